@@ -1,0 +1,186 @@
+//! The contract between the harness and a backend.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{BufferId, Device, Error, ErrorKind, Logger, Program, Result, Span, Tensor, Warning};
+
+/// A way to run programs: a driver, a compiler or an inference engine.
+pub trait Backend: Send + Sync {
+    /// The name that users select it by.
+    fn name(&self) -> &str;
+
+    /// The languages that it runs, such as `c`, `wgsl` or `onnx`. This must load no driver: it
+    /// decides whether a workload needs the backend at all.
+    fn languages(&self) -> &[&str];
+
+    /// Its devices. With none, an [`ErrorKind::Unavailable`] that says what to install.
+    fn devices(&self, cx: &Context) -> Result<Vec<Device>>;
+
+    /// Compiles a program and allocates its buffers on a device.
+    fn runner(&self, device: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>>;
+
+    /// As [`Backend::runner`], for a runner that records what it does.
+    fn profiler(
+        &self,
+        _device: &Device,
+        _program: &Program,
+        _cx: &Context,
+    ) -> Result<Box<dyn Profiler>> {
+        Err(Error::new(ErrorKind::Unsupported, format!("{} has no profiler", self.name())))
+    }
+}
+
+/// A program, compiled and allocated on a device. It need not be `Send`: drivers bind to threads.
+///
+/// For each batch the harness calls `arm`, `run` and `collect` in that order, and times only `run`.
+pub trait Runner {
+    /// Replaces all of a buffer's contents.
+    fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()>;
+
+    /// A buffer's contents as the last batch left them.
+    fn read(&mut self, buffer: BufferId) -> Result<Tensor>;
+
+    /// Does what must not be timed: flushes caches, records commands.
+    fn arm(&mut self, _batch: Batch) -> Result<()> {
+        Ok(())
+    }
+
+    /// Runs the program `batch.iterations` times, and returns once the device is idle. A batch of
+    /// no iterations should cost what any other does beyond its iterations: it sizes the batches.
+    fn run(&mut self, batch: Batch) -> Result<()>;
+
+    /// What the device's own clock says of the last batch.
+    fn collect(&mut self) -> Result<DeviceTimes> {
+        Ok(DeviceTimes::default())
+    }
+
+    /// The writes outside a buffer so far. The default checks nothing.
+    fn guards(&mut self) -> Result<Vec<Overrun>> {
+        Ok(Vec::new())
+    }
+
+    /// How it uses the host's cores.
+    fn threading(&self) -> Threading {
+        Threading::Unknown
+    }
+
+    /// How it was built, to be kept with the result.
+    fn details(&self) -> Details {
+        Details::default()
+    }
+}
+
+/// A runner that records what it does. It is an object of its own, so it never disturbs a timing.
+pub trait Profiler: Runner {
+    /// All that was recorded. Spans number the iterations from 0, over all batches.
+    fn finish(self: Box<Self>) -> Result<Vec<Span>>;
+}
+
+/// What a backend may use of its surroundings.
+#[derive(Clone)]
+pub struct Context {
+    logger: Arc<dyn Logger>,
+    scratch: PathBuf,
+}
+
+impl Context {
+    /// A context with a logger and an existing folder.
+    pub fn new(logger: Arc<dyn Logger>, scratch: PathBuf) -> Self {
+        Self { logger, scratch }
+    }
+
+    /// Where messages go.
+    pub fn logger(&self) -> &dyn Logger {
+        &*self.logger
+    }
+
+    /// A folder that all processes of a run share and that goes with it: the place for compiled code.
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+}
+
+/// Iterations that are timed as one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Batch {
+    /// How many.
+    pub iterations: u64,
+    /// Whether `arm` flushes the caches. A cold batch has at most one iteration.
+    pub cache: Cache,
+}
+
+impl Batch {
+    /// A batch of so many iterations.
+    pub fn new(iterations: u64, cache: Cache) -> Self {
+        Self { iterations, cache }
+    }
+}
+
+/// The state of the caches when an iteration starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Cache {
+    /// As the iteration before left them.
+    #[default]
+    Warm,
+    /// Flushed.
+    Cold,
+}
+
+/// What a device's clock says of one batch.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct DeviceTimes {
+    /// The whole batch's time; `None` where there is no clock or its reading was unusable.
+    pub elapsed_ns: Option<f64>,
+}
+
+impl DeviceTimes {
+    /// The reading of a batch.
+    pub fn new(elapsed_ns: Option<f64>) -> Self {
+        Self { elapsed_ns }
+    }
+}
+
+/// A write outside a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Overrun {
+    /// The buffer beside it.
+    pub buffer: BufferId,
+    /// The index of the nearest element written: negative, or at least the buffer's length.
+    pub index: i64,
+}
+
+impl Overrun {
+    /// A write at this index of a buffer.
+    pub fn new(buffer: BufferId, index: i64) -> Self {
+        Self { buffer, index }
+    }
+}
+
+/// How a runner uses the host's cores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Threading {
+    /// Not known, so it is never pinned.
+    Unknown,
+    /// This many threads. A single one is pinned to the core of those that it is compared with.
+    Threads(usize),
+}
+
+/// How a runner was built.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Details {
+    /// Facts needed to repeat the run, such as `compiler` and `flags`.
+    pub facts: BTreeMap<String, String>,
+    /// Reasons to doubt its times, such as an unoptimised build.
+    pub warnings: Vec<Warning>,
+}

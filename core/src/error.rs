@@ -1,0 +1,79 @@
+//! What went wrong, and what deserves doubt.
+
+use serde::{Deserialize, Serialize};
+
+/// The result of anything in kernmark that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A library, driver, compiler, device or file system is missing or refuses.
+    Unavailable,
+    /// The backend cannot do what was asked.
+    Unsupported,
+    /// The user's arguments or files are at fault.
+    Invalid,
+    /// A source or model did not compile.
+    Compile,
+    /// The host or the device has too little memory.
+    OutOfMemory,
+    /// The device stopped answering.
+    DeviceLost,
+    /// One compile, load or batch took too long.
+    Timeout,
+    /// The code under test ended its process or panicked.
+    Crashed,
+    /// The user stopped the run.
+    Interrupted,
+}
+
+/// A failure. Its message says what happened, where, and what to do next.
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    /// An error of the given kind.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// An error in the user's arguments or files.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Puts the place where it happened in front of the message.
+    #[must_use]
+    pub fn at(self, place: impl std::fmt::Display) -> Self {
+        Self::new(self.kind, format!("{place}: {}", self.message))
+    }
+}
+
+/// A reason to doubt a result that was reported all the same.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Warning {
+    /// A stable name for programs to match on, such as `not-steady`.
+    pub code: String,
+    /// What is wrong and what to do.
+    pub message: String,
+}
+
+impl Warning {
+    /// A warning with its code and message.
+    pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into() }
+    }
+}

@@ -1,0 +1,44 @@
+//! The traits and plain types that kernmark's backends implement.
+//!
+//! A [`Backend`] lists its [`Device`]s and turns a [`Program`] into a [`Runner`]. It never decides
+//! how often to run, computes no statistic and prints nothing: the harness does the first two, and
+//! messages go to the [`Logger`] in the [`Context`].
+//!
+//! ```
+//! use std::sync::Arc;
+//! use kernmark_core::{Context, Level, StreamLogger, log};
+//!
+//! let logger = Arc::new(StreamLogger::stderr(Level::Warning));
+//! let cx = Context::new(logger.clone(), std::env::temp_dir());
+//! log!(cx.logger(), Level::Info, "not shown, and {} is not evaluated", 6 * 7);
+//! logger.set_level(Level::Info);
+//! log!(cx.logger(), Level::Info, "shown");
+//! ```
+
+mod backend;
+mod device;
+mod element;
+mod error;
+mod logger;
+mod program;
+mod registry;
+mod span;
+mod tensor;
+#[doc(hidden)]
+pub mod text;
+
+pub use backend::{
+    Backend, Batch, Cache, Context, Details, DeviceTimes, Overrun, Profiler, Runner, Threading,
+};
+pub use device::{Device, DeviceKind};
+pub use element::ElementType;
+pub use error::{Error, ErrorKind, Result, Warning};
+pub use logger::{Level, LogAdapter, Logger, Record, StreamLogger};
+pub use program::{
+    Arg, Body, Buffer, BufferId, Closure, Launch, Program, Role, Scalar, Source, Step,
+};
+pub use registry::Registry;
+#[doc(hidden)]
+pub use registry::{Plugin, inventory};
+pub use span::{Attributes, Span, SpanKind};
+pub use tensor::Tensor;

@@ -1,0 +1,196 @@
+//! What a backend is asked to run.
+
+use std::fmt;
+use std::hint::black_box;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ElementType, Error, Result, tensor};
+
+/// One variant with every axis resolved, in one language.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Program {
+    /// Its buffers. For a model: the true inputs, then the outputs.
+    pub buffers: Vec<Buffer>,
+    /// What one iteration does.
+    pub body: Body,
+    /// The threads that the user asked for, if any.
+    pub threads: Option<usize>,
+}
+
+impl Program {
+    /// A program with no wish about threads.
+    pub fn new(buffers: Vec<Buffer>, body: Body) -> Self {
+        Self { buffers, body, threads: None }
+    }
+}
+
+/// What one iteration of a program does.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Body {
+    /// Kernels, each of which sees all that those before it wrote.
+    Steps(Vec<Step>),
+    /// One inference of the ONNX model in this file. Its language is `onnx`.
+    Model(PathBuf),
+    /// One call of a closure. Its language is `rust`, and it cannot leave its process.
+    #[serde(skip)]
+    Closure(Closure),
+}
+
+/// A place in [`Program::buffers`].
+pub type BufferId = usize;
+
+/// Memory that steps read and write.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Buffer {
+    /// The user's name for it.
+    pub name: String,
+    /// The type of its elements.
+    pub element: ElementType,
+    /// Its extents. Empty for a model's output, whose shape only the engine knows.
+    pub shape: Vec<usize>,
+    /// Who writes it.
+    pub role: Role,
+}
+
+impl Buffer {
+    /// A buffer, unless its size overflows.
+    pub fn new(name: &str, element: ElementType, shape: Vec<usize>, role: Role) -> Result<Self> {
+        if tensor::byte_len(element, &shape).is_none() {
+            return Err(Error::invalid(format!(
+                "the size of `{name}`, {element} {shape:?}, overflows; make it smaller"
+            )));
+        }
+        Ok(Self { name: name.into(), element, shape, role })
+    }
+
+    /// Its size in bytes.
+    pub fn byte_len(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.element.size()
+    }
+}
+
+/// Who writes a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Role {
+    /// The harness fills it, and the program must leave it alone.
+    In,
+    /// The program writes all of it, and it is verified.
+    Out,
+    /// The harness fills it, the program changes it, and it is verified.
+    InOut,
+    /// The program's own, between steps. It is not verified.
+    Scratch,
+}
+
+/// One kernel launch in a pipeline.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The kernel's name in its source.
+    pub entry: String,
+    /// The file that holds it.
+    pub source: Source,
+    /// Its arguments, in the kernel's order.
+    pub args: Vec<Arg>,
+    /// The grid, for languages that have one.
+    pub launch: Option<Launch>,
+    /// Compile-time constants.
+    pub defines: Vec<(String, f64)>,
+    /// Further compiler flags.
+    pub flags: Vec<String>,
+    /// The folder that paths in `flags` are relative to.
+    pub folder: PathBuf,
+    /// The host threads that the step says it uses.
+    pub threads: Option<usize>,
+}
+
+/// A source file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Source {
+    /// Its language: an open name, such as `c` or `wgsl`.
+    pub language: String,
+    /// Its absolute path, for messages and for what it includes.
+    pub path: PathBuf,
+    /// Its text as it was when the run began.
+    pub text: Arc<str>,
+}
+
+/// One argument of a kernel.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Arg {
+    /// A buffer.
+    Buffer(BufferId),
+    /// A number.
+    Scalar(Scalar),
+}
+
+/// A typed number.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scalar {
+    /// Its type.
+    pub element: ElementType,
+    /// Its bits, from the lowest.
+    pub bits: u64,
+}
+
+impl Scalar {
+    /// A number of this type with these bits.
+    pub fn new(element: ElementType, bits: u64) -> Self {
+        Self { element, bits }
+    }
+}
+
+/// The grid of a launch. Axes that the user left out are 1.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Launch {
+    /// Work-groups along each axis.
+    pub groups: [u32; 3],
+    /// Work-items in a group, where the user gave them.
+    pub size: Option<[u32; 3]>,
+    /// Dynamic shared memory of each group.
+    pub shared_bytes: u32,
+}
+
+/// A Rust closure, with a loop compiled around it so that an iteration costs no indirect call.
+#[derive(Clone)]
+pub struct Closure(Arc<dyn Fn(u64) + Send + Sync>);
+
+impl Closure {
+    /// Wraps a closure. What it returns counts as used, so the work is not optimised away.
+    pub fn new<R>(call: impl Fn() -> R + Send + Sync + 'static) -> Self {
+        Self(Arc::new(move |iterations| {
+            // Unrolled, so that the counter and its branch stay out of the shortest times.
+            for _ in 0..iterations / 4 {
+                black_box(call());
+                black_box(call());
+                black_box(call());
+                black_box(call());
+            }
+            for _ in 0..iterations % 4 {
+                black_box(call());
+            }
+        }))
+    }
+
+    /// Calls the closure this many times.
+    pub fn run(&self, iterations: u64) {
+        (self.0)(iterations);
+    }
+}
+
+impl fmt::Debug for Closure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Closure")
+    }
+}
