@@ -1,1 +1,71 @@
+//! kernmark's CPU reference: C kernels through `$CC`, Rust closures, and ONNX models through tract.
+//!
+//! ```
+//! use kernmark_backend_cpu_ref::CpuRef;
+//! use kernmark_core::Backend;
+//!
+//! assert!(CpuRef::default().languages().contains(&"onnx"));
+//! ```
 
+mod c;
+mod closure;
+mod flush;
+mod onnx;
+
+use kernmark_core::{
+    Backend, Body, Context, Device, DeviceKind, Error, ErrorKind, Profiler, Program, Result, Runner,
+};
+
+/// The backend `cpu-ref`.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct CpuRef;
+
+impl Backend for CpuRef {
+    fn name(&self) -> &str {
+        "cpu-ref"
+    }
+
+    fn languages(&self) -> &[&str] {
+        &["c", "onnx", "rust"]
+    }
+
+    fn devices(&self, _: &Context) -> Result<Vec<Device>> {
+        let cpus = sysinfo::RefreshKind::nothing().with_cpu(sysinfo::CpuRefreshKind::nothing());
+        let system = sysinfo::System::new_with_specifics(cpus).ok();
+        let brand = system.as_ref().and_then(|system| Some(system.cpus().first()?.brand().trim()));
+        let name = brand.filter(|brand| !brand.is_empty()).unwrap_or(std::env::consts::ARCH);
+        let mut device = Device::new(0, name, DeviceKind::Cpu);
+        device.reference = true;
+        Ok(vec![device])
+    }
+
+    fn runner(&self, _: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>> {
+        Ok(match &program.body {
+            Body::Steps(steps) => Box::new(c::Pipeline::new(program, steps, cx)?),
+            Body::Model(path) => Box::new(onnx::Inference::new(program, path)?),
+            Body::Closure(call) => Box::new(closure::Calls::new(call.clone())),
+            _ => return Err(unsupported("run")),
+        })
+    }
+
+    fn profiler(&self, _: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Profiler>> {
+        Ok(match &program.body {
+            Body::Steps(steps) => Box::new(c::Pipeline::new(program, steps, cx)?.recording()),
+            Body::Model(path) => Box::new(onnx::Inference::new(program, path)?.recording()),
+            _ => return Err(unsupported("profile")),
+        })
+    }
+}
+
+fn unsupported(what: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("cpu-ref cannot {what} this kind of program"))
+}
+
+fn no_buffer(buffer: usize) -> Error {
+    Error::invalid(format!("the program has no buffer {buffer} of that size"))
+}
+
+fn all_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

@@ -1,1 +1,42 @@
+//! kernmark's harness: one loop that verifies, warms up and times every backend alike.
+//!
+//! Data moves one way:
+//!
+//! 1. `workload` reads a manifest or a model into cases, and `plan` puts their variants on devices;
+//! 2. `measure` drives a `worker` for each target, and `verify` checks what it wrote;
+//! 3. `judge` turns samples into [`Results`], with the pure functions of `stats`.
+//!
+//! Programs use all this through the `kernmark` crate, which re-exports the part that is stable.
 
+mod compare;
+mod environment;
+mod inputs;
+mod judge;
+mod machine;
+mod measure;
+mod options;
+mod plan;
+mod results;
+mod run;
+mod samples;
+mod stats;
+mod store;
+#[cfg(test)]
+mod tests;
+mod verify;
+mod worker;
+mod workload;
+
+pub use compare::{Comparisons, compare};
+pub use environment::{BackendDevices, Environment};
+pub use judge::gate;
+pub use options::{MAX_COUNT, Options, Warmup};
+pub use results::{
+    Clock, Comparison, Gate, Layer, Percentiles, ProfileTotals, Results, SCHEMA, Status,
+    TargetResult, Throughput, Time, Verdict, Verification, WarmupResult,
+};
+pub use run::{Harness, Progress};
+pub use samples::{Generation, Iteration};
+pub use store::OutputFile;
+pub use worker::{Isolation, serve_if_worker};
+pub use workload::Workload;

@@ -17,11 +17,7 @@ inventory::collect!(Plugin);
 #[macro_export]
 macro_rules! register_backend {
     ($backend:expr) => {
-        // inventory names operating systems that only newer compilers know.
-        #[allow(unexpected_cfgs)]
-        const _: () = {
-            $crate::inventory::submit! { $crate::Plugin(|| ::std::sync::Arc::new($backend)) }
-        };
+        $crate::inventory::submit! { $crate::Plugin(|| ::std::sync::Arc::new($backend)) }
     };
 }
 

@@ -1,1 +1,17 @@
+//! kernmark's results as text for a terminal. Users' names never act as escapes in it.
+//!
+//! Programs use this through the `kernmark` crate, which re-exports the part that is stable.
 
+mod compare;
+mod devices;
+mod iterations;
+mod notes;
+mod profile;
+mod run;
+mod table;
+
+pub use compare::comparisons;
+pub use devices::devices;
+pub use iterations::iterations;
+pub use profile::ProfileSummary;
+pub use run::results;

@@ -1,0 +1,106 @@
+//! One compiled C kernel, bound to its arguments.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+
+use kernmark_core::{Arg, Context, Error, ErrorKind, Result, Step};
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+use super::compile;
+use super::memory::Guarded;
+use crate::{all_cores, no_buffer};
+
+/// One argument as the wrapper in `compile` reads it.
+#[repr(C)]
+union Slot {
+    address: *mut c_void,
+    bits: u64,
+}
+
+type Wrapper = unsafe extern "C" fn(*const Slot, u64);
+
+pub struct Kernel {
+    pub entry: String,
+    pub compiler: String,
+    pub optimised: bool,
+    /// `None` where the kernel starts threads of its own and the step does not say how many.
+    pub threads: Option<usize>,
+    wrapper: Wrapper,
+    args: Vec<Slot>,
+    /// OpenMP's `omp_set_num_threads` and its argument, where the kernel is linked to it.
+    openmp: Option<(unsafe extern "C" fn(c_int), c_int)>,
+}
+
+impl Kernel {
+    /// The buffers in `memory` must outlive the kernel's calls.
+    pub fn load(
+        step: &Step,
+        asked_threads: Option<usize>,
+        memory: &mut [Guarded],
+        cx: &Context,
+    ) -> Result<Self> {
+        let slot = |arg: &Arg| match *arg {
+            Arg::Scalar(scalar) => Ok(Slot { bits: scalar.bits }),
+            Arg::Buffer(id) => {
+                Ok(Slot { address: memory.get_mut(id).ok_or_else(|| no_buffer(id))?.address() })
+            }
+        };
+        let args = step.args.iter().map(slot).collect::<Result<_>>()?;
+        let path = compile::library(step, cx)?;
+        let refused = |error: libloading::Error| {
+            let cause =
+                std::error::Error::source(&error).map_or(error.to_string(), |e| e.to_string());
+            let message = format!(
+                "{} compiled but does not load ({cause}); define what it calls, or add the \
+                 library to the step's `flags`",
+                step.source.path.display()
+            );
+            Error::new(ErrorKind::Compile, message)
+        };
+        // SAFETY: running the user's own code is what was asked for. The wrapper's symbols have
+        // these types because `compile` wrote them so, and OpenMP fixes the type of its function.
+        // The library is never closed, so they stay valid, as do threads that the kernel leaves.
+        let (wrapper, compiler, optimised, set_threads) = unsafe {
+            let library = Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL).map_err(refused)?;
+            let library = std::mem::ManuallyDrop::new(library);
+            let compiler = library.get::<*const c_char>("kernmark_compiler").map_err(refused)?;
+            (
+                *library.get::<Wrapper>("kernmark_run").map_err(refused)?,
+                CStr::from_ptr(*compiler).to_string_lossy().into_owned(),
+                **library.get::<*const c_int>("kernmark_optimised").map_err(refused)? != 0,
+                library.get::<unsafe extern "C" fn(c_int)>("omp_set_num_threads").ok().map(|f| *f),
+            )
+        };
+        let threads = match step.threads {
+            Some(threads) => Some(threads),
+            None if set_threads.is_some() => Some(asked_threads.unwrap_or_else(all_cores)),
+            None if starts_threads(step, &path) => None,
+            None => Some(1),
+        };
+        let openmp = set_threads.zip(threads.map(|n| c_int::try_from(n).unwrap_or(c_int::MAX)));
+        Ok(Self { entry: step.entry.clone(), compiler, optimised, threads, wrapper, args, openmp })
+    }
+
+    #[inline]
+    pub fn call(&self, iterations: u64) {
+        // SAFETY: `args` has a slot for each argument that the wrapper reads, and the pipeline that
+        // owns this kernel owns the buffers. What the user's code does with them is on the user:
+        // it runs in a worker process, between guard zones.
+        unsafe {
+            // Each time, since the steps of one pipeline share the setting and may differ.
+            if let Some((set_threads, threads)) = self.openmp {
+                set_threads(threads);
+            }
+            (self.wrapper)(self.args.as_ptr(), iterations);
+        }
+    }
+}
+
+/// Whether the kernel may start threads. New C libraries need no flag for that, and a kernel that
+/// was taken for single-threaded would have all its threads pinned to one core.
+fn starts_threads(step: &Step, library: &std::path::Path) -> bool {
+    let code = std::fs::read(library).unwrap_or_default();
+    let imports = |name: &str| code.windows(name.len()).any(|bytes| bytes == name.as_bytes());
+    step.flags.iter().any(|flag| flag == "-pthread" || flag == "-lpthread")
+        || imports("pthread_create")
+        || imports("thrd_create")
+}

@@ -1,0 +1,124 @@
+//! Runs a pipeline of C kernels.
+
+mod compile;
+mod kernel;
+mod memory;
+
+use std::time::Instant;
+
+use kernmark_core::{
+    Batch, BufferId, Context, Details, Overrun, Profiler, Program, Result, Runner, Span, SpanKind,
+    Step, Tensor, Threading, Warning,
+};
+
+use crate::flush::Flusher;
+use crate::no_buffer;
+use kernel::Kernel;
+use memory::Guarded;
+
+pub struct Pipeline {
+    /// Each holds pointers into `memory`.
+    kernels: Vec<Kernel>,
+    memory: Vec<Guarded>,
+    flusher: Flusher,
+    details: Details,
+    /// The start and end of each call, where this is a profiler.
+    calls: Option<Vec<(Instant, Instant)>>,
+}
+
+impl Pipeline {
+    pub fn new(program: &Program, steps: &[Step], cx: &Context) -> Result<Self> {
+        let buffers = program.buffers.iter().enumerate();
+        let mut memory: Vec<_> =
+            buffers.map(|(id, buffer)| Guarded::new(id, buffer)).collect::<Result<_>>()?;
+        let mut details = Details::default();
+        let (mut kernels, mut flags) = (Vec::new(), Vec::new());
+        for step in steps {
+            let kernel = Kernel::load(step, program.threads, &mut memory, cx)?;
+            if !kernel.optimised {
+                let message = format!(
+                    "`{}` was compiled without optimisation; take -O0 out of its `flags`",
+                    step.entry
+                );
+                details.warnings.push(Warning::new("unoptimised", message));
+            }
+            details.facts.insert("compiler".into(), kernel.compiler.clone());
+            flags.push(compile::flags(step).join(" "));
+            kernels.push(kernel);
+        }
+        flags.dedup();
+        details.facts.insert("flags".into(), flags.join("; "));
+        Ok(Self { kernels, memory, flusher: Flusher::default(), details, calls: None })
+    }
+
+    pub fn recording(self) -> Self {
+        Self { calls: Some(Vec::new()), ..self }
+    }
+}
+
+impl Runner for Pipeline {
+    fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
+        let contents = self.memory.get_mut(buffer).map(Guarded::contents);
+        let contents = contents.filter(|contents| contents.len() == bytes.len());
+        contents.ok_or_else(|| no_buffer(buffer))?.copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: BufferId) -> Result<Tensor> {
+        self.memory.get_mut(buffer).ok_or_else(|| no_buffer(buffer))?.tensor()
+    }
+
+    fn arm(&mut self, batch: Batch) -> Result<()> {
+        if let Some(calls) = &mut self.calls {
+            calls.reserve(batch.iterations as usize * self.kernels.len());
+        }
+        self.flusher.prepare(batch);
+        Ok(())
+    }
+
+    fn run(&mut self, batch: Batch) -> Result<()> {
+        match (&self.kernels[..], &mut self.calls) {
+            ([only], None) => only.call(batch.iterations),
+            (kernels, None) => {
+                (0..batch.iterations).flat_map(|_| kernels).for_each(|kernel| kernel.call(1));
+            }
+            (kernels, Some(calls)) => {
+                for kernel in (0..batch.iterations).flat_map(|_| kernels) {
+                    let start = Instant::now();
+                    kernel.call(1);
+                    calls.push((start, Instant::now()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn guards(&mut self) -> Result<Vec<Overrun>> {
+        Ok(self.memory.iter_mut().filter_map(Guarded::overrun).collect())
+    }
+
+    fn threading(&self) -> Threading {
+        let most = self.kernels.iter().try_fold(1, |most, kernel| Some(kernel.threads?.max(most)));
+        most.map_or(Threading::Unknown, Threading::Threads)
+    }
+
+    fn details(&self) -> Details {
+        self.details.clone()
+    }
+}
+
+impl Profiler for Pipeline {
+    fn finish(self: Box<Self>) -> Result<Vec<Span>> {
+        let calls = self.calls.unwrap_or_default();
+        let span = |(index, (&(start, end), kernel)): (usize, (&(Instant, Instant), &Kernel))| {
+            let mut span =
+                Span::new(&kernel.entry, SpanKind::Dispatch, (end - start).as_nanos() as u64);
+            span.track = "cpu".into();
+            span.start_ns = Some((start - calls[0].0).as_nanos() as u64);
+            span.iteration = Some((index / self.kernels.len()) as u64);
+            span.attributes.operation = Some("C kernel".into());
+            span
+        };
+        Ok(calls.iter().zip(self.kernels.iter().cycle()).enumerate().map(span).collect())
+    }
+}

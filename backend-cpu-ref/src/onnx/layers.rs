@@ -1,0 +1,70 @@
+//! The times of a plan's nodes, as spans.
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use kernmark_core::{Span, SpanKind};
+use tract_onnx::prelude::{TypedModel, TypedNode};
+
+#[derive(Default)]
+pub struct Recording {
+    iterations: u64,
+    evaluations: Vec<Evaluation>,
+}
+
+struct Evaluation {
+    node: usize,
+    iteration: u64,
+    start: Instant,
+    end: Instant,
+}
+
+impl Recording {
+    pub fn reserve(&mut self, evaluations: usize) {
+        self.evaluations.reserve(evaluations);
+    }
+
+    pub fn begin_iteration(&mut self) {
+        self.iterations += 1;
+    }
+
+    /// Records a node that has just ended. Inputs and weights are nodes too, but do no work.
+    pub fn push(&mut self, node: &TypedNode, start: Instant) {
+        let (end, iteration) = (Instant::now(), self.iterations - 1);
+        if !node.inputs.is_empty() {
+            self.evaluations.push(Evaluation { node: node.id, iteration, start, end });
+        }
+    }
+
+    pub fn spans(&self, model: &TypedModel, source_nodes: &[String]) -> Vec<Span> {
+        let source_nodes: HashSet<&str> = source_nodes.iter().map(|name| &**name).collect();
+        let span = |evaluation: &Evaluation| {
+            let &Evaluation { node, iteration, start, end } = evaluation;
+            let node = model.node(node);
+            let mut span = Span::new(&node.name, SpanKind::Layer, (end - start).as_nanos() as u64);
+            span.track = "cpu".into();
+            span.start_ns = Some((start - self.evaluations[0].start).as_nanos() as u64);
+            span.iteration = Some(iteration);
+            span.attributes.operation = Some(node.op.name().into_owned());
+            span.attributes.nodes.extend(source(&node.name, &source_nodes).map(String::from));
+            span
+        };
+        self.evaluations.iter().map(span).collect()
+    }
+}
+
+/// The node that a layer is named after: tract adds suffixes to it, each after a `.` or a `#`.
+fn source<'a>(layer: &'a str, nodes: &HashSet<&str>) -> Option<&'a str> {
+    let stems = layer.rmatch_indices(['.', '#']).map(|(end, _)| &layer[..end]);
+    std::iter::once(layer).chain(stems).find(|stem| nodes.contains(stem))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_layer_belongs_to_the_longest_node_name_that_starts_it() {
+        let nodes = ["n1", "block", "block.0/Conv"].into();
+        assert_eq!(super::source("block.0/Conv.im2col.1", &nodes), Some("block.0/Conv"));
+        assert_eq!(super::source("n10.pack", &nodes), None);
+    }
+}

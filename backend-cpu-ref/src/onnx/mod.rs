@@ -1,0 +1,150 @@
+//! Runs an ONNX model through tract.
+
+mod layers;
+mod load;
+
+use std::path::Path;
+use std::time::Instant;
+
+use kernmark_core::{
+    Batch, Buffer, BufferId, Details, ElementType, Error, ErrorKind, Profiler, Program, Result,
+    Role, Runner, Span, Tensor, Threading,
+};
+use tract_onnx::prelude::{DatumType, IntoTValue, TValue, TVec, TractError, TypedSimpleState};
+use tract_onnx::tract_core;
+
+use crate::closure::debug_build;
+use crate::flush::Flusher;
+use crate::{all_cores, no_buffer};
+use layers::Recording;
+
+pub struct Inference {
+    state: TypedSimpleState,
+    /// The names of the nodes in the file.
+    source_nodes: Vec<String>,
+    /// The inputs, then the outputs.
+    buffers: Vec<Buffer>,
+    inputs: TVec<TValue>,
+    outputs: TVec<TValue>,
+    threads: usize,
+    flusher: Flusher,
+    recording: Option<Recording>,
+}
+
+impl Inference {
+    pub fn new(program: &Program, path: &Path) -> Result<Self> {
+        let threads = program.threads.unwrap_or_else(all_cores);
+        let inputs = program.buffers.iter().filter(|buffer| buffer.role == Role::In);
+        let inputs = inputs.map(|input| Ok(zeros(input)?.into_tvalue())).collect::<Result<_>>()?;
+        let (state, source_nodes) = load::load(path, &program.buffers, threads)?;
+        Ok(Self {
+            state,
+            source_nodes,
+            buffers: program.buffers.clone(),
+            inputs,
+            outputs: TVec::new(),
+            threads,
+            flusher: Flusher::default(),
+            recording: None,
+        })
+    }
+
+    pub fn recording(self) -> Self {
+        Self { recording: Some(Recording::default()), ..self }
+    }
+}
+
+impl Runner for Inference {
+    fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
+        let described = self.buffers[..self.inputs.len()].get(buffer);
+        let described = described.filter(|input| input.byte_len() == bytes.len());
+        let mut tensor = zeros(described.ok_or_else(|| no_buffer(buffer))?)?;
+        tensor.as_bytes_mut().copy_from_slice(bytes);
+        self.inputs[buffer] = tensor.into_tvalue();
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: BufferId) -> Result<Tensor> {
+        let value = self.inputs.iter().chain(&self.outputs).nth(buffer);
+        let (value, described) =
+            value.zip(self.buffers.get(buffer)).ok_or_else(|| no_buffer(buffer))?;
+        // tract keeps the results of shape arithmetic in a symbolic type of its own.
+        let plain = value.cast_to_dt(datum_type(described.element)?).map_err(failed)?;
+        Tensor::new(described.element, plain.shape().to_vec(), plain.as_bytes().to_vec())
+    }
+
+    fn arm(&mut self, batch: Batch) -> Result<()> {
+        if let Some(recording) = &mut self.recording {
+            recording.reserve(batch.iterations as usize * self.state.model().nodes().len());
+        }
+        self.flusher.prepare(batch);
+        Ok(())
+    }
+
+    fn run(&mut self, batch: Batch) -> Result<()> {
+        for _ in 0..batch.iterations {
+            let inputs = self.inputs.clone();
+            let outputs = match &mut self.recording {
+                None => self.state.run(inputs),
+                Some(recording) => {
+                    recording.begin_iteration();
+                    self.state.run_plan_with_eval(inputs, |cx, state, node, values| {
+                        let start = Instant::now();
+                        let outputs = tract_core::plan::eval(cx, state, node, values);
+                        recording.push(node, start);
+                        outputs
+                    })
+                }
+            };
+            self.outputs = outputs.map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    fn threading(&self) -> Threading {
+        Threading::Threads(self.threads)
+    }
+
+    fn details(&self) -> Details {
+        let mut details = Details::default();
+        details.facts.insert("engine".into(), "tract 0.23".into());
+        details.warnings.extend(debug_build());
+        details
+    }
+}
+
+impl Profiler for Inference {
+    fn finish(self: Box<Self>) -> Result<Vec<Span>> {
+        Ok(self.recording.unwrap_or_default().spans(self.state.model(), &self.source_nodes))
+    }
+}
+
+fn failed(error: TractError) -> Error {
+    let message = format!("tract failed: {error:#}; check the inputs' shapes and values");
+    Error::new(ErrorKind::Invalid, message)
+}
+
+fn zeros(buffer: &Buffer) -> Result<tract_onnx::prelude::Tensor> {
+    tract_onnx::prelude::Tensor::zero_dt(datum_type(buffer.element)?, &buffer.shape).map_err(failed)
+}
+
+fn datum_type(element: ElementType) -> Result<DatumType> {
+    Ok(match element {
+        ElementType::F16 => DatumType::F16,
+        ElementType::F32 => DatumType::F32,
+        ElementType::F64 => DatumType::F64,
+        ElementType::Bool => DatumType::Bool,
+        ElementType::I8 => DatumType::I8,
+        ElementType::I16 => DatumType::I16,
+        ElementType::I32 => DatumType::I32,
+        ElementType::I64 => DatumType::I64,
+        ElementType::U8 => DatumType::U8,
+        ElementType::U16 => DatumType::U16,
+        ElementType::U32 => DatumType::U32,
+        ElementType::U64 => DatumType::U64,
+        other => {
+            let message = format!("tract has no {other}; export the model in f32 or f16");
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+    })
+}

@@ -1,0 +1,128 @@
+//! The state of this machine, as far as it bears on a measurement.
+
+use kernmark_core::Warning;
+
+pub struct Memory {
+    /// What this process could have at most, within its control group.
+    pub total_bytes: f64,
+    pub available_bytes: f64,
+}
+
+impl Memory {
+    /// Where the system does not tell, there is no limit.
+    pub fn now() -> Self {
+        let ram = sysinfo::MemoryRefreshKind::nothing().with_ram();
+        let system =
+            sysinfo::System::new_with_specifics(sysinfo::RefreshKind::nothing().with_memory(ram));
+        let Some(system) = system.ok().filter(|system| system.total_memory() > 0) else {
+            return Self { total_bytes: f64::INFINITY, available_bytes: f64::INFINITY };
+        };
+        let limit = system.cgroup_limits().map_or(u64::MAX, |group| group.total_memory);
+        Self {
+            total_bytes: system.total_memory().min(limit) as f64,
+            available_bytes: system.available_memory().min(limit) as f64,
+        }
+    }
+}
+
+/// The share of all cores that other programs may take before the machine counts as busy.
+const BUSY_SHARE: f64 = 0.2;
+
+/// Linux's counts of processor time, in ticks.
+#[derive(Clone, Copy, Debug)]
+pub struct Load {
+    all: f64,
+    idle: f64,
+    /// This process's, and that of the workers that have ended.
+    own: f64,
+}
+
+impl Load {
+    pub fn now() -> Option<Self> {
+        let read = |path| std::fs::read_to_string(path).ok();
+        Self::parse(&read("/proc/stat")?, &read("/proc/self/stat")?)
+    }
+
+    fn parse(system: &str, process: &str) -> Option<Self> {
+        let numbers = |text: &str, skip, take| -> Option<Vec<f64>> {
+            text.split_whitespace().skip(skip).take(take).map(|field| field.parse().ok()).collect()
+        };
+        // user, nice, system, idle, iowait, irq, softirq and steal; then utime to cstime.
+        let system = numbers(system, 1, 8)?;
+        let own = numbers(process.rsplit_once(')')?.1, 11, 4)?;
+        let idle = system.get(3)? + system.get(4)?;
+        Some(Self { all: system.iter().sum(), idle, own: own.iter().sum() })
+    }
+
+    /// The warning, if other programs took much of the machine since `earlier`.
+    pub fn warning_since(self, earlier: Self) -> Option<Warning> {
+        let all = self.all - earlier.all;
+        let share = (all - (self.idle - earlier.idle) - (self.own - earlier.own)) / all;
+        // A few ticks are mostly rounding.
+        (all >= 50.0 && share > BUSY_SHARE).then(|| {
+            let message = format!(
+                "other programs took {:.0}% of the processor, so times may be long, though ratios \
+                 hold better; stop them and run again",
+                100.0 * share
+            );
+            Warning::new("busy-machine", message)
+        })
+    }
+}
+
+/// Linux's policy for the processor's frequency, where it has one.
+pub fn governor() -> Option<String> {
+    let text = std::fs::read_to_string("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor");
+    Some(text.ok()?.trim().into())
+}
+
+pub fn scaling_warning(governor: Option<&str>) -> Option<Warning> {
+    let message = format!(
+        "the `{}` governor changes the processor's speed with its load; for steadier times run \
+         `cpupower frequency-set -g performance`",
+        governor.filter(|name| !matches!(*name, "performance" | "userspace"))?
+    );
+    Some(Warning::new("frequency-scaling", message))
+}
+
+/// The core that this thread is on. The scheduler keeps it on one that others leave free.
+pub fn current_core() -> Option<usize> {
+    #[cfg(target_os = "linux")]
+    return Some(rustix::thread::sched_getcpu());
+    #[cfg(not(target_os = "linux"))]
+    None
+}
+
+/// Keeps this thread on one core. Where the system refuses, it only runs a little noisier.
+pub fn pin_to(core: usize) {
+    #[cfg(target_os = "linux")]
+    if core < rustix::thread::CpuSet::MAX_CPU {
+        let mut set = rustix::thread::CpuSet::new();
+        set.set(core);
+        let _ = rustix::thread::sched_setaffinity(None, &set);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = core;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_other_programs_make_the_machine_busy() {
+        let load = |user, idle, children| {
+            let process = format!("7 (a) b) R 1 1 1 0 -1 0 0 0 0 0 0 0 {children} 0 20 0");
+            Load::parse(&format!("cpu  {user} 0 0 {idle} 0 0 0 0 0 0\ncpu0 1"), &process).unwrap()
+        };
+        let start = load(1000, 1000, 5);
+        assert_eq!(load(1100, 1100, 100).warning_since(start), None);
+        assert!(load(1200, 1000, 105).warning_since(start).unwrap().message.contains("50%"));
+    }
+
+    #[test]
+    fn a_governor_that_follows_the_load_is_named() {
+        assert!(scaling_warning(Some("powersave")).unwrap().message.contains("`powersave`"));
+        assert_eq!(scaling_warning(Some("performance")).or(scaling_warning(None)), None);
+    }
+}

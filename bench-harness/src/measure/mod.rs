@@ -1,0 +1,161 @@
+//! Measures a group of targets: a pilot that is thrown away, then generations of fresh workers
+//! whose slices interleave. docs/method.md gives the reasons.
+
+mod pace;
+mod profile;
+mod schedule;
+mod seat;
+mod warmup;
+
+use kernmark_core::{Level, Result, log, text};
+use rand::seq::SliceRandom;
+
+use crate::inputs::Generator;
+use crate::worker::{Host, Isolation};
+use crate::{Generation, Options, machine};
+pub use pace::OVERHEADS_PER_BATCH;
+pub use profile::Profile;
+pub use schedule::LONG_GENERATION_NS;
+use schedule::Schedule;
+pub use seat::{Failure, Record, Seat};
+use seat::{Step, each};
+use warmup::Goal;
+
+pub struct Group<'a> {
+    pub host: &'a Host,
+    pub options: &'a Options,
+    pub random: &'a mut Generator,
+    /// Whether the targets fit in memory at once. If not, they take turns.
+    pub together: bool,
+    /// The number of the group's first generation.
+    pub first_number: usize,
+    /// Told the share of the group that is done, while nothing is being timed.
+    pub progress: &'a dyn Fn(f64),
+}
+
+impl Group<'_> {
+    /// Fills the seats' records. It fails only when interrupted: all else is some target's failure.
+    pub fn measure(&mut self, seats: &mut [Seat<'_>]) -> Result<()> {
+        match self.options.count {
+            Some(count) => self.generation(seats, |group, company| group.count(company, count))?,
+            None => {
+                self.generation(seats, |group, company| group.pilot(company))?;
+                let schedule = Schedule::new(seats, self.options);
+                log!(
+                    &*self.host.logger,
+                    Level::Info,
+                    "the pilot asks for {} generations",
+                    schedule.generations
+                );
+                for number in 0..schedule.generations {
+                    (self.progress)((number + 1) as f64 / (schedule.generations + 1) as f64);
+                    self.generation(seats, |group, company| {
+                        group.time(company, &schedule, number)
+                    })?;
+                }
+            }
+        }
+        if self.options.profile {
+            each(seats, |seat| profile::profile(seat, self.core()))?;
+        }
+        Ok(())
+    }
+
+    /// Starts a fresh worker for each target, verifies it, lets `work` time it, and verifies again.
+    fn generation(
+        &mut self,
+        seats: &mut [Seat<'_>],
+        mut work: impl FnMut(&mut Self, &mut [Seat<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        // Whatever comes of being started first, such as better pages, falls to each alike.
+        seats.shuffle(self.random);
+        let (core, size) = (self.core(), if self.together { seats.len().max(1) } else { 1 });
+        for company in seats.chunks_mut(size) {
+            let shared = company.len() > 1;
+            each(company, |seat| seat.start(core, shared))?;
+            work(self, company)?;
+            each(company, Seat::finish)?;
+        }
+        Ok(())
+    }
+
+    /// The core for single-threaded workers. The caller's own thread is never pinned.
+    fn core(&self) -> Option<usize> {
+        machine::current_core().filter(|_| self.host.isolation == Isolation::Workers)
+    }
+
+    /// Gives each target that wants one a slice, in a new random order each round, until none does.
+    fn rounds(
+        &mut self,
+        company: &mut [Seat<'_>],
+        mut turn: impl FnMut(&mut Seat<'_>) -> Step<bool>,
+    ) -> Result<()> {
+        let mut going = true;
+        while std::mem::take(&mut going) {
+            company.shuffle(self.random);
+            each(company, |seat| turn(seat).map(|took| going |= took))?;
+        }
+        Ok(())
+    }
+
+    /// Watches each target for long enough to size its batches and to see how it settles.
+    fn pilot(&mut self, company: &mut [Seat<'_>]) -> Result<()> {
+        let goal = Goal::pilot(company.len());
+        each(company, Seat::calibrate)?;
+        self.rounds(company, |seat| seat.warm(&goal))?;
+        each(company, |seat| {
+            seat.pace.settle(&seat.course);
+            seat.settling = seat.course.settling();
+            let (id, time) = (seat.target.id(), text::duration(seat.pace.iteration_ns));
+            let (pace, watched, settling) =
+                (&seat.pace, text::duration(seat.course.elapsed_ns), &seat.settling);
+            log!(
+                &*self.host.logger,
+                Level::Verbose,
+                "pilot of {id}, {watched}: {time}, {pace:?}, {settling:?}"
+            );
+            Ok(())
+        })
+    }
+
+    /// One generation's warm-up and timed rounds.
+    fn time(&mut self, company: &mut [Seat<'_>], schedule: &Schedule, number: usize) -> Result<()> {
+        let (warmup, number) = (self.options.warmup, self.first_number + number);
+        each(company, |seat| {
+            let goal = Goal::process(warmup, seat.settling);
+            while seat.warm(&goal)? {}
+            seat.samples =
+                Generation { number, batch: seat.pace.batch, ..std::mem::take(&mut seat.samples) };
+            Ok(())
+        })?;
+        self.rounds(company, |seat| {
+            let wanted = seat.samples.slices.len() < schedule.rounds(&seat.pace);
+            if wanted {
+                seat.time(seat.pace.timed_slice(seat.shared))?;
+            }
+            Ok(wanted)
+        })?;
+        each(company, |seat| {
+            seat.settling = seat.settling.filter(|settling| seat.course.confirms(settling));
+            Ok(())
+        })
+    }
+
+    /// Exactly `count` single iterations of each target. There is no pilot, so the warm-up is longer.
+    fn count(&mut self, company: &mut [Seat<'_>], count: u64) -> Result<()> {
+        let (goal, number) = (Goal::only_process(self.options.warmup), self.first_number);
+        each(company, |seat| {
+            seat.calibrate()?;
+            while seat.warm(&goal)? {}
+            seat.samples = Generation { number, batch: 1, ..std::mem::take(&mut seat.samples) };
+            Ok(())
+        })?;
+        self.rounds(company, |seat| {
+            let left = count - seat.samples.host_ns.len() as u64;
+            if left > 0 {
+                seat.time(seat.pace.singles(left))?;
+            }
+            Ok(left > 0)
+        })
+    }
+}

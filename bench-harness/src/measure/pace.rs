@@ -1,0 +1,120 @@
+//! How many iterations make a batch, and how many batches a slice.
+
+use kernmark_core::{Batch, Cache};
+
+use super::warmup::Course;
+use crate::stats;
+use crate::worker::{Slice, Timed};
+
+/// A batch lasts this many times the clock's resolution and the cost of a call.
+pub const OVERHEADS_PER_BATCH: f64 = 100.0;
+
+/// And at least this long, which bounds the number of samples.
+const LEAST_BATCH_NS: f64 = 20e3;
+
+/// A backend that ignored the batch size would otherwise double it for ever.
+const MAX_BATCH: u64 = 1 << 30;
+
+const MAX_BATCHES: f64 = 8192.0;
+const SLICE_NS: f64 = 1e6;
+
+/// Batches up to this long are short enough for cold caches to show, and cheap to repeat.
+const SHORT_BATCH_NS: f64 = 5e6;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    cache: Cache,
+    pub batch: u64,
+    /// The clock's resolution plus the cost of a call.
+    pub overhead_ns: f64,
+    /// One iteration at its best; infinite until a slice has run.
+    pub iteration_ns: f64,
+    /// What a batch costs beyond its timed part, such as flushing.
+    untimed_ns: f64,
+    /// The relative noise between slices.
+    pub noise: f64,
+    fixed: bool,
+}
+
+impl Pace {
+    pub fn new(cache: Cache) -> Self {
+        Self {
+            cache,
+            batch: 1,
+            overhead_ns: 0.0,
+            iteration_ns: f64::INFINITY,
+            untimed_ns: 0.0,
+            noise: 0.0,
+            fixed: false,
+        }
+    }
+
+    fn wanted_batch(&self) -> u64 {
+        let least_ns = LEAST_BATCH_NS.max(OVERHEADS_PER_BATCH * self.overhead_ns);
+        let most = if self.cache == Cache::Warm { MAX_BATCH } else { 1 };
+        ((least_ns / self.iteration_ns).ceil() as u64).clamp(1, most)
+    }
+
+    /// Until the pace is fixed, learns the speed from a slice of batches of this size. The batch
+    /// doubles while it is too short, and shrinks once it is far too long. Returns whether it was
+    /// long enough.
+    pub fn adapt(&mut self, batch: u64, timed: &Timed) -> bool {
+        if self.fixed {
+            return true;
+        }
+        let best = timed.host_ns.iter().min().map_or(1, |ns| *ns.max(&1));
+        let untimed = timed.wall_ns.saturating_sub(timed.host_ns.iter().sum());
+        self.iteration_ns = best as f64 / batch as f64;
+        self.untimed_ns = untimed as f64 / timed.host_ns.len() as f64;
+        let wanted = self.wanted_batch();
+        let long_enough = batch as f64 >= 0.8 * wanted as f64;
+        if !long_enough || batch > 4 * wanted {
+            self.batch = wanted.min(2 * batch);
+        }
+        long_enough
+    }
+
+    /// Fixes the pace for all generations, from the later half of the pilot.
+    pub fn settle(&mut self, course: &Course) {
+        let late = course.later_half();
+        if !late.is_empty() {
+            (self.iteration_ns, self.noise) = (stats::median(late).exp(), stats::noise(late));
+        }
+        (self.batch, self.fixed) = (self.wanted_batch(), true);
+    }
+
+    fn batch_ns(&self, batch: u64) -> f64 {
+        batch as f64 * self.iteration_ns + self.untimed_ns
+    }
+
+    fn slice(&self, batch: u64, length_ns: f64) -> Slice {
+        let batches = (length_ns / self.batch_ns(batch)).round().clamp(1.0, MAX_BATCHES) as usize;
+        Slice { batch: Batch::new(batch, self.cache), batches, lead_in: false, profiled: false }
+    }
+
+    pub fn warmup_slice(&self) -> Slice {
+        let slice = self.slice(self.batch, SLICE_NS);
+        // While the batch is still doubling, a few of them tell enough.
+        let growing = 2 * self.batch <= self.wanted_batch();
+        Slice { batches: if growing { slice.batches.min(3) } else { slice.batches }, ..slice }
+    }
+
+    /// `shared` says whether other targets run between its slices.
+    pub fn timed_slice(&self, shared: bool) -> Slice {
+        let is_short = self.cache == Cache::Warm && self.batch_ns(self.batch) <= SHORT_BATCH_NS;
+        Slice { lead_in: shared && is_short, ..self.slice(self.batch, SLICE_NS) }
+    }
+
+    /// How long a timed slice takes, and how much of that is timed.
+    pub fn timed_slice_ns(&self) -> (f64, f64) {
+        let slice = self.timed_slice(true);
+        let all = (slice.batches + usize::from(slice.lead_in)) as f64;
+        (all * self.batch_ns(self.batch), slice.batches as f64 * self.batch_ns(self.batch))
+    }
+
+    /// A slice of at most `most` single iterations.
+    pub fn singles(&self, most: u64) -> Slice {
+        let slice = self.slice(1, 5.0 * SLICE_NS);
+        Slice { batches: slice.batches.min(most as usize), ..slice }
+    }
+}

@@ -1,0 +1,86 @@
+//! What the user chose for a run.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kernmark_core::Cache;
+
+/// The most iterations that a count or a fixed warm-up may ask for. Each one is stored.
+pub const MAX_COUNT: u64 = 10_000_000;
+
+/// The choices for a run. Each field is the `kernmark run` option of its name.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The backends to use; empty for all that can run a case.
+    pub backends: Vec<String>,
+    /// Part of a device's name, or its kind.
+    pub device: Option<String>,
+    /// The variants to time; empty for all.
+    pub variants: Vec<String>,
+    /// Values in place of a manifest's axes, or for a model's open dimensions.
+    pub axes: BTreeMap<String, Vec<i64>>,
+    /// `VARIANT` or `VARIANT@BACKEND`.
+    pub baseline: Option<String>,
+    /// A path or a git revision whose workload is the baseline.
+    pub against: Option<String>,
+    /// The change that counts as none, as a fraction.
+    pub margin: f64,
+    /// The timed budget of each target; `None` to size it from a pilot.
+    pub time: Option<Duration>,
+    /// Exactly so many single timed iterations, in one process.
+    pub count: Option<u64>,
+    /// When warming up ends.
+    pub warmup: Warmup,
+    /// Whether caches are flushed before each iteration.
+    pub cache: Cache,
+    /// The limit on one compile, load or batch.
+    pub timeout: Duration,
+    /// Whether to time each layer or kernel, in a pass of its own.
+    pub profile: bool,
+    /// Whole shapes of a model's inputs.
+    pub shapes: BTreeMap<String, Vec<usize>>,
+    /// `.npy` files for inputs.
+    pub inputs: BTreeMap<String, PathBuf>,
+    /// The threads of a model or an OpenMP kernel; `None` for all cores.
+    pub threads: Option<usize>,
+    /// The seed of the inputs and of the order of slices.
+    pub seed: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            backends: Vec::new(),
+            device: None,
+            variants: Vec::new(),
+            axes: BTreeMap::new(),
+            baseline: None,
+            against: None,
+            margin: 0.01,
+            time: None,
+            count: None,
+            warmup: Warmup::Auto,
+            cache: Cache::Warm,
+            timeout: Duration::from_secs(60),
+            profile: false,
+            shapes: BTreeMap::new(),
+            inputs: BTreeMap::new(),
+            threads: None,
+            seed: 1,
+        }
+    }
+}
+
+/// When a process has warmed up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warmup {
+    /// When its times are steady.
+    Auto,
+    /// After so many single iterations.
+    Iterations(u64),
+    /// After running for so long.
+    Time(Duration),
+}

@@ -1,0 +1,97 @@
+//! The readings of one process, from which every figure can be worked out again.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Clock;
+use crate::worker::Timed;
+
+/// The readings of one target's process.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Generation {
+    /// Generations of one number ran together, so their slices pair up round by round.
+    pub(crate) number: usize,
+    /// The iterations and host nanoseconds of each warm-up batch.
+    pub(crate) warmup: Vec<(u64, u64)>,
+    /// The iterations in each timed batch.
+    pub(crate) batch: u64,
+    /// The batches in each round's slice.
+    pub(crate) slices: Vec<usize>,
+    /// Each timed batch by the host's clock.
+    pub(crate) host_ns: Vec<u64>,
+    /// Each timed batch by the device's clock, null where its reading was unusable. Empty where the
+    /// device has no clock.
+    pub(crate) device_ns: Vec<Option<f64>>,
+}
+
+/// One batch, as `--show-iterations` prints it.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Iteration {
+    /// The iterations that were timed as one.
+    pub batch: u64,
+    /// The time of each by the host's clock.
+    pub host_ns: f64,
+    /// The time of each by the device's clock.
+    pub device_ns: Option<f64>,
+}
+
+impl Generation {
+    /// The warm-up batches, in order.
+    pub fn warmup(&self) -> impl Iterator<Item = Iteration> {
+        self.warmup.iter().map(|&(batch, ns)| Iteration {
+            batch,
+            host_ns: ns as f64 / batch as f64,
+            device_ns: None,
+        })
+    }
+
+    /// The timed batches, in order.
+    pub fn timed(&self) -> impl Iterator<Item = Iteration> {
+        (0..self.host_ns.len()).map(|index| Iteration {
+            batch: self.batch,
+            host_ns: self.host_ns[index] as f64 / self.batch as f64,
+            device_ns: self.reading(Clock::Device, index),
+        })
+    }
+
+    pub(crate) fn push_slice(&mut self, timed: &Timed, device_clock: bool) {
+        self.slices.push(timed.host_ns.len());
+        self.host_ns.extend(&timed.host_ns);
+        if device_clock {
+            self.device_ns.extend(&timed.device_ns);
+        }
+    }
+
+    fn reading(&self, clock: Clock, index: usize) -> Option<f64> {
+        let batch_ns = match clock {
+            // A clock that did not tick gives its least step, since logarithms are taken.
+            Clock::Host => self.host_ns[index].max(1) as f64,
+            Clock::Device => (*self.device_ns.get(index)?)?,
+        };
+        Some(batch_ns / self.batch as f64)
+    }
+
+    /// The time of one iteration in each batch that has a reading.
+    pub(crate) fn times(&self, clock: Clock) -> impl Iterator<Item = f64> {
+        (0..self.host_ns.len()).filter_map(move |index| self.reading(clock, index))
+    }
+
+    /// The time of one iteration in each round's best batch.
+    pub(crate) fn bests(&self, clock: Clock) -> impl Iterator<Item = Option<f64>> {
+        self.slices.iter().scan(0, move |next, &batches| {
+            let slice = *next..*next + batches;
+            *next = slice.end;
+            Some(slice.filter_map(|index| self.reading(clock, index)).reduce(f64::min))
+        })
+    }
+
+    /// Whether its parts fit together, as those of a file that was edited may not.
+    pub(crate) fn is_sound(&self) -> bool {
+        let batches = self.slices.iter().try_fold(0_usize, |sum, count| sum.checked_add(*count));
+        self.batch > 0
+            && !self.host_ns.is_empty()
+            && batches == Some(self.host_ns.len())
+            && [0, self.host_ns.len()].contains(&self.device_ns.len())
+            && self.device_ns.iter().flatten().all(|ns| (1e-9..1e19).contains(ns))
+    }
+}

@@ -1,0 +1,180 @@
+//! The harness's hold on a worker process.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use kernmark_core::{Error, ErrorKind, Level, Result, log};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+use super::protocol::{self, Answer, Request, WORKER_FLAG};
+use super::{Host, Slice};
+
+/// How often a wait for an answer looks at the deadline, at Ctrl-C and at the process.
+const PATIENCE: Duration = Duration::from_millis(200);
+
+/// How much of what a worker printed is shown.
+const TAIL_BYTES: u64 = 600;
+
+pub struct Process {
+    child: Child,
+    channel: UnixStream,
+    /// Its standard output and error. They stay out of the results and off the terminal.
+    printed: File,
+    frozen: bool,
+    /// Once it is waited for, its number may be another process's.
+    status: Option<ExitStatus>,
+}
+
+impl Process {
+    pub fn spawn(scratch: &Path) -> Result<Self> {
+        let spawn = || {
+            let (channel, theirs) = UnixStream::pair()?;
+            channel.set_read_timeout(Some(PATIENCE))?;
+            let printed = tempfile::Builder::new().append(true).tempfile_in(scratch)?.into_file();
+            let mut command = Command::new(std::env::current_exe()?);
+            command.arg(WORKER_FLAG).arg(scratch).stdin(OwnedFd::from(theirs));
+            // In a group of its own, Ctrl-C reaches only the harness, which ends the whole group.
+            command.stdout(printed.try_clone()?).stderr(printed.try_clone()?).process_group(0);
+            Ok(Self { child: command.spawn()?, channel, printed, frozen: false, status: None })
+        };
+        spawn().map_err(|error: io::Error| {
+            Error::new(ErrorKind::Unavailable, format!("cannot start a worker process: {error}"))
+        })
+    }
+
+    pub fn call(&mut self, host: &Host, level: Level, request: Request) -> Result<Answer> {
+        if std::mem::take(&mut self.frozen) {
+            self.signal(Signal::CONT);
+        }
+        let (activity, is_slice) = (request.activity(), matches!(request, Request::Slice(_)));
+        let limit = host.timeout.saturating_add(Duration::from_nanos(Slice::LIMIT_NS));
+        let reader = Patient { process: self, host, waited: Duration::ZERO, limit };
+        let answer = protocol::send(&self.channel, &(level, request))
+            .and_then(|()| protocol::receive(BufReader::new(reader)));
+        let error = match answer {
+            Ok(answer) => {
+                let printed = self.take_printed();
+                if !printed.is_empty() && !is_slice {
+                    log!(
+                        &*host.logger,
+                        Level::Info,
+                        "while {activity}, a worker printed:\n{printed}"
+                    );
+                }
+                return Ok(answer);
+            }
+            Err(error) => error,
+        };
+        let status = self.end();
+        host.check_stop()?;
+        if error.kind() == io::ErrorKind::TimedOut {
+            let limit = humantime::format_duration(host.timeout);
+            let message = format!(
+                "no answer in {limit} while {activity}; look for an endless loop, or raise --timeout"
+            );
+            return Err(Error::new(ErrorKind::Timeout, message));
+        }
+        let mut message = format!("its process ended with {} while {activity}", describe(status));
+        message += match status.and_then(|status| status.signal()).and_then(Signal::from_named_raw)
+        {
+            Some(Signal::SEGV | Signal::BUS) => {
+                "; check its indices, and its `args` against its parameters"
+            }
+            Some(Signal::KILL) => "; it may have run out of memory",
+            _ => "",
+        };
+        let printed = self.take_printed();
+        if !printed.is_empty() {
+            message += &format!("; it last printed:\n{printed}");
+        }
+        Err(Error::new(ErrorKind::Crashed, message))
+    }
+
+    pub fn freeze(&mut self) {
+        self.signal(Signal::STOP);
+        self.frozen = true;
+    }
+
+    fn signal(&self, signal: Signal) {
+        if self.status.is_none() {
+            // It fails only where the whole group has ended, which the next request finds out.
+            let _ = kill_process_group(Pid::from_child(&self.child), signal);
+        }
+    }
+
+    /// Looks without reaping, so that its number stays its own until `end`.
+    fn has_ended(&self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        !matches!(waitid(WaitId::Pid(Pid::from_child(&self.child)), options), Ok(None))
+    }
+
+    /// Ends it and all that it started.
+    fn end(&mut self) -> Option<ExitStatus> {
+        self.signal(Signal::KILL);
+        // In case it left its group.
+        let _ = self.child.kill();
+        self.status = self.child.wait().ok();
+        self.status
+    }
+
+    /// The end of what it printed since the last call. The rest is dropped, or a kernel that prints
+    /// in its loop would fill the disk.
+    fn take_printed(&self) -> String {
+        let length = self.printed.metadata().map_or(0, |file| file.len());
+        let mut tail = vec![0; length.min(TAIL_BYTES) as usize];
+        if length > 0 {
+            let read = self.printed.read_exact_at(&mut tail, length - length.min(TAIL_BYTES));
+            if read.and(self.printed.set_len(0)).is_err() {
+                tail.clear();
+            }
+        }
+        String::from_utf8_lossy(&tail).trim().into()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+fn describe(status: Option<ExitStatus>) -> String {
+    status.map_or("no status".into(), |status| status.to_string().replace(": ", " "))
+}
+
+/// Reads the channel until the limit, Ctrl-C or the worker's end.
+struct Patient<'a> {
+    process: &'a Process,
+    host: &'a Host,
+    waited: Duration,
+    limit: Duration,
+}
+
+impl Read for Patient<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
+        loop {
+            let start = Instant::now();
+            match (&self.process.channel).read(buffer) {
+                Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
+                other => return other,
+            }
+            // Time that the harness spent suspended, by Ctrl-Z, is not the worker's.
+            self.waited += start.elapsed().min(2 * PATIENCE);
+            // The channel stays open after a crash if the kernel forked.
+            if self.host.check_stop().is_err() || self.process.has_ended() {
+                return Err(UnexpectedEof.into());
+            }
+            if self.waited >= self.limit {
+                return Err(TimedOut.into());
+            }
+        }
+    }
+}

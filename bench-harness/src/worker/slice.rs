@@ -1,0 +1,100 @@
+//! The timed loop, which is the same for every backend.
+
+use std::time::Instant;
+
+use kernmark_core::{Batch, Cache, Result, Runner};
+use serde::{Deserialize, Serialize};
+
+/// The host's clock. Tests put a fake one in its place.
+pub trait Timer: Send + Sync {
+    fn now_ns(&self) -> u64;
+}
+
+pub struct Monotonic(Instant);
+
+impl Default for Monotonic {
+    fn default() -> Self {
+        Self(Instant::now())
+    }
+}
+
+impl Timer for Monotonic {
+    fn now_ns(&self) -> u64 {
+        self.0.elapsed().as_nanos() as u64
+    }
+}
+
+/// Batches that one target runs with nothing else between them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Slice {
+    pub batch: Batch,
+    pub batches: usize,
+    /// Whether an untimed batch comes first, to win back the caches from the target before.
+    pub lead_in: bool,
+    /// Whether the profiler runs it, not the runner.
+    pub profiled: bool,
+}
+
+impl Slice {
+    /// A slice that has run this long ends after its batch, however many are left. So the time-out
+    /// on a request is in effect one on a batch.
+    pub const LIMIT_NS: u64 = 100_000_000;
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Timed {
+    /// Each batch by the host's clock.
+    pub host_ns: Vec<u64>,
+    /// Each batch by the device's.
+    pub device_ns: Vec<Option<f64>>,
+    /// The whole slice, with what was not timed.
+    pub wall_ns: u64,
+}
+
+/// Nothing here allocates, logs or sends from the first batch to the last.
+pub fn time_slice(runner: &mut dyn Runner, timer: &dyn Timer, slice: Slice) -> Result<Timed> {
+    let mut host_ns = Vec::with_capacity(slice.batches);
+    let mut device_ns = Vec::with_capacity(slice.batches);
+    let begun = timer.now_ns();
+    if slice.lead_in {
+        time_batch(runner, timer, slice.batch)?;
+    }
+    loop {
+        let (host, device) = time_batch(runner, timer, slice.batch)?;
+        host_ns.push(host);
+        device_ns.push(device);
+        let wall_ns = timer.now_ns() - begun;
+        if host_ns.len() >= slice.batches || wall_ns > Slice::LIMIT_NS {
+            return Ok(Timed { host_ns, device_ns, wall_ns });
+        }
+    }
+}
+
+/// One batch by the host's clock and by the device's.
+pub fn time_batch(
+    runner: &mut dyn Runner,
+    timer: &dyn Timer,
+    batch: Batch,
+) -> Result<(u64, Option<f64>)> {
+    runner.arm(batch)?;
+    let start = timer.now_ns();
+    let outcome = runner.run(batch);
+    let host_ns = timer.now_ns() - start;
+    outcome?;
+    // The device works while the host waits, so its time is impossible if it is the longer, by
+    // more than the two clocks' rates and steps can differ.
+    let possible = |ns: &f64| *ns > 0.0 && *ns <= 1.02 * host_ns as f64 + 1000.0;
+    Ok((host_ns, runner.collect()?.elapsed_ns.filter(possible)))
+}
+
+/// The clock's resolution plus the cost of a call to `run`, each at its best.
+pub fn overhead_ns(runner: &mut dyn Runner, timer: &dyn Timer) -> Result<f64> {
+    let (mut resolution, mut call) = (u64::MAX, u64::MAX);
+    for _ in 0..8 {
+        let start = timer.now_ns();
+        let step = std::iter::repeat_with(|| timer.now_ns() - start).find(|step| *step > 0);
+        resolution = resolution.min(step.unwrap_or(1));
+        call = call.min(time_batch(runner, timer, Batch::new(0, Cache::Warm))?.0);
+    }
+    Ok((resolution + call) as f64)
+}

@@ -1,0 +1,213 @@
+//! Integer expressions over axes: `+ - * / %`, brackets, `min`, `max` and `ceil_div`.
+
+use std::collections::BTreeSet;
+
+use super::{Point, suggestion};
+
+/// The longest expression, which also bounds how deeply one nests.
+const MAX_LENGTH: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expr {
+    Number(i64),
+    Axis(String),
+    Apply(Operator, Box<[Expr; 2]>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Min,
+    Max,
+    CeilDiv,
+}
+
+impl Expr {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        if text.len() > MAX_LENGTH {
+            return Err(format!("an expression may have at most {MAX_LENGTH} characters"));
+        }
+        let mut parser = Parser { rest: text };
+        let parsed = parser.sum().and_then(|expr| match parser.rest.trim() {
+            "" => Ok(expr),
+            _ => Err(parser.expected("an operator (+ - * / %)")),
+        });
+        parsed.map_err(|why| format!("`{text}` is not an integer expression: {why}"))
+    }
+
+    pub fn value(&self, point: &Point) -> Result<i64, String> {
+        let (operator, [left, right]) = match self {
+            Self::Number(number) => return Ok(*number),
+            Self::Axis(name) => {
+                return point.get(name).copied().ok_or_else(|| {
+                    format!("no axis `{name}`; {}", suggestion(name, point.keys().map(|k| &**k)))
+                });
+            }
+            Self::Apply(operator, operands) => (operator, &**operands),
+        };
+        let (left, right) = (left.value(point)?, right.value(point)?);
+        let value = match operator {
+            Operator::Add => left.checked_add(right),
+            Operator::Subtract => left.checked_sub(right),
+            Operator::Multiply => left.checked_mul(right),
+            Operator::Min => Some(left.min(right)),
+            Operator::Max => Some(left.max(right)),
+            _ if right == 0 => return Err("division by zero".into()),
+            Operator::Divide => left.checked_div(right),
+            Operator::Remainder => left.checked_rem(right),
+            Operator::CeilDiv => left.checked_div(right).map(|quotient| {
+                quotient + i64::from(left % right != 0 && (left < 0) == (right < 0))
+            }),
+        };
+        value.ok_or_else(|| "the value overflows 64 bits; make it smaller".into())
+    }
+
+    pub fn add_axes_to<'a>(&'a self, names: &mut BTreeSet<&'a str>) {
+        match self {
+            Self::Number(_) => {}
+            Self::Axis(name) => drop(names.insert(name)),
+            Self::Apply(_, operands) => operands.iter().for_each(|expr| expr.add_axes_to(names)),
+        }
+    }
+}
+
+/// Whether a name can stand in an expression, and in C and WGSL.
+pub fn is_identifier(name: &str) -> bool {
+    name.chars().all(is_word) && name.starts_with(|c: char| !c.is_ascii_digit())
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+}
+
+type Parsed = Result<Expr, String>;
+
+impl Parser<'_> {
+    fn take(&mut self, symbol: char) -> bool {
+        let after = self.rest.trim_start().strip_prefix(symbol);
+        after.inspect(|after| self.rest = after).is_some()
+    }
+
+    fn require(&mut self, symbol: char) -> Result<(), String> {
+        if self.take(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
+    }
+
+    fn expected(&self, what: &str) -> String {
+        match self.rest.trim() {
+            "" => format!("expected {what} at its end"),
+            rest => format!("expected {what} at `{rest}`"),
+        }
+    }
+
+    fn chain(
+        &mut self,
+        operators: &[(char, Operator)],
+        operand: fn(&mut Self) -> Parsed,
+    ) -> Parsed {
+        let mut left = operand(self)?;
+        while let Some(&(_, operator)) = operators.iter().find(|(symbol, _)| self.take(*symbol)) {
+            left = Expr::Apply(operator, Box::new([left, operand(self)?]));
+        }
+        Ok(left)
+    }
+
+    fn sum(&mut self) -> Parsed {
+        self.chain(&[('+', Operator::Add), ('-', Operator::Subtract)], Self::product)
+    }
+
+    fn product(&mut self) -> Parsed {
+        use Operator::{Divide, Multiply, Remainder};
+        self.chain(&[('*', Multiply), ('/', Divide), ('%', Remainder)], Self::atom)
+    }
+
+    fn atom(&mut self) -> Parsed {
+        if self.take('-') {
+            return Ok(Expr::Apply(Operator::Subtract, Box::new([Expr::Number(0), self.atom()?])));
+        }
+        if self.take('(') {
+            return self.sum().and_then(|inner| self.require(')').map(|()| inner));
+        }
+        let start = self.rest.trim_start();
+        let (word, rest) = start.split_at(start.find(|c| !is_word(c)).unwrap_or(start.len()));
+        if word.is_empty() {
+            return Err(self.expected("a number or an axis"));
+        }
+        self.rest = rest;
+        if !is_identifier(word) {
+            let number = word.replace('_', "").parse();
+            return number
+                .map(Expr::Number)
+                .map_err(|_| format!("`{word}` is not a 64-bit integer"));
+        }
+        if !self.take('(') {
+            return Ok(Expr::Axis(word.into()));
+        }
+        let operator = match word {
+            "min" => Operator::Min,
+            "max" => Operator::Max,
+            "ceil_div" => Operator::CeilDiv,
+            _ => return Err(format!("no function `{word}`; there are min, max and ceil_div")),
+        };
+        let (left, (), right, ()) =
+            (self.sum()?, self.require(',')?, self.sum()?, self.require(')')?);
+        Ok(Expr::Apply(operator, Box::new([left, right])))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{SeedableRng, seq::IndexedRandom};
+
+    fn value(text: &str) -> Result<i64, String> {
+        Expr::parse(text)?.value(&[("n".to_string(), 1000)].into())
+    }
+
+    #[test]
+    fn operators_bind_as_in_c() {
+        assert_eq!(value("2 + 3 * n - 10 - 1"), Ok(2991));
+        assert_eq!(value("(2 + 3) * -n / 7 % 5"), Ok(-4));
+        assert_eq!(value("ceil_div(n, 256) + min(n, 1_0) * max(1, 2)"), Ok(24));
+        assert_eq!(value("ceil_div(-7, 2) + ceil_div(8, 2)"), Ok(1));
+    }
+
+    #[test]
+    fn each_fault_is_named() {
+        for (text, fault) in [
+            ("n / (n - 1000)", "division by zero"),
+            ("n * n * n * n * n * n * n", "overflows"),
+            ("m", "no axis `m`"),
+            ("n << 2", "expected an operator"),
+            ("1.5", "at `.5`"),
+            ("1e6", "not a 64-bit integer"),
+            ("min(n)", "expected `,`"),
+            (&"(".repeat(5000), "at most 1000"),
+        ] {
+            assert!(value(text).unwrap_err().contains(fault), "{text}");
+        }
+    }
+
+    #[test]
+    fn brackets_never_change_the_value_of_random_text() {
+        let pieces =
+            ["n", "0", "9223372036854775807", "-", "*", "/", "%", "ceil_div(n,", "-1)", "é"];
+        let mut random = crate::inputs::Generator::seed_from_u64(1);
+        let mut valid = 0;
+        for length in (0..20_000).map(|index| index % 8) {
+            let text: String = (0..length).map(|_| *pieces.choose(&mut random).unwrap()).collect();
+            if let Ok(plain) = value(&text) {
+                assert_eq!(value(&format!("({text})")), Ok(plain));
+                valid += 1;
+            }
+        }
+        assert!(valid > 100);
+    }
+}

@@ -1,0 +1,201 @@
+//! A manifest as it is written.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::marker::PhantomData;
+
+use indexmap::IndexMap;
+use kernmark_core::{ElementType, Role};
+use serde::Deserialize;
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+use toml::Spanned;
+
+use crate::workload::expr::Expr;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    #[serde(rename = "schema")]
+    _schema: Option<de::IgnoredAny>,
+    pub name: Option<String>,
+    pub model: Option<Spanned<String>>,
+    #[serde(default)]
+    pub axes: IndexMap<String, Spanned<Vec<i64>>>,
+    #[serde(default)]
+    pub work: Work,
+    #[serde(default)]
+    pub verify: Verify,
+    #[serde(default)]
+    pub buffers: IndexMap<String, Spanned<Buffer>>,
+    #[serde(default)]
+    pub variants: IndexMap<String, Spanned<Vec<Step>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table of `bytes` and `flops`")]
+pub struct Work {
+    pub bytes: Option<Spanned<Number>>,
+    pub flops: Option<Spanned<Number>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table of `reference`, `rtol` and `atol`")]
+pub struct Verify {
+    pub reference: Option<Spanned<String>>,
+    pub rtol: Option<Spanned<f64>>,
+    pub atol: Option<Spanned<f64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    deny_unknown_fields,
+    expecting = r#"a buffer, as in { type = "f32", shape = ["n"], role = "in" }"#
+)]
+pub struct Buffer {
+    #[serde(rename = "type")]
+    pub element: ElementType,
+    pub shape: Vec<Spanned<Number>>,
+    pub role: Role,
+    pub init: Option<Spanned<NameOr<Init>>>,
+    pub expected: Option<Spanned<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Init {
+    Uniform(Vec<Number>),
+    Normal(Vec<Number>),
+    Constant(Number),
+    File(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a step, with `entry`, `source` and `args`")]
+pub struct Step {
+    pub entry: Spanned<String>,
+    pub source: Spanned<IndexMap<String, Spanned<String>>>,
+    #[serde(default)]
+    pub args: Vec<Spanned<NameOr<IndexMap<String, Number>>>>,
+    pub launch: Option<Launch>,
+    #[serde(default)]
+    pub defines: IndexMap<String, Spanned<Number>>,
+    #[serde(default)]
+    pub flags: Vec<String>,
+    pub threads: Option<Spanned<Number>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a launch, as in { groups = [16], size = [256] }")]
+pub struct Launch {
+    pub groups: Spanned<Vec<Number>>,
+    pub size: Option<Spanned<Vec<Number>>>,
+    pub shared_bytes: Option<Spanned<Number>>,
+}
+
+/// A number, or in a string an integer expression over the axes.
+pub enum Number {
+    Integer(Expr),
+    Float(f64),
+}
+
+/// A bare name, or a table.
+pub enum NameOr<T> {
+    Name(String),
+    Table(T),
+}
+
+/// The axes that some numbers use.
+pub fn axes_of<'a>(numbers: impl IntoIterator<Item = &'a Number>) -> BTreeSet<&'a str> {
+    let mut names = BTreeSet::new();
+    for number in numbers {
+        if let Number::Integer(expr) = number {
+            expr.add_axes_to(&mut names);
+        }
+    }
+    names
+}
+
+impl Manifest {
+    /// The numbers in the buffers and the work.
+    pub fn case_numbers(&self) -> impl Iterator<Item = &Number> {
+        let buffers = self.buffers.values().map(Spanned::get_ref);
+        let inits =
+            buffers.clone().flat_map(|buffer| match buffer.init.as_ref().map(Spanned::get_ref) {
+                Some(NameOr::Table(Init::Uniform(numbers) | Init::Normal(numbers))) => &numbers[..],
+                Some(NameOr::Table(Init::Constant(number))) => std::slice::from_ref(number),
+                _ => &[],
+            });
+        let sizes = buffers.flat_map(|buffer| &buffer.shape);
+        sizes.chain(&self.work.bytes).chain(&self.work.flops).map(Spanned::get_ref).chain(inits)
+    }
+}
+
+impl Step {
+    pub fn scalars(&self) -> impl Iterator<Item = &Number> {
+        let tables = self.args.iter().filter_map(|arg| match arg.get_ref() {
+            NameOr::Table(table) => Some(table),
+            NameOr::Name(_) => None,
+        });
+        tables.flat_map(IndexMap::values)
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = &Number> {
+        let grids =
+            self.launch.iter().flat_map(|launch| [&launch.groups].into_iter().chain(&launch.size));
+        let shared = self.launch.iter().flat_map(|launch| &launch.shared_bytes);
+        let single = self.defines.values().chain(&self.threads).chain(shared).map(Spanned::get_ref);
+        self.scalars().chain(single).chain(grids.flat_map(Spanned::get_ref))
+    }
+}
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Any;
+        impl Visitor<'_> for Any {
+            type Value = Number;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a number, or an expression in quotes")
+            }
+            fn visit_bool<E: de::Error>(self, value: bool) -> Result<Number, E> {
+                self.visit_i64(value.into())
+            }
+            fn visit_i64<E: de::Error>(self, value: i64) -> Result<Number, E> {
+                Ok(Number::Integer(Expr::Number(value)))
+            }
+            fn visit_f64<E: de::Error>(self, value: f64) -> Result<Number, E> {
+                Ok(Number::Float(value))
+            }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Number, E> {
+                Expr::parse(text).map(Number::Integer).map_err(E::custom)
+            }
+        }
+        deserializer.deserialize_any(Any)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for NameOr<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Any<T>(PhantomData<T>);
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Any<T> {
+            type Value = NameOr<T>;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(
+                    "a name in quotes, or a table such as { u32 = 8 } or { uniform = [0, 1] }",
+                )
+            }
+            fn visit_str<E: de::Error>(self, name: &str) -> Result<Self::Value, E> {
+                Ok(NameOr::Name(name.into()))
+            }
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let table = T::deserialize(de::value::MapAccessDeserializer::new(&mut map))?;
+                match map.next_key::<String>()? {
+                    Some(key) => {
+                        Err(de::Error::custom(format!("`{key}` is one key too many here")))
+                    }
+                    None => Ok(NameOr::Table(table)),
+                }
+            }
+        }
+        deserializer.deserialize_any(Any(PhantomData))
+    }
+}

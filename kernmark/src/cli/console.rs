@@ -1,0 +1,140 @@
+//! Where a command's tables, JSON, log and progress go.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use kernmark_bench_harness::OutputFile;
+use kernmark_core::text::{printable, printable_lines};
+use kernmark_core::{Error, ErrorKind, Level, Logger, Result, StreamLogger, log};
+use serde::Serialize;
+
+const PROGRESS_STEPS: f64 = 1000.0;
+
+#[derive(clap::Args)]
+#[group(id = "output")]
+#[command(next_help_heading = "Output")]
+pub struct Args {
+    /// Write the result as JSON; with -, standard output holds it and nothing else
+    #[arg(long, global = true, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// none, error, warning, info or verbose
+    #[arg(long, global = true, value_name = "LEVEL", default_value = "warning")]
+    log_level: Level,
+    /// Add the log to this file instead of standard error
+    #[arg(long, global = true, value_name = "FILE")]
+    log_file: Option<PathBuf>,
+}
+
+pub struct Console {
+    args: Args,
+    json_file: Option<OutputFile>,
+    logger: Arc<StreamLogger>,
+    /// It draws only on a terminal, and only when told to: a thread of its own would disturb timing.
+    bar: ProgressBar,
+}
+
+impl Console {
+    pub fn new(args: Args) -> Result<Self> {
+        let json_file = args.json.as_deref().filter(|path| *path != Path::new("-"));
+        let json_file = json_file.map(OutputFile::new).transpose()?;
+        let bar = ProgressBar::hidden();
+        let logger = Arc::new(match &args.log_file {
+            Some(path) => StreamLogger::file(path, args.log_level)?,
+            None => StreamLogger::new(AboveBar(bar.clone()), args.log_level),
+        });
+        Ok(Self { args, json_file, logger, bar })
+    }
+
+    pub fn logger(&self) -> Arc<dyn Logger> {
+        self.logger.clone()
+    }
+
+    /// Refuses a `--json` that would replace one of the command's own inputs.
+    pub fn protect<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
+        let Some(output) = self.args.json.as_ref().and_then(|path| path.canonicalize().ok()) else {
+            return Ok(());
+        };
+        match inputs
+            .into_iter()
+            .find(|input| input.canonicalize().is_ok_and(|input| input == output))
+        {
+            Some(input) => Err(Error::invalid(format!(
+                "--json would replace {}; name another file",
+                input.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn progress(&self, done: f64, what: &str) {
+        if self.bar.length().is_none() {
+            let style =
+                ProgressStyle::with_template("{bar:30} {percent:>3}% {elapsed:>3} {wide_msg}");
+            self.bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+            self.bar.set_length(PROGRESS_STEPS as u64);
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.bar.set_position((done * PROGRESS_STEPS) as u64);
+        self.bar.set_message(printable(what));
+    }
+
+    /// Gives a command's result: the document where `--json` says, and the text to the reader. Each
+    /// is tried even if the other fails.
+    pub fn emit(&self, document: &impl Serialize, text: impl Display) -> Result<()> {
+        self.bar.finish_and_clear();
+        let saved = self.json_file.as_ref().map_or(Ok(()), |file| file.write_json(document));
+        let shown = if self.args.json.is_some() && self.json_file.is_none() {
+            if self.args.log_level != Level::None {
+                let _ = write!(BufWriter::new(io::stderr()), "{text}");
+            }
+            to_stdout(|out| {
+                serde_json::to_writer(&mut *out, document)
+                    .map_err(io::Error::from)
+                    .and(writeln!(out))
+            })
+        } else {
+            to_stdout(|out| write!(out, "{text}"))
+        };
+        saved.and(shown)
+    }
+
+    /// The error that ends a command always goes to standard error, and to the log file as well.
+    pub fn keep_in_log_file(&self, error: &Error) {
+        self.bar.finish_and_clear();
+        if self.args.log_file.is_some() {
+            log!(&*self.logger, Level::Error, "{error}");
+        }
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is no error.
+fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(
+            ErrorKind::Unavailable,
+            format!("cannot write to standard output: {error}"),
+        )),
+        _ => Ok(()),
+    }
+}
+
+pub fn complain(error: &Error) {
+    let _ = writeln!(io::stderr(), "error: {}", printable_lines(&error.to_string()));
+}
+
+/// Standard error, with the progress bar out of the way.
+struct AboveBar(ProgressBar);
+
+impl Write for AboveBar {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        self.0.suspend(|| io::stderr().write_all(line)).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

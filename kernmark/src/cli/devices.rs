@@ -1,0 +1,13 @@
+//! `kernmark devices`.
+
+use kernmark_bench_harness::{Harness, SCHEMA};
+use kernmark_core::Result;
+
+use super::{Console, Exit};
+
+pub fn devices(harness: &Harness, console: &Console) -> Result<Exit> {
+    let backends = harness.devices()?;
+    let document = serde_json::json!({ "schema": SCHEMA, "backends": backends });
+    console.emit(&document, kernmark_report::devices(&backends))?;
+    Ok(Exit::Success)
+}

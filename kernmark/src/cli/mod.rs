@@ -1,0 +1,79 @@
+//! The command line.
+
+mod compare;
+mod console;
+mod devices;
+mod run;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use kernmark_bench_harness::{Harness, Isolation, serve_if_worker};
+use kernmark_core::{ErrorKind, Registry, Result};
+
+use console::Console;
+
+/// Is it right, is it really faster, and where does the time go?
+#[derive(Parser)]
+#[command(name = "kernmark", version, max_term_width = 100)]
+#[command(
+    after_help = "Exit status: 0 all well; 1 a target or a gate failed, or nothing could run; \
+                        2 bad arguments or input; 130 interrupted."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    output: console::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Verify, time and compare manifests (.toml) and models (.onnx)
+    Run(Box<run::Args>),
+    /// List each backend's devices, or why it has none
+    Devices,
+    /// Give verdicts between two stored runs
+    Compare(compare::Args),
+}
+
+/// How a command ended, as its exit status.
+#[derive(Clone, Copy)]
+enum Exit {
+    Success = 0,
+    Failure = 1,
+    BadInput = 2,
+    Interrupted = 130,
+}
+
+/// The whole `kernmark` command, for a binary's `main` to return.
+///
+/// Call it before anything else: the executable is started again as a worker for each target.
+pub fn main() -> ExitCode {
+    let registry = crate::registry();
+    if let Some(status) = registry.as_ref().ok().and_then(serve_if_worker) {
+        return status;
+    }
+    let exit =
+        registry.and_then(|registry| dispatch(Cli::parse(), registry)).unwrap_or_else(|error| {
+            console::complain(&error);
+            match error.kind() {
+                ErrorKind::Invalid => Exit::BadInput,
+                ErrorKind::Interrupted => Exit::Interrupted,
+                _ => Exit::Failure,
+            }
+        });
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(cli: Cli, registry: Registry) -> Result<Exit> {
+    let console = Console::new(cli.output)?;
+    let harness = Harness::new(registry, console.logger(), Isolation::Workers);
+    let outcome = match cli.command {
+        Command::Run(args) => run::run(*args, &harness, &console),
+        Command::Devices => devices::devices(&harness, &console),
+        Command::Compare(args) => compare::compare(&args, &console),
+    };
+    outcome.inspect_err(|error| console.keep_in_log_file(error))
+}

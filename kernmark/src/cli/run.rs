@@ -1,0 +1,191 @@
+//! `kernmark run`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kernmark_bench_harness::{Harness, Options, Results, Status, Warmup, Workload, gate};
+use kernmark_core::{Cache, Error, ErrorKind, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::compare::GateArgs;
+use super::values::{self, Named};
+use super::{Console, Exit};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Manifests (.toml) and models (.onnx)
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// The backends to use [default: all that can run the case]
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Selection")]
+    backend: Vec<String>,
+    /// Part of a device's name, or its kind: cpu or gpu
+    #[arg(long, value_name = "TEXT", help_heading = "Selection")]
+    device: Option<String>,
+    /// The variants to time; the reference still runs to verify them
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Selection")]
+    variant: Vec<String>,
+    /// Values in place of an axis's own
+    #[arg(long, value_name = "NAME=1,2", value_parser = values::axes, help_heading = "Selection")]
+    axis: Vec<Named<Vec<i64>>>,
+
+    /// Timed budget for each target [default: sized from a pilot]
+    #[arg(long, value_parser = values::duration, help_heading = "Timing")]
+    time: Option<Duration>,
+    /// Exactly N single timed iterations in one process, so with no interval or verdict [env: COUNT]
+    #[arg(long, value_name = "N", value_parser = values::count, conflicts_with = "time", help_heading = "Timing")]
+    count: Option<u64>,
+    /// auto, a number of iterations, or a time such as 200ms
+    #[arg(long, default_value = "auto", value_parser = values::warmup, help_heading = "Timing")]
+    warmup: Warmup,
+    /// warm, or cold to flush the caches before each iteration
+    #[arg(long, default_value = "warm", value_parser = values::cache, help_heading = "Timing")]
+    cache: Cache,
+    /// Limit on one compile, load or batch
+    #[arg(long, default_value = "60s", value_parser = values::duration, help_heading = "Timing")]
+    timeout: Duration,
+    /// Seed of the inputs and of the order of slices
+    #[arg(long, value_name = "N", default_value_t = Options::default().seed, help_heading = "Timing")]
+    seed: u64,
+    /// Print a line for each warm-up and timed iteration, then the mean
+    #[arg(long, help_heading = "Timing")]
+    show_iterations: bool,
+
+    /// Time each layer or kernel, in a pass of its own
+    #[arg(long, help_heading = "Profiles")]
+    profile: bool,
+    /// How many of the longest layers to show, or all
+    #[arg(long, value_name = "N", default_value = "15", value_parser = values::layers, help_heading = "Profiles")]
+    layers: usize,
+
+    /// Values for a model's open dimension
+    #[arg(long, value_name = "NAME=1,8", value_parser = values::axes, help_heading = "Models")]
+    dim: Vec<Named<Vec<i64>>>,
+    /// Whole shapes of a model's inputs
+    #[arg(long, value_name = "NAME:1x3x224x224", value_parser = values::shapes, help_heading = "Models")]
+    shapes: Vec<Named<Vec<usize>>>,
+    /// An input's contents
+    #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::input, help_heading = "Models")]
+    input: Vec<Named<PathBuf>>,
+    /// Threads for a model or an OpenMP kernel [default: all cores]
+    #[arg(long, value_name = "N", help_heading = "Models")]
+    threads: Option<usize>,
+
+    /// What the others are compared with [default: the reference, else the first variant]
+    #[arg(long, value_name = "VARIANT[@BACKEND]", help_heading = "Verdicts")]
+    baseline: Option<String>,
+    /// Run the workload of another file or commit beside this one, as its baseline
+    #[arg(long, value_name = "PATH|REVISION", help_heading = "Verdicts")]
+    against: Option<String>,
+    #[command(flatten)]
+    gate: GateArgs,
+}
+
+impl Args {
+    fn options(&self) -> Result<Options> {
+        let mut options = Options::default();
+        options.backends.clone_from(&self.backend);
+        options.device.clone_from(&self.device);
+        options.variants.clone_from(&self.variant);
+        options.baseline.clone_from(&self.baseline);
+        options.against.clone_from(&self.against);
+        options.axes = by_name(self.axis.iter().chain(&self.dim))?;
+        options.shapes = by_name(&self.shapes)?;
+        options.inputs = by_name(&self.input)?;
+        options.count = if self.count.is_none() && self.time.is_none() {
+            count_in_environment()?
+        } else {
+            self.count
+        };
+        (options.time, options.warmup, options.timeout) = (self.time, self.warmup, self.timeout);
+        (options.cache, options.seed, options.threads) = (self.cache, self.seed, self.threads);
+        (options.profile, options.margin) = (self.profile, self.gate.margin);
+        if self.gate.fail_on_regression && options.count.is_some() {
+            return Err(Error::invalid(
+                "a fixed count gives no verdict for --fail-on-regression; leave out --count and unset COUNT",
+            ));
+        }
+        Ok(options)
+    }
+}
+
+fn by_name<'a, T: Clone + 'a>(
+    given: impl IntoIterator<Item = &'a Named<T>>,
+) -> Result<BTreeMap<String, T>> {
+    let mut all = BTreeMap::new();
+    for (name, value) in given.into_iter().flat_map(|named| &named.0) {
+        if all.insert(name.clone(), value.clone()).is_some() {
+            return Err(Error::invalid(format!(
+                "`{name}` is set twice; set it once, with commas for several values"
+            )));
+        }
+    }
+    Ok(all)
+}
+
+fn count_in_environment() -> Result<Option<u64>> {
+    let parse = |text: std::ffi::OsString| {
+        let text = text.to_string_lossy();
+        values::count(&text).map_err(|why| {
+            Error::invalid(format!("COUNT={text} in the environment: {why}, or unset it"))
+        })
+    };
+    std::env::var_os("COUNT").filter(|text| !text.is_empty()).map(parse).transpose()
+}
+
+pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
+    let options = args.options()?;
+    let old = options.against.as_ref().map(PathBuf::from);
+    console.protect(args.paths.iter().chain(options.inputs.values()).chain(&old))?;
+    let workloads: Vec<_> =
+        args.paths.iter().map(|path| Workload::read(path, &options)).collect::<Result<_>>()?;
+
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, harness.stop_flag()).map_err(|error| {
+            Error::new(ErrorKind::Unavailable, format!("cannot catch Ctrl-C: {error}"))
+        })?;
+    }
+    let mut results = harness
+        .run(&workloads, &options, &|progress| console.progress(progress.done, progress.case))?;
+    let is_gated = args.gate.fail_on_regression && !results.interrupted;
+    results.gate = is_gated.then(|| gate(&results.comparisons, &[], options.margin));
+
+    let text = std::fmt::from_fn(|out| {
+        let mut shown = results.results.iter().filter(|_| args.show_iterations);
+        shown.try_for_each(|row| write!(out, "{}", kernmark_report::iterations(row)))?;
+        write!(out, "{}", kernmark_report::results(&results, args.layers))
+    });
+    console.emit(&results, text)?;
+    exit(&results, &options)
+}
+
+fn exit(results: &Results, options: &Options) -> Result<Exit> {
+    let unavailable = |message: String| Err(Error::new(ErrorKind::Unavailable, message));
+    let mut asked = results
+        .environment
+        .backends
+        .iter()
+        .filter(|backend| options.backends.contains(&backend.name));
+    let mut statuses = results.results.iter().map(|row| row.status);
+    if results.interrupted {
+        Ok(Exit::Interrupted)
+    } else if let Some((name, reason)) =
+        asked.find_map(|backend| Some((&backend.name, backend.reason.as_ref()?)))
+    {
+        unavailable(format!("the backend `{name}` is unavailable: {reason}"))
+    } else if statuses.clone().all(|status| status == Status::Skipped) {
+        unavailable(
+            "nothing could run: no device here fits the variants' languages, --backend and --device; \
+             see `kernmark devices`"
+                .into(),
+        )
+    } else if statuses.any(Status::is_failure)
+        || results.gate.as_ref().is_some_and(|gate| gate.tripped)
+    {
+        Ok(Exit::Failure)
+    } else {
+        Ok(Exit::Success)
+    }
+}

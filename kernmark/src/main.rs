@@ -1,0 +1,5 @@
+//! The `kernmark` command.
+
+fn main() -> std::process::ExitCode {
+    kernmark::main()
+}

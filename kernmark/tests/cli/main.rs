@@ -1,0 +1,1 @@
+//! The `kernmark` binary, used as a user would.

@@ -1,0 +1,175 @@
+//! The tables of a run: one for each case.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fmt::{self, Write};
+
+use kernmark_bench_harness::{Clock, Comparison, Results, Status, TargetResult};
+use kernmark_core::text::{duration, printable, quantity, time_unit};
+
+use crate::ProfileSummary;
+use crate::notes::{self, bracket, note, ratio_cells};
+use crate::table::Align::{Left, Right};
+use crate::table::Table;
+
+/// A run's tables. Each profile shows at most `top_layers` of its layers.
+pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
+        let verdicts = Verdicts {
+            by_candidate: results.comparisons.iter().map(|c| (&*c.candidate, c)).collect(),
+            baselines: results.comparisons.iter().map(|c| &*c.baseline).collect(),
+        };
+        for rows in results.results.chunk_by(|a, b| title(a) == title(b)) {
+            case(out, rows, &verdicts)?;
+            rows.iter().try_for_each(|row| profile(out, row, top_layers))?;
+            writeln!(out)?;
+        }
+        let placed = results.results.iter().filter(|row| !row.device.is_empty());
+        for (backend, device) in
+            placed.map(|row| (backend(row), &row.device)).collect::<BTreeSet<_>>()
+        {
+            writeln!(out, "{}: {}", printable(backend), printable(device))?;
+        }
+        let mixes_clocks = |row: &TargetResult| {
+            let compared = verdicts.by_candidate.get(&*row.id).map(|comparison| comparison.clock);
+            row.host_time.is_some() && compared == Some(Clock::Host)
+        };
+        if results.results.iter().any(mixes_clocks) {
+            writeln!(out, "A ratio between two kinds of clock uses the host's for both.")?;
+        }
+        if let Some(count) = results.environment.count {
+            writeln!(
+                out,
+                "A count of {count} runs in one process, which gives no interval or verdict."
+            )?;
+        }
+        if results.interrupted {
+            writeln!(out, "Interrupted: these are the targets that had finished.")?;
+        }
+        notes::gate(out, results.gate.as_ref())
+    })
+}
+
+struct Verdicts<'a> {
+    by_candidate: HashMap<&'a str, &'a Comparison>,
+    baselines: HashSet<&'a str>,
+}
+
+/// The values of some of a row's axes, each after a space.
+fn axes(row: &TargetResult, keep: impl Fn(&String) -> bool) -> String {
+    row.axes
+        .iter()
+        .filter(|(name, _)| keep(name))
+        .map(|(name, value)| format!(" {name}={value}"))
+        .collect()
+}
+
+fn title(row: &TargetResult) -> String {
+    format!("{}{}", row.workload, axes(row, |name| !row.variant_axes.contains(name)))
+}
+
+fn variant(row: &TargetResult) -> String {
+    let old = row.against.as_ref().map(|against| format!(" ({against})")).unwrap_or_default();
+    format!("{}{}{old}", row.variant, axes(row, |name| row.variant_axes.contains(name)))
+}
+
+/// The backend with its device's number, as the id ends.
+fn backend(row: &TargetResult) -> &str {
+    row.id
+        .rfind(&format!("@{}", row.backend))
+        .filter(|_| !row.backend.is_empty())
+        .map_or("", |at| &row.id[at + 1..])
+}
+
+fn label(row: &TargetResult) -> String {
+    match backend(row) {
+        "" => variant(row),
+        backend => format!("{} on {backend}", variant(row)),
+    }
+}
+
+fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> fmt::Result {
+    let first = &rows[0];
+    writeln!(out, "{}", printable(&title(first)))?;
+    let mut table = Table::new(&[
+        ("variant", Left),
+        ("backend", Left),
+        ("threads", Right),
+        ("time", Right),
+        ("95% interval", Left),
+        ("clock", Left),
+        ("bandwidth", Right),
+        ("arithmetic", Right),
+        ("check", Left),
+        ("ratio", Right),
+        ("95% interval", Left),
+        ("verdict", Left),
+    ]);
+    let has_threads = rows.iter().any(|row| row.threads.is_some_and(|threads| threads > 1));
+    let has_clocks = rows.iter().any(|row| row.host_time.is_some());
+    for row in rows {
+        let (time, throughput) = (row.time.as_ref(), row.throughput.as_ref());
+        let own = [
+            Some(variant(row)),
+            Some(backend(row).into()),
+            row.threads.filter(|_| has_threads).map(|threads| threads.to_string()),
+            time.map(|time| duration(time.median_ns)),
+            time.and_then(|time| Some(bracket(time.interval_ns?, time_unit(time.median_ns).1))),
+            time.filter(|_| has_clocks).map(|time| time.clock.to_string()),
+            throughput.and_then(|rates| Some(quantity(rates.bytes_per_second?, "B/s"))),
+            throughput.and_then(|rates| Some(quantity(rates.flops_per_second?, "FLOP/s"))),
+            Some(match row.status {
+                Status::Ok => row.verification.to_string(),
+                Status::Skipped => row.status.to_string(),
+                _ => row.status.to_string().to_uppercase(),
+            }),
+        ];
+        let compared = match verdicts.by_candidate.get(&*row.id) {
+            Some(comparison) => ratio_cells(comparison),
+            None if verdicts.baselines.contains(&*row.id) => {
+                [String::new(), String::new(), "baseline".into()]
+            }
+            None => Default::default(),
+        };
+        table.row(own.into_iter().map(Option::unwrap_or_default).chain(compared));
+    }
+    write!(out, "{table}")?;
+
+    if !first.pinned.is_empty() {
+        let chosen = axes(first, |name| first.pinned.contains(name));
+        note(
+            out,
+            "pinned",
+            &format!("{}, which the model leaves open; --dim NAME=N sets one", chosen.trim()),
+        )?;
+    }
+    for row in rows {
+        row.reason
+            .iter()
+            .try_for_each(|reason| note(out, &format!("{}, {}", row.status, label(row)), reason))?;
+    }
+    let warnings =
+        rows.iter().flat_map(|row| row.warnings.iter().map(|warning| (label(row), warning)));
+    notes::warnings(out, warnings, rows.iter().filter(|row| row.status == Status::Ok).count())
+}
+
+fn profile(out: &mut dyn Write, row: &TargetResult, top_layers: usize) -> fmt::Result {
+    let Some(totals) = &row.profile else { return Ok(()) };
+    let summary =
+        ProfileSummary::new(format!("profile of {}, {}", title(row), label(row)), &row.layers);
+    write!(out, "\n{}", summary.top(top_layers))?;
+    let (plain, gap) =
+        (duration(totals.plain_ns), 100.0 * (totals.layers_ns / totals.plain_ns.max(1e-9) - 1.0));
+    writeln!(
+        out,
+        "  unprofiled {plain}; the total is {gap:+.1}% off it, over {} iterations",
+        totals.iterations
+    )?;
+    if row.layers.len() > top_layers {
+        writeln!(
+            out,
+            "  these are the {top_layers} longest of {}; --layers all shows every one",
+            row.layers.len()
+        )?;
+    }
+    Ok(())
+}
