@@ -1,1 +1,8 @@
-
+//! Workloads worth running, each in a folder beside this crate's `src`:
+//!
+//! ```sh
+//! cargo run --release -- run examples/matmul/matmul.toml
+//! ```
+//!
+//! `matmul`, `reduction`, `softmax`, `stencil` and `attention` have a plain C reference and C and
+//! WGSL variants. `model` holds a small ONNX model and the script that made it.

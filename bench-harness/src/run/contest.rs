@@ -219,6 +219,17 @@ impl<'a, 'p> Runs<'a, 'p> {
             rows[candidate].iter_mut().for_each(|row| row.warnings.append(&mut warnings));
             self.results.comparisons.extend(comparison);
         }
+        if let Some(against) = &self.options.against {
+            let is_paired =
+                |place| contest.pairs.iter().any(|&(old, new)| place == old || place == new);
+            let new_rows = rows.iter_mut().enumerate().filter(|(place, _)| !is_paired(*place));
+            for row in new_rows.filter_map(|(_, row)| row.as_mut()) {
+                let message =
+                    format!("{against} has no such target, so it is compared with nothing");
+                row.warnings
+                    .extend(row.time.is_some().then(|| Warning::new("no-baseline", message)));
+            }
+        }
         for row in rows.into_iter().flatten() {
             let level = if row.status.is_failure() { Level::Error } else { Level::Info };
             log!(&*self.host.logger, level, "{}: {}", row.id, row.status);

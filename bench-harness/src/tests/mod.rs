@@ -1,1 +1,7 @@
+//! The whole harness, run on a fake backend whose clock moves only as a test says.
 
+mod fake;
+mod profile;
+mod timing;
+mod verdicts;
+mod warmup;

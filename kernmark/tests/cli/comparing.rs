@@ -1,0 +1,162 @@
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// Writes a workload whose work is in a header, `times` times over.
+fn workload(folder: &Folder, times: u32) {
+    let code = "#include \"times.h\"\nK(plain) { for (volatile int t = 0; t < TIMES; t++) EACH y[i] = 2 * x[i]; }";
+    folder.kernels("k", X_TO_Y, code, &["plain"]);
+    folder.write("times.h", format!("#define TIMES {times}\n"));
+}
+
+fn git(folder: &Folder, args: &[&str]) -> String {
+    let identity =
+        ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
+    let done = Command::new("git")
+        .args(identity)
+        .args(args)
+        .current_dir(folder.path(""))
+        .output()
+        .unwrap();
+    assert!(done.status.success(), "{done:?}");
+    String::from_utf8(done.stdout).unwrap()
+}
+
+#[test]
+fn against_a_revision_builds_its_sources_and_leaves_the_work_tree_alone() {
+    let folder = Folder::new();
+    workload(&folder, 1);
+    git(&folder, &["init", "-q"]);
+    git(&folder, &["add", "."]);
+    git(&folder, &["commit", "-qm", "First"]);
+    workload(&folder, 1000);
+    let state = || {
+        [
+            git(&folder, &["status", "--porcelain"]),
+            git(&folder, &["worktree", "list"]),
+            folder.read("times.h"),
+        ]
+    };
+    let before = state();
+    let found = folder.json("run k.toml --against HEAD --fail-on-regression --time 50ms", 1);
+    assert_eq!(state(), before);
+    assert_eq!(
+        column(&found["results"], "id"),
+        "against:k[n=1000]/plain@cpu-ref k[n=1000]/plain@cpu-ref"
+    );
+    assert_eq!(column(&found["comparisons"], "verdict"), "slower");
+    assert_eq!(found["gate"]["regressions"][0], "k[n=1000]/plain@cpu-ref");
+    let (environment, commit) = (&found["environment"], git(&folder, &["rev-parse", "HEAD"]));
+    assert!(
+        environment["against_commit"] == commit.trim() && environment["commit"] == commit.trim()
+    );
+    assert_eq!(environment["dirty"], true);
+
+    folder.refuses("run k.toml --against no-such-thing", &["neither a file nor a git revision"]);
+    folder.refuses("run k.toml --against=--all", &["neither a file nor a git revision"]);
+    folder.write("new.toml", folder.read("k.toml"));
+    folder.refuses("run new.toml --against HEAD", &["HEAD has no new.toml"]);
+}
+
+#[test]
+fn against_a_path_pairs_each_target_with_its_twin_and_says_which_have_none() {
+    let folder = Folder::new();
+    workload(&folder, 1000);
+    ["k.toml", "k.c", "times.h"]
+        .iter()
+        .for_each(|name| folder.write(&format!("old/{name}"), folder.read(name)));
+    workload(&folder, 1);
+    folder.edit("k.toml", "k.toml", "n = [1000]", "n = [1000, 7]");
+    let found = folder.json("run k.toml --against old/k.toml --fail-on-regression --time 50ms", 0);
+    assert_eq!(
+        (rows(&found).len(), column(&found["comparisons"], "verdict")),
+        (3, "faster".into())
+    );
+    assert_has(&column(&rows(&found)[2]["warnings"], "code"), "no-baseline");
+}
+
+/// A result file of a real run, with each sample made the same.
+fn stored(folder: &Folder, name: &str, run: &Value, ns: u64) {
+    let mut run = run.clone();
+    for process in run["results"][0]["samples"].as_array_mut().unwrap() {
+        process["host_ns"].as_array_mut().unwrap().fill(ns.into());
+    }
+    folder.write(name, run.to_string());
+}
+
+#[test]
+fn stored_runs_are_judged_again_from_their_samples() {
+    let folder = Folder::new();
+    workload(&folder, 1);
+    let run = folder.json("run k.toml --time 20ms", 0);
+    stored(&folder, "old.json", &run, 100_000);
+    stored(&folder, "new.json", &run, 103_000);
+    let verdict = |line: &str, status| column(&folder.json(line, status)["comparisons"], "verdict");
+    assert_eq!(verdict("compare old.json new.json", 0), "slower");
+    assert_eq!(verdict("compare old.json new.json --fail-on-regression", 1), "slower");
+    assert_eq!(verdict("compare new.json old.json --fail-on-regression", 0), "faster");
+    assert_eq!(
+        verdict("compare old.json new.json --fail-on-regression --margin 5%", 0),
+        "equivalent"
+    );
+    let shown = folder.kernmark("compare old.json new.json").out;
+    assert!(
+        shown.contains("1.030×") && shown.contains("--against") && !shown.contains("differ"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn compare_says_what_else_differs_and_what_only_one_side_has() {
+    let folder = Folder::new();
+    workload(&folder, 1);
+    folder.write(
+        "old.json",
+        folder.json(&format!("run k.toml --axis n=1,2,3 {QUICK}"), 0).to_string(),
+    );
+    folder.edit("k.toml", "k.toml", "'in'", "'in', init = { constant = 1 }");
+    folder.edit("k.toml", "k.toml", "entry = ", "threads = 2\nentry = ");
+    folder.edit("k.c", "k.c", "{ for", "{ if (n == 3) abort(); for");
+    let mut new = folder.json(&format!("run k.toml --axis n=2,3,4 --cache cold {QUICK}"), 1);
+    new["environment"]["cpu"] = "another".into();
+    folder.write("new.json", new.to_string());
+    let found = folder.json("compare old.json new.json", 0);
+    let ids = ["only_old", "broken", "only_new"].map(|list| found[list][0].as_str().unwrap());
+    assert_eq!(ids, [1, 3, 4].map(|n| format!("k[n={n}]/plain@cpu-ref")));
+    assert_eq!(
+        column(&found["comparisons"][0]["warnings"], "code"),
+        "different-inputs different-threads different-cache"
+    );
+    assert_eq!(column(&found["warnings"], "code"), "different-machine unpaired");
+    assert_eq!(
+        folder.json("compare old.json new.json --fail-on-regression", 1)["gate"]["regressions"][0],
+        ids[1]
+    );
+}
+
+#[test]
+fn a_file_that_is_no_sound_result_is_refused_as_what_it_is() {
+    let folder = Folder::new();
+    workload(&folder, 1);
+    let run = folder.json(&format!("run k.toml {QUICK}"), 0);
+    let text = run.to_string();
+    folder.write("good.json", &text);
+    for (contents, part) in [
+        (text[..text.len() / 2].to_owned(), "cut short"),
+        (String::new(), "cut short"),
+        (text.replace("\"schema\":1", "\"schema\":2"), "newer"),
+        (folder.read("k.toml"), "not a kernmark result"),
+        (folder.json("devices", 0).to_string(), "not a kernmark result"),
+        (text.replace("\"slices\":[", "\"slices\":[9,"), "do not add up"),
+    ] {
+        folder.write("bad.json", contents);
+        folder.refuses("compare good.json bad.json", &["bad.json", part]);
+    }
+    folder.write(
+        "windows.json",
+        format!("\u{feff}{}", serde_json::to_string_pretty(&run).unwrap().replace('\n', "\r\n")),
+    );
+    assert_eq!(folder.json("compare good.json windows.json", 0)["comparisons"][0]["ratio"], 1.0);
+}
