@@ -60,6 +60,11 @@ impl ElementType {
     /// The value of an element's bits. Integers past 2^53 are rounded.
     #[inline]
     pub fn decode(self, bits: u64) -> f64 {
+        // The usual type stays in the caller's loop over a whole buffer.
+        if self == Self::F32 { f32::from_bits(bits as u32).into() } else { self.decode_any(bits) }
+    }
+
+    fn decode_any(self, bits: u64) -> f64 {
         match self {
             Self::F16 => f16::from_bits(bits as u16).to_f64(),
             Self::Bf16 => bf16::from_bits(bits as u16).to_f64(),
@@ -76,6 +81,10 @@ impl ElementType {
     /// The bits of a value: the nearest float, or the integer below it, held to the type's range.
     #[inline]
     pub fn encode(self, value: f64) -> u64 {
+        if self == Self::F32 { (value as f32).to_bits().into() } else { self.encode_any(value) }
+    }
+
+    fn encode_any(self, value: f64) -> u64 {
         match self {
             Self::F16 => f16::from_f64(value).to_bits().into(),
             Self::Bf16 => bf16::from_f64(value).to_bits().into(),

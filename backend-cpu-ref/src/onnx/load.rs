@@ -17,7 +17,7 @@ use super::datum_type;
 pub fn load(
     path: &Path,
     buffers: &[Buffer],
-    threads: usize,
+    executor: Executor,
 ) -> Result<(TypedSimpleState, Vec<String>)> {
     let refused = |error: TractError| {
         let message = format!(
@@ -52,8 +52,6 @@ pub fn load(
     }
     model.select_output_outlets(&outlets).map_err(refused)?;
 
-    let executor =
-        if threads > 1 { Executor::multithread(threads) } else { Executor::SingleThread };
     let options = RunOptions { executor: Some(executor), ..RunOptions::default() };
     let model = model.into_optimized().map_err(refused)?;
     let plan = TypedSimplePlan::new_with_options(model, &options).map_err(refused)?;

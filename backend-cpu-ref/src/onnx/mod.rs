@@ -10,6 +10,7 @@ use kernmark_core::{
     Batch, Buffer, BufferId, Details, ElementType, Error, ErrorKind, Profiler, Program, Result,
     Role, Runner, Span, Tensor, Threading,
 };
+use tract_linalg::multithread::Executor;
 use tract_onnx::prelude::{DatumType, IntoTValue, TValue, TVec, TractError, TypedSimpleState};
 use tract_onnx::tract_core;
 
@@ -27,6 +28,7 @@ pub struct Inference {
     inputs: TVec<TValue>,
     outputs: TVec<TValue>,
     threads: usize,
+    executor: Executor,
     flusher: Flusher,
     recording: Option<Recording>,
 }
@@ -36,7 +38,9 @@ impl Inference {
         let threads = program.threads.unwrap_or_else(all_cores);
         let inputs = program.buffers.iter().filter(|buffer| buffer.role == Role::In);
         let inputs = inputs.map(|input| Ok(zeros(input)?.into_tvalue())).collect::<Result<_>>()?;
-        let (state, source_nodes) = load::load(path, &program.buffers, threads)?;
+        let executor =
+            if threads > 1 { Executor::multithread(threads) } else { Executor::SingleThread };
+        let (state, source_nodes) = load::load(path, &program.buffers, executor.clone())?;
         Ok(Self {
             state,
             source_nodes,
@@ -44,6 +48,7 @@ impl Inference {
             inputs,
             outputs: TVec::new(),
             threads,
+            executor,
             flusher: Flusher::default(),
             recording: None,
         })
@@ -51,6 +56,26 @@ impl Inference {
 
     pub fn recording(self) -> Self {
         Self { recording: Some(Recording::default()), ..self }
+    }
+
+    fn infer(&mut self, iterations: u64) -> Result<()> {
+        for _ in 0..iterations {
+            let inputs = self.inputs.clone();
+            let outputs = match &mut self.recording {
+                None => self.state.run(inputs),
+                Some(recording) => {
+                    recording.begin_iteration();
+                    self.state.run_plan_with_eval(inputs, |cx, state, node, values| {
+                        let start = Instant::now();
+                        let outputs = tract_core::plan::eval(cx, state, node, values);
+                        recording.push(node, start);
+                        outputs
+                    })
+                }
+            };
+            self.outputs = outputs.map_err(failed)?;
+        }
+        Ok(())
     }
 }
 
@@ -82,23 +107,11 @@ impl Runner for Inference {
     }
 
     fn run(&mut self, batch: Batch) -> Result<()> {
-        for _ in 0..batch.iterations {
-            let inputs = self.inputs.clone();
-            let outputs = match &mut self.recording {
-                None => self.state.run(inputs),
-                Some(recording) => {
-                    recording.begin_iteration();
-                    self.state.run_plan_with_eval(inputs, |cx, state, node, values| {
-                        let start = Instant::now();
-                        let outputs = tract_core::plan::eval(cx, state, node, values);
-                        recording.push(node, start);
-                        outputs
-                    })
-                }
-            };
-            self.outputs = outputs.map_err(failed)?;
+        match self.executor.clone() {
+            // From outside the pool, every matrix product would wake it and then sleep on it.
+            Executor::MultiThread(pool) => pool.install(|| self.infer(batch.iterations)),
+            _ => self.infer(batch.iterations),
         }
-        Ok(())
     }
 
     fn threading(&self) -> Threading {

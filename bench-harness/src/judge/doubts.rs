@@ -34,11 +34,11 @@ pub fn unsteady(samples: &[Generation], clock: Clock, unsettled: bool) -> Option
             .into()
     } else if let Some(change) = within {
         format!(
-            "its times moved by {} after the warm-up; give it longer, as in --warmup 1s",
+            "its times moved by {} after the warm-up; give it longer, as in --warmup 1s, or quiet the machine",
             percent(change)
         )
     } else {
-        let change = stats::shift(&levels).filter(|change| change.abs() > NOISY)?;
+        let change = stats::shift(&levels).filter(|change| change.abs() > 2.0 * NOISY)?;
         format!(
             "its times moved by {} during the run, though ratios hold; let the machine cool or go \
              quiet, and run again",

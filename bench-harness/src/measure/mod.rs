@@ -7,7 +7,7 @@ mod schedule;
 mod seat;
 mod warmup;
 
-use kernmark_core::{Level, Result, log, text};
+use kernmark_core::{Level, Result, log};
 use rand::seq::SliceRandom;
 
 use crate::inputs::Generator;
@@ -19,7 +19,7 @@ pub use schedule::LONG_GENERATION_NS;
 use schedule::Schedule;
 pub use seat::{Failure, Record, Seat};
 use seat::{Step, each};
-use warmup::Goal;
+use warmup::{Course, Goal};
 
 pub struct Group<'a> {
     pub host: &'a Host,
@@ -36,23 +36,18 @@ pub struct Group<'a> {
 impl Group<'_> {
     /// Fills the seats' records. It fails only when interrupted: all else is some target's failure.
     pub fn measure(&mut self, seats: &mut [Seat<'_>]) -> Result<()> {
-        match self.options.count {
-            Some(count) => self.generation(seats, |group, company| group.count(company, count))?,
-            None => {
-                self.generation(seats, |group, company| group.pilot(company))?;
-                let schedule = Schedule::new(seats, self.options);
-                log!(
-                    &*self.host.logger,
-                    Level::Info,
-                    "the pilot asks for {} generations",
-                    schedule.generations
-                );
-                for number in 0..schedule.generations {
-                    (self.progress)((number + 1) as f64 / (schedule.generations + 1) as f64);
-                    self.generation(seats, |group, company| {
-                        group.time(company, &schedule, number)
-                    })?;
-                }
+        if let Some(count) = self.options.count {
+            self.generation(seats, self.core(), |group, company| group.count(company, count))?;
+        } else {
+            self.pilot(seats)?;
+            let schedule = Schedule::new(seats, self.options);
+            let generations = schedule.generations;
+            log!(&*self.host.logger, Level::Info, "the pilot asks for {generations} generations");
+            for number in 0..generations {
+                (self.progress)((number + 1) as f64 / (generations + 1) as f64);
+                self.generation(seats, self.core(), |group, company| {
+                    group.time(company, &schedule, number)
+                })?;
             }
         }
         if self.options.profile {
@@ -65,11 +60,12 @@ impl Group<'_> {
     fn generation(
         &mut self,
         seats: &mut [Seat<'_>],
+        core: Option<usize>,
         mut work: impl FnMut(&mut Self, &mut [Seat<'_>]) -> Result<()>,
     ) -> Result<()> {
         // Whatever comes of being started first, such as better pages, falls to each alike.
         seats.shuffle(self.random);
-        let (core, size) = (self.core(), if self.together { seats.len().max(1) } else { 1 });
+        let size = if self.together { seats.len().max(1) } else { 1 };
         for company in seats.chunks_mut(size) {
             let shared = company.len() > 1;
             each(company, |seat| seat.start(core, shared))?;
@@ -99,21 +95,32 @@ impl Group<'_> {
     }
 
     /// Watches each target for long enough to size its batches and to see how it settles.
-    fn pilot(&mut self, company: &mut [Seat<'_>]) -> Result<()> {
-        let goal = Goal::pilot(company.len());
-        each(company, Seat::calibrate)?;
-        self.rounds(company, |seat| seat.warm(&goal))?;
-        each(company, |seat| {
-            seat.pace.settle(&seat.course);
-            seat.settling = seat.course.settling();
-            let (id, time) = (seat.target.id(), text::duration(seat.pace.iteration_ns));
-            let (pace, watched, settling) =
-                (&seat.pace, text::duration(seat.course.elapsed_ns), &seat.settling);
-            log!(
-                &*self.host.logger,
-                Level::Verbose,
-                "pilot of {id}, {watched}: {time}, {pace:?}, {settling:?}"
-            );
+    fn pilot(&mut self, seats: &mut [Seat<'_>]) -> Result<()> {
+        let (core, watch) = (self.core(), Goal::watch(seats.len()));
+        self.generation(seats, core, |group, company| {
+            each(company, Seat::calibrate)?;
+            group.rounds(company, |seat| seat.warm(&watch))?;
+            company.iter_mut().for_each(Seat::observe);
+            Ok(())
+        })?;
+
+        seats.sort_by_key(|seat| seat.settling.is_none());
+        let moved = seats.partition_point(|seat| seat.settling.is_some());
+        self.generation(&mut seats[..moved], core, |group, company| {
+            group.rounds(company, |seat| seat.warm(&Goal::GLANCE))?;
+            company.iter_mut().for_each(|seat| seat.keep_settling_if(Course::starts_over));
+            group.rounds(company, |seat| Ok(seat.settling.is_some() && seat.warm(&watch)?))?;
+            company.iter_mut().for_each(|seat| seat.keep_settling_if(Course::repeats));
+            group.rounds(company, |seat| {
+                seat.settling.map_or(Ok(false), |s| seat.warm(&Goal::rest(s)))
+            })?;
+            company.iter_mut().filter(|seat| seat.settling.is_some()).for_each(Seat::observe);
+            Ok(())
+        })?;
+        each(seats, |seat| {
+            seat.pace.fix();
+            let (id, pace, settling) = (seat.target.id(), seat.pace, seat.settling);
+            log!(&*self.host.logger, Level::Verbose, "pilot of {id}: {pace:?}, {settling:?}");
             Ok(())
         })
     }
@@ -135,17 +142,17 @@ impl Group<'_> {
             }
             Ok(wanted)
         })?;
-        each(company, |seat| {
-            seat.settling = seat.settling.filter(|settling| seat.course.confirms(settling));
-            Ok(())
-        })
+        company.iter_mut().for_each(|seat| seat.keep_settling_if(Course::repeats));
+        Ok(())
     }
 
     /// Exactly `count` single iterations of each target. There is no pilot, so the warm-up is longer.
     fn count(&mut self, company: &mut [Seat<'_>], count: u64) -> Result<()> {
-        let (goal, number) = (Goal::only_process(self.options.warmup), self.first_number);
+        let (warmup, number) = (self.options.warmup, self.first_number);
         each(company, |seat| {
             seat.calibrate()?;
+            let first_run_ns = seat.record.first.as_ref().map_or(0.0, |first| first.1 as f64);
+            let goal = Goal::only_process(warmup, first_run_ns);
             while seat.warm(&goal)? {}
             seat.samples = Generation { number, batch: 1, ..std::mem::take(&mut seat.samples) };
             Ok(())

@@ -2,7 +2,6 @@
 
 use kernmark_core::{Batch, Cache};
 
-use super::warmup::Course;
 use crate::stats;
 use crate::worker::{Slice, Timed};
 
@@ -33,6 +32,7 @@ pub struct Pace {
     untimed_ns: f64,
     /// The relative noise between slices.
     pub noise: f64,
+    observed_ns: Option<f64>,
     fixed: bool,
 }
 
@@ -45,6 +45,7 @@ impl Pace {
             iteration_ns: f64::INFINITY,
             untimed_ns: 0.0,
             noise: 0.0,
+            observed_ns: None,
             fixed: false,
         }
     }
@@ -74,12 +75,17 @@ impl Pace {
         long_enough
     }
 
-    /// Fixes the pace for all generations, from the later half of the pilot.
-    pub fn settle(&mut self, course: &Course) {
-        let late = course.later_half();
-        if !late.is_empty() {
-            (self.iteration_ns, self.noise) = (stats::median(late).exp(), stats::noise(late));
+    /// Takes the speed and the noise from the logarithms of many slices' times.
+    pub fn observe(&mut self, levels: &[f64]) {
+        if !levels.is_empty() {
+            (self.observed_ns, self.noise) =
+                (Some(stats::median(levels).exp()), stats::noise(levels));
         }
+    }
+
+    /// Fixes the pace for all generations.
+    pub fn fix(&mut self) {
+        self.iteration_ns = self.observed_ns.unwrap_or(self.iteration_ns);
         (self.batch, self.fixed) = (self.wanted_batch(), true);
     }
 

@@ -4,7 +4,7 @@ use kernmark_core::{Error, ErrorKind, Result, Threading, Warning};
 
 use super::Profile;
 use super::pace::Pace;
-use super::warmup::{Course, Ending, Goal, Settling};
+use super::warmup::{Course, Goal, Settling};
 use crate::inputs::Check;
 use crate::plan::Target;
 use crate::verify::Verifier;
@@ -129,7 +129,7 @@ impl<'a> Seat<'a> {
 
     pub fn into_record(mut self) -> Record {
         self.record.overhead_ns = self.pace.overhead_ns;
-        self.record.unsettled |= self.settling.is_some_and(|settling| !settling.ended);
+        self.record.unsettled |= self.settling.is_some_and(|settling| settling.capped);
         self.record
     }
 
@@ -197,7 +197,7 @@ impl<'a> Seat<'a> {
         self.dismiss();
         self.setup_ns += (self.host.timer.now_ns() - begun) as f64;
         if !self.samples.host_ns.is_empty() {
-            self.record.unsettled |= self.course.ending == Some(Ending::Capped);
+            self.record.unsettled |= self.course.capped == Some(true);
             self.record.generations.push(std::mem::take(&mut self.samples));
         }
         Ok(())
@@ -212,9 +212,19 @@ impl<'a> Seat<'a> {
         Ok(())
     }
 
+    /// Takes the speed, the noise and the settling from the course of a pilot's process.
+    pub(super) fn observe(&mut self) {
+        self.pace.observe(self.course.later_half());
+        self.settling = self.course.settling();
+    }
+
+    pub(super) fn keep_settling_if(&mut self, holds: fn(&Course, &Settling) -> bool) {
+        self.settling = self.settling.filter(|settling| holds(&self.course, settling));
+    }
+
     /// Runs one slice of warm-up, unless the goal is reached. Returns whether it ran one.
     pub(super) fn warm(&mut self, goal: &Goal) -> Step<bool> {
-        if self.course.is_warm(goal) {
+        if self.course.has_reached(goal) {
             return Ok(false);
         }
         let slice = match *goal {

@@ -1,84 +1,91 @@
 //! When a process has warmed up.
 //!
-//! A short look cannot tell a plateau from the end. So the pilot watches for long, and finds how
-//! long a fresh process takes to reach its final level. Each later process then runs for that long,
-//! and on while its own times still move.
+//! A short look cannot tell a plateau from the end, and a long one sees the machine change speed as
+//! well. So the pilot watches one process for long. If its level moves, a second process shows
+//! whether a fresh start brings the move back, and is then watched until it rests. Each later
+//! process runs for the time that this took, and on while its own times still move.
 
 use crate::{Warmup, stats};
 
 /// No process warms up for longer.
-pub const CAP_NS: f64 = 3e9;
+const CAP_NS: f64 = 3e9;
+
+/// Nor for less, which is enough slices to see a steep trend in.
+const LEAST_NS: f64 = 12e6;
 
 /// A smaller change of level is no reason to wait.
 const LEAST_CHANGE: f64 = 0.01;
 
+/// A process repeats a change if it shows this much of it.
+const REPEATED_SHARE: f64 = 0.4;
+
+/// The blocks that a course is seen in.
+const BLOCKS: usize = 48;
+
 /// What a warm-up must reach.
 #[derive(Clone, Copy, Debug)]
 pub enum Goal {
-    /// No shift in level, after at least so long, and so many slices unless they take over a second.
-    /// What came before `from_ns` is known not to be steady.
-    Steady {
+    /// So long, and so many slices unless they take over a second.
+    Watch {
         least_ns: f64,
         least_slices: usize,
-        from_ns: f64,
+    },
+    /// So long, and then no shift in level. Where it is known how the workload settles, only what
+    /// comes after that counts, and only a shift in its direction.
+    Steady {
+        least_ns: f64,
+        known: Option<Settling>,
     },
     Iterations(u64),
-    Time(f64),
 }
 
 impl Goal {
     /// For the pilot, where `targets` share the time.
-    pub fn pilot(targets: usize) -> Self {
-        Self::Steady {
-            least_ns: (600e6 / targets as f64).max(100e6),
-            least_slices: 48,
-            from_ns: 0.0,
-        }
+    pub fn watch(targets: usize) -> Self {
+        Self::Watch { least_ns: (600e6 / targets as f64).max(100e6), least_slices: BLOCKS }
+    }
+
+    /// Enough to know a process's first level.
+    pub const GLANCE: Self = Self::Watch { least_ns: 8e6, least_slices: 3 };
+
+    /// For the pilot's second process, once it has repeated a change.
+    pub fn rest(change: Settling) -> Self {
+        Self::Steady { least_ns: 0.0, known: Some(Settling { time_ns: 0.0, ..change }) }
     }
 
     /// For a process after the pilot.
-    pub fn process(warmup: Warmup, settling: Option<Settling>) -> Self {
-        let from_ns = settling.map_or(0.0, |settling| settling.time_ns);
-        Self::fixed(warmup).unwrap_or(Self::Steady {
-            least_ns: 1.15 * from_ns + 8e6,
-            least_slices: 1,
-            from_ns,
-        })
+    pub fn process(warmup: Warmup, known: Option<Settling>) -> Self {
+        let least_ns = 1.15 * known.map_or(0.0, |settling| settling.time_ns) + LEAST_NS;
+        Self::fixed(warmup).unwrap_or(Self::Steady { least_ns, known })
     }
 
-    /// For a process that has no pilot before it.
-    pub fn only_process(warmup: Warmup) -> Self {
-        Self::fixed(warmup).unwrap_or(Self::Steady {
-            least_ns: 40e6,
-            least_slices: 12,
-            from_ns: 0.0,
-        })
+    /// For a process that has no pilot before it. A slow iteration gets a few all the same.
+    pub fn only_process(warmup: Warmup, iteration_ns: f64) -> Self {
+        let least_ns = (12.0 * iteration_ns).clamp(40e6, 1e9);
+        Self::fixed(warmup).unwrap_or(Self::Steady { least_ns, known: None })
     }
 
     fn fixed(warmup: Warmup) -> Option<Self> {
         match warmup {
             Warmup::Auto => None,
             Warmup::Iterations(count) => Some(Self::Iterations(count)),
-            Warmup::Time(time) => Some(Self::Time(time.as_nanos() as f64)),
+            Warmup::Time(time) => {
+                Some(Self::Watch { least_ns: time.as_nanos() as f64, least_slices: 0 })
+            }
         }
     }
 }
 
-/// How a fresh process comes to its final level.
+/// How a fresh process came to its last level.
 #[derive(Clone, Copy, Debug)]
 pub struct Settling {
     pub time_ns: f64,
-    /// The logarithm of the final level over the first.
+    /// The logarithm of the last level.
+    level: f64,
+    /// The logarithm of the last level over the first.
     change: f64,
-    /// Whether it had come to rest when the pilot ended.
-    pub ended: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    Reached,
-    /// The times were still moving at the cap.
-    Capped,
+    /// Whether it was still moving at the cap.
+    pub capped: bool,
 }
 
 /// One process's times, slice by slice, from its start.
@@ -92,7 +99,8 @@ pub struct Course {
     pub iterations: u64,
     /// A test that is repeated at every slice passes sooner or later, by luck.
     next_test_ns: f64,
-    pub ending: Option<Ending>,
+    /// Once a [`Goal::Steady`] has ended: whether the times were still moving at the cap.
+    pub capped: Option<bool>,
 }
 
 impl Course {
@@ -114,47 +122,45 @@ impl Course {
         self.since(self.elapsed_ns / 2.0)
     }
 
-    /// Whether the warm-up is over. Once it is, it stays so.
-    pub fn is_warm(&mut self, goal: &Goal) -> bool {
-        self.ending = self.ending.or_else(|| match *goal {
-            Goal::Iterations(count) => (self.iterations >= count).then_some(Ending::Reached),
-            Goal::Time(time_ns) => (self.elapsed_ns >= time_ns).then_some(Ending::Reached),
-            Goal::Steady { least_ns, least_slices, from_ns } => {
-                let at_cap = self.elapsed_ns >= CAP_NS;
-                let has_slices = self.levels.len() >= least_slices || self.elapsed_ns >= 1e9;
-                if !at_cap && (self.elapsed_ns < least_ns.max(self.next_test_ns) || !has_slices) {
-                    return None;
-                }
-                self.next_test_ns = 1.25 * self.elapsed_ns;
-                let shift = stats::shift(self.since(from_ns.max(self.elapsed_ns / 2.0)));
-                match shift.is_some_and(|change| change.abs() > LEAST_CHANGE / 2.0) {
-                    true => at_cap.then_some(Ending::Capped),
-                    false => Some(Ending::Reached),
-                }
+    pub fn has_reached(&mut self, goal: &Goal) -> bool {
+        match *goal {
+            Goal::Iterations(count) => self.iterations >= count,
+            Goal::Watch { least_ns, least_slices } => {
+                self.elapsed_ns >= least_ns
+                    && (self.levels.len() >= least_slices || self.elapsed_ns >= 1e9)
             }
-        });
-        self.ending.is_some()
+            Goal::Steady { least_ns, known } => {
+                let is_due = self.elapsed_ns >= least_ns.max(self.next_test_ns).min(CAP_NS);
+                if self.capped.is_none() && is_due {
+                    self.next_test_ns = 1.25 * self.elapsed_ns;
+                    let from_ns =
+                        known.map_or(0.0, |known| known.time_ns).max(self.elapsed_ns / 2.0);
+                    let size = |shift: f64| {
+                        known.map_or(shift.abs(), |known| shift * known.change.signum())
+                    };
+                    let moves = stats::shift(self.since(from_ns))
+                        .is_some_and(|shift| size(shift) > LEAST_CHANGE / 2.0);
+                    self.capped = (!moves || self.elapsed_ns >= CAP_NS).then_some(moves);
+                }
+                self.capped.is_some()
+            }
+        }
     }
 
-    /// The logarithm of the last level over the first, each taken over a small part.
-    fn change(&self, first_until_ns: f64, last_from_ns: f64) -> Option<f64> {
-        let (first, last) =
-            (self.levels.len() - self.since(first_until_ns).len(), self.since(last_from_ns));
-        (!last.is_empty())
-            .then(|| stats::median(last) - stats::median(&self.levels[..first.max(1)]))
-    }
-
-    /// When the series first came to its final level, unless it was there from the start. The first
-    /// time, since what moves it later is the machine and not the process.
+    /// When the course first came to its last level, unless it began there. The first time, since
+    /// what moves it later is the machine and not the process.
     pub fn settling(&self) -> Option<Settling> {
-        let ended = self.ending != Some(Ending::Capped);
-        let last = self.since(self.elapsed_ns * if ended { 0.5 } else { 0.95 });
-        let (level, blocks) = (
-            stats::median(last.get(..).filter(|last| !last.is_empty())?),
-            stats::blocks(&self.levels, 48),
-        );
-        let change = level - stats::median(&blocks[..blocks.len().min(3)]);
-        let noise = stats::noise(&blocks[blocks.len() / 2..]);
+        let blocks = stats::blocks(&self.levels, BLOCKS);
+        let early = self.levels.len() - self.since(2.0 * LEAST_NS).len();
+        let first = &self.levels[..early.max(3).min(self.levels.len() / 2)];
+        if first.is_empty() {
+            return None;
+        }
+        let last = &blocks[blocks.len() - (blocks.len() / 2).min(3)..];
+        let level =
+            stats::median(if self.capped == Some(false) { self.later_half() } else { last });
+        let (change, noise) =
+            (level - stats::median(first), stats::noise(&blocks[blocks.len() / 2..]));
         if change.abs() <= LEAST_CHANGE.max(3.0 * noise) {
             return None;
         }
@@ -162,13 +168,22 @@ impl Course {
         let has_arrived = |three: &[f64]| (level - stats::median(three)) * change.signum() <= near;
         let block = blocks.windows(3).position(has_arrived).map_or(blocks.len(), |first| first + 1);
         let time_ns = self.ends_ns[(block * self.levels.len() / blocks.len()).max(1) - 1];
-        Some(Settling { time_ns, change, ended })
+        Some(Settling { time_ns, level, change, capped: self.capped == Some(true) })
     }
 
-    /// Whether this process went the way that the pilot's did. If not, the pilot saw the machine
-    /// change, and later processes need not wait. One that ended too soon to tell changes nothing.
-    pub fn confirms(&self, settling: &Settling) -> bool {
-        let change = self.change(settling.time_ns / 8.0, settling.time_ns);
-        change.is_none_or(|change| change / settling.change > 0.4)
+    /// Whether this process, just begun, is back where the one that ended a moment ago began.
+    pub fn starts_over(&self, earlier: &Settling) -> bool {
+        !self.levels.is_empty()
+            && (earlier.level - stats::median(&self.levels)) / earlier.change > REPEATED_SHARE
+    }
+
+    /// Whether this process went the way that an earlier one did. If not, that one saw the machine
+    /// change, and later ones need not wait. One that ended too soon to tell changes nothing.
+    pub fn repeats(&self, earlier: &Settling) -> bool {
+        let first = self.levels.len() - self.since(earlier.time_ns / 8.0).len();
+        let last = self.since(0.9 * earlier.time_ns);
+        last.is_empty()
+            || (stats::median(last) - stats::median(&self.levels[..first.max(1)])) / earlier.change
+                > REPEATED_SHARE
     }
 }

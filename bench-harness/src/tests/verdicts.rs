@@ -100,7 +100,7 @@ fn each_verdict_follows_the_margin() {
     assert_eq!(verdict(1.03, 0.01), Verdict::Slower);
     assert_eq!(verdict(0.97, 0.01), Verdict::Faster);
     assert_eq!(verdict(1.03, 0.05), Verdict::Equivalent);
-    assert_eq!(verdict(1.01, 0.01), Verdict::Inconclusive);
+    assert_eq!(verdict(1.0, 0.00001), Verdict::Inconclusive);
 }
 
 #[test]

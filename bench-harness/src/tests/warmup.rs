@@ -74,11 +74,9 @@ fn a_kernel_that_is_slow_only_at_first_still_gets_its_samples() {
 }
 
 #[test]
-fn a_change_in_the_machine_during_the_pilot_costs_one_long_warm_up() {
+fn a_change_in_the_machine_during_the_pilot_lengthens_no_warm_up() {
     let row = Fake::new(|p| MS * if p.now_ns < 200.0 * MS { 1.3 } else { 1.0 }).row();
-    let is_long = |process: &&crate::Generation| process.warmup().count() > 50;
-    assert_eq!(row.samples.iter().filter(is_long).count(), 1);
-    assert!(row.warmup.steady);
+    assert!(row.warmup.steady && row.warmup.time_ns < 20.0 * MS && row.samples.len() == 8);
 }
 
 /// Real series: an RTX 3090 that rests on a plateau, an A100 that starts fast, an AMD card that is flat.
@@ -96,7 +94,10 @@ fn real_drifts_are_left_out_or_marked() {
         records.iter().map(|record| record["computeMs"].as_f64().unwrap() * MS).collect()
     };
     let csv = read("rocprof-v1/laplacian/results.csv");
-    let last_column = csv.lines().filter_map(|line| line.rsplit(',').next()?.trim().parse().ok());
+    let last_column = csv
+        .lines()
+        .filter(|line| line.contains("laplacian_kernel"))
+        .filter_map(|line| line.rsplit(',').next()?.trim().parse().ok());
     for (series, is_flat) in
         [(trtexec("rtx3090"), false), (trtexec("a100"), false), (last_column.collect(), true)]
     {
