@@ -40,5 +40,5 @@ pub use program::{
 pub use registry::Registry;
 #[doc(hidden)]
 pub use registry::{Plugin, inventory};
-pub use span::{Attributes, Span, SpanKind};
+pub use span::{Agent, Attributes, Direction, Span, SpanKind};
 pub use tensor::Tensor;
