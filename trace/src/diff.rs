@@ -1,0 +1,191 @@
+//! What changed between two traces, whichever profilers wrote them.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use kernmark_core::{SpanKind, Warning};
+use serde::Serialize;
+
+use crate::{Format, Group, Summary, names};
+
+/// What grew, shrank, came and went. Each trace is one run, so a small change may be noise.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Diff {
+    /// The version of this document's layout.
+    pub schema: u32,
+    /// The formats of the earlier and the later trace.
+    pub formats: [Format; 2],
+    /// By kind, and within a kind from the largest change in total time.
+    pub changes: Vec<Change>,
+    /// What is missing or doubtful in either trace, or in comparing them.
+    pub warnings: Vec<Warning>,
+}
+
+/// One kernel, call, copy or layer in both traces.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// Its kind.
+    pub kind: SpanKind,
+    /// Its short name, or both names where the traces differ in it.
+    pub name: String,
+    /// The target, where a trace holds the profiles of several.
+    pub target: Option<String>,
+    /// Which way its total time went.
+    pub trend: Trend,
+    /// What the earlier trace has of it.
+    pub before: Option<Side>,
+    /// What the later trace has of it.
+    pub after: Option<Side>,
+    /// The later total less the earlier.
+    pub change_ns: i64,
+    /// The later total over the earlier, where both exist and the earlier is not zero.
+    pub ratio: Option<f64>,
+}
+
+/// Which way a total went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Trend {
+    /// It is longer.
+    Grew,
+    /// It is shorter.
+    Shrank,
+    /// It is equal.
+    Same,
+    /// Only the later trace has it.
+    Came,
+    /// Only the earlier trace has it.
+    Went,
+}
+
+/// What one trace has of a kernel, call, copy or layer.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Side {
+    /// The names that it has there.
+    pub names: Vec<String>,
+    /// How many spans.
+    pub count: u64,
+    /// The sum of their durations.
+    pub total_ns: u64,
+    /// Their mean.
+    pub mean_ns: f64,
+}
+
+type Pair<'a> = [Vec<&'a Group>; 2];
+
+impl Diff {
+    /// Pairs names that are equal, then those of the rest that vendors merely spell differently.
+    pub fn between(before: &Summary, after: &Summary) -> Self {
+        let targets = |summary: &Summary| {
+            summary.groups.iter().map(|g| &g.target).collect::<BTreeSet<_>>().len()
+        };
+        let by_target = targets(before) > 1 || targets(after) > 1;
+        let exact: fn(&Group) -> String = |group| names::demangle(&group.name);
+        let portable: fn(&Group) -> String = |group| names::portable(group.kind, &group.name);
+
+        let mut rest: Pair = [before, after].map(|summary| summary.groups.iter().collect());
+        let mut pairs = Vec::new();
+        for spelling in [exact, portable] {
+            let mut by_name = BTreeMap::<_, Pair>::new();
+            for (side, groups) in std::mem::take(&mut rest).into_iter().enumerate() {
+                for group in groups {
+                    let key =
+                        (group.target.as_ref().filter(|_| by_target), group.kind, spelling(group));
+                    by_name.entry(key).or_default()[side].push(group);
+                }
+            }
+            for [mut earlier, mut later] in by_name.into_values() {
+                if earlier.is_empty() || later.is_empty() {
+                    rest[0].append(&mut earlier);
+                    rest[1].append(&mut later);
+                } else {
+                    pairs.push([earlier, later]);
+                }
+            }
+        }
+        let [went, came] = rest;
+        pairs.extend(went.into_iter().map(|group| [vec![group], vec![]]));
+        pairs.extend(came.into_iter().map(|group| [vec![], vec![group]]));
+
+        let mut changes: Vec<_> = pairs.iter().filter_map(|pair| change(pair, by_target)).collect();
+        changes.sort_by_cached_key(|c| {
+            (c.target.clone(), c.kind, Reverse(c.change_ns.unsigned_abs()))
+        });
+        Self {
+            schema: 1,
+            formats: [before.format, after.format],
+            changes,
+            warnings: warnings(before, after),
+        }
+    }
+}
+
+fn side(groups: &[&Group]) -> Option<Side> {
+    let count: u64 = groups.iter().map(|group| group.count).sum();
+    let total_ns = groups.iter().map(|group| group.total_ns).reduce(u64::saturating_add)?;
+    let names = groups.iter().map(|group| group.name.clone()).collect();
+    Some(Side { names, count, total_ns, mean_ns: total_ns as f64 / count as f64 })
+}
+
+fn change(pair: &Pair, by_target: bool) -> Option<Change> {
+    let any = pair.iter().flatten().next()?;
+    let (before, after) = (side(&pair[0]), side(&pair[1]));
+    let [earlier, later] = [&before, &after].map(|side| side.as_ref().map(|side| side.total_ns));
+    let trend = match (earlier, later) {
+        (None, _) => Trend::Came,
+        (_, None) => Trend::Went,
+        _ if later > earlier => Trend::Grew,
+        _ if later < earlier => Trend::Shrank,
+        _ => Trend::Same,
+    };
+    let name = match [&pair[0][..], &pair[1][..]] {
+        [[a], [b]] if a.short_name != b.short_name => {
+            format!("{} → {}", a.short_name, b.short_name)
+        }
+        [[] | [_], [] | [_]] => any.short_name.clone(),
+        _ if any.kind == SpanKind::Api => any.short_name.clone(),
+        _ => names::portable(any.kind, &any.name),
+    };
+    let signed = |ns: Option<u64>| i64::try_from(ns.unwrap_or(0)).unwrap_or(i64::MAX);
+    Some(Change {
+        kind: any.kind,
+        name,
+        target: any.target.clone().filter(|_| by_target),
+        trend,
+        before,
+        after,
+        change_ns: signed(later) - signed(earlier),
+        ratio: earlier.filter(|ns| *ns > 0).zip(later).map(|(a, b)| b as f64 / a as f64),
+    })
+}
+
+fn warnings(before: &Summary, after: &Summary) -> Vec<Warning> {
+    let kinds = |summary: &Summary| summary.groups.iter().map(|g| g.kind).collect::<BTreeSet<_>>();
+    let mut warnings = Vec::new();
+    for (which, this, other) in [("first", before, after), ("second", after, before)] {
+        let labelled =
+            |w: &Warning| Warning::new(&w.code, format!("the {which} trace: {}", w.message));
+        warnings.extend(this.warnings.iter().map(labelled));
+        let lacking: Vec<_> =
+            kinds(other).difference(&kinds(this)).map(ToString::to_string).collect();
+        if !lacking.is_empty() {
+            let message = format!(
+                "the {which} trace has no {} spans at all; they may not have been recorded, so \
+                 their coming or going need not be a change in the program",
+                lacking.join(" or ")
+            );
+            warnings.push(Warning::new("kind-not-recorded", message));
+        }
+    }
+    let is_means = |summary: &Summary| summary.format == Format::TrtexecProfile;
+    if is_means(before) != is_means(after) {
+        let message = "trtexec's layer times are means of one inference, and the other trace's \
+                       are sums over all; compare the means, not the totals";
+        warnings.push(Warning::new("means-against-sums", message));
+    }
+    warnings
+}

@@ -1,0 +1,95 @@
+//! A row for each span.
+
+use std::io::{self, Write};
+
+use serde_json::Value;
+
+use crate::Trace;
+
+/// How an attribute is written in a cell.
+#[derive(Clone, Copy)]
+pub(crate) enum Cell {
+    Text,
+    Number,
+    /// Handles and addresses, which a spreadsheet would round if it took them for numbers.
+    Hex,
+    /// As a JSON array.
+    List,
+}
+
+/// The columns after a span's own, each named by its path in the attributes.
+pub(crate) const ATTRIBUTES: [(&str, Cell); 33] = [
+    ("target", Cell::Text),
+    ("operation", Cell::Text),
+    ("nodes", Cell::List),
+    ("process", Cell::Number),
+    ("thread", Cell::Number),
+    ("sequence", Cell::Number),
+    ("displayed_sequence", Cell::Number),
+    ("family", Cell::Text),
+    ("arguments", Cell::Text),
+    ("return_value", Cell::Text),
+    ("correlation", Cell::Number),
+    ("bytes", Cell::Number),
+    ("address", Cell::Hex),
+    ("direction", Cell::Text),
+    ("source.index", Cell::Number),
+    ("source.handle", Cell::Hex),
+    ("source.name", Cell::Text),
+    ("destination.index", Cell::Number),
+    ("destination.handle", Cell::Hex),
+    ("destination.name", Cell::Text),
+    ("device.index", Cell::Number),
+    ("device.handle", Cell::Hex),
+    ("device.name", Cell::Text),
+    ("queue_index", Cell::Number),
+    ("queue_handle", Cell::Hex),
+    ("stream", Cell::Number),
+    ("kernel_handle", Cell::Hex),
+    ("launch_ns", Cell::Number),
+    ("workgroup_size", Cell::List),
+    ("global_size", Cell::List),
+    ("workgroup_items", Cell::Number),
+    ("global_items", Cell::Number),
+    ("dimension", Cell::Number),
+];
+
+/// Keeps a spreadsheet from running text as a formula, and tells empty text from none. An
+/// apostrophe of the text's own is guarded too, so that [`unguard`] can always take one off.
+fn guard(text: &str) -> String {
+    let is_risky =
+        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r', '\'']);
+    if is_risky || text.is_empty() { format!("'{text}") } else { text.to_owned() }
+}
+
+pub(crate) fn unguard(cell: &str) -> &str {
+    cell.strip_prefix('\'').unwrap_or(cell)
+}
+
+pub(super) fn write(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    let own = ["kind", "name", "track", "start_ns", "duration_ns", "iteration"];
+    // The last column is never empty, so a reader can tell a whole row from a cut one.
+    writer
+        .write_record(own.into_iter().chain(ATTRIBUTES.map(|(name, _)| name)).chain(["schema"]))?;
+    for span in &trace.spans {
+        let words = [span.kind.to_string(), guard(&span.name), guard(&span.track)];
+        let numbers = [span.start_ns, Some(span.duration_ns), span.iteration];
+        let numbers = numbers.map(|number| number.map(|n| n.to_string()).unwrap_or_default());
+        let known = serde_json::to_value(&span.attributes)?;
+        let attributes = ATTRIBUTES.map(|(name, cell)| {
+            match (name.split('.').fold(&known, |value, key| &value[key]), cell) {
+                (Value::Null, _) => String::new(),
+                (Value::Array(items), _) if items.is_empty() => String::new(),
+                (Value::String(text), _) => guard(text),
+                (Value::Number(number), Cell::Hex) => {
+                    format!("{:#x}", number.as_u64().unwrap_or(0))
+                }
+                (value, _) => value.to_string(),
+            }
+        });
+        writer
+            .write_record(words.into_iter().chain(numbers).chain(attributes).chain(["1".into()]))?;
+    }
+    writer.flush()
+}

@@ -1,0 +1,67 @@
+//! Which spans a summary, listing or export is about.
+
+use kernmark_core::{Error, Result, Span, SpanKind};
+
+use crate::names;
+
+/// Chooses spans. The default takes them all; a span must pass every part that is set.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Filter {
+    /// Takes spans of any of these kinds.
+    pub kinds: Vec<SpanKind>,
+    /// Takes spans whose name, as recorded, demangled or shortened, holds any of these texts,
+    /// in either case.
+    pub names: Vec<String>,
+    /// Takes spans that start this long after the trace's first span, or later.
+    pub from_ns: Option<u64>,
+    /// Takes spans that start less than this long after the trace's first span.
+    pub to_ns: Option<u64>,
+}
+
+impl Filter {
+    pub(crate) fn takes(&self, kind: SpanKind, name: &str) -> bool {
+        let holds_a_text = |name: &str| {
+            let name = name.to_lowercase();
+            self.names.iter().any(|text| name.contains(&text.to_lowercase()))
+        };
+        (self.kinds.is_empty() || self.kinds.contains(&kind))
+            && (self.names.is_empty()
+                || holds_a_text(name)
+                || holds_a_text(&names::demangle(name))
+                || holds_a_text(&names::shorten(kind, name)))
+    }
+
+    /// The filter's times on the trace's own clock. The origin may cost a pass over the file, so
+    /// it is asked for only when needed.
+    pub(crate) fn window(&self, origin: impl FnOnce() -> Result<Option<u64>>) -> Result<Window> {
+        if self.from_ns.is_none() && self.to_ns.is_none() {
+            return Ok(Window(None));
+        }
+        let (from, to) = (self.from_ns.unwrap_or(0), self.to_ns.unwrap_or(u64::MAX));
+        if from >= to {
+            return Err(Error::invalid("the time filter must end after it begins"));
+        }
+        let origin = origin()?.ok_or_else(|| {
+            Error::invalid("this trace has no start times, so it cannot be filtered by time")
+        })?;
+        Ok(Window(Some((origin.saturating_add(from), origin.saturating_add(to)))))
+    }
+}
+
+/// A stretch of the trace's clock, or all of time.
+#[derive(Clone, Copy)]
+pub(crate) struct Window(Option<(u64, u64)>);
+
+impl Window {
+    pub fn takes(self, span: &Span) -> bool {
+        self.0.is_none_or(|(from, to)| span.start_ns.is_some_and(|at| (from..to).contains(&at)))
+    }
+
+    /// The start and end of the part of a span that lies inside.
+    pub fn clip(self, span: &Span) -> Option<[u64; 2]> {
+        let (from, to) = self.0.unwrap_or((0, u64::MAX));
+        let (start, end) = (span.start_ns?.max(from), span.end_ns()?.min(to));
+        (start < end || self.takes(span)).then_some([start, end])
+    }
+}

@@ -1,0 +1,127 @@
+//! The events of PyTorch's profiler (Kineto) and ONNX Runtime's.
+
+use kernmark_core::{Attributes, Direction, Span, SpanKind};
+
+use super::scan::Object;
+use super::stream::Record;
+use crate::read::{Reading, agent, axes, set_grid};
+use crate::{Format, names};
+
+/// Times are microseconds, whatever `displayTimeUnit` says.
+const MICROSECONDS: u32 = 3;
+
+#[derive(Default)]
+pub(super) struct Events {
+    /// An ONNX Runtime provider that runs its nodes on a device.
+    device_provider: Option<String>,
+}
+
+impl Events {
+    pub fn event(&mut self, category: &[u8], record: Record, reading: &mut Reading) {
+        let Record { fields, args, .. } = record;
+        let is = |names: &[&str]| names.iter().any(|n| category.eq_ignore_ascii_case(n.as_bytes()));
+        let name = || fields.text("name").unwrap_or_default();
+        let is_ort = reading.format == Some(Format::OnnxRuntime);
+        let kind = if is(&["kernel"]) {
+            if is_ort { ort_device_work(&name()) } else { SpanKind::Dispatch }
+        } else if is(&["cuda_runtime", "runtime", "cuda_driver", "xpu_runtime"]) {
+            SpanKind::Api
+        } else if is(&["gpu_memcpy", "memcpy"]) {
+            SpanKind::Transfer
+        } else if is(&["gpu_memset", "memset"]) {
+            SpanKind::Fill
+        } else if is(&["node"]) && name().ends_with("_kernel_time") {
+            SpanKind::Layer
+        } else if is_ort && is(&["api"]) {
+            // The WebGPU provider files its shaders' device times here, as node&operation&program.
+            if name().contains('&') { SpanKind::Dispatch } else { SpanKind::Api }
+        } else {
+            return;
+        };
+        let (start, duration) = (fields.time("ts", MICROSECONDS), fields.time("dur", MICROSECONDS));
+        let Some(mut span) = reading.lasting(name(), kind, start, duration) else { return };
+        let known = &mut span.attributes;
+        known.correlation = args.integer("correlation").filter(|id| *id != 0);
+        if matches!(kind, SpanKind::Api | SpanKind::Layer) {
+            (known.process, known.thread) = (fields.integer("pid"), fields.integer("tid"));
+        } else {
+            (known.device, known.stream) = (agent(args.integer("device")), args.integer("stream"));
+        }
+        match kind {
+            SpanKind::Api => known.bytes = args.integer("size").or_else(|| args.integer("bytes")),
+            SpanKind::Layer => self.describe_node(&mut span, args),
+            SpanKind::Dispatch => {}
+            _ => describe_copy(&mut span, args),
+        }
+        if reading.is_full() && matches!(kind, SpanKind::Api | SpanKind::Dispatch) {
+            describe_launch(&mut span.attributes, &span.name, args);
+        }
+        reading.emit(span);
+    }
+
+    fn describe_node(&mut self, span: &mut Span, args: Object) {
+        span.name.truncate(span.name.len() - "_kernel_time".len());
+        span.attributes.nodes = vec![span.name.clone()];
+        span.attributes.operation = args.text("op_name").map(Into::into);
+        if self.device_provider.is_none() {
+            let on_device = ["CUDA", "ROCM", "Tensorrt", "MIGraphX", "Dml", "WebGpu", "NvTensorRT"];
+            let provider = args.text("provider");
+            let provider =
+                provider.filter(|name| on_device.iter().any(|gpu| name.starts_with(gpu)));
+            self.device_provider = provider.map(Into::into);
+        }
+    }
+
+    pub fn finish(self, reading: &mut Reading) {
+        if let Some(provider) = self.device_provider {
+            let message = format!(
+                "layers on {provider} are timed on the host, which may only queue their work; \
+                 device times are the dispatches, if there are any"
+            );
+            reading.warn("host-times", message);
+        }
+    }
+}
+
+/// ONNX Runtime files copies and fills under the category of kernels.
+fn ort_device_work(name: &str) -> SpanKind {
+    match name.trim_start_matches("hip") {
+        name if name.starts_with("Memcpy") => SpanKind::Transfer,
+        name if name.starts_with("Memset") => SpanKind::Fill,
+        _ => SpanKind::Dispatch,
+    }
+}
+
+fn describe_copy(span: &mut Span, args: Object) {
+    let known = &mut span.attributes;
+    known.bytes = args.integer("bytes");
+    if span.kind != SpanKind::Transfer {
+        return;
+    }
+    known.direction = names::direction(&span.name);
+    let device = || known.device.clone();
+    (known.source, known.destination) = match known.direction {
+        Some(Direction::HostToDevice) => (None, device()),
+        Some(Direction::DeviceToHost) => (device(), None),
+        Some(Direction::DeviceToDevice) if span.name.contains("DtoD") => (device(), device()),
+        _ => (agent(args.integer("fromDevice")), agent(args.integer("toDevice"))),
+    };
+    if known.device.is_none() {
+        known.device = agent(args.integer("inDevice"));
+    }
+}
+
+fn describe_launch(known: &mut Attributes, name: &str, args: Object) {
+    let by_axis = |keys: [&str; 3]| axes(keys.map(|key| args.integer(key)));
+    let grid = args.axes("grid").or_else(|| by_axis(["grid_x", "grid_y", "grid_z"]));
+    let block = args.axes("block").or_else(|| by_axis(["block_x", "block_y", "block_z"]));
+    if matches!(name, "hipExtModuleLaunchKernel" | "hipHccModuleLaunchKernel") {
+        // These calls take work-items where all others take work-groups.
+        (known.global_size, known.workgroup_size) = (grid, block);
+    } else {
+        set_grid(known, grid, block);
+    }
+    known.operation = args.text("op_name").map(Into::into);
+    let parent = args.text("parent_name").filter(|name| !name.is_empty());
+    known.nodes.extend(parent.map(|name| name.trim_end_matches("_kernel_time").to_owned()));
+}

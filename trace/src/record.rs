@@ -1,0 +1,103 @@
+//! The command line that runs a program under a vendor's profiler. Internal to kernmark's own
+//! crates.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use kernmark_core::{Error, ErrorKind, Result};
+
+struct Vendor {
+    program: &'static str,
+    /// The variable that names the vendor's toolkit, and where the toolkit is without it.
+    home: (&'static str, &'static str),
+    /// A file that exists while the vendor's driver is loaded.
+    driver: &'static str,
+    install: &'static str,
+}
+
+const VENDORS: [Vendor; 2] = [
+    Vendor {
+        program: "rocprofv3",
+        home: ("ROCM_PATH", "/opt/rocm"),
+        driver: "/dev/kfd",
+        install: "for AMD, install rocprofv3 (the rocprofiler-sdk package of ROCm 6.2 or later)",
+    },
+    Vendor {
+        program: "nsys",
+        home: ("CUDA_PATH", "/usr/local/cuda"),
+        driver: "/dev/nvidiactl",
+        install: "for NVIDIA, install nsys (Nsight Systems, which comes with the CUDA Toolkit)",
+    },
+];
+
+/// An installed profiler.
+pub struct Recorder {
+    /// `rocprofv3` or `nsys`.
+    pub name: &'static str,
+    path: PathBuf,
+}
+
+impl Recorder {
+    /// Finds the profiler of this name, or else the one that suits this machine.
+    pub fn find(name: Option<&str>) -> Result<Self> {
+        let wanted =
+            || VENDORS.iter().filter(|vendor| name.is_none_or(|name| name == vendor.program));
+        let installed = |vendor: &'static Vendor| {
+            let home = std::env::var_os(vendor.home.0).unwrap_or(vendor.home.1.into());
+            let in_toolkit = |_| which::which(Path::new(&home).join("bin").join(vendor.program));
+            Some((vendor, which::which(vendor.program).or_else(in_toolkit).ok()?))
+        };
+        let mut found: Vec<_> = wanted().filter_map(installed).collect();
+        if found.len() > 1 {
+            found.retain(|(vendor, _)| Path::new(vendor.driver).exists());
+            if found.len() != 1 {
+                let message = "both rocprofv3 and nsys are installed; choose one with --profiler";
+                return Err(Error::invalid(message));
+            }
+        }
+        let (vendor, path) = found.pop().ok_or_else(|| {
+            let advice: Vec<_> = wanted().map(|vendor| vendor.install).collect();
+            Error::new(
+                ErrorKind::Unavailable,
+                format!("no profiler was found on PATH: {}", advice.join("; ")),
+            )
+        })?;
+        Ok(Self { name: vendor.program, path })
+    }
+
+    /// The command that runs a program, with its arguments, and leaves its trace in the folder.
+    pub fn command(&self, folder: &Path, program: &[OsString]) -> Result<Command> {
+        let name = program.first().ok_or_else(|| Error::invalid("name a command after `--`"))?;
+        if name.as_encoded_bytes().starts_with(b"-") || which::which(name).is_err() {
+            let message =
+                "is no program on PATH or executable file; for one in this folder, put ./ first";
+            return Err(Error::invalid(format!("`{}` {message}", name.display())));
+        }
+        if folder.as_os_str().as_encoded_bytes().contains(&b'%') {
+            let message = "profilers expand % in a path; choose an output folder without it";
+            return Err(Error::invalid(message).at(folder.display()));
+        }
+        let mut command = Command::new(&self.path);
+        if self.name == "nsys" {
+            let mut output = OsString::from("--output=");
+            output.push(folder.join("trace"));
+            // Without `node`, a CUDA graph is one record and its kernels are lost.
+            command.args(["profile", "--trace=cuda", "--cuda-graph-trace=node"]);
+            command.args(["--sample=none", "--cpuctxsw=none", "--export=sqlite"]).arg(output);
+        } else {
+            // The default output is a database from ROCm 7 and CSV before it, and both are read.
+            command.args(["--hip-trace", "--hsa-trace", "--kernel-trace", "--memory-copy-trace"]);
+            command.args(Some("--memory-allocation-trace").filter(|flag| self.knows(flag)));
+            command.arg("-d").arg(folder).arg("--");
+        }
+        command.args(program);
+        Ok(command)
+    }
+
+    /// An older version refuses to run with a flag that it does not know.
+    fn knows(&self, flag: &str) -> bool {
+        let help = Command::new(&self.path).arg("--help").stdin(Stdio::null()).output();
+        help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains(flag))
+    }
+}

@@ -1,0 +1,72 @@
+//! Each device's busy and idle time.
+
+use std::collections::BTreeMap;
+
+use kernmark_core::{Agent, Span, SpanKind};
+
+use super::DeviceUse;
+use crate::filter::Window;
+use crate::ledger::Ledger;
+use crate::link::is_device_work;
+use crate::read::Facts;
+
+/// The surest thing that a span says of its device: records of one device differ in the rest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Identity {
+    Handle(u64),
+    Index(u64),
+    Name(String),
+    Unknown,
+}
+
+#[derive(Default)]
+struct Device {
+    agent: Agent,
+    has_kernels: bool,
+    /// The start and duration of each piece of work.
+    work: Ledger<2>,
+}
+
+#[derive(Default)]
+pub(super) struct Devices(BTreeMap<(Option<String>, Identity), Device>);
+
+impl Devices {
+    pub fn add(&mut self, span: &Span, window: Window) {
+        let Some([start, end]) = window.clip(span).filter(|_| is_device_work(span.kind)) else {
+            return;
+        };
+        let agent = span.attributes.device.as_ref();
+        let identity = match agent {
+            Some(Agent { handle: Some(handle), .. }) => Identity::Handle(*handle),
+            Some(Agent { index: Some(index), .. }) => Identity::Index(*index),
+            Some(Agent { name: Some(name), .. }) => Identity::Name(name.clone()),
+            _ => Identity::Unknown,
+        };
+        let device = self.0.entry((span.attributes.target.clone(), identity)).or_default();
+        if !device.has_kernels {
+            device.agent = agent.cloned().unwrap_or_default();
+            device.has_kernels = span.kind == SpanKind::Dispatch;
+        }
+        device.work.push([start, end - start]);
+    }
+
+    pub fn finish(self, facts: &Facts) -> Vec<DeviceUse> {
+        // Copies that name no device are not evidence of one more.
+        let devices = self
+            .0
+            .into_iter()
+            .filter(|((_, id), device)| device.has_kernels || *id != Identity::Unknown);
+        let used = devices.map(|((target, _), Device { mut agent, mut work, .. })| {
+            let (mut busy_ns, mut idle_ns, mut reached) = (0, 0, None);
+            for [start, duration] in work.sorted() {
+                let (from, end) = (reached.unwrap_or(start), start + duration);
+                idle_ns += start.saturating_sub(from);
+                busy_ns += end.saturating_sub(from.max(start));
+                reached = Some(from.max(end));
+            }
+            facts.name_agent(&mut agent);
+            DeviceUse { device: agent, target, busy_ns, idle_ns }
+        });
+        used.collect()
+    }
+}

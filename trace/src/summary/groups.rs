@@ -1,0 +1,94 @@
+//! Totals by kind and name.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use kernmark_core::{Span, SpanKind};
+
+use super::launches::Role;
+use super::{Group, Tally, Times};
+use crate::{Filter, names};
+
+/// The totals of one name, and what is worked out once for it rather than for each span.
+struct Entry {
+    tally: Tally,
+    role: Role,
+    is_chosen: bool,
+}
+
+/// The names of one target and kind.
+struct Table {
+    target: Option<String>,
+    kind: SpanKind,
+    entries: HashMap<String, Entry>,
+}
+
+pub(super) struct Groups<'a> {
+    filter: &'a Filter,
+    tables: Vec<Table>,
+}
+
+impl<'a> Groups<'a> {
+    pub fn new(filter: &'a Filter) -> Self {
+        Self { filter, tables: Vec::new() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tables.is_empty()
+    }
+
+    /// Counts a span if the filter takes it. Gives its role, and whether it was counted.
+    pub fn add(&mut self, span: &Span, is_in_window: bool) -> (Role, bool) {
+        let (kind, target) = (span.kind, &span.attributes.target);
+        let known =
+            self.tables.iter().rposition(|table| table.kind == kind && table.target == *target);
+        let index = known.unwrap_or_else(|| {
+            self.tables.push(Table { target: target.clone(), kind, entries: HashMap::default() });
+            self.tables.len() - 1
+        });
+        let entries = &mut self.tables[index].entries;
+        let entry = match entries.get_mut(&span.name) {
+            Some(entry) => entry,
+            None => entries.entry(span.name.clone()).or_insert(Entry {
+                tally: Tally::default(),
+                role: Role::of(span),
+                is_chosen: self.filter.takes(kind, &span.name),
+            }),
+        };
+        let is_chosen = entry.is_chosen && is_in_window;
+        if is_chosen {
+            entry.tally.add(span.duration_ns);
+        }
+        (entry.role, is_chosen)
+    }
+
+    pub fn finish(mut self) -> Vec<Group> {
+        self.tables.sort_by_key(|table| (table.target.clone(), table.kind));
+        self.tables.into_iter().flat_map(Table::groups).collect()
+    }
+}
+
+impl Table {
+    fn groups(self) -> Vec<Group> {
+        let all_ns: u128 =
+            self.entries.values().map(|entry| u128::from(entry.tally.total_ns)).sum();
+        let group = |(name, Entry { tally, .. }): (String, Entry)| {
+            let Times { count, min_ns, max_ns, mean_ns } = tally.times()?;
+            Some(Group {
+                kind: self.kind,
+                short_name: names::shorten(self.kind, &name),
+                name,
+                target: self.target.clone(),
+                count,
+                total_ns: tally.total_ns,
+                min_ns,
+                max_ns,
+                mean_ns,
+                share: (all_ns > 0).then(|| tally.total_ns as f64 / all_ns as f64),
+            })
+        };
+        let mut groups: Vec<_> = self.entries.into_iter().filter_map(group).collect();
+        groups.sort_by(|a, b| (Reverse(a.total_ns), &a.name).cmp(&(Reverse(b.total_ns), &b.name)));
+        groups
+    }
+}

@@ -1,0 +1,30 @@
+//! Running totals of durations.
+
+use crate::Times;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub count: u64,
+    pub total_ns: u64,
+    min_ns: u64,
+    max_ns: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, ns: u64) {
+        self.min_ns = if self.count == 0 { ns } else { self.min_ns.min(ns) };
+        self.max_ns = self.max_ns.max(ns);
+        self.total_ns = self.total_ns.saturating_add(ns);
+        self.count += 1;
+    }
+
+    pub fn times(self) -> Option<Times> {
+        let Self { count, total_ns, min_ns, max_ns } = self;
+        (count > 0).then(|| Times {
+            count,
+            min_ns,
+            max_ns,
+            mean_ns: total_ns as f64 / count as f64,
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! A whole trace in memory.
+
+use std::path::Path;
+
+use kernmark_core::{Result, Span, Warning};
+use serde::Serialize;
+
+use crate::read::{self, Detail};
+use crate::summary::warn_of_launches;
+use crate::{Filter, Format, complete};
+
+/// Every span of a trace, with all that its records hold.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The kind of file that it came from.
+    pub format: Format,
+    /// The start of its first span before any filter, from which filters and listings count.
+    pub origin_ns: Option<u64>,
+    /// The spans in order of start, after those that have none.
+    pub spans: Vec<Span>,
+    /// The layers that trtexec's layer information describes.
+    pub layers: Vec<Layer>,
+    /// What is missing or doubtful.
+    pub warnings: Vec<Warning>,
+}
+
+/// A layer of an engine, apart from any run of it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Layer {
+    /// The engine's name for it.
+    pub name: String,
+    /// Its type, where recorded.
+    pub operation: Option<String>,
+    /// The ONNX nodes that it came from.
+    pub nodes: Vec<String>,
+}
+
+impl Trace {
+    /// Reads the files or folders of one run. Formats are recognised by content.
+    pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let mut spans = Vec::new();
+        let (format, facts) =
+            read::all(&read::owned(paths), Detail::Full, &mut |span| spans.push(span))?;
+        complete::spans(&mut spans, &facts);
+        let mut warnings = facts.warnings;
+        warn_of_launches(&spans, &mut warnings);
+        let origin_ns = spans.iter().find_map(|span| span.start_ns);
+        Ok(Self { format, origin_ns, spans, layers: facts.layers, warnings })
+    }
+
+    /// Joins live profiles, each under its target's name. Their clocks are unrelated, so each is
+    /// moved to begin where the one before it ends.
+    pub fn from_profiles(profiles: impl IntoIterator<Item = (String, Vec<Span>)>) -> Self {
+        let (mut spans, mut free_from) = (Vec::new(), 0u64);
+        for (target, mut profile) in profiles {
+            let first = profile.iter().filter_map(|span| span.start_ns).min().unwrap_or(0);
+            let moved = |ns: u64| ns.saturating_sub(first).saturating_add(free_from);
+            for span in &mut profile {
+                span.start_ns = span.start_ns.map(moved);
+                span.attributes.launch_ns = span.attributes.launch_ns.map(moved);
+                span.attributes.target = Some(target.clone());
+            }
+            free_from = profile.iter().filter_map(Span::end_ns).max().unwrap_or(free_from);
+            spans.append(&mut profile);
+        }
+        complete::spans(&mut spans, &read::Facts::default());
+        let origin_ns = spans.iter().find_map(|span| span.start_ns);
+        Self { format: Format::Kernmark, origin_ns, spans, layers: vec![], warnings: vec![] }
+    }
+
+    /// Keeps only the spans that the filter takes.
+    pub fn retain(&mut self, filter: &Filter) -> Result<()> {
+        let window = filter.window(|| Ok(self.origin_ns))?;
+        let mut verdicts = foldhash::HashMap::default();
+        let had_spans = !self.spans.is_empty();
+        self.spans.retain(|span| {
+            window.takes(span)
+                && *(verdicts.entry((span.kind, span.name.clone())))
+                    .or_insert_with(|| filter.takes(span.kind, &span.name))
+        });
+        if had_spans && self.spans.is_empty() {
+            self.warnings.push(nothing_selected());
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn nothing_selected() -> Warning {
+    Warning::new("nothing-selected", "the filters leave none of this trace's spans")
+}

@@ -1,0 +1,67 @@
+//! Whatever the damage, a file is refused or read, and every reading of it agrees.
+
+use kernmark_trace::Diff;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::export::exported;
+use crate::*;
+
+const SPLINTERS: [&str; 16] = [
+    "\"",
+    "\\",
+    "{",
+    "}",
+    "[",
+    "]",
+    ",",
+    "\n",
+    "-",
+    "é",
+    "\0",
+    "(",
+    "=====",
+    "1e400",
+    "18446744073709551615",
+    "18446744073709551",
+];
+
+fn damage(file: &mut Vec<u8>, random: &mut Xoshiro256PlusPlus) {
+    let start = random.random_range(0..=file.len());
+    let end = file.len().min(start + random.random_range(0..24));
+    let patch = match random.random_range(0..8) {
+        0 => return file.truncate(start),
+        1 => Vec::new(),
+        2 => file[start..end].repeat(2),
+        3 | 4 => {
+            return file.iter_mut().skip(start).take(2).for_each(|byte| *byte = random.random());
+        }
+        _ => SPLINTERS[random.random_range(0..SPLINTERS.len())].into(),
+    };
+    file.splice(start..end, patch);
+}
+
+#[test]
+fn no_damaged_file_panics_and_streaming_agrees_with_reading() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(6);
+    let mut files = every_format();
+    files.extend(exported(&read(ATP)));
+    files.push(gzip(KINETO));
+    files.push(br#"[{"startH2dMs": 1, "startComputeMs": 2, "endD2hMs": 6, "computeMs": 3, "latencyMs": 5}]"#.into());
+    for original in files {
+        let (clean, mut accepted) = (summarise(&original), 0);
+        for _ in 0..250 {
+            let mut file = original.clone();
+            (0..random.random_range(1..4)).for_each(|_| damage(&mut file, &mut random));
+            let Ok(trace) = try_read(&file) else { continue };
+            let summary = summarise(&file);
+            let counted: u64 = summary.groups.iter().map(|group| group.count).sum();
+            assert_eq!(counted, trace.spans.len() as u64);
+            Diff::between(&clean, &summary);
+            let [timeline, _] = exported(&trace);
+            serde_json::from_slice::<serde_json::Value>(&timeline).unwrap();
+            accepted += 1;
+        }
+        assert!(accepted > 0, "the damage was too heavy to reach past {}'s reader", clean.format);
+    }
+}

@@ -1,0 +1,116 @@
+//! Timelines and CSV files, against the format's rules and read back.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::*;
+
+/// The trace as a timeline and as CSV.
+pub fn exported(trace: &Trace) -> [Vec<u8>; 2] {
+    let (mut timeline, mut table) = (Vec::new(), Vec::new());
+    trace.write_perfetto(&mut timeline).unwrap();
+    trace.write_csv(&mut table).unwrap();
+    [timeline, table]
+}
+
+/// Checks what the Trace Event Format asks of a file, and gives the slices that each arrow joins.
+pub fn arrows_of_valid_timeline(timeline: &[u8]) -> Vec<[String; 2]> {
+    let document: Value = serde_json::from_slice(timeline).unwrap();
+    let events = document["traceEvents"].as_array().unwrap();
+    let of_phase = |phase| events.iter().filter(move |event| event["ph"] == phase);
+    let ns = |time: &Value| (time.as_f64().unwrap() * 1e3).round() as u64;
+    let thread = |event: &Value| (event["pid"].as_u64().unwrap(), event["tid"].as_u64().unwrap());
+    assert_eq!(
+        ["M", "X", "s", "f"].map(|phase| of_phase(phase).count()).iter().sum::<usize>(),
+        events.len()
+    );
+
+    let named = of_phase("M").filter(|event| event["name"] == "thread_name");
+    let mut threads: BTreeMap<_, Vec<_>> = named.map(|event| (thread(event), vec![])).collect();
+    for slice in of_phase("X") {
+        let (start, name) = (ns(&slice["ts"]), slice["name"].as_str().unwrap());
+        threads.get_mut(&thread(slice)).unwrap().push((start, start + ns(&slice["dur"]), name));
+    }
+    for slices in threads.values() {
+        assert!(slices.is_sorted_by_key(|slice| slice.0));
+        let mut open: Vec<u64> = Vec::new();
+        for &(start, end, name) in slices {
+            open.retain(|open| *open > start);
+            assert!(open.iter().all(|open| end <= *open), "{name} overlaps without nesting");
+            open.push(end);
+        }
+    }
+    let slice_under = |event: &Value| {
+        let (slices, at) = (&threads[&thread(event)], ns(&event["ts"]));
+        let (_, end, name) = slices[slices.partition_point(|slice| slice.0 <= at) - 1];
+        assert!(at <= end);
+        name.to_owned()
+    };
+    let mut ends: BTreeMap<_, _> =
+        of_phase("f").map(|end| (end["id"].as_u64().unwrap(), end)).collect();
+    let arrows = of_phase("s").map(|start| {
+        let end = ends.remove(&start["id"].as_u64().unwrap()).unwrap();
+        assert!(end["bp"] == "e" && end["cat"] == start["cat"] && end["name"] == start["name"]);
+        [slice_under(start), slice_under(end)]
+    });
+    let arrows = arrows.collect();
+    assert!(ends.is_empty());
+    arrows
+}
+
+#[test]
+fn every_format_exports_validly_and_reads_back_whole() {
+    for file in every_format() {
+        let trace = read(file);
+        let [timeline, table] = exported(&trace);
+        arrows_of_valid_timeline(&timeline);
+        assert_eq!(read(&timeline).warnings, trace.warnings);
+        assert_eq!(read(timeline).spans, trace.spans);
+        assert_eq!(read(table).spans, trace.spans);
+    }
+}
+
+#[test]
+fn arrows_lead_from_each_call_to_its_own_work() {
+    let arrows = arrows_of_valid_timeline(&exported(&read(KINETO))[0]);
+    let expected = [
+        ["hipMemcpyAsync", "Memcpy HtoD (Host -> Device)"],
+        ["hipLaunchKernel", "relu<float>"],
+        ["hipExtModuleLaunchKernel", "gemm"],
+    ];
+    assert_eq!(arrows, expected);
+}
+
+#[test]
+fn overlapping_kernels_get_lanes_of_their_own() {
+    let trace =
+        read(chrome([(0, 10), (5, 10), (12, 9)].map(|(at, us)| event("kernel", "k", at, us, 0))));
+    let [timeline, _] = exported(&trace);
+    arrows_of_valid_timeline(&timeline);
+    assert_eq!(String::from_utf8(timeline).unwrap().matches("thread_name").count(), 2);
+}
+
+#[test]
+fn names_stay_text_in_a_spreadsheet() {
+    let names = ["=1+1", "+a", "-b", "@c", " =d", "'e"];
+    let trace = read(chrome(names.map(|name| event("kernel", name, 0, 1, 0))));
+    let [_, table] = exported(&trace);
+    let text = String::from_utf8(table).unwrap();
+    assert!(names.iter().all(|name| text.contains(&format!("dispatch,'{name},"))), "{text}");
+    assert_eq!(read(text).spans, trace.spans);
+}
+
+#[test]
+fn the_profiles_of_two_targets_stay_apart() {
+    let profile = |ns| {
+        let mut span = Span::new("step", SpanKind::Dispatch, ns);
+        (span.start_ns, span.iteration) = (Some(1000), Some(0));
+        vec![span]
+    };
+    let trace = Trace::from_profiles([("a".into(), profile(5)), ("b".into(), profile(7))]);
+    let summary = summarise(&exported(&trace)[0]);
+    let groups: Vec<_> =
+        summary.groups.iter().map(|g| (g.target.as_deref().unwrap(), g.total_ns)).collect();
+    assert_eq!((groups, summary.devices.len()), (vec![("a", 5), ("b", 7)], 2));
+}

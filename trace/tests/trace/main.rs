@@ -1,0 +1,116 @@
+//! The trace crate as its users call it.
+
+// The helpers below are test code too, though clippy knows only `#[test]` functions as such.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod bad_input;
+mod damage;
+mod databases;
+mod diff;
+mod export;
+mod formats;
+mod real_files;
+mod summary;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use kernmark_core::{Result, Warning};
+use kernmark_trace::{Filter, Span, SpanKind, Summary, Trace};
+use tempfile::TempDir;
+
+// These files are composed from the profilers' sources. No profiler wrote them.
+const ATP: &str = include_str!("fixtures/hsa.atp");
+const KINETO: &str = include_str!("fixtures/kineto.json");
+const ORT: &str = include_str!("fixtures/onnxruntime.json");
+const KERNELS: &str = include_str!("fixtures/kernel_trace.csv");
+const ROCPROF_V1: &str = include_str!("fixtures/rocprof_v1.json");
+const PROFILE: &str = include_str!("fixtures/trtexec_profile.json");
+const NSYS: &str = include_str!("fixtures/nsys.sql");
+const ROCPD: &str = include_str!("fixtures/rocpd.sql");
+
+/// A folder of files that goes when the test ends.
+struct Files(TempDir);
+
+impl Files {
+    fn new(files: &[(&str, &[u8])]) -> Self {
+        let folder = Self(tempfile::tempdir().unwrap());
+        for (name, bytes) in files {
+            std::fs::create_dir_all(folder.path(name).parent().unwrap()).unwrap();
+            std::fs::write(folder.path(name), bytes).unwrap();
+        }
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+}
+
+fn try_read(bytes: impl AsRef<[u8]>) -> Result<Trace> {
+    Trace::read([Files::new(&[("trace", bytes.as_ref())]).path("trace")])
+}
+
+fn read(bytes: impl AsRef<[u8]>) -> Trace {
+    try_read(bytes).unwrap()
+}
+
+fn refusal(bytes: impl AsRef<[u8]>) -> String {
+    try_read(bytes).unwrap_err().to_string()
+}
+
+fn try_summarise(bytes: impl AsRef<[u8]>, filter: &Filter) -> Result<Summary> {
+    Summary::read([Files::new(&[("trace", bytes.as_ref())]).path("trace")], filter)
+}
+
+fn summarise(bytes: impl AsRef<[u8]>) -> Summary {
+    try_summarise(bytes, &Filter::default()).unwrap()
+}
+
+/// The count and total time of one kind.
+fn totals(summary: &Summary, kind: SpanKind) -> (u64, u64) {
+    let groups = summary.groups.iter().filter(|group| group.kind == kind);
+    groups.fold((0, 0), |(count, ns), group| (count + group.count, ns + group.total_ns))
+}
+
+fn find<'a>(trace: &'a Trace, kind: SpanKind, name: &str) -> &'a Span {
+    trace.spans.iter().find(|span| span.kind == kind && span.name.contains(name)).unwrap()
+}
+
+fn codes(warnings: &[Warning]) -> Vec<&str> {
+    warnings.iter().map(|warning| warning.code.as_str()).collect()
+}
+
+fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// The bytes of the database that a script makes.
+fn database(script: &str) -> Vec<u8> {
+    let files = Files::new(&[]);
+    let connection = rusqlite::Connection::open(files.path("db")).unwrap();
+    connection
+        .execute_batch(&format!("PRAGMA page_size = 512; PRAGMA synchronous = OFF; {script}"))
+        .unwrap();
+    connection.close().unwrap();
+    std::fs::read(files.path("db")).unwrap()
+}
+
+/// One file of each reader.
+fn every_format() -> Vec<Vec<u8>> {
+    let texts = [ATP, KINETO, ORT, KERNELS, ROCPROF_V1, PROFILE].map(Vec::from);
+    texts.into_iter().chain([NSYS, ROCPD].map(database)).collect()
+}
+
+/// A Chrome trace of these events.
+fn chrome(events: impl IntoIterator<Item = String>) -> String {
+    format!("{{\"traceEvents\": [\n{}\n]}}", events.into_iter().collect::<Vec<_>>().join(",\n"))
+}
+
+fn event(category: &str, name: &str, start_us: u64, duration_us: u64, id: u64) -> String {
+    format!(
+        r#"{{"ph": "X", "cat": "{category}", "name": "{name}", "pid": 1, "tid": 1, "ts": {start_us}, "dur": {duration_us}, "args": {{"device": 0, "correlation": {id}}}}}"#
+    )
+}
