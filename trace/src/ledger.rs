@@ -24,7 +24,7 @@ impl<const N: usize> Ledger<N> {
     }
 
     fn pack(&mut self) {
-        self.fresh.sort();
+        self.fresh.sort_unstable();
         let mut bytes = Vec::with_capacity(self.fresh.len() * N * 2);
         let mut previous = [0; N];
         for row in self.fresh.drain(..) {

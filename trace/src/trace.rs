@@ -42,7 +42,7 @@ impl Trace {
     pub fn read(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         let mut spans = Vec::new();
         let (format, facts) =
-            read::all(&read::owned(paths), Detail::Full, &mut |span| spans.push(span))?;
+            read::all(&read::owned(paths), Detail::Full, &mut |span| spans.push(*span))?;
         complete::spans(&mut spans, &facts);
         let mut warnings = facts.warnings;
         warn_of_launches(&spans, &mut warnings);

@@ -67,7 +67,7 @@ pub(crate) fn unguard(cell: &str) -> &str {
 }
 
 pub(super) fn write(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
-    let mut writer = csv::Writer::from_writer(out);
+    let mut writer = simd_csv::Writer::from_writer(out);
     let own = ["kind", "name", "track", "start_ns", "duration_ns", "iteration"];
     // The last column is never empty, so a reader can tell a whole row from a cut one.
     writer

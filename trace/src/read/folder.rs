@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, Result, Warning};
+use kernmark_core::{Error, Result, Span, Warning};
 
 use super::{Detail, Facts, Reading, not_a_trace, source, unreadable};
 use crate::Format;
@@ -128,7 +128,7 @@ fn is_named_as_a_trace(path: &Path) -> bool {
 
 fn probe(path: &Path) -> Result<Found> {
     let (mut facts, mut process) = (Facts::default(), None);
-    let mut sink = |span: kernmark_core::Span| process = process.or(span.attributes.process);
+    let mut sink = |span: Box<Span>| process = process.or(span.attributes.process);
     let mut reading = Reading::new(path, Detail::Format, &mut sink, &mut facts);
     let outcome = reading.run();
     // Damage in a file of a known format is reported when it is read in earnest.

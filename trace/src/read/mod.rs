@@ -10,6 +10,7 @@ mod sqlite;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 
 use kernmark_core::{Agent, Attributes, Direction, Error, Result, Span, SpanKind, Warning};
 
@@ -55,38 +56,53 @@ impl Facts {
 struct Reading<'a> {
     path: &'a Path,
     detail: Detail,
-    sink: &'a mut dyn FnMut(Span),
+    sink: &'a mut dyn FnMut(Box<Span>),
     facts: &'a mut Facts,
     /// The process of the run that this file belongs to, which only some of its files name.
     process: Option<u64>,
+    /// Whether the trace has no other file.
+    is_alone: bool,
     format: Option<Format>,
     cut_off: bool,
     /// Records that were left out for want of a believable time.
     untimed: u64,
+    nameless: u64,
 }
 
 impl<'a> Reading<'a> {
     fn new(
         path: &'a Path,
         detail: Detail,
-        sink: &'a mut dyn FnMut(Span),
+        sink: &'a mut dyn FnMut(Box<Span>),
         facts: &'a mut Facts,
     ) -> Self {
-        Self { path, detail, sink, facts, process: None, format: None, cut_off: false, untimed: 0 }
+        Self {
+            path,
+            detail,
+            sink,
+            facts,
+            process: None,
+            is_alone: false,
+            format: None,
+            cut_off: false,
+            untimed: 0,
+            nameless: 0,
+        }
     }
 
     fn is_full(&self) -> bool {
         self.detail == Detail::Full
     }
 
-    /// A span from its start and end, or none, with a warning to come, if they make no sense.
+    /// A span from its start and end. A record with no name or no believable time gives none,
+    /// and a warning later.
     fn between(
         &mut self,
         name: impl Into<String>,
         kind: SpanKind,
         start: Option<u64>,
         end: Option<u64>,
-    ) -> Option<Span> {
+    ) -> Option<Box<Span>> {
         self.lasting(name, kind, start, start.zip(end).and_then(|(s, e)| e.checked_sub(s)))
     }
 
@@ -97,18 +113,24 @@ impl<'a> Reading<'a> {
         kind: SpanKind,
         start: Option<u64>,
         duration: Option<u64>,
-    ) -> Option<Span> {
+    ) -> Option<Box<Span>> {
+        let name = name.into();
+        if name.is_empty() {
+            self.nameless += 1;
+            return None;
+        }
         let fits = |ns: &u64| *ns <= YEAR_NS && start.unwrap_or(0).checked_add(*ns).is_some();
         let Some(duration) = duration.filter(fits) else {
             self.untimed += 1;
             return None;
         };
-        let mut span = Span::new(name, kind, duration);
+        // A span is large, and readers pass it through several hands.
+        let mut span = Box::new(Span::new(name, kind, duration));
         span.start_ns = start;
         Some(span)
     }
 
-    fn emit(&mut self, span: Span) {
+    fn emit(&mut self, span: Box<Span>) {
         (self.sink)(span);
     }
 
@@ -124,7 +146,7 @@ impl<'a> Reading<'a> {
             Content::Text(text) if atp::recognises(text.head()) => atp::read(text, self)?,
             Content::Text(text) => csv::read(text, self)?,
         }
-        if self.cut_off || gzip_was_cut.get() {
+        if self.cut_off || gzip_was_cut.load(Ordering::Acquire) {
             let message = "the file is cut off, as by a crash or a full disk; only its whole \
                            records were read, so totals are partial";
             self.warn("truncated", message);
@@ -132,6 +154,10 @@ impl<'a> Reading<'a> {
         if let count @ 1.. = self.untimed {
             let why = "a time is missing, or the end lies before the start or over a year after it";
             self.warn("untimed-records", format!("{count} of its records are left out: {why}"));
+        }
+        if let count @ 1.. = self.nameless {
+            let why = "they have no name, as a barrier or a spreadsheet's row of totals has none";
+            self.warn("nameless-records", format!("{count} of its records are left out: {why}"));
         }
         Ok(())
     }
@@ -145,7 +171,7 @@ pub(crate) fn owned(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<Pa
 pub(crate) fn all(
     paths: &[PathBuf],
     detail: Detail,
-    sink: &mut dyn FnMut(Span),
+    sink: &mut dyn FnMut(Box<Span>),
 ) -> Result<(Format, Facts)> {
     let mut facts = Facts::default();
     let (mut formats, mut any_span) = (Vec::new(), false);
@@ -153,9 +179,10 @@ pub(crate) fn all(
         any_span = true;
         sink(span);
     };
-    for (path, process) in folder::choose(paths, &mut facts.warnings)? {
-        let mut reading = Reading::new(&path, detail, &mut sink, &mut facts);
-        reading.process = process;
+    let files = folder::choose(paths, &mut facts.warnings)?;
+    for (path, process) in &files {
+        let mut reading = Reading::new(path, detail, &mut sink, &mut facts);
+        (reading.process, reading.is_alone) = (*process, files.len() == 1);
         reading.run().map_err(|error| error.at(path.display()))?;
         formats.extend(reading.format);
     }
@@ -221,7 +248,6 @@ fn set_grid(known: &mut Attributes, grid: Option<[u64; 3]>, block: Option<[u64; 
         .and_then(|(grid, block)| axes([0, 1, 2].map(|axis| grid[axis].checked_mul(block[axis]))));
 }
 
-/// Bytes as text. The lossy conversion alone is several times slower on valid input.
 fn text(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }

@@ -3,15 +3,31 @@
 /// A run of decimal digits and nothing else.
 #[inline]
 pub(super) fn digits(text: &[u8]) -> Option<u64> {
-    match text.len() {
-        0 => None,
-        // These cannot overflow, and they are nearly all that a trace holds.
-        1..=19 => text.iter().try_fold(0, |value: u64, byte| {
-            let digit = byte.wrapping_sub(b'0');
-            (digit < 10).then(|| value * 10 + u64::from(digit))
-        }),
-        _ => std::str::from_utf8(text).ok()?.parse().ok(),
+    if !(1..20).contains(&text.len()) {
+        return std::str::from_utf8(text).ok()?.parse().ok();
     }
+    // So few digits cannot overflow, and they are nearly all that a trace holds.
+    let (eights, rest) = text.as_chunks();
+    let value =
+        eights.iter().try_fold(0, |value, eight| Some(value * 100_000_000 + eight_digits(*eight)?));
+    rest.iter().try_fold(value?, |value: u64, byte| {
+        let digit = byte.wrapping_sub(b'0');
+        (digit < 10).then(|| value * 10 + u64::from(digit))
+    })
+}
+
+/// Joins neighbours within one word: digits into pairs, pairs into fours, fours into the whole.
+#[inline]
+fn eight_digits(text: [u8; 8]) -> Option<u64> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    let digits = u64::from_le_bytes(text) ^ (ONES * 0x30);
+    // Adding six carries into the high half of any byte over nine.
+    if (digits | digits.wrapping_add(ONES * 6)) & (ONES * 0xf0) != 0 {
+        return None;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((fours & 0xffff) * 10_000 + (fours >> 32))
 }
 
 /// A decimal number, or a hexadecimal one after `0x`.
@@ -89,6 +105,16 @@ pub(super) fn from_spreadsheet(cell: &str) -> Result<u64, &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn digits_agree_with_the_standard_parser_for_any_byte_in_any_place() {
+        for (place, byte) in (0..19).flat_map(|place| (0..=255).map(move |byte| (place, byte))) {
+            let mut text = *b"9999999912345678901";
+            text[place] = byte;
+            let parsed = String::from_utf8_lossy(&text).parse().ok().filter(|_| byte != b'+');
+            assert_eq!(digits(&text), parsed);
+        }
+    }
 
     #[test]
     fn fractions_are_scaled_exactly_and_rounded() {

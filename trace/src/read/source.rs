@@ -1,10 +1,10 @@
 //! Opens a file, through gzip if need be, as a database or as text.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Chain, Cursor, Read};
 use std::path::Path;
-use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
@@ -16,10 +16,10 @@ use super::{Detail, not_a_trace, unreadable};
 const HEAD_BYTES: u64 = 1 << 20;
 
 /// A stream whose beginning can be looked at without using it up, so that pipes work too.
-pub(super) struct Peeked(Chain<Cursor<Vec<u8>>, Box<dyn Read>>);
+pub(super) struct Peeked(Chain<Cursor<Vec<u8>>, Box<dyn Read + Send>>);
 
 impl Peeked {
-    fn new(mut stream: impl Read + 'static, length: u64) -> Result<Self> {
+    fn new(mut stream: impl Read + Send + 'static, length: u64) -> Result<Self> {
         let mut head = Vec::new();
         stream.by_ref().take(length).read_to_end(&mut head).map_err(unreadable)?;
         Ok(Self(Cursor::new(head).chain(Box::new(stream))))
@@ -48,8 +48,8 @@ pub(super) enum Content {
 }
 
 /// The file's content, and a flag that is set once its gzip stream turns out to be cut off.
-pub(super) fn open(path: &Path, detail: Detail) -> Result<(Content, Rc<Cell<bool>>)> {
-    let cut = Rc::new(Cell::new(false));
+pub(super) fn open(path: &Path, detail: Detail) -> Result<(Content, Arc<AtomicBool>)> {
+    let cut = Arc::new(AtomicBool::new(false));
     let mut bytes = Peeked::new(File::open(path).map_err(unreadable)?, 100)?;
     if bytes.head().starts_with(b"\x1f\x8b") {
         bytes = Peeked::new(UpToTheCut(MultiGzDecoder::new(bytes), cut.clone()), 100)?;
@@ -80,13 +80,13 @@ pub(super) fn export_first() -> Error {
 }
 
 /// Ends quietly where a gzip stream breaks off, so that the records before it are kept.
-struct UpToTheCut<R>(R, Rc<Cell<bool>>);
+struct UpToTheCut<R>(R, Arc<AtomicBool>);
 
 impl<R: Read> Read for UpToTheCut<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self.0.read(buffer) {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                self.1.set(true);
+                self.1.store(true, Ordering::Release);
                 Ok(0)
             }
             other => other,

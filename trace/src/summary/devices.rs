@@ -1,7 +1,6 @@
 //! Each device's busy and idle time.
 
-use std::collections::BTreeMap;
-
+use foldhash::HashMap;
 use kernmark_core::{Agent, Span, SpanKind};
 
 use super::DeviceUse;
@@ -11,7 +10,7 @@ use crate::link::is_device_work;
 use crate::read::Facts;
 
 /// The surest thing that a span says of its device: records of one device differ in the rest.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Identity {
     Handle(u64),
     Index(u64),
@@ -28,7 +27,7 @@ struct Device {
 }
 
 #[derive(Default)]
-pub(super) struct Devices(BTreeMap<(Option<String>, Identity), Device>);
+pub(super) struct Devices(HashMap<(Option<String>, Identity), Device>);
 
 impl Devices {
     pub fn add(&mut self, span: &Span, window: Window) {
@@ -51,12 +50,11 @@ impl Devices {
     }
 
     pub fn finish(self, facts: &Facts) -> Vec<DeviceUse> {
+        let mut devices: Vec<_> = self.0.into_iter().collect();
         // Copies that name no device are not evidence of one more.
-        let devices = self
-            .0
-            .into_iter()
-            .filter(|((_, id), device)| device.has_kernels || *id != Identity::Unknown);
-        let used = devices.map(|((target, _), Device { mut agent, mut work, .. })| {
+        devices.retain(|((_, id), device)| device.has_kernels || *id != Identity::Unknown);
+        devices.sort_by(|a, b| a.0.cmp(&b.0));
+        let used = devices.into_iter().map(|((target, _), Device { mut agent, mut work, .. })| {
             let (mut busy_ns, mut idle_ns, mut reached) = (0, 0, None);
             for [start, duration] in work.sorted() {
                 let (from, end) = (reached.unwrap_or(start), start + duration);

@@ -7,7 +7,7 @@ mod tally;
 
 use std::path::Path;
 
-use kernmark_core::{Agent, Direction, Result, Span, SpanKind, Warning};
+use kernmark_core::{Agent, Direction, Error, Result, Span, SpanKind, Warning};
 use serde::Serialize;
 
 use self::devices::Devices;
@@ -158,6 +158,12 @@ impl Summary {
 
     fn of_paths(paths: &[std::path::PathBuf], filter: &Filter) -> Result<Self> {
         let window = filter.window(|| {
+            if let Some(pipe) =
+                paths.iter().find(|path| path.exists() && !path.is_file() && !path.is_dir())
+            {
+                let message = "a filter by time reads the trace twice; save it to a file first";
+                return Err(Error::invalid(message).at(pipe.display()));
+            }
             let mut first = None;
             read::all(paths, Detail::Totals, &mut |span| {
                 first = first.into_iter().chain(span.start_ns).min();

@@ -115,7 +115,15 @@ fn input_past_the_limits_is_refused() {
 
 #[test]
 fn records_that_straddle_the_read_buffer_are_whole() {
-    let names = (0..40).map(|n| "n".repeat(n * 9001));
+    let names = (1..=40).map(|n| "n".repeat(n * 9001));
     let summary = summarise(chrome(names.map(|name| event("kernel", &name, 1, 2, 0))));
     assert_eq!((summary.groups.len(), totals(&summary, SpanKind::Dispatch)), (40, (40, 80_000)));
+
+    let rows = (0..70_000).map(|n| format!("\"k, \"\"{}\"\"\",{n},{}\r\n", n % 3, n + 2));
+    let table =
+        format!("Kernel_Name,Start_Timestamp,End_Timestamp\r\n{}", rows.collect::<String>());
+    let summary = summarise(&table);
+    assert_eq!(totals(&summary, SpanKind::Dispatch), (70_000, 140_000));
+    assert_eq!((summary.groups[0].name.as_str(), summary.devices[0].busy_ns), ("k, \"0\"", 70_001));
+    assert!(refusal(table + "k,x,1\r\n").contains("line 70002"));
 }

@@ -90,6 +90,20 @@ fn a_rocprofv3_folder_names_its_devices_and_leaves_out_what_is_no_event() {
 }
 
 #[test]
+fn files_converted_from_rocpd_name_agents_by_type_and_give_a_free_none() {
+    let trace = read(
+        "Guid,Operation,Agent_Id,Allocation_Size,Address,Start_Timestamp,End_Timestamp\n\
+         g,MEMORY_ALLOCATION_FREE,\"\"\"\",0,0x00AB,30,31\n\
+         g,MEMORY_ALLOCATION_ALLOCATE,GPU 0,96,0x00AB,10,12\n\
+         g,MEMORY_ALLOCATION_FREE,0,0,0x00CD,40,41\n",
+    );
+    let known = trace.spans.iter().map(|span| &span.attributes);
+    let known: Vec<_> =
+        known.map(|known| (known.bytes, known.device.as_ref().map(ToString::to_string))).collect();
+    assert_eq!(known, [(Some(96), Some("GPU 0".into())), (Some(96), None), (None, None)]);
+}
+
+#[test]
 fn one_run_in_two_forms_is_never_counted_twice() {
     let table = b"KernelName,BeginNs,EndNs\nstep(int),5600,8300\n";
     let files = Files::new(&[("results.json", ROCPROF_V1.as_bytes()), ("results.csv", table)]);

@@ -59,6 +59,9 @@ fn records_out_of_order_are_joined_by_id_and_a_barrier_is_no_kernel() {
     let delay = summarise(KINETO).launches.delay.unwrap();
     assert_eq!((delay.count, delay.min_ns, delay.max_ns), (2, 3000, 7000));
     assert_eq!(totals(&summarise(ATP), Dispatch), (2, 4500));
+    let nameless = summarise(KERNELS.replace("reduce(float*)", ""));
+    assert_eq!(totals(&nameless, Dispatch), (2, 4004));
+    assert_eq!(codes(&nameless.warnings), ["nameless-records"]);
 }
 
 #[test]

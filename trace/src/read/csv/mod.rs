@@ -3,6 +3,8 @@
 mod own;
 pub(super) mod rocprof_v1;
 mod rocprofv3;
+mod row;
+mod splitter;
 mod table;
 
 use kernmark_core::{Error, Result};
@@ -63,8 +65,10 @@ fn layout(header: &Header) -> Result<Option<(Format, Reader)>> {
         return Ok(Some((Format::RocprofV1Csv, rocprof_v1::read)));
     } else if has(&["kind", "name", "start_ns", "duration_ns", "schema"]) {
         return Ok(Some((Format::Kernmark, own::read)));
-    } else if has(&["KernelName", "gpu-id"]) {
-        return refuse("this rocprof file has no BeginNs and EndNs; record with `--timestamp on`");
+    } else if has(&["KernelName", "gpu-id"]) || has(&["BeginNs"]) {
+        return refuse(
+            "rocprof's file needs KernelName, BeginNs and EndNs; record with `--timestamp on`",
+        );
     } else if has(&["Name", "Calls", "TotalDurationNs"]) {
         return Err(not_a_trace("this file holds a profiler's statistics, not its records"));
     } else if has(&["Start_Timestamp"]) || has(&["End_Timestamp"]) {

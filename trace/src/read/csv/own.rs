@@ -12,7 +12,7 @@ pub(super) fn read(table: Table, reading: &mut Reading) -> Result<()> {
         table.columns(["kind", "name", "track", "start_ns", "duration_ns", "iteration"])?;
     let columns = table.columns(ATTRIBUTES.map(|(name, _)| name))?;
     table.each(reading, |row, reading| {
-        let words = |column| unguard(&crate::read::text(row.bytes(column))).to_owned();
+        let words = |column| unguard(&row.untrimmed_text(column)).to_owned();
         let (kind, duration) = (row.text(kind).parse()?, row.number(duration)?);
         let Some(mut span) = reading.lasting(words(name), kind, row.time(start)?, duration) else {
             return Ok(());

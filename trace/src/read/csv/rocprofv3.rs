@@ -2,9 +2,10 @@
 
 use kernmark_core::{Agent, Attributes, Result, SpanKind};
 
-use super::table::{Column, Row, Table};
+use super::row::{Column, Row};
+use super::table::Table;
 use crate::names;
-use crate::read::{Reading, agent, axes, number, set_ends};
+use crate::read::{Detail, Reading, agent, axes, number, set_ends};
 
 /// Emits a span for each row that `describe` accepts, with the columns that all the files share.
 fn spans(
@@ -15,7 +16,11 @@ fn spans(
 ) -> Result<()> {
     let timed = table.columns([name, "Start_Timestamp", "End_Timestamp"])?;
     let [domain] = table.columns(["Domain"])?;
-    let ids = table.columns(["Process_Id", "Correlation_Id"])?;
+    let mut ids = table.columns(["Process_Id", "Correlation_Id"])?;
+    if reading.is_alone && reading.detail == Detail::Totals && kind != SpanKind::Api {
+        // With no file of calls, there is nothing for a summary to join these to.
+        ids = [None; 2];
+    }
     let details = table.columns(["Thread_Id", "Stream_Id"])?;
     table.each(reading, |row, reading| {
         // A marker is a range that the user named, not a call.
@@ -46,7 +51,7 @@ fn agent_in(row: &Row, column: Column) -> Option<Agent> {
         return agent(row.number(column).ok()?);
     }
     let mut agent = Agent::default();
-    agent.name = Some(row.text(column).into_owned());
+    agent.name = Some(row.text(column));
     Some(agent)
 }
 
@@ -98,7 +103,7 @@ pub(super) fn allocations(table: Table, reading: &mut Reading) -> Result<()> {
 pub(super) fn agents(table: Table, reading: &mut Reading) -> Result<()> {
     let [index, name] = table.columns(["Logical_Node_Id", "Name"])?;
     table.each(reading, |row, reading| {
-        let named = row.number(index)?.map(|index| (index, row.text(name).into_owned()));
+        let named = row.number(index)?.map(|index| (index, row.text(name)));
         reading.facts.device_names.extend(named.filter(|(_, name)| !name.is_empty()));
         Ok(())
     })

@@ -240,7 +240,8 @@ impl<'a> Object<'a> {
 
     #[inline(always)]
     pub fn integer(self, key: &str) -> Option<u64> {
-        number::integer(self.bare(key)?)
+        let bare = self.bare(key)?;
+        number::integer(bare.strip_suffix(b".0").unwrap_or(bare))
     }
 
     /// A time in nanoseconds, from a unit of `10^places` of them.
@@ -253,7 +254,7 @@ impl<'a> Object<'a> {
     pub fn axes(self, key: &str) -> Option<[u64; 3]> {
         let list = self.bare(key)?.strip_prefix(b"[")?.strip_suffix(b"]")?;
         let mut items =
-            list.split(|byte| *byte == b',').map(|item| number::digits(item.trim_ascii()));
+            list.split(|byte| *byte == b',').map(|item| number::scaled(item.trim_ascii(), 0));
         axes([items.next()?, items.next()?, items.next()?])
     }
 }

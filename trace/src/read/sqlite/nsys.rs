@@ -83,7 +83,7 @@ fn name_devices(database: &Database, reading: &mut Reading) -> Result<()> {
 
 impl Export<'_> {
     fn name(&self, id: Cell) -> &str {
-        id.number().and_then(|id| self.strings.get(&id)).map_or("(unnamed)", String::as_str)
+        id.number().and_then(|id| self.strings.get(&id)).map_or("", String::as_str)
     }
 
     /// A span from its start, end, correlation id, global thread or process id, device and stream.
@@ -93,7 +93,7 @@ impl Export<'_> {
         kind: SpanKind,
         cells: [Cell; 6],
         reading: &mut Reading,
-    ) -> Option<Span> {
+    ) -> Option<Box<Span>> {
         let [start, end, correlation, global_id, device, stream] = cells;
         let time = |cell: Cell| cell.signed()?.checked_sub(self.earliest)?.try_into().ok();
         let mut span = reading.between(name, kind, time(start), time(end))?;

@@ -30,9 +30,9 @@ pub(super) fn read(database: &Database, reading: &mut Reading) -> Result<()> {
     allocations(database, reading)
 }
 
-fn span(name: Cell, kind: SpanKind, common: [Cell; 6], reading: &mut Reading) -> Option<Span> {
+fn span(name: Cell, kind: SpanKind, common: [Cell; 6], reading: &mut Reading) -> Option<Box<Span>> {
     let [start, end, process, thread, correlation, stream] = common.map(Cell::number);
-    let mut span = reading.between(name.text().unwrap_or("(unnamed)".into()), kind, start, end)?;
+    let mut span = reading.between(name.text().unwrap_or_default(), kind, start, end)?;
     let known = &mut span.attributes;
     (known.process, known.thread, known.stream) = (process, thread, stream);
     known.correlation = correlation.filter(|id| *id != 0);
