@@ -1,13 +1,15 @@
 //! Each device's busy and idle time.
 
 use foldhash::HashMap;
-use kernmark_core::{Agent, Span, SpanKind};
+use kernmark_core::{Agent, Span, SpanKind, Warning};
 
 use super::DeviceUse;
 use crate::filter::Window;
 use crate::ledger::Ledger;
 use crate::link::is_device_work;
 use crate::read::Facts;
+
+const HOUR_NS: u64 = 3_600_000_000_000;
 
 /// The surest thing that a span says of its device: records of one device differ in the rest.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,22 +51,30 @@ impl Devices {
         device.work.push([start, end - start]);
     }
 
-    pub fn finish(self, facts: &Facts) -> Vec<DeviceUse> {
+    pub fn finish(self, facts: &Facts, warnings: &mut Vec<Warning>) -> Vec<DeviceUse> {
         let mut devices: Vec<_> = self.0.into_iter().collect();
         // Copies that name no device are not evidence of one more.
         devices.retain(|((_, id), device)| device.has_kernels || *id != Identity::Unknown);
         devices.sort_by(|a, b| a.0.cmp(&b.0));
+        let mut longest_gap = 0;
         let used = devices.into_iter().map(|((target, _), Device { mut agent, mut work, .. })| {
             let (mut busy_ns, mut idle_ns, mut reached) = (0, 0, None);
             for [start, duration] in work.sorted() {
                 let (from, end) = (reached.unwrap_or(start), start + duration);
                 idle_ns += start.saturating_sub(from);
+                longest_gap = longest_gap.max(start.saturating_sub(from));
                 busy_ns += end.saturating_sub(from.max(start));
                 reached = Some(from.max(end));
             }
             facts.name_agent(&mut agent);
             DeviceUse { device: agent, target, busy_ns, idle_ns }
         });
-        used.collect()
+        let used = used.collect();
+        if longest_gap > HOUR_NS {
+            let message = "a device does nothing for over an hour at a stretch; if the records \
+                           come from separate runs, its idle time means nothing";
+            warnings.push(Warning::new("long-gap", message));
+        }
+        used
     }
 }

@@ -79,6 +79,8 @@ struct Counts {
     dispatches: u64,
     /// Kernels that may belong to a launch although no id says so.
     loose_dispatches: u64,
+    /// Kernels whose id leads to a call.
+    called_dispatches: u64,
     /// Kernels that start before their own launch.
     early: u64,
     delay: Tally,
@@ -169,6 +171,7 @@ impl Counts {
         let kernels =
             work.iter().filter(|(piece, _)| matches!(piece[3], KERNEL | KERNEL_WANTING_DELAY));
         for call in kernels.filter_map(|(_, call)| calls.get((*call)?)) {
+            self.called_dispatches += 1;
             match callers.binary_search_by_key(&call[2], |(process, _)| *process) {
                 Ok(index) => callers[index].1 = true,
                 Err(_) => self.loose_dispatches += u64::from(call[3] == Role::Hsa as u64),
@@ -209,9 +212,13 @@ impl Counts {
             } else {
                 ""
             };
+            let uncalled = match dispatches - self.called_dispatches {
+                count if count == 0 || count == dispatches => String::new(),
+                count => format!(" (and {count} of the {dispatches} dispatches have no call)"),
+            };
             let message = format!(
-                "the dispatch records of {missing} of {launches} launch calls are missing, so \
-                 device totals are partial{unless}; the profiler may have dropped records or \
+                "the dispatch records of {missing} of {launches} launch calls are missing{uncalled}, \
+                 so device totals are partial{unless}; the profiler may have dropped records or \
                  stopped before the device finished"
             );
             warnings.push(Warning::new("device-data-partial", message));

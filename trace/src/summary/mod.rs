@@ -192,7 +192,11 @@ impl Summary {
             format,
             groups,
             transfers,
-            devices: if launches.dispatches == 0 { vec![] } else { devices.finish(&facts) },
+            devices: if launches.dispatches == 0 {
+                vec![]
+            } else {
+                devices.finish(&facts, &mut warnings)
+            },
             launches,
             inferences: facts.inferences.filter(|_| is_whole),
             layers: facts.layers,

@@ -119,6 +119,12 @@ fn overlapping_work_is_busy_only_once() {
 }
 
 #[test]
+fn idle_time_across_separate_runs_is_put_in_doubt() {
+    let summary = summarise(chrome([0, 4_000_000_000].map(|at| event("kernel", "k", at, 1, 0))));
+    assert_eq!(codes(&summary.warnings), ["long-gap"]);
+}
+
+#[test]
 fn bandwidth_counts_only_copies_of_known_size() {
     let copy = |id| event("gpu_memcpy", "Memcpy HtoD", 70, 500, id);
     let with = |extra: String| {
