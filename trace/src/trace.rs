@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use crate::read::{self, Detail};
 use crate::summary::warn_of_launches;
-use crate::{Filter, Format, complete};
+use crate::{Filter, Format, Inferences, complete};
 
 /// Every span of a trace, with all that its records hold.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Trace {
     /// The kind of file that it came from.
@@ -23,6 +23,7 @@ pub struct Trace {
     pub layers: Vec<Layer>,
     /// What is missing or doubtful.
     pub warnings: Vec<Warning>,
+    pub(crate) inferences: Option<Inferences>,
 }
 
 /// A layer of an engine, apart from any run of it.
@@ -47,7 +48,14 @@ impl Trace {
         let mut warnings = facts.warnings;
         warn_of_launches(&spans, &mut warnings);
         let origin_ns = spans.iter().find_map(|span| span.start_ns);
-        Ok(Self { format, origin_ns, spans, layers: facts.layers, warnings })
+        Ok(Self {
+            format,
+            origin_ns,
+            spans,
+            layers: facts.layers,
+            warnings,
+            inferences: facts.inferences,
+        })
     }
 
     /// Joins live profiles, each under its target's name. Their clocks are unrelated, so each is
@@ -67,7 +75,14 @@ impl Trace {
         }
         complete::spans(&mut spans, &read::Facts::default());
         let origin_ns = spans.iter().find_map(|span| span.start_ns);
-        Self { format: Format::Kernmark, origin_ns, spans, layers: vec![], warnings: vec![] }
+        Self {
+            format: Format::Kernmark,
+            origin_ns,
+            spans,
+            layers: vec![],
+            warnings: vec![],
+            inferences: None,
+        }
     }
 
     /// Keeps only the spans that the filter takes.
@@ -80,6 +95,7 @@ impl Trace {
                 && *(verdicts.entry((span.kind, span.name.clone())))
                     .or_insert_with(|| filter.takes(span.kind, &span.name))
         });
+        self.inferences.take_if(|_| *filter != Filter::default());
         if had_spans && self.spans.is_empty() {
             self.warnings.push(nothing_selected());
         }

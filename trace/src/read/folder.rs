@@ -101,6 +101,10 @@ fn in_folder(folder: &Path, warnings: &mut Vec<Warning>) -> Result<Vec<Found>> {
                 Err(_) => {}
             }
         }
+        // An export that was written beside its source repeats it.
+        if found.iter().any(|file| file.format != Format::Kernmark) {
+            found.retain(|file| file.format != Format::Kernmark);
+        }
         if !found.is_empty() {
             return Ok(found);
         }
@@ -124,6 +128,13 @@ fn is_named_as_a_trace(path: &Path) -> bool {
     ["_trace.csv", "results.csv", "results.json", ".db", ".sqlite", ".atp"]
         .iter()
         .any(|ending| name.ends_with(ending))
+}
+
+impl Format {
+    /// The format of a file, if it is a trace.
+    pub fn of(path: impl AsRef<Path>) -> Option<Self> {
+        Some(probe(path.as_ref()).ok()?.format)
+    }
 }
 
 fn probe(path: &Path) -> Result<Found> {

@@ -14,9 +14,10 @@ use self::devices::Devices;
 use self::groups::Groups;
 use self::launches::Links;
 pub(crate) use self::tally::Tally;
-use crate::read::{self, Detail};
+use crate::filter::Window;
+use crate::read::{self, Detail, Facts};
 use crate::trace::nothing_selected;
-use crate::{Filter, Format, Layer};
+use crate::{Filter, Format, Layer, Trace};
 
 /// Where the time of a trace went.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -153,10 +154,7 @@ impl Summary {
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         filter: &Filter,
     ) -> Result<Self> {
-        Self::of_paths(&read::owned(paths), filter)
-    }
-
-    fn of_paths(paths: &[std::path::PathBuf], filter: &Filter) -> Result<Self> {
+        let paths = &read::owned(paths);
         let window = filter.window(|| {
             if let Some(pipe) =
                 paths.iter().find(|path| path.exists() && !path.is_file() && !path.is_dir())
@@ -170,12 +168,20 @@ impl Summary {
             })?;
             Ok(first)
         })?;
+        Self::gather(filter, window, |add| read::all(paths, Detail::Totals, &mut |span| add(&span)))
+    }
+
+    fn gather(
+        filter: &Filter,
+        window: Window,
+        source: impl FnOnce(&mut dyn FnMut(&Span)) -> Result<(Format, Facts)>,
+    ) -> Result<Self> {
         let mut groups = Groups::new(filter);
         let (mut devices, mut links) = (Devices::default(), Links::default());
-        let (format, mut facts) = read::all(paths, Detail::Totals, &mut |span| {
-            let (role, is_chosen) = groups.add(&span, window.takes(&span));
-            links.add(&span, role, is_chosen);
-            devices.add(&span, window);
+        let (format, mut facts) = source(&mut |span| {
+            let (role, is_chosen) = groups.add(span, window.takes(span));
+            links.add(span, role, is_chosen);
+            devices.add(span, window);
         })?;
 
         let mut warnings = std::mem::take(&mut facts.warnings);
@@ -201,6 +207,22 @@ impl Summary {
             inferences: facts.inferences.filter(|_| is_whole),
             layers: facts.layers,
             warnings,
+        })
+    }
+}
+
+impl Trace {
+    /// Summarises the spans in memory.
+    pub fn summary(&self, filter: &Filter) -> Result<Summary> {
+        Summary::gather(filter, filter.window(|| Ok(self.origin_ns))?, |add| {
+            self.spans.iter().for_each(add);
+            let facts = Facts {
+                warnings: self.warnings.clone(),
+                layers: self.layers.clone(),
+                inferences: self.inferences.clone(),
+                ..Facts::default()
+            };
+            Ok((self.format, facts))
         })
     }
 }

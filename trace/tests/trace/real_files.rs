@@ -31,6 +31,8 @@ fn real_traces_give_the_expected_counts_and_totals() {
     let Some(folder) = folder() else { return };
     for (path, kinds) in expected(&folder) {
         let summary = Summary::read([folder.join(&path)], &Filter::default()).unwrap();
+        let in_memory = Trace::read([folder.join(&path)]).unwrap().summary(&Filter::default());
+        assert!(in_memory.unwrap() == summary, "{path}");
         for (kind, figures) in kinds {
             let [count, total_ns] = ["count", "total_ns"].map(|key| figures[key].as_u64().unwrap());
             assert_eq!(totals(&summary, kind), (count, total_ns), "{kind} in {path}");
