@@ -34,6 +34,8 @@ pub use kernmark_bench_harness::{
 pub use kernmark_core::{Cache, Closure, Error, ErrorKind, Result, Warning};
 #[cfg(feature = "cli")]
 pub use kernmark_report::ProfileSummary;
+#[cfg(feature = "cli")]
+pub use kernmark_trace as trace;
 
 use kernmark_bench_harness::Harness;
 use kernmark_core::{LogAdapter, Registry};

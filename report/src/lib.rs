@@ -9,6 +9,7 @@ mod notes;
 mod profile;
 mod run;
 mod table;
+pub mod trace;
 
 pub use compare::comparisons;
 pub use devices::devices;

@@ -52,6 +52,10 @@ impl Console {
         self.logger.clone()
     }
 
+    pub fn json_path(&self) -> Option<&PathBuf> {
+        self.args.json.as_ref()
+    }
+
     /// Refuses a `--json` that would replace one of the command's own inputs.
     pub fn protect<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
         let Some(output) = self.args.json.as_ref().and_then(|path| path.canonicalize().ok()) else {
@@ -111,7 +115,7 @@ impl Console {
 }
 
 /// A reader that has seen enough, such as `head`, is no error.
-fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(

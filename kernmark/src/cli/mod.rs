@@ -4,6 +4,7 @@ mod compare;
 mod console;
 mod devices;
 mod run;
+mod trace;
 mod values;
 
 use std::process::ExitCode;
@@ -36,6 +37,9 @@ enum Command {
     Devices,
     /// Give verdicts between two stored runs
     Compare(compare::Args),
+    /// Summarise, compare, export and record the traces of vendors' profilers
+    #[command(subcommand)]
+    Trace(trace::Command),
 }
 
 /// How a command ended, as its exit status.
@@ -74,6 +78,7 @@ fn dispatch(cli: Cli, registry: Registry) -> Result<Exit> {
         Command::Run(args) => run::run(*args, &harness, &console),
         Command::Devices => devices::devices(&harness, &console),
         Command::Compare(args) => compare::compare(&args, &console),
+        Command::Trace(command) => trace::trace(command, &console),
     };
     outcome.inspect_err(|error| console.keep_in_log_file(error))
 }

@@ -9,6 +9,7 @@ use kernmark_core::{Cache, Error, ErrorKind, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::compare::GateArgs;
+use super::trace::Timeline;
 use super::values::{self, Named};
 use super::{Console, Exit};
 
@@ -56,6 +57,9 @@ pub struct Args {
     /// Time each layer or kernel, in a pass of its own
     #[arg(long, help_heading = "Profiles")]
     profile: bool,
+    /// Profile, and write the spans as a timeline for Perfetto
+    #[arg(long, value_name = "FILE", help_heading = "Profiles")]
+    trace: Option<PathBuf>,
     /// How many of the longest layers to show, or all
     #[arg(long, value_name = "N", default_value = "15", value_parser = values::layers, help_heading = "Profiles")]
     layers: usize,
@@ -101,7 +105,8 @@ impl Args {
         };
         (options.time, options.warmup, options.timeout) = (self.time, self.warmup, self.timeout);
         (options.cache, options.seed, options.threads) = (self.cache, self.seed, self.threads);
-        (options.profile, options.margin) = (self.profile, self.gate.margin);
+        (options.profile, options.margin) =
+            (self.profile || self.trace.is_some(), self.gate.margin);
         if self.gate.fail_on_regression && options.count.is_some() {
             return Err(Error::invalid(
                 "a fixed count gives no verdict for --fail-on-regression; leave out --count and unset COUNT",
@@ -138,7 +143,10 @@ fn count_in_environment() -> Result<Option<u64>> {
 pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
     let options = args.options()?;
     let old = options.against.as_ref().map(PathBuf::from);
-    console.protect(args.paths.iter().chain(options.inputs.values()).chain(&old))?;
+    let inputs = || args.paths.iter().chain(options.inputs.values()).chain(&old);
+    console.protect(inputs())?;
+    let timeline =
+        args.trace.as_ref().map(|path| Timeline::new(path, inputs(), console)).transpose()?;
     let workloads: Vec<_> =
         args.paths.iter().map(|path| Workload::read(path, &options)).collect::<Result<_>>()?;
 
@@ -157,7 +165,8 @@ pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
         shown.try_for_each(|row| write!(out, "{}", kernmark_report::iterations(row)))?;
         write!(out, "{}", kernmark_report::results(&results, args.layers))
     });
-    console.emit(&results, text)?;
+    let emitted = console.emit(&results, text);
+    emitted.and(timeline.map_or(Ok(()), |timeline| timeline.write(&results, console)))?;
     exit(&results, &options)
 }
 

@@ -13,6 +13,7 @@ mod kernels;
 mod models;
 #[cfg(feature = "cpu-ref")]
 mod output;
+mod trace;
 #[cfg(feature = "cpu-ref")]
 mod verification;
 #[cfg(all(feature = "cpu-ref", feature = "wgpu"))]

@@ -1,0 +1,120 @@
+//! `kernmark trace export`, and the timeline of `run --trace`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use kernmark_bench_harness::{OutputFile, Results, SCHEMA};
+use kernmark_core::{Error, Level, Result, log};
+use kernmark_trace::{Format, Trace};
+
+use super::Filters;
+use crate::cli::console::{Console, to_stdout};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("form").args(["perfetto", "csv"]).required(true).multiple(true))]
+pub struct Args {
+    /// The files or the folder of one run
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Write a timeline with an arrow from each launch to its kernel; - is standard output
+    #[arg(long, value_name = "FILE")]
+    perfetto: Option<PathBuf>,
+    /// Write a row for each span; - is standard output
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+fn is_stdout(path: &Path) -> bool {
+    path == "-"
+}
+
+/// Refuses outputs, `--json` among them, that would replace an input, each other, or any
+/// profiler's file: an input that is a folder does not name those.
+pub(super) fn protect<'a>(
+    inputs: impl IntoIterator<Item = &'a PathBuf>,
+    outputs: impl IntoIterator<Item = &'a PathBuf>,
+    console: &'a Console,
+) -> Result<()> {
+    let resolve = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+    let mut taken: Vec<_> = inputs.into_iter().map(resolve).collect();
+    for output in outputs.into_iter().chain(console.json_path()) {
+        let is_vendors = || Format::of(output).is_some_and(|format| format != Format::Kernmark);
+        if taken.contains(&resolve(output)) || (output.is_file() && is_vendors()) {
+            let message = "is a profiler's file, an input or another output; name another file";
+            return Err(Error::invalid(format!("{} {message}", output.display())));
+        }
+        taken.push(resolve(output));
+    }
+    Ok(())
+}
+
+pub(super) fn export(args: &Args, console: &Console) -> Result<()> {
+    type Writer = fn(&Trace, &mut dyn Write) -> io::Result<()>;
+    let forms: [(_, Writer); 2] = [
+        (&args.perfetto, |trace, out| trace.write_perfetto(out)),
+        (&args.csv, |trace, out| trace.write_csv(out)),
+    ];
+    protect(&args.paths, forms.iter().flat_map(|(path, _)| *path), console)?;
+    let mut outputs = Vec::new();
+    for (path, write) in forms.into_iter().filter_map(|(path, write)| Some((path.as_ref()?, write)))
+    {
+        outputs.push(((!is_stdout(path)).then(|| OutputFile::new(path)).transpose()?, write));
+    }
+
+    let mut trace = Trace::read(&args.paths)?;
+    trace.retain(&args.filters.filter())?;
+    for (file, write) in &outputs {
+        match file {
+            Some(file) => file.write(|out| write(&trace, out))?,
+            None => to_stdout(|out| write(&trace, out))?,
+        }
+    }
+    let Trace { format, spans, warnings, .. } = &trace;
+    let document = serde_json::json!({
+        "schema": SCHEMA, "format": format, "exported": spans.len(), "warnings": warnings,
+    });
+    if outputs.iter().any(|(file, _)| file.is_none()) {
+        // Standard output holds the export, and nothing else.
+        warnings
+            .iter()
+            .for_each(|warning| log!(&*console.logger(), Level::Warning, "{}", warning.message));
+        return console.emit(&document, "");
+    }
+    let warnings = kernmark_report::trace::warnings(warnings);
+    console.emit(&document, format_args!("exported {} spans\n{warnings}", spans.len()))
+}
+
+/// The file of `run --trace`, checked before the run so that none is made in vain.
+pub struct Timeline(OutputFile);
+
+impl Timeline {
+    pub fn new<'a>(
+        path: &'a PathBuf,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        console: &'a Console,
+    ) -> Result<Self> {
+        if is_stdout(path) {
+            return Err(Error::invalid(
+                "--trace needs a file, since the results go to standard output",
+            ));
+        }
+        protect(inputs, [path], console)?;
+        OutputFile::new(path).map(Self)
+    }
+
+    pub fn write(&self, results: &Results, console: &Console) -> Result<()> {
+        let profiles = results.results.iter().map(|row| (row.id.clone(), row.spans.clone()));
+        let trace = Trace::from_profiles(profiles);
+        if trace.spans.is_empty() {
+            log!(
+                &*console.logger(),
+                Level::Warning,
+                "no target gave a profile, so --trace wrote nothing"
+            );
+            return Ok(());
+        }
+        self.0.write(|out| trace.write_perfetto(out))
+    }
+}
