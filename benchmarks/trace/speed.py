@@ -75,7 +75,7 @@ def run(command: list[str]) -> Run:
 
 
 def summarise(kernmark: str, path: Path, expected: generate.Totals) -> Run:
-    result = run([kernmark, "trace", "summary", str(path), "--json", "-"])
+    result = run([kernmark, "trace", "summary", str(path), "--json", "-", "--log-level", "none"])
     kernels = [g for g in json.loads(result.output)["groups"] if g["kind"] == "dispatch"]
     found = generate.Totals(sum(g["count"] for g in kernels), sum(g["total_ns"] for g in kernels))
     if found != expected:
