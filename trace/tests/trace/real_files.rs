@@ -13,7 +13,7 @@ fn folder() -> Option<PathBuf> {
     if folder.is_none() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "CI must set KERNMARK_TRACES");
         // Written past the test runner, which would hide it.
-        let note = b"skipped: KERNMARK_TRACES names no folder of real traces\n";
+        let note = b"SKIP: KERNMARK_TRACES names no folder of real traces\n";
         std::io::stderr().write_all(note).unwrap();
     }
     folder.map(PathBuf::from)
