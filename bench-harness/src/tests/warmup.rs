@@ -84,7 +84,8 @@ fn a_change_in_the_machine_during_the_pilot_lengthens_no_warm_up() {
 fn real_drifts_are_left_out_or_marked() {
     let Some(folder) = std::env::var_os("KERNMARK_TRACES").map(PathBuf::from) else {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "KERNMARK_TRACES is not set");
-        return writeln!(std::io::stderr(), "SKIP real drifts: KERNMARK_TRACES is not set")
+        return std::io::stderr()
+            .write_all(b"SKIP real drifts: KERNMARK_TRACES is not set\n")
             .unwrap();
     };
     let read = |name: &str| std::fs::read_to_string(folder.join(name)).unwrap();

@@ -16,8 +16,9 @@ pub fn vendored(name: &str) -> Option<PathBuf> {
     if path.is_none() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{name} is not set");
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(std::io::stderr(), "SKIP {test}: {name} is not set; see scripts/vendor-env")
-            .unwrap();
+        // Past the test harness's capture, so that it shows although the test passes.
+        let line = format!("SKIP {test}: {name} is not set; see scripts/vendor-env\n");
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
     }
     path
 }
