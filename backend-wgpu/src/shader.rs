@@ -69,7 +69,7 @@ pub fn interface(step: &Step, buffers: &[Buffer]) -> Result<Interface> {
         match module.overrides.iter().find(|(_, constant)| constant.name.as_ref() == Some(name)) {
             Some((_, constant)) => {
                 let key = constant.id.map_or(name.clone(), |id| id.to_string());
-                interface.constants.push((key, *value));
+                interface.constants.push((key, value.element.decode(value.bits)));
             }
             None => interface.warnings.push(Warning::new(
                 "unused-define",
@@ -115,9 +115,14 @@ fn bind(
 
 /// The uniform block that holds these scalars, each at its member's offset.
 fn uniform(module: &Module, ty: Handle<Type>, scalars: &[Scalar]) -> Result<Vec<u8>, String> {
-    let mut members = Vec::new();
-    flatten(module, ty, 0, &mut members)
-        .ok_or("may hold only numbers, vectors and structs of them")?;
+    let numbers = |padding| {
+        let mut members = Vec::new();
+        flatten(module, ty, 0, padding, &mut members).map(|()| members)
+    };
+    // Members named as padding stay zero, unless the step gives them values too.
+    let members =
+        (numbers(true).filter(|all| all.len() == scalars.len()).or_else(|| numbers(false)))
+            .ok_or("may hold only numbers, vectors and structs of them")?;
     if members.len() != scalars.len() {
         let (members, scalars) = (members.len(), scalars.len());
         return Err(format!("holds {members} numbers, but the step's `args` has {scalars}"));
@@ -143,6 +148,7 @@ fn flatten(
     module: &Module,
     ty: Handle<Type>,
     offset: usize,
+    padding: bool,
     out: &mut Vec<(usize, naga::Scalar)>,
 ) -> Option<()> {
     match module.types[ty].inner {
@@ -152,8 +158,12 @@ fn flatten(
             out.extend(lanes.map(|lane| (offset + lane * usize::from(scalar.width), scalar)));
         }
         TypeInner::Struct { ref members, .. } => {
-            for member in members {
-                flatten(module, member.ty, offset + member.offset as usize, out)?;
+            let is_padding = |name: &str| name.starts_with('_') || name.starts_with("pad");
+            let is_wanted = |member: &&naga::StructMember| {
+                padding || !member.name.as_deref().is_some_and(is_padding)
+            };
+            for member in members.iter().filter(is_wanted) {
+                flatten(module, member.ty, offset + member.offset as usize, padding, out)?;
             }
         }
         _ => return None,
@@ -170,7 +180,7 @@ mod tests {
         let mut step = Step::default();
         step.entry = "main".into();
         step.source.text = "
-            struct Scalars { n: u32, scale: vec2<f32> }
+            struct Scalars { n: u32, _pad: u32, scale: vec2<f32> }
             @id(7) override TILE: u32 = 1;
             @group(0) @binding(1) var<storage, read_write> y: array<f32>;
             @group(0) @binding(2) var<uniform> s: Scalars;
@@ -178,7 +188,10 @@ mod tests {
             .into();
         step.args = vec![Arg::Buffer(0), Arg::Buffer(0)];
         step.args.extend(scalars.iter().map(|&element| Arg::Scalar(Scalar::new(element, 9))));
-        step.defines = defines.iter().map(|name| (name.to_string(), 4.0)).collect();
+        step.defines = defines
+            .iter()
+            .map(|name| (name.to_string(), Scalar::new(ElementType::I64, 4)))
+            .collect();
         interface(&step, &[Buffer::new("y", ElementType::F32, vec![1], Role::Out)?])
     }
 

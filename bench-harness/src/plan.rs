@@ -95,7 +95,9 @@ impl Contest {
         let first = |wanted: &dyn Fn(&Target) -> bool| {
             runnable.iter().copied().find(|&p| wanted(&targets[p]))
         };
-        let baseline = match options.baseline.as_deref() {
+        // Of several workloads, only some may have the variant.
+        let is_here = |baseline: &&str| targets.iter().any(|target| is_named(baseline, target));
+        let baseline = match options.baseline.as_deref().filter(is_here) {
             Some(baseline) => first(&|target| is_named(baseline, target)),
             None => {
                 first(&|target| target.case.reference == Some(target.form)).or(first(&|_| true))
@@ -149,7 +151,7 @@ pub fn split_baseline(baseline: &str) -> (&str, Option<&str>) {
         .map_or((baseline, None), |(variant, backend)| (variant, Some(backend)))
 }
 
-fn is_named(baseline: &str, target: &Target) -> bool {
+pub fn is_named(baseline: &str, target: &Target) -> bool {
     let (variant, backend) = split_baseline(baseline);
     target.form().variant == variant && backend.is_none_or(|backend| target.backend == backend)
 }

@@ -280,7 +280,7 @@ pub struct Gate {
     pub tripped: bool,
     /// The comparisons that had an interval. With none, the gate trips: it could never fail.
     pub judged: usize,
-    /// The candidates that are slower even after correcting for that number, or no longer work.
+    /// The candidates that are slower even after correcting for that number, or do not work.
     pub regressions: Vec<String>,
 }
 

@@ -67,8 +67,10 @@ impl Results {
             let sound = !row.samples.is_empty() && row.samples.iter().all(Generation::is_sound);
             let damage = if !ids.insert(&row.id) {
                 "stands twice"
-            } else if row.status == Status::Ok && !sound {
-                "has samples that are missing or do not add up"
+            } else if row.time.is_some() != (row.status == Status::Ok)
+                || row.time.is_some() && !sound
+            {
+                "has a status, a time and samples that do not add up"
             } else {
                 continue;
             };

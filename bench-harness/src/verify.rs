@@ -26,7 +26,7 @@ struct Expected {
 }
 
 impl Expected {
-    fn new(values: Arc<Tensor>, tolerance: Tolerance) -> Self {
+    fn new(values: Arc<Tensor>, tolerance: Tolerance, magnitude: f64) -> Self {
         // Room for the rounding of a long sum in another order, and the type's least step.
         let (rtol, least) = match values.element() {
             ElementType::F16 => (1e-2, 6e-8),
@@ -35,7 +35,7 @@ impl Expected {
             _ => (1e-10, 0.0),
         };
         let rtol = tolerance.rtol.unwrap_or(rtol);
-        let atol = tolerance.atol.unwrap_or_else(|| (rtol * magnitude(&values)).max(least));
+        let atol = tolerance.atol.unwrap_or_else(|| (rtol * magnitude).max(least));
         Self { values, rtol, atol }
     }
 
@@ -63,9 +63,13 @@ impl Expected {
                 want.shape()
             ));
         }
-        let difference = Difference::between(got, want, |got, want| self.error(got, want))?;
         let (element, poison) = (got.element(), poison(buffer, check));
-        let show = |bits| if bits == poison { "never written".into() } else { show(element, bits) };
+        // The poison is a NaN, but not the one that the reference worked out.
+        let error = |got, want| {
+            if got == poison && element.is_float() { f64::INFINITY } else { self.error(got, want) }
+        };
+        let difference = Difference::between(got, want, error)?;
+        let show = |bits| if bits == poison { "unwritten".into() } else { show(element, bits) };
         let (count, all, index) =
             (difference.count, got.bits().len(), place(got.shape(), difference.index));
         let mut message = format!(
@@ -87,6 +91,15 @@ impl Expected {
     /// Why passing this check shows little.
     fn weakness(&self, name: &str) -> Option<Warning> {
         let (mut bits, element) = (self.values.bits(), self.values.element());
+        let void = self.values.values().filter(|value| value.is_nan()).count();
+        if void > 0 {
+            let message = format!(
+                "{void} of {} expected elements of `{name}` are NaN or were never written, and prove \
+                 little; check the reference and its inputs",
+                bits.len()
+            );
+            return Some(Warning::new("void-output", message));
+        }
         let (several, first) = (bits.len() > 1, bits.next()?);
         if several && bits.all(|other| other == first) {
             let message = format!(
@@ -103,14 +116,15 @@ impl Expected {
     }
 }
 
-/// The usual size of the values: the median of those that are not zero, which a few huge ones
-/// cannot raise.
+/// The usual size of the values: the median of the distinct ones that are not zero. Neither a few
+/// huge ones raise it, nor a mask's one huge value in most places.
 fn magnitude(tensor: &Tensor) -> f64 {
     let sizes = tensor.values().map(f64::abs).filter(|size| size.is_finite() && *size > 0.0);
     // An odd step, so that the sample does not fall on one column.
     let sample: Vec<_> = sizes.clone().step_by((sizes.count() / 20_000) | 1).collect();
-    let lower_middle = sample.len().saturating_sub(1) / 2;
-    crate::stats::sorted(sample).get(lower_middle).copied().unwrap_or(0.0)
+    let mut distinct = crate::stats::sorted(sample);
+    distinct.dedup();
+    distinct.get(distinct.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
 }
 
 /// The elements that differ by more than is allowed, and the worst of them.
@@ -162,7 +176,7 @@ pub fn changed_input(buffer: &Buffer, before: &Tensor, after: &Tensor) -> Option
     let change = Difference::between(after, before, |_, _| 2.0)?;
     let (name, element) = (&buffer.name, buffer.element);
     Some(format!(
-        "it changed {} elements of the input `{name}`; {name}{} is {} and was {}; if that is meant, \
+        "it changed the input `{name}`, in {} of its elements; {name}{} is {} and was {}; if that is meant, \
          make its role `inout`",
         change.count,
         place(&buffer.shape, change.index),
@@ -184,8 +198,8 @@ pub fn describe_overrun(buffers: &[Buffer], overrun: Overrun) -> String {
 /// Judges the targets of one case.
 pub struct Verifier {
     case: Arc<Case>,
-    /// For each check, by buffer.
-    expected: [BTreeMap<BufferId, Expected>; 2],
+    /// By buffer, for each check.
+    expected: BTreeMap<BufferId, [Expected; 2]>,
     /// Doubts that hold for every target of the case.
     pub warnings: Vec<Warning>,
 }
@@ -193,10 +207,10 @@ pub struct Verifier {
 impl Verifier {
     /// A verifier that knows the case's `expected` files.
     pub fn new(case: Arc<Case>) -> Self {
-        let mut verifier = Self { expected: Default::default(), warnings: Vec::new(), case };
+        let mut verifier =
+            Self { expected: Default::default(), warnings: case.warnings.clone(), case };
         let files = verifier.case.expected.clone();
-        verifier.expect(Check::Before, files.clone());
-        verifier.expect(Check::After, files);
+        verifier.expect(files.into_iter().map(|(id, values)| (id, [Arc::clone(&values), values])));
         let case = &verifier.case;
         if case.inputs().count() > 0 && case.inputs().all(|(buffer, fill)| fill.is_zero(buffer)) {
             let message =
@@ -206,31 +220,51 @@ impl Verifier {
         verifier
     }
 
-    /// Adds what is expected of the outputs that have nothing yet.
-    pub fn expect(&mut self, check: Check, outputs: Vec<(BufferId, Arc<Tensor>)>) {
-        for (id, values) in outputs {
-            self.expected[check as usize].entry(id).or_insert_with(|| {
-                let expected = Expected::new(values, self.case.tolerance);
-                let weakness = || expected.weakness(&self.case.buffers[id].name);
-                self.warnings.extend((check == Check::Before).then(weakness).flatten());
-                expected
+    /// Adds what is expected, before and after timing, of the outputs that have nothing yet.
+    pub fn expect(&mut self, outputs: impl IntoIterator<Item = (BufferId, [Arc<Tensor>; 2])>) {
+        for (id, answers) in outputs {
+            self.expected.entry(id).or_insert_with(|| {
+                // From both answers, since a lone sum may come out near zero by chance.
+                let magnitude = magnitude(&answers[0]).max(magnitude(&answers[1]));
+                let both =
+                    answers.map(|values| Expected::new(values, self.case.tolerance, magnitude));
+                self.warnings.extend(both[0].weakness(&self.case.buffers[id].name));
+                both
             });
         }
+    }
+
+    /// A warning if an old version of the case gives another answer to the same inputs. Each
+    /// version is held to its own reference, so nothing else would show it.
+    pub fn disagreement(&self, old: &Self) -> Option<Warning> {
+        let differs = |(id, [new, _]): (&BufferId, &[Expected; 2])| {
+            let buffer = &self.case.buffers[*id];
+            let twin = old
+                .case
+                .buffers
+                .iter()
+                .position(|b| (&b.name, b.element) == (&buffer.name, buffer.element))?;
+            old.expected.get(&twin)?[0].mismatch(buffer, &new.values, Check::Before)
+        };
+        let same_inputs = self.case.described_inputs() == old.case.described_inputs();
+        let difference = self.expected.iter().filter(|_| same_inputs).find_map(differs)?;
+        let message = format!(
+            "the reference's answer has changed, so check that both versions do the same work: {difference}"
+        );
+        Some(Warning::new("different-answer", message))
     }
 
     /// The outputs that nothing is expected of.
     pub fn unchecked(&self) -> impl Iterator<Item = &str> {
         let outputs = self.case.buffers.iter().enumerate().filter(|(_, buffer)| is_output(buffer));
-        outputs
-            .filter(|(id, _)| !self.expected[0].contains_key(id))
-            .map(|(_, buffer)| &*buffer.name)
+        outputs.filter(|(id, _)| !self.expected.contains_key(id)).map(|(_, buffer)| &*buffer.name)
     }
 
     /// What a target that passed every check can claim.
     pub fn verification(&self, is_reference: bool) -> Verification {
         if is_reference && self.case.expected.is_empty() {
             Verification::Reference
-        } else if self.expected[0].is_empty() {
+        } else if self.expected.is_empty() {
             Verification::Unverified
         } else {
             Verification::Passed
@@ -248,11 +282,9 @@ impl Verifier {
         let mut warnings = Vec::new();
         for (id, got) in &seen.outputs {
             let buffer = &self.case.buffers[*id];
-            if let Some(expected) = self.expected[check as usize].get(id) {
+            if let Some(expected) = self.expected.get(id).map(|both| &both[check as usize]) {
                 expected.mismatch(buffer, got, check).map_or(Ok(()), Err)?;
-                if !is_reference {
-                    continue;
-                }
+                continue;
             }
             // An integer of a few bits may rightly equal the poison, and -inf is a common mask.
             let (element, poison, all) = (got.element(), poison(buffer, check), got.bits().len());
@@ -295,15 +327,18 @@ impl Verifier {
                 element if element.is_float() => f32::MIN_POSITIVE.into(),
                 _ => return None,
             };
+            let buffer =
+                Some(&self.case.buffers[*id]).filter(|buffer| buffer.role == Role::InOut)?;
+            let (mut odd, mut zeros, all) = (0, 0, got.bits().len());
+            for size in got.values().map(f64::abs) {
+                zeros += usize::from(size == 0.0);
+                odd += usize::from(size != 0.0 && !(least_normal..f64::INFINITY).contains(&size));
+            }
             // A few such values come by chance, and cost too little to show.
-            let is_odd = |value: &f64| {
-                *value != 0.0 && !(least_normal..f64::INFINITY).contains(&value.abs())
-            };
-            let buffer = &self.case.buffers[*id];
-            let drifted = buffer.role == Role::InOut
-                && got.values().filter(is_odd).count() * 100 > got.bits().len();
+            let drifted =
+                odd * 100 > all || zeros * 10 > all * 9 && !self.case.fills[*id].is_zero(buffer);
             let message = format!(
-                "`{}` drifted to infinite, NaN or denormal values while it was timed, which can change \
+                "`{}` drifted to zero, denormal, infinite or NaN values while it was timed, which can change \
                  the speed; choose inputs that keep it in range, or write to an `out` buffer",
                 buffer.name
             );

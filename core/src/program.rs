@@ -102,8 +102,8 @@ pub struct Step {
     pub args: Vec<Arg>,
     /// The grid, for languages that have one.
     pub launch: Option<Launch>,
-    /// Compile-time constants.
-    pub defines: Vec<(String, f64)>,
+    /// Compile-time constants, each an `i64` or an `f64`.
+    pub defines: Vec<(String, Scalar)>,
     /// Further compiler flags.
     pub flags: Vec<String>,
     /// The folder that paths in `flags` are relative to.

@@ -19,6 +19,8 @@ pub struct Model {
     pub inputs: Vec<Input>,
     /// The outputs that are tensors of a known element type.
     pub outputs: Vec<(String, ElementType)>,
+    /// The names of the other outputs.
+    pub other_outputs: Vec<String>,
     /// The size of the file and of those that hold its weights.
     pub file_bytes: u64,
 }
@@ -78,11 +80,15 @@ impl Model {
         let inputs = (graph.input.iter().filter(|input| !weights.contains(&*input.name)))
             .map(|input| read_input(input, &tables))
             .collect::<Result<_>>()?;
-        let outputs = (graph.output.iter())
-            .filter_map(|output| Some((output.name.clone(), element(output.tensor()?.elem_type)?)))
-            .collect();
+        let (mut outputs, mut other_outputs) = (Vec::new(), Vec::new());
+        for output in &graph.output {
+            match output.tensor().and_then(|tensor| element(tensor.elem_type)) {
+                Some(element) => outputs.push((output.name.clone(), element)),
+                None => other_outputs.push(output.name.clone()),
+            }
+        }
         let file_bytes = bytes.len() as u64 + external_bytes(&graph, path)?;
-        Ok(Self { inputs, outputs, file_bytes })
+        Ok(Self { inputs, outputs, other_outputs, file_bytes })
     }
 }
 

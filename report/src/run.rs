@@ -23,11 +23,11 @@ pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
             rows.iter().try_for_each(|row| profile(out, row, top_layers))?;
             writeln!(out)?;
         }
-        let placed = results.results.iter().filter(|row| !row.device.is_empty());
-        for (backend, device) in
-            placed.map(|row| (backend(row), &row.device)).collect::<BTreeSet<_>>()
-        {
-            writeln!(out, "{}: {}", printable(backend), printable(device))?;
+        let placed = results.results.iter().filter(|row| row.time.is_some());
+        let devices = placed.map(|row| (backend(row), &row.device, row.host_time.is_some()));
+        for (backend, device, has_clock) in devices.collect::<BTreeSet<_>>() {
+            let clock = if has_clock { "its own" } else { "the host's" };
+            writeln!(out, "{}: {}, by {clock} clock", printable(backend), printable(device))?;
         }
         let mixes_clocks = |row: &TargetResult| {
             let compared = verdicts.by_candidate.get(&*row.id).map(|comparison| comparison.clock);
@@ -93,10 +93,10 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
     let mut table = Table::new(&[
         ("variant", Left),
         ("backend", Left),
-        ("threads", Right),
         ("time", Right),
         ("95% interval", Left),
-        ("clock", Left),
+        ("mean", Right),
+        ("first run", Right),
         ("bandwidth", Right),
         ("arithmetic", Right),
         ("check", Left),
@@ -104,17 +104,18 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
         ("95% interval", Left),
         ("verdict", Left),
     ]);
-    let has_threads = rows.iter().any(|row| row.threads.is_some_and(|threads| threads > 1));
-    let has_clocks = rows.iter().any(|row| row.host_time.is_some());
     for row in rows {
         let (time, throughput) = (row.time.as_ref(), row.throughput.as_ref());
         let own = [
             Some(variant(row)),
-            Some(backend(row).into()),
-            row.threads.filter(|_| has_threads).map(|threads| threads.to_string()),
+            Some(match row.threads {
+                Some(threads @ 2..) => format!("{} ×{threads}", backend(row)),
+                _ => backend(row).into(),
+            }),
             time.map(|time| duration(time.median_ns)),
             time.and_then(|time| Some(bracket(time.interval_ns?, time_unit(time.median_ns).1))),
-            time.filter(|_| has_clocks).map(|time| time.clock.to_string()),
+            time.map(|time| duration(time.mean_ns)),
+            row.first_run_ns.map(duration),
             throughput.and_then(|rates| Some(quantity(rates.bytes_per_second?, "B/s"))),
             throughput.and_then(|rates| Some(quantity(rates.flops_per_second?, "FLOP/s"))),
             Some(match row.status {

@@ -15,7 +15,11 @@ const LIBRARY_FLAGS: [&str; 3] = ["-shared", "-fPIC", "-fvisibility=hidden"];
 
 /// The flags that decide what code is made.
 pub fn flags(step: &Step) -> Vec<String> {
-    let defines = step.defines.iter().map(|(name, value)| format!("-D{name}={value}"));
+    let defines = step.defines.iter().map(|(name, value)| match value.element {
+        // With its point, or `1 / X` would divide integers.
+        ElementType::F64 => format!("-D{name}={:?}", f64::from_bits(value.bits)),
+        _ => format!("-D{name}={}", value.bits as i64),
+    });
     DEFAULT_FLAGS.map(String::from).into_iter().chain(defines).chain(step.flags.clone()).collect()
 }
 

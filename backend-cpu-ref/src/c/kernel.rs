@@ -83,8 +83,8 @@ impl Kernel {
     #[inline]
     pub fn call(&self, iterations: u64) {
         // SAFETY: `args` has a slot for each argument that the wrapper reads, and the pipeline that
-        // owns this kernel owns the buffers. What the user's code does with them is on the user:
-        // it runs in a worker process, between guard zones.
+        // owns this kernel owns the buffers. What the user's code does with them is on the user,
+        // who asked for it to be run.
         unsafe {
             // Each time, since the steps of one pipeline share the setting and may differ.
             if let Some((set_threads, threads)) = self.openmp {

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 
 use kernmark_core::{Buffer, BufferId, Error, ErrorKind, Overrun, Result, Tensor};
-use memmap2::{MmapMut, MmapOptions};
+use memmap2::{MmapOptions, MmapRaw};
 use rustix::mm::{MprotectFlags, mprotect};
 
 /// The least size of the poisoned zone on each side, and a multiple of every page size.
@@ -16,7 +16,7 @@ const MOAT_BYTES: usize = 64 << 20;
 
 /// From the lowest address: moat, zone, contents, zone, moat.
 pub struct Guarded {
-    map: MmapMut,
+    map: MmapRaw,
     /// The zones and the contents, within `map`.
     open: Range<usize>,
     /// The contents, within `open`.
@@ -38,8 +38,9 @@ impl Guarded {
         let contents = start..start + buffer.byte_len();
         let open = MOAT_BYTES..MOAT_BYTES + contents.end.next_multiple_of(ZONE_BYTES) + ZONE_BYTES;
         let mut options = MmapOptions::new();
-        let mut map =
+        let map =
             options.len(open.end + MOAT_BYTES).no_reserve_swap().map_anon().map_err(refused)?;
+        let map = MmapRaw::from(map);
         for moat in [0, open.end] {
             // SAFETY: the moat is page-aligned and within this map, and only `open` is ever sliced.
             unsafe {
@@ -59,13 +60,26 @@ impl Guarded {
         self.buffer.element.poison(self.id).to_le_bytes()
     }
 
+    fn open(&mut self) -> &mut [u8] {
+        // SAFETY: this part of the map is readable and writable for as long as `self` lives. Kernels
+        // use it only within a call, when no slice of it exists.
+        unsafe {
+            std::slice::from_raw_parts_mut(
+                self.map.as_mut_ptr().add(self.open.start),
+                self.open.len(),
+            )
+        }
+    }
+
     fn zones(&mut self) -> [&mut [u8]; 2] {
-        let (before, rest) = self.map[self.open.clone()].split_at_mut(self.contents.start);
-        [before, &mut rest[self.contents.len()..]]
+        let contents = self.contents.clone();
+        let (before, rest) = self.open().split_at_mut(contents.start);
+        [before, &mut rest[contents.len()..]]
     }
 
     pub fn contents(&mut self) -> &mut [u8] {
-        &mut self.map[self.open.clone()][self.contents.clone()]
+        let contents = self.contents.clone();
+        &mut self.open()[contents]
     }
 
     /// The address that a kernel gets. It stays valid while `self` lives, even if `self` moves.

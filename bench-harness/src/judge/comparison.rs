@@ -96,14 +96,14 @@ fn verdict(interval: Option<[f64; 2]>, margin: f64) -> Verdict {
     }
 }
 
-/// The `--time` whose generations would pull the interval clear of the margin's nearer edge, if the
-/// ratio stays as it is.
+/// The `--time` whose generations would pull the interval clear of the margin's nearer edge nine
+/// times in ten, if the ratio is the true one.
 fn settling_time(ratio: Estimate, samples: &[Generation], margin: f64) -> Option<f64> {
     let (error, freedom) = ratio.spread?;
     let room = (ratio.value.exp_m1().abs() - margin).abs();
     let now = samples.len() as f64;
     let is_enough =
-        |times: &f64| error / times.sqrt() * stats::student(freedom * times, RISK) < 0.8 * room;
+        |times: &f64| error / times.sqrt() * stats::student(freedom * times, RISK) < 0.6 * room;
     let times = (1..=12).map(|doublings| 2_f64.powi(doublings)).find(is_enough)?;
     let timed_ns: f64 =
         samples.iter().flat_map(|process| &process.host_ns).map(|ns| *ns as f64).sum();
@@ -111,7 +111,7 @@ fn settling_time(ratio: Estimate, samples: &[Generation], margin: f64) -> Option
 }
 
 /// Whether any candidate is slower, at a risk of 5% for all comparisons together. `broken` names
-/// the targets that worked on the old side and do not on the new.
+/// the targets that are wrong or fail, which count too.
 pub fn gate(comparisons: &[Comparison], broken: &[String], margin: f64) -> Gate {
     fn with_spread(comparison: &Comparison) -> Option<(&String, Estimate)> {
         let spread = comparison.standard_error.zip(comparison.degrees_of_freedom)?;

@@ -30,7 +30,7 @@ pub fn unsteady(samples: &[Generation], clock: Clock, unsettled: bool) -> Option
     };
     let levels: Vec<_> = courses.iter().map(|course| stats::median(course)).collect();
     let message = if unsettled {
-        "its times were still moving after 3 s of warm-up; give it longer, as in --warmup 10s"
+        "its times had not settled when the warm-up ended; give it longer, as in --warmup 10s"
             .into()
     } else if let Some(change) = within {
         format!(
@@ -55,17 +55,38 @@ fn drift(course: &[f64]) -> Option<f64> {
         .then(|| stats::median(&course[course.len() - third..]) - stats::median(&course[..third]))
 }
 
+/// Whether it does its work only on fresh buffers, as a kernel that looks for the poison or for
+/// changed inputs would. Cold caches and a late wake-up explain far less, and not in every process.
+pub fn skipped_work(
+    samples: &[Generation],
+    checked_ns: &[u64],
+    overhead_ns: f64,
+) -> Option<Warning> {
+    let checked = *checked_ns.iter().min().filter(|_| checked_ns.len() >= 3)? as f64;
+    let timed = stats::median(&samples[0].times(Clock::Host).collect::<Vec<_>>());
+    let message = format!(
+        "an iteration on new inputs takes {} and a repeated one {}, so it may skip work that it has \
+         done before; check that it keeps nothing between calls",
+        duration(checked),
+        duration(timed)
+    );
+    (checked > 30.0 * (timed + overhead_ns) + 100e3).then(|| Warning::new("skips-work", message))
+}
+
 pub fn of_time(time: &Time, mut sorted_times: Vec<f64>, overhead_ns: f64) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let mut warn = |code, message: String| warnings.push(Warning::new(code, message));
     if let Some(reach) =
         time.interval_ns.map(|[_, high]| high / time.median_ns - 1.0).filter(|r| *r > NOISY)
     {
-        let reach = 100.0 * reach;
+        let reach = match reach {
+            ..1.0 => format!("{:.0}%", 100.0 * reach),
+            _ => format!("a factor of {:.0}", 1.0 + reach),
+        };
         warn(
             "noisy",
             format!(
-                "its processes differ, so its time is known only to {reach:.0}%; raise --time or quiet the machine"
+                "its processes differ, so its time is known only to {reach}; raise --time or quiet the machine"
             ),
         );
     }

@@ -5,7 +5,7 @@ mod doubts;
 mod layers;
 mod time;
 
-use kernmark_core::{ErrorKind, Threading};
+use kernmark_core::{Cache, ErrorKind, Threading, Warning};
 
 use crate::measure::{Failure, Record};
 use crate::plan::Target;
@@ -18,9 +18,6 @@ pub const RISK: f64 = 0.05;
 /// A target's row before it has run, which is all that a skipped one gets.
 pub fn blank_row(target: &Target, options: &Options) -> TargetResult {
     let (case, form) = (&target.case, target.form());
-    let input = |(buffer, fill): (&kernmark_core::Buffer, _)| {
-        (buffer.name.clone(), format!("{}{:?} {fill}", buffer.element, buffer.shape))
-    };
     TargetResult {
         id: target.id(),
         workload: target.workload.clone(),
@@ -33,7 +30,7 @@ pub fn blank_row(target: &Target, options: &Options) -> TargetResult {
         against: target.against.clone(),
         reason: target.program().err(),
         cache: options.cache,
-        inputs: case.inputs().map(input).collect(),
+        inputs: case.described_inputs(),
         ..TargetResult::default()
     }
 }
@@ -87,6 +84,12 @@ pub fn row(
     row.warmup = WarmupResult { steady: unsteady.is_none(), ..time::warmup(samples) };
     row.warnings.extend(record.warnings.into_iter().chain(clock_doubt).chain(unsteady));
     row.warnings.extend(doubts::of_time(&time, sorted_times, record.overhead_ns));
+    row.warnings.extend(doubts::skipped_work(samples, &record.checked_ns, record.overhead_ns));
+    if row.cache == Cache::Cold && row.threads.is_some_and(|threads| threads > 1) {
+        let message =
+            "only one core's own caches are flushed, so it is partly warm; use --threads 1";
+        row.warnings.push(Warning::new("partly-cold", message));
+    }
     row.host_time = (clock == Clock::Device).then(|| time::summarise(samples, Clock::Host).0);
 
     let (work, per_second) = (target.case.work, |amount: f64| amount / time.median_ns * 1e9);

@@ -12,14 +12,14 @@ use rand::seq::SliceRandom;
 
 use crate::inputs::Generator;
 use crate::worker::{Host, Isolation};
-use crate::{Generation, Options, machine};
+use crate::{Generation, Options, Warmup, machine};
 pub use pace::OVERHEADS_PER_BATCH;
 pub use profile::Profile;
 pub use schedule::LONG_GENERATION_NS;
 use schedule::Schedule;
 pub use seat::{Failure, Record, Seat};
 use seat::{Step, each};
-use warmup::{Course, Goal};
+use warmup::{Course, Goal, Settling};
 
 pub struct Group<'a> {
     pub host: &'a Host,
@@ -49,9 +49,13 @@ impl Group<'_> {
                     group.time(company, &schedule, number)
                 })?;
             }
+            for seat in seats.iter_mut().filter(|_| self.options.warmup == Warmup::Auto) {
+                seat.record.unsettled |= seat.settling.is_some_and(|settling| settling.capped);
+            }
         }
         if self.options.profile {
-            each(seats, |seat| profile::profile(seat, self.core()))?;
+            // An interruption here costs only the profiles: the times are complete.
+            let _ = each(seats, |seat| profile::profile(seat, self.core()));
         }
         Ok(())
     }
@@ -104,9 +108,11 @@ impl Group<'_> {
             Ok(())
         })?;
 
-        seats.sort_by_key(|seat| seat.settling.is_none());
-        let moved = seats.partition_point(|seat| seat.settling.is_some());
-        self.generation(&mut seats[..moved], core, |group, company| {
+        // A second process also tells what one costs once its code is compiled.
+        let is_in_doubt = |seat: &Seat<'_>| seat.settling.is_some() || seat.compiled_slowly();
+        seats.sort_by_key(|seat| !is_in_doubt(seat));
+        let in_doubt = seats.partition_point(is_in_doubt);
+        self.generation(&mut seats[..in_doubt], core, |group, company| {
             group.rounds(company, |seat| seat.warm(&Goal::GLANCE))?;
             company.iter_mut().for_each(|seat| seat.keep_settling_if(Course::starts_over));
             group.rounds(company, |seat| Ok(seat.settling.is_some() && seat.warm(&watch)?))?;
@@ -131,6 +137,8 @@ impl Group<'_> {
         each(company, |seat| {
             let goal = Goal::process(warmup, seat.settling);
             while seat.warm(&goal)? {}
+            let is_early = |settling: Settling| seat.course.elapsed_ns < settling.time_ns;
+            seat.record.unsettled |= warmup != Warmup::Auto && seat.settling.is_some_and(is_early);
             seat.samples =
                 Generation { number, batch: seat.pace.batch, ..std::mem::take(&mut seat.samples) };
             Ok(())

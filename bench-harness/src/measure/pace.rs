@@ -33,6 +33,7 @@ pub struct Pace {
     /// The relative noise between slices.
     pub noise: f64,
     observed_ns: Option<f64>,
+    slice_ns: f64,
     fixed: bool,
 }
 
@@ -46,6 +47,7 @@ impl Pace {
             untimed_ns: 0.0,
             noise: 0.0,
             observed_ns: None,
+            slice_ns: SLICE_NS,
             fixed: false,
         }
     }
@@ -95,7 +97,7 @@ impl Pace {
 
     fn slice(&self, batch: u64, length_ns: f64) -> Slice {
         let batches = (length_ns / self.batch_ns(batch)).round().clamp(1.0, MAX_BATCHES) as usize;
-        Slice { batch: Batch::new(batch, self.cache), batches, lead_in: false, profiled: false }
+        Slice { batch: Batch::new(batch, self.cache), batches, lead_in: 0, profiled: false }
     }
 
     pub fn warmup_slice(&self) -> Slice {
@@ -105,17 +107,27 @@ impl Pace {
         Slice { batches: if growing { slice.batches.min(3) } else { slice.batches }, ..slice }
     }
 
-    /// `shared` says whether other targets run between its slices.
-    pub fn timed_slice(&self, shared: bool) -> Slice {
-        let is_short = self.cache == Cache::Warm && self.batch_ns(self.batch) <= SHORT_BATCH_NS;
-        Slice { lead_in: shared && is_short, ..self.slice(self.batch, SLICE_NS) }
+    /// A core that has slept through a slow target's turn takes a while to regain its speed, so
+    /// slices beside one are longer.
+    pub fn stretch_beside(&mut self, longest_iteration_ns: f64) {
+        self.slice_ns = longest_iteration_ns.clamp(SLICE_NS, 5.0 * SLICE_NS);
     }
 
-    /// How long a timed slice takes, and how much of that is timed.
+    /// `shared` says whether other targets run between its slices.
+    pub fn timed_slice(&self, shared: bool) -> Slice {
+        let slice = self.slice(self.batch, self.slice_ns);
+        let is_short = self.cache == Cache::Warm && self.batch_ns(self.batch) <= SHORT_BATCH_NS;
+        let share = if self.slice_ns > SLICE_NS { 2 } else { 10 };
+        Slice {
+            lead_in: if shared && is_short { slice.batches.div_ceil(share) } else { 0 },
+            ..slice
+        }
+    }
+
+    /// How long a timed slice takes with its lead-in, and without. Flushing counts in both.
     pub fn timed_slice_ns(&self) -> (f64, f64) {
-        let slice = self.timed_slice(true);
-        let all = (slice.batches + usize::from(slice.lead_in)) as f64;
-        (all * self.batch_ns(self.batch), slice.batches as f64 * self.batch_ns(self.batch))
+        let (slice, batch_ns) = (self.timed_slice(true), self.batch_ns(self.batch));
+        ((slice.lead_in + slice.batches) as f64 * batch_ns, slice.batches as f64 * batch_ns)
     }
 
     /// A slice of at most `most` single iterations.

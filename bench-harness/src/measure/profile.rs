@@ -40,8 +40,12 @@ fn alternate(seat: &mut Seat<'_>, core: Option<usize>) -> Step<Profile> {
     seat.start(core, false)?;
     let plain = seat.pace.timed_slice(true);
     let batches = (plain.batches * plain.batch.iterations as usize).min(MOST_PER_SLICE);
-    let profiled =
-        Slice { batch: Batch::new(1, plain.batch.cache), batches, profiled: true, ..plain };
+    let profiled = Slice {
+        batch: Batch::new(1, plain.batch.cache),
+        batches,
+        lead_in: plain.lead_in.min(batches),
+        profiled: true,
+    };
     let warmup_ns = 20e6 + 2.0 * seat.settling.map_or(0.0, |settling| settling.time_ns);
     let worker = seat.worker()?;
     worker.start_profiler()?;
@@ -54,7 +58,7 @@ fn alternate(seat: &mut Seat<'_>, core: Option<usize>) -> Step<Profile> {
         let (is_warm, round_ns) =
             (elapsed_ns >= warmup_ns, (without.wall_ns + with.wall_ns) as f64);
         elapsed_ns += round_ns;
-        counted.extend(profiled.lead_in.then_some(false));
+        counted.extend(std::iter::repeat_n(false, profiled.lead_in));
         counted.extend(with.host_ns.iter().map(|_| is_warm));
         if is_warm {
             timed_ns += round_ns;

@@ -9,8 +9,9 @@ const LEAST_GENERATIONS: f64 = 3.0;
 const USUAL_GENERATIONS: f64 = 8.0;
 const MOST_GENERATIONS: f64 = 200.0;
 
-/// What a target may cost in all, on average, before its group gets fewer generations.
-const TARGET_BUDGET_NS: f64 = 1.5e9;
+/// What a group may cost in all, for each target and at most, before it gets fewer generations.
+const TARGET_BUDGET_NS: f64 = 2e9;
+const GROUP_BUDGET_NS: f64 = 6e9;
 
 /// A target's timed part of one generation, at most, by default.
 const GENERATION_BUDGET_NS: f64 = 100e6;
@@ -48,20 +49,25 @@ impl Schedule {
             }
         }
 
+        let longest_ns = alive.iter().map(|seat| seat.pace.iteration_ns).fold(0.0, f64::max);
+        alive.iter_mut().for_each(|seat| seat.pace.stretch_beside(longest_ns));
+
         let needed_rounds = (2.0 * (noise / AIMED_ERROR).powi(2)).max(10.0);
         let mut schedule = Self { generations: 0, needed_rounds, share_ns: None };
         let cost = |seat: &&mut Seat<'_>| {
             let rounds = schedule.rounds(&seat.pace) as f64;
-            seat.untimed_ns() + rounds * seat.pace.timed_slice_ns().0
+            seat.untimed_ns(options.warmup) + rounds * seat.pace.timed_slice_ns().0
         };
-        let cost_ns = alive.iter().map(cost).sum::<f64>() / alive.len().max(1) as f64;
-        let mut generations =
-            (TARGET_BUDGET_NS / cost_ns).clamp(LEAST_GENERATIONS, USUAL_GENERATIONS);
+        let budget_ns = GROUP_BUDGET_NS.min(TARGET_BUDGET_NS * alive.len() as f64);
+        let cost_ns = alive.iter().map(cost).sum::<f64>().max(1.0);
+        let mut generations = (budget_ns / cost_ns).clamp(LEAST_GENERATIONS, USUAL_GENERATIONS);
         if let Some(time_ns) = options.time.map(|time| time.as_nanos() as f64) {
-            let dearest =
-                |of: fn(&Seat<'_>) -> f64| alive.iter().map(|seat| of(seat)).fold(0.0, f64::max);
-            let slice_ns = dearest(|seat| seat.pace.timed_slice_ns().1);
-            let length_ns = LONG_GENERATION_NS.max(dearest(|seat| seat.untimed_ns()));
+            let dearest = |of: &dyn Fn(&Seat<'_>) -> f64| {
+                alive.iter().map(|seat| of(seat)).fold(0.0, f64::max)
+            };
+            let slice_ns = dearest(&|seat| seat.pace.timed_slice_ns().1);
+            let length_ns =
+                LONG_GENERATION_NS.max(dearest(&|seat| seat.untimed_ns(options.warmup)));
             let wanted = generations.max(time_ns / length_ns).min(time_ns / slice_ns);
             generations = wanted.clamp(LEAST_GENERATIONS, MOST_GENERATIONS);
             schedule.share_ns = Some(time_ns / generations.floor());

@@ -9,7 +9,7 @@ use crate::inputs::Check;
 use crate::plan::Target;
 use crate::verify::Verifier;
 use crate::worker::{Host, Inspection, Job, Prepared, Slice, Timed, Worker};
-use crate::{Generation, Options};
+use crate::{Generation, Options, Warmup};
 
 /// Why a target has no time.
 #[derive(Clone, Debug)]
@@ -33,6 +33,8 @@ pub struct Record {
     /// Of its first process, with that one's first iteration.
     pub first: Option<(Prepared, u64)>,
     pub generations: Vec<Generation>,
+    /// Each of those processes' one iteration on new inputs, after timing.
+    pub checked_ns: Vec<u64>,
     /// The clock's resolution plus the cost of a call.
     pub overhead_ns: f64,
     /// Whether its times were still moving when a warm-up had to end.
@@ -51,6 +53,7 @@ impl Record {
         self.failure = self.failure.take().or(later.failure);
         self.first = self.first.take().or(later.first);
         self.generations.extend(later.generations);
+        self.checked_ns.extend(later.checked_ns);
         self.overhead_ns = later.overhead_ns;
         self.unsettled |= later.unsettled;
         self.profile = self.profile.take().or(later.profile);
@@ -129,7 +132,6 @@ impl<'a> Seat<'a> {
 
     pub fn into_record(mut self) -> Record {
         self.record.overhead_ns = self.pace.overhead_ns;
-        self.record.unsettled |= self.settling.is_some_and(|settling| settling.capped);
         self.record
     }
 
@@ -147,8 +149,20 @@ impl<'a> Seat<'a> {
     }
 
     /// What a process costs beyond its timed slices.
-    pub(super) fn untimed_ns(&self) -> f64 {
-        self.setup_ns + self.settling.map_or(0.0, |settling| settling.time_ns)
+    pub(super) fn untimed_ns(&self, warmup: Warmup) -> f64 {
+        self.setup_ns
+            + match warmup {
+                Warmup::Auto => self.settling.map_or(0.0, |settling| settling.time_ns),
+                Warmup::Iterations(count) => count as f64 * self.pace.iteration_ns,
+                Warmup::Time(time) => time.as_nanos() as f64,
+            }
+    }
+
+    /// Whether its first process spent long on what later ones will find done. A model is loaded
+    /// anew in each.
+    pub(super) fn compiled_slowly(&self) -> bool {
+        let compile_ns = self.record.first.as_ref().map_or(0, |(prepared, _)| prepared.compile_ns);
+        compile_ns > 100_000_000 && !self.target.case.is_model()
     }
 
     /// The outputs of both checks, from a process that runs nothing else.
@@ -193,11 +207,12 @@ impl<'a> Seat<'a> {
         self.record
             .warn_once(judged.map_err(|why| Failure::Wrong(format!("after timing: {why}")))?);
         drop(seen);
-        self.check(Check::After)?;
+        let checked_ns = self.check(Check::After)?.run_ns;
         self.dismiss();
         self.setup_ns += (self.host.timer.now_ns() - begun) as f64;
         if !self.samples.host_ns.is_empty() {
             self.record.unsettled |= self.course.capped == Some(true);
+            self.record.checked_ns.push(checked_ns);
             self.record.generations.push(std::mem::take(&mut self.samples));
         }
         Ok(())

@@ -25,7 +25,7 @@ const BLOCKS: usize = 48;
 /// What a warm-up must reach.
 #[derive(Clone, Copy, Debug)]
 pub enum Goal {
-    /// So long, and so many slices unless they take over a second.
+    /// So long, and so many slices, or fewer where they are slow.
     Watch {
         least_ns: f64,
         least_slices: usize,
@@ -126,8 +126,12 @@ impl Course {
         match *goal {
             Goal::Iterations(count) => self.iterations >= count,
             Goal::Watch { least_ns, least_slices } => {
-                self.elapsed_ns >= least_ns
-                    && (self.levels.len() >= least_slices || self.elapsed_ns >= 1e9)
+                let wanted = match self.elapsed_ns {
+                    ..700e6 => least_slices,
+                    ..CAP_NS => least_slices.min(8),
+                    _ => 0,
+                };
+                self.elapsed_ns >= least_ns && self.levels.len() >= wanted
             }
             Goal::Steady { least_ns, known } => {
                 let is_due = self.elapsed_ns >= least_ns.max(self.next_test_ns).min(CAP_NS);

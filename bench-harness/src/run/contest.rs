@@ -1,16 +1,14 @@
 //! Runs the targets of one case, group by group, and adds their rows to the results.
 
-use std::sync::Arc;
-
-use kernmark_core::{ErrorKind, Level, Result, Warning, log};
+use kernmark_core::{Level, Result, Warning, log};
 use rand::SeedableRng;
 
-use crate::inputs::{Check, Generator};
+use super::standard::Standard;
+use crate::inputs::Generator;
 use crate::judge::{self, Pairing};
 use crate::machine::{self, Load, Memory};
-use crate::measure::{Failure, Group, Record, Seat};
-use crate::plan::{Contest, Planner, Target};
-use crate::verify::Verifier;
+use crate::measure::{Group, Record, Seat};
+use crate::plan::{Contest, Planner, Target, is_named};
 use crate::worker::{Host, Isolation};
 use crate::{Options, Results, Status, TargetResult, Verification};
 
@@ -20,13 +18,6 @@ pub struct Runs<'a, 'p> {
     planner: &'a mut Planner<'p>,
     results: &'a mut Results,
     random: Generator,
-}
-
-/// How the targets of one version of a case are checked.
-struct Standard {
-    verifier: Verifier,
-    /// The id of the reference's target.
-    reference: Option<String>,
 }
 
 /// Room for the generations of one group, whose numbers no other group's may share.
@@ -46,10 +37,13 @@ impl<'a, 'p> Runs<'a, 'p> {
     pub fn run(&mut self, contest: &Contest, progress: &dyn Fn(f64)) -> Result<()> {
         progress(0.0);
         let mut records: Vec<Option<Record>> = contest.targets.iter().map(|_| None).collect();
-        let standards = [
+        let mut standards = [
             self.standard(contest, false, &mut records)?,
             self.standard(contest, true, &mut records)?,
         ];
+        if let [Some(new), Some(old)] = &mut standards {
+            new.verifier.warnings.extend(new.verifier.disagreement(&old.verifier));
+        }
         let standard_of =
             |target: &Target| standards[usize::from(target.against.is_some())].as_ref();
         let groups = contest.groups();
@@ -58,7 +52,7 @@ impl<'a, 'p> Runs<'a, 'p> {
             let seat = |&place: &usize| {
                 let (target, standard) =
                     (&contest.targets[place], standard_of(&contest.targets[place])?);
-                let is_reference = standard.reference == Some(target.id());
+                let is_reference = standard.is_reference(target);
                 let failure = records[place].as_ref().and_then(|record| record.failure.clone());
                 let record = Record { failure, ..Record::default() };
                 Some(Seat::new(
@@ -84,10 +78,9 @@ impl<'a, 'p> Runs<'a, 'p> {
         {
             None => (!target.can_run()).then(|| judge::blank_row(target, self.options)),
             Some((record, standard)) => {
-                let verification =
-                    standard.verifier.verification(standard.reference == Some(target.id()));
+                let verification = standard.verifier.verification(standard.is_reference(target));
                 let mut row = judge::row(target, self.options, record, verification);
-                row.warnings.extend(standard.warnings_for(&row));
+                standard.add_warnings(&mut row);
                 Some(row)
             }
         };
@@ -103,62 +96,28 @@ impl<'a, 'p> Runs<'a, 'p> {
         old: bool,
         records: &mut [Option<Record>],
     ) -> Result<Option<Standard>> {
-        let side = || contest.targets.iter().filter(|t| t.against.is_some() == old && t.can_run());
-        let Some(first) = side().next() else { return Ok(None) };
-        let mut verifier = Verifier::new(Arc::clone(&first.case));
+        let side = contest.targets.iter().filter(|t| t.against.is_some() == old && t.can_run());
+        let side: Vec<_> = side.collect();
+        let Some(first) = side.first() else { return Ok(None) };
         let reference = self.planner.reference(first)?;
-        let id = reference.as_ref().map(Target::id);
-        let answers = match &reference {
-            None if first.case.reference.is_some() => Err("no device here can run it".into()),
-            // Loading a model is dear, and there is no other target to hold to its answers.
-            Some(_) if first.case.is_model() && side().all(|target| Some(target.id()) == id) => {
-                Ok(None)
-            }
-            Some(target) => {
-                let mut seat = Seat::new(
-                    self.host,
-                    self.options,
-                    (target, true),
-                    &verifier,
-                    Record::default(),
-                );
-                let (answers, mut record) = (seat.answers(), seat.into_record());
-                let place = contest.targets.iter().position(|target| Some(target.id()) == id);
-                let why = match &answers {
-                    Err(Failure::Error(error)) if error.kind() == ErrorKind::Interrupted => {
-                        return Err(error.clone());
-                    }
-                    Err(_) if place.is_some() => "it failed".into(),
-                    Err(Failure::Wrong(why)) => format!("it is wrong: {why}"),
-                    Err(Failure::Error(error)) => format!("it failed: {error}"),
-                    Ok(_) => String::new(),
-                };
-                record.failure = answers.as_ref().err().cloned();
-                if let Some(place) = place {
-                    // Its compile time is this worker's: later ones find the code compiled.
-                    records[place] = Some(record);
+        let (standard, record) = Standard::new(self.host, self.options, &side, reference.as_ref())?;
+        if let Some((reference, record)) = reference.zip(record) {
+            match contest.targets.iter().position(|target| standard.is_reference(target)) {
+                // Its compile time is this worker's: later ones find the code compiled.
+                Some(place) => records[place] = Some(record),
+                // The options left it out, but its failure fails the run.
+                None if record.failure.is_some() => {
+                    self.push(judge::row(
+                        &reference,
+                        self.options,
+                        record,
+                        Verification::Unverified,
+                    ));
                 }
-                answers.map(Some).map_err(|_| why)
-            }
-            None => Ok(None),
-        };
-        match answers {
-            Ok(answers) => {
-                for (check, seen) in
-                    [Check::Before, Check::After].into_iter().zip(answers.into_iter().flatten())
-                {
-                    verifier.expect(
-                        check,
-                        seen.outputs.into_iter().map(|(id, t)| (id, Arc::new(t))).collect(),
-                    );
-                }
-            }
-            Err(why) => {
-                let message = format!("there is no reference to verify it against, since {why}");
-                verifier.warnings.push(Warning::new("no-reference", message));
+                None => {}
             }
         }
-        Ok(Some(Standard { verifier, reference: id }))
+        Ok(Some(standard))
     }
 
     /// Measures one group, and notes on each record what was wrong with the conditions.
@@ -219,40 +178,33 @@ impl<'a, 'p> Runs<'a, 'p> {
             rows[candidate].iter_mut().for_each(|row| row.warnings.append(&mut warnings));
             self.results.comparisons.extend(comparison);
         }
-        if let Some(against) = &self.options.against {
-            let is_paired =
-                |place| contest.pairs.iter().any(|&(old, new)| place == old || place == new);
-            let new_rows = rows.iter_mut().enumerate().filter(|(place, _)| !is_paired(*place));
-            for row in new_rows.filter_map(|(_, row)| row.as_mut()) {
-                let message =
-                    format!("{against} has no such target, so it is compared with nothing");
-                row.warnings
-                    .extend(row.time.is_some().then(|| Warning::new("no-baseline", message)));
+        let is_paired =
+            |place| contest.pairs.iter().any(|&(old, new)| place == old || place == new);
+        let lack = match (&self.options.against, &self.options.baseline) {
+            (Some(against), _) => Some(format!("{against} has no such target")),
+            (_, Some(baseline))
+                if contest.targets.iter().any(|t| is_named(baseline, t) && !t.can_run()) =>
+            {
+                Some(format!("the baseline `{baseline}` was skipped"))
             }
-        }
-        for row in rows.into_iter().flatten() {
-            let level = if row.status.is_failure() { Level::Error } else { Level::Info };
-            log!(&*self.host.logger, level, "{}: {}", row.id, row.status);
-            self.results.results.push(row);
+            _ => None,
+        };
+        for (place, mut row) in
+            rows.into_iter().enumerate().filter_map(|(place, row)| Some((place, row?)))
+        {
+            if let Some(lack) = lack.as_ref().filter(|_| row.time.is_some() && !is_paired(place)) {
+                row.warnings.push(Warning::new(
+                    "no-baseline",
+                    format!("{lack}, so it is compared with nothing"),
+                ));
+            }
+            self.push(row);
         }
     }
-}
 
-impl Standard {
-    /// The doubts about the checks that a row passed.
-    fn warnings_for(&self, row: &TargetResult) -> Vec<Warning> {
-        if row.status != Status::Ok {
-            return Vec::new();
-        }
-        let mut warnings = self.verifier.warnings.clone();
-        let unchecked: Vec<_> = self.verifier.unchecked().collect();
-        if row.verification == Verification::Passed && !unchecked.is_empty() {
-            let message = format!(
-                "nothing checks `{}`; give it `expected`, or name a reference",
-                unchecked.join("`, `")
-            );
-            warnings.push(Warning::new("partly-verified", message));
-        }
-        warnings
+    fn push(&mut self, row: TargetResult) {
+        let level = if row.status.is_failure() { Level::Error } else { Level::Info };
+        log!(&*self.host.logger, level, "{}: {}", row.id, row.status);
+        self.results.results.push(row);
     }
 }

@@ -2,9 +2,10 @@
 
 mod contest;
 mod preflight;
+mod standard;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use kernmark_core::{Error, ErrorKind, Level, Logger, Registry, Result, log};
 use tempfile::TempDir;
@@ -113,7 +114,7 @@ impl Harness {
             before += size;
             Ok::<_, Error>(())
         });
-        results.interrupted = outcome.is_err();
+        results.interrupted = outcome.is_err() || self.stop.load(Ordering::Relaxed);
         results.environment.backends = planner.found.into_values().collect();
         for (fact, value) in results.results.iter().flat_map(|row| &row.build) {
             results.environment.build.entry(fact.clone()).or_default().insert(value.clone());

@@ -6,7 +6,7 @@ use kernmark_core::text::quantity;
 use kernmark_core::{Error, Result, Role};
 
 use crate::machine::Memory;
-use crate::plan::{Contest, split_baseline};
+use crate::plan::{Contest, is_named, split_baseline};
 use crate::workload::{Case, check_size, describe_point, suggestion};
 use crate::{MAX_COUNT, Options, Warmup, Workload};
 
@@ -102,18 +102,11 @@ pub fn distinct_names(workloads: &[Workload]) -> Result<Vec<String>> {
 pub fn check_plan(contests: &[Contest], options: &Options) -> Result<()> {
     let targets = || contests.iter().flat_map(|contest| &contest.targets);
     check_size(targets().count() as f64)?;
-    match options.baseline.as_deref().map(split_baseline) {
-        Some((variant, backend))
-            if targets().next().is_some()
-                && !targets().any(|t| {
-                    t.form().variant == variant && backend.is_none_or(|b| t.backend == b)
-                }) =>
-        {
-            let on = backend.map_or(String::new(), |backend| format!(" on `{backend}`"));
-            Err(Error::invalid(format!(
-                "the baseline `{variant}` has no target{on}; check its backend, --backend and --device"
-            )))
-        }
-        _ => Ok(()),
-    }
+    let is_absent =
+        |name: &&str| targets().next().is_some() && !targets().any(|t| is_named(name, t));
+    options.baseline.as_deref().filter(is_absent).map_or(Ok(()), |baseline| {
+        Err(Error::invalid(format!(
+            "the baseline `{baseline}` is no target of this run; check its backend, --backend and --device"
+        )))
+    })
 }

@@ -112,3 +112,13 @@ fn real_drifts_are_left_out_or_marked() {
         assert!(!is_flat || is_right && row.warmup.steady && row.warmup.time_ns < 50.0 * MS);
     }
 }
+
+#[test]
+fn a_fixed_warm_up_is_steady_if_it_outlasts_the_settling_and_only_then() {
+    let is_steady = |mut fake: Fake, milliseconds| {
+        fake.options.warmup = Warmup::Time(Duration::from_millis(milliseconds));
+        fake.row().warmup.steady
+    };
+    assert!(is_steady(aging(MS, |age| 1.0 + (1.0 - age / 5000.0).max(0.0)), 10_000));
+    assert!(!is_steady(aging(MS, |age| if age < 400.0 { 1.4 } else { 1.0 }), 20));
+}

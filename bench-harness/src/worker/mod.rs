@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use kernmark_core::{Device, Error, ErrorKind, Level, Logger, Registry, Result, Span, log};
+use kernmark_core::{Body, Device, Error, ErrorKind, Level, Logger, Registry, Result, Span, log};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::Check;
@@ -64,6 +64,8 @@ enum Link {
 pub struct Worker<'a> {
     host: &'a Host,
     link: Link,
+    /// The size of its target's buffers.
+    bytes: u64,
 }
 
 /// Sends a request and takes apart the one kind of reply that it can have.
@@ -86,7 +88,21 @@ impl<'a> Worker<'a> {
                 Link::Local(Box::new(Session::new(registry, timer, host.scratch.clone())))
             }
         };
-        Ok(Self { host, link })
+        Ok(Self { host, link, bytes: 0 })
+    }
+
+    /// The time-out is on one compile or batch, so a request gets room for what else it does.
+    fn limit(&self, request: &Request) -> Duration {
+        const FILLING_NS_PER_BYTE: u64 = 50;
+        let (timeouts, extra_ns) = match request {
+            Request::Prepare(job) => match &job.program.body {
+                Body::Steps(steps) => (steps.len() as u32, 0),
+                _ => (1, 0),
+            },
+            Request::Slice(_) => (1, Slice::LIMIT_NS),
+            _ => (1, self.bytes.saturating_mul(FILLING_NS_PER_BYTE)),
+        };
+        self.host.timeout.saturating_mul(timeouts).saturating_add(Duration::from_nanos(extra_ns))
     }
 
     fn call(&mut self, request: Request) -> Result<Reply> {
@@ -94,9 +110,10 @@ impl<'a> Worker<'a> {
         host.check_stop()?;
         let level =
             Level::ALL.into_iter().rfind(|level| logger.enabled(*level)).unwrap_or(Level::None);
+        let limit = self.limit(&request);
         let answer = match &mut self.link {
             Link::Local(session) => session.answer(level, request),
-            Link::Process(process) => process.call(host, level, request)?,
+            Link::Process(process) => process.call(host, level, request, limit)?,
         };
         for (level, message) in answer.records {
             log!(logger, level, "{message}");
@@ -109,6 +126,7 @@ impl<'a> Worker<'a> {
     }
 
     pub fn prepare(&mut self, job: Job) -> Result<Prepared> {
+        self.bytes = job.program.buffers.iter().map(|buffer| buffer.byte_len() as u64).sum();
         ask!(self, Request::Prepare(Box::new(job)), Reply::Prepared)
     }
 

@@ -13,8 +13,8 @@ use std::time::{Duration, Instant};
 use kernmark_core::{Error, ErrorKind, Level, Result, log};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
+use super::Host;
 use super::protocol::{self, Answer, Request, WORKER_FLAG};
-use super::{Host, Slice};
 
 /// How often a wait for an answer looks at the deadline, at Ctrl-C and at the process.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -38,7 +38,12 @@ impl Process {
             let (channel, theirs) = UnixStream::pair()?;
             channel.set_read_timeout(Some(PATIENCE))?;
             let printed = tempfile::Builder::new().append(true).tempfile_in(scratch)?.into_file();
-            let mut command = Command::new(std::env::current_exe()?);
+            // Linux's link stays this very build, even if cargo replaces the file meanwhile.
+            let name = std::env::current_exe()?;
+            let is_linux = cfg!(target_os = "linux");
+            let mut command =
+                Command::new(if is_linux { Path::new("/proc/self/exe") } else { &name });
+            command.arg0(&name);
             command.arg(WORKER_FLAG).arg(scratch).stdin(OwnedFd::from(theirs));
             // In a group of its own, Ctrl-C reaches only the harness, which ends the whole group.
             command.stdout(printed.try_clone()?).stderr(printed.try_clone()?).process_group(0);
@@ -49,12 +54,17 @@ impl Process {
         })
     }
 
-    pub fn call(&mut self, host: &Host, level: Level, request: Request) -> Result<Answer> {
+    pub fn call(
+        &mut self,
+        host: &Host,
+        level: Level,
+        request: Request,
+        limit: Duration,
+    ) -> Result<Answer> {
         if std::mem::take(&mut self.frozen) {
             self.signal(Signal::CONT);
         }
         let (activity, is_slice) = (request.activity(), matches!(request, Request::Slice(_)));
-        let limit = host.timeout.saturating_add(Duration::from_nanos(Slice::LIMIT_NS));
         let reader = Patient { process: self, host, waited: Duration::ZERO, limit };
         let answer = protocol::send(&self.channel, &(level, request))
             .and_then(|()| protocol::receive(BufReader::new(reader)));
@@ -171,6 +181,9 @@ impl Read for Patient<'_> {
             // The channel stays open after a crash if the kernel forked.
             if self.host.check_stop().is_err() || self.process.has_ended() {
                 return Err(UnexpectedEof.into());
+            }
+            if self.process.printed.metadata().is_ok_and(|file| file.len() > 1 << 20) {
+                self.process.take_printed();
             }
             if self.waited >= self.limit {
                 return Err(TimedOut.into());

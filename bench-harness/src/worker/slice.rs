@@ -29,8 +29,8 @@ impl Timer for Monotonic {
 pub struct Slice {
     pub batch: Batch,
     pub batches: usize,
-    /// Whether an untimed batch comes first, to win back the caches from the target before.
-    pub lead_in: bool,
+    /// The untimed batches that come first, to win back the caches from the target before.
+    pub lead_in: usize,
     /// Whether the profiler runs it, not the runner.
     pub profiled: bool,
 }
@@ -51,12 +51,12 @@ pub struct Timed {
     pub wall_ns: u64,
 }
 
-/// Nothing here allocates, logs or sends from the first batch to the last.
+/// From the first batch to the last, the harness does not allocate, log or send.
 pub fn time_slice(runner: &mut dyn Runner, timer: &dyn Timer, slice: Slice) -> Result<Timed> {
     let mut host_ns = Vec::with_capacity(slice.batches);
     let mut device_ns = Vec::with_capacity(slice.batches);
     let begun = timer.now_ns();
-    if slice.lead_in {
+    for _ in 0..slice.lead_in {
         time_batch(runner, timer, slice.batch)?;
     }
     loop {

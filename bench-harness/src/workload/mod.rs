@@ -8,10 +8,11 @@ mod manifest;
 mod model;
 mod npy;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::{Body, Buffer, Closure, Error, Result, Role, Tensor};
+use kernmark_core::{Body, Buffer, Closure, Error, Result, Role, Tensor, Warning};
 
 use crate::Options;
 use crate::inputs::Fill;
@@ -46,6 +47,7 @@ pub struct Case {
     pub reference: Option<usize>,
     /// The size of a model's files.
     pub model_bytes: u64,
+    pub warnings: Vec<Warning>,
 }
 
 /// What one iteration does, for throughput.
@@ -114,11 +116,19 @@ impl Case {
         all.filter(|(buffer, _)| matches!(buffer.role, Role::In | Role::InOut))
     }
 
-    /// The host memory of one worker: the buffers, and a copy to check them by. An engine holds a
+    /// Each input's type, shape and contents, in words.
+    pub fn described_inputs(&self) -> BTreeMap<String, String> {
+        let describe = |(buffer, fill): (&Buffer, &Fill)| {
+            (buffer.name.clone(), format!("{}{:?} {fill}", buffer.element, buffer.shape))
+        };
+        self.inputs().map(describe).collect()
+    }
+
+    /// The host memory of one worker: the buffers, and two copies while it checks them. An engine holds a
     /// model's file, its tensors and their packed forms at once.
     pub fn worker_bytes(&self) -> f64 {
         let buffers: f64 = self.buffers.iter().map(|buffer| buffer.byte_len() as f64).sum();
-        2.0 * buffers + 3.0 * self.model_bytes as f64
+        3.0 * (buffers + self.model_bytes as f64)
     }
 
     /// The host memory for checking: one target's outputs, and the reference's for both checks.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use kernmark_core::{Body, Buffer, ElementType, Error, Result, Role, Tensor};
+use kernmark_core::{Body, Buffer, ElementType, Error, Result, Role, Tensor, Warning};
 use kernmark_model::{Dim, Input, Model};
 
 use super::axes::{self, Axes};
@@ -69,6 +69,14 @@ fn expand(model: &Model, path: &Path, listed: &Axes, options: &Options) -> Resul
         for (name, element) in &model.outputs {
             case.buffers.push(Buffer::new(name, *element, Vec::new(), Role::Out)?);
             case.fills.push(Fill::Nothing);
+        }
+        if !model.other_outputs.is_empty() {
+            let message = format!(
+                "the work for `{}` is left out of the time, since only tensors of numbers are computed; \
+                 export them as such to include it",
+                model.other_outputs.join("`, `")
+            );
+            case.warnings.push(Warning::new("partial-model", message));
         }
         Ok(Case { axes: point, forms: vec![form.clone()], model_bytes: model.file_bytes, ..case })
     };

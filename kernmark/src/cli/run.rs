@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kernmark_bench_harness::{Harness, Options, Results, Status, Warmup, Workload, gate};
 use kernmark_core::{Cache, Error, ErrorKind, Result};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::compare::GateArgs;
 use super::trace::Timeline;
@@ -150,7 +150,7 @@ pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
     let workloads: Vec<_> =
         args.paths.iter().map(|path| Workload::read(path, &options)).collect::<Result<_>>()?;
 
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, harness.stop_flag()).map_err(|error| {
             Error::new(ErrorKind::Unavailable, format!("cannot catch Ctrl-C: {error}"))
         })?;
@@ -158,7 +158,10 @@ pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
     let mut results = harness
         .run(&workloads, &options, &|progress| console.progress(progress.done, progress.case))?;
     let is_gated = args.gate.fail_on_regression && !results.interrupted;
-    results.gate = is_gated.then(|| gate(&results.comparisons, &[], options.margin));
+    let failed =
+        results.results.iter().filter(|row| row.status.is_failure() && row.against.is_none());
+    let failed: Vec<_> = failed.map(|row| row.id.clone()).collect();
+    results.gate = is_gated.then(|| gate(&results.comparisons, &failed, options.margin));
 
     let text = std::fmt::from_fn(|out| {
         let mut shown = results.results.iter().filter(|_| args.show_iterations);

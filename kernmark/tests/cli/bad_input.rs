@@ -72,7 +72,7 @@ fn bad_options_are_refused_with_a_remedy() {
         ("run saxpy.toml --time 2", "such as 2s"),
         ("run saxpy.toml --threads 0", "from 1 to"),
         ("run saxpy.toml --variant plian", "did you mean `plain`?"),
-        ("run saxpy.toml --baseline plain@nowhere", "has no target on `nowhere`"),
+        ("run saxpy.toml --baseline plain@nowhere", "`plain@nowhere` is no target"),
         ("run saxpy.toml --backend cpuref", "`cpu-ref`"),
         ("run saxpy.toml --axis m=1", "`n`"),
         ("run saxpy.toml --axis n=1 --axis n=2", "set twice"),

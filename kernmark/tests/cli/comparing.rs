@@ -160,3 +160,24 @@ fn a_file_that_is_no_sound_result_is_refused_as_what_it_is() {
     );
     assert_eq!(folder.json("compare good.json windows.json", 0)["comparisons"][0]["ratio"], 1.0);
 }
+
+#[test]
+fn against_notices_a_changed_answer_and_its_gate_a_target_that_broke() {
+    let folder = Folder::new();
+    folder.kernels(
+        "old",
+        X_TO_Y,
+        "K(plain) { EACH y[i] = x[i]; } K(other) { plain(n, x, y); }",
+        &["plain", "other"],
+    );
+    folder.kernels(
+        "new",
+        X_TO_Y,
+        "K(plain) { EACH y[i] = -x[i]; } K(other) {}",
+        &["plain", "other"],
+    );
+    let found = folder
+        .json("run new.toml --against old.toml --fail-on-regression --margin 99% --time 20ms", 1);
+    assert_has(&column(&rows(&found)[1]["warnings"], "code"), "different-answer");
+    assert_has(&found["gate"]["regressions"].to_string(), "new[n=1000]/other@cpu-ref");
+}

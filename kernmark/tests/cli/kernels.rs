@@ -186,3 +186,15 @@ fn closures_run_in_the_calling_process_and_a_panic_is_a_row() {
     assert!(results.comparisons[0].warnings.iter().any(|warning| warning.code == "in-process"));
     assert!(Workload::closures("none", Vec::new()).is_err());
 }
+
+#[test]
+fn a_define_with_a_point_is_a_float_in_c() {
+    let folder = Folder::new();
+    let code = "K(plain) { EACH y[i] = x[i] / 2; }\n#ifdef T\nK(half) { EACH y[i] = 1 / T * x[i]; }\n#endif";
+    folder.kernels("k", X_TO_Y, code, &["plain", "half"]);
+    folder.edit("k.toml", "k.toml", "entry = 'half'", "entry = 'half'\ndefines = { T = 2.0 }");
+    assert_eq!(
+        row(&folder.json(&format!("run k.toml {QUICK}"), 0), "half")["verification"],
+        "passed"
+    );
+}

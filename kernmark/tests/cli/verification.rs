@@ -9,7 +9,7 @@ fn each_known_fault_gets_its_status_and_costs_only_its_own_row() {
     );
     assert_has(&column(&found["results"], "verification"), "reference passed passed failed failed");
     assert_ended(&found, "zeros", "wrong", "262144 of 262144 elements of `y`");
-    assert_ended(&found, "writes_nothing", "wrong", "never written");
+    assert_ended(&found, "writes_nothing", "wrong", "is unwritten");
     assert_ended(&found, "one_nan", "wrong", "y[87381], is NaN, expected");
     assert_ended(&found, "wrong_later", "wrong", "after timing");
     assert_ended(&found, "changes_input", "wrong", "x[0] is 9.0");
@@ -25,7 +25,7 @@ fn subtler_faults_are_caught_too() {
         K(plain) { EACH y[i] = 3 * x[i]; }
         K(reads_input) { getchar(); plain(n, x, y); }
         K(remembers) { static float kept[1000], has; if (!has++) plain(n, x, kept); memcpy(y, kept, 4 * n); }
-        K(skips_work) { if (isnan(y[0])) plain(n, x, y); else y[1] = 0; }
+        K(spoils_repeats) { if (isnan(y[0])) plain(n, x, y); else y[1] = 0; }
         K(slightly_off) { plain(n, x, y); y[9] += 0.002f; }
         K(infinite) { plain(n, x, y); y[n - 1] = INFINITY; }
         K(accumulates) { EACH y[i] += 3 * x[i]; }
@@ -38,7 +38,7 @@ fn subtler_faults_are_caught_too() {
         K(forks_and_dies) { if (fork()) abort(); sleep(600); }"#;
     let expected = [
         ("remembers", "wrong", "on new inputs"),
-        ("skips_work", "wrong", "after timing"),
+        ("spoils_repeats", "wrong", "after timing"),
         ("slightly_off", "wrong", "1 of 1000"),
         ("infinite", "wrong", "y[999], is inf"),
         ("accumulates", "wrong", "start as NaN"),
@@ -111,6 +111,12 @@ fn a_reference_that_fails_leaves_the_others_timed_but_unverified() {
         (Some("ok"), Some("unverified"))
     );
     assert_has(&column(&copy["warnings"], "code"), "no-reference");
+    assert_ended(
+        &folder.json(&format!("run lost.toml --variant copy {QUICK}"), 1),
+        "idle",
+        "wrong",
+        "never written",
+    );
 }
 
 #[test]
@@ -136,6 +142,10 @@ fn checks_that_prove_little_say_so() {
         &warnings(&X_TO_Y.replace("'out'", "'inout'"), "K(plain) { EACH y[i] *= 2; }", ""),
         "drift",
     );
+    assert_has(
+        &warnings(&X_TO_Y.replace("'out'", "'inout'"), "K(plain) { EACH y[i] /= 4; }", ""),
+        "drift",
+    );
 }
 
 #[test]
@@ -156,4 +166,27 @@ fn expected_files_verify_without_a_reference_and_nothing_else_does() {
     folder.edit("files.toml", "files.toml", ", expected = 'y.npy'", "");
     let found = folder.json(&format!("run files.toml --axis n=3 {QUICK}"), 0);
     assert_eq!(column(&found["results"], "verification"), "unverified unverified");
+}
+
+#[test]
+fn neither_a_mask_nor_a_nan_in_the_answer_hides_a_fault() {
+    let code = "K(plain) { EACH y[i] = i % 4 ? -1e9f : sqrtf(x[i]); }
+                K(garbage) { plain(n, x, y); EACH if (y[i] > 0) y[i] = 77; }
+                K(lazy) { EACH if (i % 4 || x[i] >= 0) y[i] = i % 4 ? -1e9f : sqrtf(x[i]); }";
+    let folder = Folder::new();
+    folder.kernels("masked", X_TO_Y, code, &["plain", "garbage", "lazy"]);
+    let found = folder.json(&format!("run masked.toml {QUICK}"), 1);
+    assert_ended(&found, "garbage", "wrong", "is 77.0");
+    assert_ended(&found, "lazy", "wrong", "is unwritten, expected NaN");
+}
+
+#[test]
+fn a_kernel_that_works_only_when_it_is_checked_is_warned_of() {
+    let code = "K(plain) { if (isnan(y[0])) { usleep(5000); EACH y[i] = x[i]; } }";
+    let folder = Folder::new();
+    folder.kernels("sly", X_TO_Y, code, &["plain"]);
+    assert_has(
+        &column(&rows(&folder.json("run sly.toml", 0))[0]["warnings"], "code"),
+        "skips-work",
+    );
 }

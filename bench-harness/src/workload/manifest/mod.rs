@@ -49,8 +49,11 @@ pub fn read(path: &Path, options: &Options) -> Result<(Option<String>, Vec<Case>
     let tolerance = tolerance(document, &manifest)?;
     for case in &mut cases {
         let amount = |number: &Option<Spanned<Number>>| {
-            let value = |number| document.positive::<u64>(number, &case.axes).map(|n| n as f64);
-            number.as_ref().map(value).transpose()
+            let value = |number: &Spanned<Number>| {
+                document.count(number.get_ref(), number.span(), &case.axes, 0)
+            };
+            let value: Option<u64> = number.as_ref().map(value).transpose()?;
+            Ok::<_, Error>(value.filter(|value| *value > 0).map(|value| value as f64))
         };
         case.work =
             Work { bytes: amount(&manifest.work.bytes)?, flops: amount(&manifest.work.flops)? };

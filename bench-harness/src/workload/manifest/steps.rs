@@ -108,10 +108,17 @@ impl<'a> Steps<'a> {
             });
         }
         for (name, number) in &written.defines {
-            let value = document.float(number.get_ref(), number.span(), point)?;
-            if !is_identifier(name) || value.abs() >= (1_u64 << 53) as f64 {
-                let message = "a define needs a plain name and a value below 2^53";
-                return Err(document.error_at(number.span(), point, message));
+            let value = match number.get_ref() {
+                Number::Float(value) => Scalar::new(ElementType::F64, value.to_bits()),
+                whole => Scalar::new(
+                    ElementType::I64,
+                    document.integer(whole, number.span(), point)? as u64,
+                ),
+            };
+            if !is_identifier(name) || !value.element.decode(value.bits).is_finite() {
+                return Err(
+                    document.error(number.span(), "a define needs a plain name and a finite value")
+                );
             }
             step.defines.push((name.clone(), value));
         }
