@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Puts kernmark beside criterion and tango-bench on kernels whose true ratio is known.
 
-Each tool runs with its defaults, on a quiet machine and with a busy neighbour, and their runs
-alternate. It prints the Markdown tables of docs/benchmarks.md. Needs only Rust and Python.
+The tools' runs alternate, on a quiet machine and with a busy neighbour. Each has its defaults, but
+that tango-bench gets the second that its README speaks of in place of its default tenth. It prints
+the Markdown tables of docs/benchmarks.md, and needs only Rust and Python.
 """
 
 import argparse
@@ -94,7 +95,8 @@ def tango_trial(kernel: str, tally: Tally) -> None:
     verdicts = []
     for variant in ("same", CHANGED[kernel]):
         names = (f"--strip-baseline={kernel}/base/**", f"--strip-candidate={kernel}/{variant}/**")
-        text, seconds = timed(PEERS / "tango", "--color=never", "compare", PEERS / "tango", *names)
+        command = (PEERS / "tango", "--color=never", "compare", PEERS / "tango", "--time=1")
+        text, seconds = timed(*command, *names)
         [(percent, star)] = re.findall(r"([-+][\d.]+)%(\*?)", text)
         verdicts.append(star and ("slower" if float(percent) > 0 else "faster"))
     tally.add(verdicts[0], verdicts[1], 1 + float(percent) / 100, seconds)

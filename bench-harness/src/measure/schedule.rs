@@ -14,14 +14,14 @@ const TARGET_BUDGET_NS: f64 = 2e9;
 const GROUP_BUDGET_NS: f64 = 6e9;
 
 /// A target's timed part of one generation, at most, by default.
-const GENERATION_BUDGET_NS: f64 = 100e6;
+const GENERATION_BUDGET_NS: f64 = 50e6;
 
 /// Its timed part of one generation under `--time`. A longer time buys more generations, since it
 /// is processes that differ most.
 pub const LONG_GENERATION_NS: f64 = 250e6;
 
 /// The relative error that a generation's rounds aim for.
-const AIMED_ERROR: f64 = 0.003;
+const AIMED_ERROR: f64 = 0.004;
 
 pub struct Schedule {
     pub generations: usize,

@@ -1,6 +1,6 @@
 //! Every variant as `NAME/kernel`, so that stripping two names pairs them.
 
-use tango_bench::{IntoBenchmarks, benchmark_fn, tango_benchmarks, tango_main};
+use tango_bench::{IntoBenchmarks, benchmark_fn, tango_benchmarks};
 
 fn kernels() -> impl IntoBenchmarks {
     peers::VARIANTS.map(|variant| {
@@ -9,4 +9,3 @@ fn kernels() -> impl IntoBenchmarks {
 }
 
 tango_benchmarks!(kernels());
-tango_main!();
