@@ -10,6 +10,7 @@
 
 mod compare;
 mod environment;
+mod files;
 mod inputs;
 mod judge;
 mod machine;
@@ -29,6 +30,7 @@ mod workload;
 
 pub use compare::{Comparisons, compare};
 pub use environment::{BackendDevices, Environment};
+pub use files::OutputFile;
 pub use judge::gate;
 pub use options::{MAX_COUNT, Options, Warmup};
 pub use results::{
@@ -37,6 +39,5 @@ pub use results::{
 };
 pub use run::{Harness, Progress};
 pub use samples::{Generation, Iteration};
-pub use store::OutputFile;
 pub use worker::{Isolation, serve_if_worker};
 pub use workload::Workload;

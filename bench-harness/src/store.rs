@@ -1,35 +1,15 @@
 //! Result files on disk.
 
-use std::fs::{File, Permissions};
-use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use kernmark_core::{Error, ErrorKind, Result};
-use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+use kernmark_core::{Error, Result};
+use serde::Deserialize;
 
+use crate::files::{OutputFile, read_text};
 use crate::{Generation, Results, SCHEMA, Status};
 
 /// The largest result file that is read.
 const MAX_RESULT_BYTES: u64 = 2 << 30;
-
-/// A file's text, in UTF-8 or whatever its byte order mark says.
-pub(crate) fn read_text(path: &Path, limit_bytes: u64) -> Result<String> {
-    let unreadable = |error| Error::invalid(format!("cannot read {}: {error}", path.display()));
-    let file = File::open(path).map_err(unreadable)?;
-    let (stated, mut bytes) = (file.metadata().map_err(unreadable)?.len(), Vec::new());
-    if stated <= limit_bytes {
-        file.take(limit_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    }
-    if stated.max(bytes.len() as u64) > limit_bytes {
-        let (path, limit) = (path.display(), limit_bytes >> 20);
-        return Err(Error::invalid(format!(
-            "{path} is over the limit of {limit} MiB for such a file"
-        )));
-    }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
-}
 
 impl Results {
     /// Reads a result file of this release or an earlier one.
@@ -77,73 +57,5 @@ impl Results {
             return Err(Error::invalid(format!("`{}` {damage}; repeat the run", row.id)));
         }
         Ok(results)
-    }
-}
-
-/// A place for a command's output, checked before the work so that none is done in vain.
-#[derive(Debug)]
-pub struct OutputFile {
-    path: PathBuf,
-    /// A device or a pipe, which cannot be replaced by renaming.
-    is_stream: bool,
-}
-
-impl OutputFile {
-    /// Checks that the path can be written. It is not touched yet.
-    pub fn new(path: &Path) -> Result<Self> {
-        let refuse = |why: &dyn std::fmt::Display| {
-            Error::invalid(format!("cannot write {}: {why}", path.display()))
-        };
-        if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-            return Err(refuse(&"it is a folder; name a file"));
-        }
-        let is_stream = path.metadata().is_ok_and(|file| !file.is_file());
-        // Through a link, so that the link stays one.
-        let resolved = path.canonicalize().ok().filter(|_| !is_stream);
-        let output = Self { path: resolved.unwrap_or_else(|| path.to_owned()), is_stream };
-        if !is_stream {
-            output.temporary().map_err(|error| refuse(&error.kind()))?;
-        }
-        Ok(output)
-    }
-
-    fn temporary(&self) -> io::Result<NamedTempFile> {
-        let kept = self.path.metadata().map(|file| file.permissions());
-        let permissions = kept.unwrap_or_else(|_| Permissions::from_mode(0o666));
-        let mut builder = tempfile::Builder::new();
-        builder
-            .prefix(".kernmark-")
-            .permissions(permissions)
-            .tempfile_in(self.path.with_file_name("."))
-    }
-
-    /// Writes beside the file and then renames, so that a reader or a crash never sees a part.
-    pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let fill = |file: &File| {
-            let mut writer = BufWriter::new(file);
-            contents(&mut writer).and_then(|()| writer.flush())
-        };
-        let written = if self.is_stream {
-            File::options().write(true).open(&self.path).and_then(|file| fill(&file))
-        } else {
-            self.temporary().and_then(|file| {
-                fill(file.as_file())?;
-                file.as_file().sync_all()?;
-                file.persist(&self.path).map(drop).map_err(io::Error::from)
-            })
-        };
-        written.map_err(|error| {
-            let message = format!("cannot write {}: {error}", self.path.display());
-            Error::new(ErrorKind::Unavailable, message)
-        })
-    }
-
-    /// As [`OutputFile::write`], for a JSON document.
-    pub fn write_json(&self, document: &impl Serialize) -> Result<()> {
-        self.write(|out| {
-            serde_json::to_writer(&mut *out, document)
-                .map_err(io::Error::from)
-                .and_then(|()| writeln!(out))
-        })
     }
 }

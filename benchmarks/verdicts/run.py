@@ -57,7 +57,8 @@ class Tally:
 def timed(*command: str | Path, **variables: str) -> tuple[str, float]:
     """What a command prints, and how long it takes. tango-bench exits with 1 on a regression."""
     start = time.monotonic()
-    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    environment = os.environ | variables
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode not in (0, 1) or not done.stdout:
         sys.exit(f"{command} failed:\n{done.stderr}")
     return done.stdout, time.monotonic() - start

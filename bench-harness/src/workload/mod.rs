@@ -79,7 +79,11 @@ impl Workload {
         };
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         let cases = cases.into_iter().map(Arc::new).collect();
-        Ok(Self { name: name.unwrap_or_else(stem), path: Some(path.to_owned()), cases })
+        Ok(Self {
+            name: name.filter(|name| !name.is_empty()).unwrap_or_else(stem),
+            path: Some(path.to_owned()),
+            cases,
+        })
     }
 
     /// Closures, each a variant under its name. They have no buffers, so they are not verified.

@@ -13,6 +13,8 @@ fn each_mistake_in_a_manifest_is_named_with_its_line() {
         ("role = \"inout\"", "role = \"out\"", ["bad.toml:16:", "make it `inout`"]),
         ("schema = 1", "schema = 2\nnovelty = 1", ["bad.toml:1:", "upgrade"]),
         ("\"saxpy\"", "\"saxpy", ["bad.toml:2:", "string"]),
+        ("\"saxpy\"", "“saxpy”", ["bad.toml:2:", "curly quote"]),
+        ("schema = 1", "schema =\u{a0}1", ["bad.toml:1:", "special space"]),
         ("[1000, 1048576]", "[]", ["bad.toml:5:", "no values"]),
         ("[1000, 1048576]", "[0]", ["bad.toml:15:", "0 is less than 1 (at n=0)"]),
         ("\"12 * n\"", "\"12 * m\"", ["bad.toml:8:", "no axis `m`"]),

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use super::schema::Number;
-use crate::store::read_text;
+use crate::files::read_text;
 use crate::workload::{Point, describe_point, suggestion};
 
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
@@ -36,6 +36,8 @@ impl Document {
             let written = self.text.get(span.clone()).unwrap_or_default();
             let hint = if written.starts_with("[variants.") {
                 "; each step of a variant starts with [[variants.NAME]], in double brackets"
+            } else if written.contains(['\u{a0}', '\u{200b}', '“', '”', '‘', '’']) {
+                "; retype it, since it has a special space or a curly quote, as pasted text may"
             } else {
                 ""
             };

@@ -12,7 +12,7 @@ use toml::Spanned;
 
 use super::document::{Document, reword};
 use super::schema::{self, Manifest, NameOr, Number};
-use crate::store::read_text;
+use crate::files::read_text;
 use crate::workload::expr::is_identifier;
 use crate::workload::{Point, suggestion};
 
