@@ -33,8 +33,8 @@ pub(crate) fn spans(spans: &mut [Span], facts: &Facts) {
     }
 }
 
-/// PyTorch on AMD records sizes on the call alone. A call that caused several spans does not say
-/// how its size divides among them.
+/// PyTorch on AMD records sizes on the call, whose name alone tells what its grid counts. A call
+/// that caused several spans does not say how its size divides among them.
 fn take_sizes_from_calls(spans: &mut [Span]) {
     let pairs = link::pairs(spans);
     let mut caused = HashMap::<usize, usize>::default();
@@ -43,8 +43,8 @@ fn take_sizes_from_calls(spans: &mut [Span]) {
         let Attributes { bytes, workgroup_size, global_size, .. } = spans[call].attributes;
         let Span { kind, attributes: known, .. } = &mut spans[work];
         if *kind == SpanKind::Dispatch {
-            known.workgroup_size = known.workgroup_size.or(workgroup_size);
-            known.global_size = known.global_size.or(global_size);
+            known.workgroup_size = workgroup_size.or(known.workgroup_size);
+            known.global_size = global_size.or(known.global_size);
         } else {
             known.bytes = known.bytes.or(bytes);
         }

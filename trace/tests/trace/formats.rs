@@ -150,6 +150,20 @@ fn kineto_on_amd_takes_sizes_from_the_calls() {
 }
 
 #[test]
+fn a_grid_repeated_on_an_amd_kernel_is_read_as_its_call_means_it() {
+    let gemm_size = |args: &str| {
+        let args = format!(r#""stream": 4, "grid": [512, 1, 1], "block": [256, 1, 1], {args}"#);
+        let trace = read(KINETO.replace(r#""stream": 4, "correlation": 3"#, &args));
+        find(&trace, Dispatch, "gemm").attributes.global_size
+    };
+    assert_eq!(gemm_size(r#""correlation": 3"#), Some([512, 1, 1]));
+    assert_eq!(gemm_size(r#""correlation": 3, "kind": "Dispatch Kernel""#), Some([512, 1, 1]));
+    // Without its call, only NVIDIA's grid has a known unit.
+    assert_eq!(gemm_size(r#""correlation": 9, "kind": "Dispatch Kernel""#), None);
+    assert_eq!(gemm_size(r#""correlation": 9"#), Some([512 * 256, 1, 1]));
+}
+
+#[test]
 fn json_that_profilers_get_wrong_reads_the_same() {
     let clean = summarise(KINETO);
     let faults = [

@@ -137,6 +137,21 @@ fn bandwidth_counts_only_copies_of_known_size() {
 }
 
 #[test]
+fn a_calls_size_repeated_on_each_of_its_copies_gives_no_bandwidth() {
+    let with = |event: String, args| event.replace("\"device\"", &format!("{args}, \"device\""));
+    let call = |id| with(event("cuda_runtime", "hipMemcpy", id, 1, id), r#""bytes": 4000"#);
+    let copy = |(at, id)| {
+        with(event("gpu_memcpy", "Memcpy HtoD", at, 2, id), r#""kind": "HtoD", "bytes": 4000"#)
+    };
+    let copies = [(10, 1), (20, 2), (30, 2)].map(copy);
+    let file = chrome([1, 2].map(call).into_iter().chain(copies));
+    let summary = summarise(&file);
+    let up = &summary.transfers[0];
+    assert_eq!((up.count, up.sized, up.bytes, up.bytes_per_second), (3, 1, Some(4000), Some(2e9)));
+    assert_eq!(read(file).summary(&Filter::default()).unwrap(), summary);
+}
+
+#[test]
 fn filters_choose_the_same_spans_streamed_and_in_memory() {
     let filter = |kinds: &[SpanKind], names: &[&str], from_ns, to_ns| {
         let mut filter = Filter::default();

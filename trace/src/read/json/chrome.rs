@@ -55,6 +55,9 @@ impl Events {
         }
         if reading.is_full() && matches!(kind, SpanKind::Api | SpanKind::Dispatch) {
             describe_launch(&mut span.attributes, &span.name, args);
+            if kind == SpanKind::Dispatch && repeats_its_call(args) {
+                span.attributes.global_size = None;
+            }
         }
         reading.emit(span);
     }
@@ -92,9 +95,15 @@ fn ort_device_work(name: &str) -> SpanKind {
     }
 }
 
+/// On AMD, Kineto gives device work a `kind`, and any size beside it is repeated from the call: all
+/// of its bytes on each of its copies, and its grid in whichever unit that call takes.
+fn repeats_its_call(args: Object) -> bool {
+    args.raw("kind").is_some()
+}
+
 fn describe_copy(span: &mut Span, args: Object) {
     let known = &mut span.attributes;
-    known.bytes = args.integer("bytes");
+    known.bytes = args.integer("bytes").filter(|_| !repeats_its_call(args));
     if span.kind != SpanKind::Transfer {
         return;
     }
