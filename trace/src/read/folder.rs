@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, Result, Span, Warning};
+use kernmark_core::{Error, Result, Span, SpanKind, Warning};
 
 use super::{Detail, Facts, Reading, not_a_trace, source, unreadable};
-use crate::Format;
+use crate::{Format, names};
 
 /// rocprofv3 writes into a folder for the host, and one for the pass, below the one it is given.
 const FOLDER_DEPTH: usize = 3;
@@ -26,6 +26,8 @@ struct Found {
     path: PathBuf,
     format: Format,
     process: Option<u64>,
+    /// The kinds of record that it begins with, and for calls their interface.
+    holds: BTreeSet<(SpanKind, String)>,
 }
 
 /// The files to read, each with the process of its run where another file of that run names it.
@@ -59,6 +61,7 @@ pub(super) fn choose(
     found.retain(|file| seen.insert(file.path.canonicalize().unwrap_or(file.path.clone())));
     drop_repeats(&mut found);
     check_one_run(&found)?;
+    check_no_overlap(&found)?;
 
     let mut runs = BTreeMap::new();
     for file in &found {
@@ -138,13 +141,20 @@ impl Format {
 }
 
 fn probe(path: &Path) -> Result<Found> {
-    let (mut facts, mut process) = (Facts::default(), None);
-    let mut sink = |span: Box<Span>| process = process.or(span.attributes.process);
+    let (mut facts, mut process, mut holds) = (Facts::default(), None, BTreeSet::new());
+    let mut sink = |span: Box<Span>| {
+        process = process.or(span.attributes.process);
+        let interface = match span.kind {
+            SpanKind::Api => names::family(&span.name).unwrap_or(&span.name),
+            _ => "",
+        };
+        holds.insert((span.kind, interface.to_owned()));
+    };
     let mut reading = Reading::new(path, Detail::Format, &mut sink, &mut facts);
     let outcome = reading.run();
     // Damage in a file of a known format is reported when it is read in earnest.
     match reading.format {
-        Some(format) => Ok(Found { path: path.to_owned(), format, process }),
+        Some(format) => Ok(Found { path: path.to_owned(), format, process, holds }),
         None => Err(outcome.err().unwrap_or_else(|| not_a_trace("its format is unknown"))),
     }
 }
@@ -178,6 +188,33 @@ fn check_one_run(found: &[Found]) -> Result<()> {
             let [a, b] = [a, b].map(|file| format!("{} ({})", file.path.display(), file.format));
             return Err(Error::invalid(format!(
                 "{a} and {b} are separate traces; name one of them"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// rocprofv3 gives a process one file for each kind of record. A second is a copy or another run,
+/// unless the prefixes of their names tell two processes apart.
+fn check_no_overlap(found: &[Found]) -> Result<()> {
+    // This file holds the calls of every interface, whichever it begins with.
+    let has_all_calls = |file: &Found| file_name(&file.path).ends_with("regions_trace.csv");
+    let has_calls = |file: &Found| file.holds.iter().any(|(kind, _)| *kind == SpanKind::Api);
+    let overlap = |a: &Found, b: &Found| {
+        !a.holds.is_disjoint(&b.holds)
+            || (has_calls(a) && has_calls(b) && (has_all_calls(a) || has_all_calls(b)))
+    };
+    let tables = found.iter().filter(|file| file.format == Format::Rocprofv3Csv);
+    let tables: Vec<_> = tables.map(|file| (file, run_of(file))).collect();
+    for (index, (b, run)) in tables.iter().enumerate() {
+        let may_share_run =
+            |other: &Option<String>| run.is_none() || other.is_none() || run == other;
+        let mut earlier = tables[..index].iter();
+        if let Some((a, _)) = earlier.find(|(a, other)| may_share_run(other) && overlap(a, b)) {
+            let [a, b] = [a, b].map(|file| file.path.display());
+            return Err(Error::invalid(format!(
+                "{a} and {b} hold the same kind of records, which could count twice; name the \
+                 files of one run, or compare two runs with `trace diff`"
             )));
         }
     }

@@ -120,6 +120,26 @@ fn one_run_in_two_forms_is_never_counted_twice() {
 }
 
 #[test]
+fn rocprofv3_files_of_one_kind_are_added_up_only_as_separate_processes() {
+    let hsa = &*CALLS.replace(",hip", ",hsa_");
+    let read_both = |files: [(&str, &str); 2]| {
+        Trace::read([Files::new(&files.map(|(name, text)| (name, text.as_bytes()))).path("")])
+    };
+    for files in [
+        [("kernel_trace.csv", KERNELS), ("kernel_trace (1).csv", KERNELS)],
+        [("before.csv", KERNELS), ("after.csv", &KERNELS.replace("axpy", "scale"))],
+        [("x_regions_trace.csv", CALLS), ("x_hip_api_trace.csv", CALLS)],
+        [("x_regions_trace.csv", hsa), ("x_hip_api_trace.csv", CALLS)],
+    ] {
+        let message = read_both(files).unwrap_err().to_string();
+        assert!(message.contains("count twice"), "{message}");
+        assert!(files.iter().all(|(name, _)| message.contains(name)), "{message}");
+    }
+    assert_eq!(read_both([("hip.csv", CALLS), ("hsa.csv", hsa)]).unwrap().spans.len(), 4);
+    assert_eq!(read_both([("a.csv", CALLS), ("b.csv", KERNELS)]).unwrap().spans.len(), 5);
+}
+
+#[test]
 fn rocprof_v1_times_come_from_nanoseconds_and_axes_stay_absent() {
     let trace = read(ROCPROF_V1);
     assert_eq!((trace.format, trace.spans.len()), (Format::RocprofV1Json, 4));

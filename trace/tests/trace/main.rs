@@ -28,6 +28,11 @@ const ROCPROF_V1: &str = include_str!("fixtures/rocprof_v1.json");
 const PROFILE: &str = include_str!("fixtures/trtexec_profile.json");
 const NSYS: &str = include_str!("fixtures/nsys.sql");
 const ROCPD: &str = include_str!("fixtures/rocpd.sql");
+const CALLS: &str =
+    "Domain,Function,Process_Id,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp
+HIP_RUNTIME_API,hipMalloc,7,8,4,100,180
+HIP_RUNTIME_API,hipLaunchKernel,7,8,1,200,230
+";
 
 /// A folder of files that goes when the test ends.
 struct Files(TempDir);
