@@ -82,10 +82,11 @@ fn skipped(path: &Path, error: &Error) -> Warning {
     Warning::new("skipped-file", format!("{} is left out: {error}", path.display()))
 }
 
-/// The traces in the folder, or else in the one folder below it that has any.
+/// The profiler's files in the folder, or else in the one folder below it that has any, or else
+/// kernmark's own.
 fn in_folder(folder: &Path, warnings: &mut Vec<Warning>) -> Result<Vec<Found>> {
     let mut level = vec![folder.to_owned()];
-    let mut has_nsys_report = false;
+    let (mut exports, mut has_nsys_report) = (Vec::new(), false);
     for _ in 0..FOLDER_DEPTH {
         let mut entries = Vec::new();
         for folder in &level {
@@ -104,15 +105,19 @@ fn in_folder(folder: &Path, warnings: &mut Vec<Warning>) -> Result<Vec<Found>> {
                 Err(_) => {}
             }
         }
-        // An export that was written beside its source repeats it.
+        // An export that was written beside its source, or above it, repeats it.
         if found.iter().any(|file| file.format != Format::Kernmark) {
             found.retain(|file| file.format != Format::Kernmark);
-        }
-        if !found.is_empty() {
             return Ok(found);
+        }
+        if exports.is_empty() {
+            exports = found;
         }
         entries.retain(|path| path.is_dir());
         level = entries;
+    }
+    if !exports.is_empty() {
+        return Ok(exports);
     }
     Err(if has_nsys_report {
         source::export_first()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kernmark_trace::Format;
 use serde_json::Value;
 
 use crate::*;
@@ -113,4 +114,15 @@ fn the_profiles_of_two_targets_stay_apart() {
     let groups: Vec<_> =
         summary.groups.iter().map(|g| (g.target.as_deref().unwrap(), g.total_ns)).collect();
     assert_eq!((groups, summary.devices.len()), (vec![("a", 5), ("b", 7)], 2));
+}
+
+#[test]
+fn a_folders_export_is_read_only_where_no_profilers_file_lies_below_it() {
+    let [timeline, _] = exported(&read(KERNELS));
+    let files =
+        Files::new(&[("t.json", &timeline), ("host/1_kernel_trace.csv", KERNELS.as_bytes())]);
+    let format = || Trace::read([files.path("")]).unwrap().format;
+    assert_eq!(format(), Format::Rocprofv3Csv);
+    std::fs::remove_file(files.path("host/1_kernel_trace.csv")).unwrap();
+    assert_eq!(format(), Format::Kernmark);
 }
