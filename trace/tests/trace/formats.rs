@@ -157,6 +157,19 @@ fn rocprof_v1_times_come_from_nanoseconds_and_axes_stay_absent() {
 }
 
 #[test]
+fn rocprof_v1_hip_traces_count_copies_as_busy_time_and_barriers_as_nothing() {
+    let work = [(7, "step", 1000), (7, "<barrier packet>", 2000), (1, "CopyHostToDevice", 3000)];
+    let summary = summarise(chrome(work.map(|(process, name, start)| {
+        format!(
+            r#"{{"ph":"X","name":"{name}","pid":"{process}","args":{{"BeginNs":"{start}","dev-id":"1","DurationNs":"500"}}}}"#
+        )
+    })));
+    assert_eq!(totals(&summary, Dispatch), (1, 500));
+    let times: Vec<_> = summary.devices.iter().map(|used| (used.busy_ns, used.idle_ns)).collect();
+    assert_eq!(times, [(1000, 1500)]);
+}
+
+#[test]
 fn kineto_on_amd_takes_sizes_from_the_calls() {
     let trace = read(KINETO);
     assert_eq!((trace.format, trace.spans.len()), (Format::Kineto, 7));

@@ -55,6 +55,10 @@ impl Events {
         };
         let Some(kind) = self.kinds.get(&process).copied().unwrap_or(unnamed) else { return };
         let name = args.text("KernelName").or_else(|| fields.text("name")).unwrap_or_default();
+        // HIP tracing lists a queue's waits among its kernels.
+        if name.trim_matches('"') == "<barrier packet>" {
+            return;
+        }
         let start = args.integer("BeginNs");
         let duration = args.integer("DurationNs");
         let duration = duration.or_else(|| args.integer("EndNs")?.checked_sub(start?));
@@ -73,7 +77,10 @@ impl Events {
                 // The file has no ids, but a kernel's `hsa_dispatch` stands at exactly this time.
                 known.correlation = known.launch_ns;
             }
-            SpanKind::Transfer => known.direction = names::direction(&span.name),
+            SpanKind::Transfer => {
+                known.direction = names::direction(&span.name);
+                known.device = agent(args.integer("dev-id"));
+            }
             _ if span.name == "hsa_dispatch" => known.correlation = start,
             _ if reading.is_full() => {
                 describe_call(known, &span.name, &args.text("args").unwrap_or_default());
