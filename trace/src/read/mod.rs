@@ -20,8 +20,10 @@ use crate::{Format, Inferences, Layer};
 /// The longest line or JSON record that is read.
 const RECORD_LIMIT: usize = 16 << 20;
 
+pub(crate) const HOUR_NS: u64 = 3600 * 1_000_000_000;
+
 /// Anything longer comes from a timestamp that was never written.
-const YEAR_NS: u64 = 365 * 24 * 3600 * 1_000_000_000;
+const YEAR_NS: u64 = 365 * 24 * HOUR_NS;
 
 /// How much of each record the caller needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,7 +121,10 @@ impl<'a> Reading<'a> {
             self.nameless += 1;
             return None;
         }
-        let fits = |ns: &u64| *ns <= YEAR_NS && start.unwrap_or(0).checked_add(*ns).is_some();
+        // A start that was never written is 0, which makes the duration the machine's uptime.
+        let may_be_unwritten = start == Some(0) && self.format != Some(Format::Kernmark);
+        let longest = if may_be_unwritten { HOUR_NS } else { YEAR_NS };
+        let fits = |ns: &u64| *ns <= longest && start.unwrap_or(0).checked_add(*ns).is_some();
         let Some(duration) = duration.filter(fits) else {
             self.untimed += 1;
             return None;
@@ -152,7 +157,8 @@ impl<'a> Reading<'a> {
             self.warn("truncated", message);
         }
         if let count @ 1.. = self.untimed {
-            let why = "a time is missing, or the end lies before the start or over a year after it";
+            let why = "a time is missing, or the end lies before the start, over a year after it, \
+                       or over an hour after a start of 0";
             self.warn("untimed-records", format!("{count} of its records are left out: {why}"));
         }
         if let count @ 1.. = self.nameless {

@@ -7,9 +7,7 @@ use super::DeviceUse;
 use crate::filter::Window;
 use crate::ledger::Ledger;
 use crate::link::is_device_work;
-use crate::read::Facts;
-
-const HOUR_NS: u64 = 3_600_000_000_000;
+use crate::read::{Facts, HOUR_NS};
 
 /// The surest thing that a span says of its device: records of one device differ in the rest.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]

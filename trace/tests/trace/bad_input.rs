@@ -54,6 +54,14 @@ fn records_with_impossible_times_are_left_out_aloud() {
 }
 
 #[test]
+fn a_start_that_was_never_written_does_not_make_a_kernel_of_the_uptime() {
+    let rows = "unwritten,0,7200000000000\nfirst,0,50\nlong,1,7200000000001\n";
+    let summary = summarise(format!("Kernel_Name,Start_Timestamp,End_Timestamp\n{rows}"));
+    assert_eq!(totals(&summary, SpanKind::Dispatch), (2, 7_200_000_000_050));
+    assert_eq!(codes(&summary.warnings), ["untimed-records"]);
+}
+
+#[test]
 fn a_file_cut_off_anywhere_in_a_record_gives_the_whole_ones_and_a_warning() {
     let cases = [
         (KERNELS, "\"KERNEL_DISPATCH\",\"Agent 2\",3,18", 1),
