@@ -30,6 +30,23 @@ fn nsys_devices_stay_unnamed_where_the_two_numberings_disagree() {
 }
 
 #[test]
+fn nsys_ranks_that_each_see_a_device_0_keep_their_own_cards() {
+    let ranks = "CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid);
+        INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (1, 0, 3), (0, 0, 4);
+        INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, globalPid, demangledName)
+        VALUES (1000, 1200, 0, 4 << 24, 2), (1000, 1030, 0, 5 << 24, 2);";
+    let busy = |ranks: &str| {
+        let cards = NSYS.replace("(0, 0, 'Card')", "(0, 1, 'Old'), (1, 0, 'New')");
+        let devices = summarise(database(&format!("{cards} {ranks}"))).devices.into_iter();
+        devices.map(|used| (used.device.name, used.busy_ns)).collect::<Vec<_>>()
+    };
+    let [old, new] = ["Old", "New"].map(|name| Some(name.to_owned()));
+    // Process 5 is not listed, and the copy of 500 ns names no process.
+    assert_eq!(busy(ranks), [(old, 200), (new.clone(), 8000), (None, 530)]);
+    assert_eq!(busy(&ranks.replace("(0, 0, 4)", "(1, 0, 4), (1, 0, 5)")), [(new, 8500)]);
+}
+
+#[test]
 fn rocpd_reads_alike_in_both_schemas() {
     let trace = read(database(ROCPD));
     assert_eq!((trace.format, trace.spans.len()), (Format::Rocpd, 6));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use kernmark_core::{Direction, Result, Span, SpanKind};
+use kernmark_core::{Agent, Direction, Result, Span, SpanKind};
 
 use super::{Cell, Database, with_common};
 use crate::names;
@@ -38,10 +38,42 @@ struct Export<'a> {
     strings: HashMap<u64, String>,
     /// Where the clock begins: below zero if work was under way when the capture started.
     earliest: i64,
+    cards: Cards,
+}
+
+/// The card behind each process's own CUDA device numbers, which `CUDA_VISIBLE_DEVICES` changes.
+/// Under no process stands the card that all of them agree on.
+#[derive(Default)]
+struct Cards(HashMap<(Option<u64>, u64), Option<u64>>);
+
+impl Cards {
+    fn read(database: &Database, reading: &mut Reading) -> Result<Self> {
+        let mut cards = Self::default();
+        let columns = ["pid", "cudaId", "gpuId"];
+        database.each("TARGET_INFO_CUDA_DEVICE", columns, reading, |cells, _| {
+            let [process, Some(device), Some(card)] = cells.map(Cell::number) else { return };
+            for process in [process, None] {
+                let known = cards.0.entry((process, device)).or_insert(Some(card));
+                known.take_if(|known| *known != card);
+            }
+        })?;
+        Ok(cards)
+    }
+
+    fn are_listed(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// A number that the list lacks gives no device, since it could be taken for another card's.
+    fn agent(&self, process: Option<u64>, device: Cell) -> Option<Agent> {
+        let device = device.number()?;
+        agent(if self.are_listed() { *self.0.get(&(process, device))? } else { Some(device) })
+    }
 }
 
 pub(super) fn read(database: &Database, reading: &mut Reading) -> Result<()> {
-    let mut export = Export { database, strings: HashMap::default(), earliest: 0 };
+    let cards = Cards::read(database, reading)?;
+    let mut export = Export { database, strings: HashMap::default(), earliest: 0, cards };
     database.each("StringIds", ["id!", "value!"], reading, |[id, value], _| {
         export.strings.extend(id.number().zip(value.text()));
     })?;
@@ -50,7 +82,7 @@ pub(super) fn read(database: &Database, reading: &mut Reading) -> Result<()> {
             export.earliest = export.earliest.min(start.signed().unwrap_or(0));
         })?;
     }
-    name_devices(database, reading)?;
+    name_devices(database, &export.cards, reading)?;
     export.calls(reading)?;
     export.kernels(reading)?;
     export.copies_and_fills(reading)?;
@@ -62,16 +94,17 @@ pub(super) fn read(database: &Database, reading: &mut Reading) -> Result<()> {
     Ok(())
 }
 
-/// The export numbers its cards in two ways and does not say which one its records use, so a
-/// device is named only where both give the same model.
-fn name_devices(database: &Database, reading: &mut Reading) -> Result<()> {
+/// The export numbers its cards in two ways. Unless it lists each process's cards, it does not say
+/// which one its records use, and a device is named only where both give the same model.
+fn name_devices(database: &Database, cards: &Cards, reading: &mut Reading) -> Result<()> {
     let mut names = BTreeMap::<u64, Option<String>>::new();
     database.each(
         "TARGET_INFO_GPU",
         ["id", "cuDevice", "name"],
         reading,
         |[id, cuda, name], _| {
-            for index in [id, cuda].into_iter().filter_map(Cell::number) {
+            let cuda = cuda.number().filter(|_| !cards.are_listed());
+            for index in id.number().into_iter().chain(cuda) {
                 let known = names.entry(index).or_insert(name.text());
                 known.take_if(|known| Some(&*known) != name.text().as_ref());
             }
@@ -103,7 +136,7 @@ impl Export<'_> {
             |shift: u32| global_id.signed().map(|id| (id.cast_unsigned() >> shift) & 0xff_ffff);
         known.process = id_bits(24);
         known.thread = id_bits(0).filter(|_| kind == SpanKind::Api);
-        (known.device, known.stream) = (agent(device.number()), stream.number());
+        (known.device, known.stream) = (self.cards.agent(known.process, device), stream.number());
         Some(span)
     }
 
@@ -158,10 +191,11 @@ impl Export<'_> {
                 };
                 let known = &mut span.attributes;
                 (known.bytes, known.direction) = (bytes.number(), names::direction(kind));
+                let card = |named: Cell| self.cards.agent(known.process, named);
                 let end = |named: Cell, is_host: [Direction; 2]| match known.direction {
                     Some(way) if is_host.contains(&way) => None,
-                    Some(_) if *kind != "PtoP" => agent(named.number()).or(known.device.clone()),
-                    _ => agent(named.number()),
+                    Some(_) if *kind != "PtoP" => card(named).or(known.device.clone()),
+                    _ => card(named),
                 };
                 let source = end(from, [Direction::HostToDevice, Direction::HostToHost]);
                 known.destination = end(to, [Direction::DeviceToHost, Direction::HostToHost]);
