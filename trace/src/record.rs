@@ -87,7 +87,8 @@ impl Recorder {
             command.args(["--sample=none", "--cpuctxsw=none", "--export=sqlite"]).arg(output);
         } else {
             // The default output is a database from ROCm 7 and CSV before it, and both are read.
-            command.args(["--hip-trace", "--hsa-trace", "--kernel-trace", "--memory-copy-trace"]);
+            // With `--hsa-trace`, a kernel would carry the id of an HSA call and not its launch's.
+            command.args(["--hip-trace", "--kernel-trace", "--memory-copy-trace"]);
             command.args(Some("--memory-allocation-trace").filter(|flag| self.knows(flag)));
             command.arg("-d").arg(folder).arg("--");
         }

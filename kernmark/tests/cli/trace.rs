@@ -172,7 +172,8 @@ fn record_passes_the_command_on_untouched_and_summarises_its_trace() {
     assert_has(&said.err, "a;$HOME * --json");
     let summary: Value = serde_json::from_str(&said.out).unwrap();
     assert_eq!((said.status, &summary["launches"]["dispatches"]), (Some(0), &json!(3)));
-    assert_has(&folder.read("flags"), "--hsa-trace --kernel-trace --memory-copy-trace -d /");
+    assert_has(&folder.read("flags"), "--hip-trace --kernel-trace --memory-copy-trace -d /");
+    assert!(!folder.read("flags").contains("--hsa"));
 
     let texts = ["kernmark-trace-2", "scale<float>", "exit status: 1"];
     assert_shows(&folder, &format!("{record} -- /bin/false"), 1, &texts);
