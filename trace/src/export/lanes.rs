@@ -1,7 +1,8 @@
 //! Gives each span a place on a timeline.
 //!
 //! Slices of one thread must nest, and a viewer drops those that merely overlap. Kernels on one
-//! queue do overlap, so a track gets as many lanes as it needs.
+//! queue do overlap, so a track gets as many lanes as it needs. An arrow names its slice only by
+//! thread and time, so no two slices of a lane start together.
 
 use std::collections::BTreeMap;
 
@@ -34,6 +35,7 @@ pub(super) struct Layout {
 struct Lane {
     thread: usize,
     open: Vec<u64>,
+    last_start: Option<u64>,
 }
 
 #[derive(Default)]
@@ -69,15 +71,21 @@ pub(super) fn lay_out(spans: &[Span], origin_ns: u64) -> Layout {
         let may_nest = !is_device_work(span.kind);
         let free = track.lanes.iter_mut().position(|lane| {
             while lane.open.pop_if(|open| *open <= start_ns).is_some() {}
-            lane.open.last().is_none_or(|open| may_nest && end <= *open)
+            let starts_with_last = span.start_ns.is_some() && lane.last_start == span.start_ns;
+            !starts_with_last && lane.open.last().is_none_or(|open| may_nest && end <= *open)
         });
         let lane = free.unwrap_or(track.lanes.len().min(LANES_PER_TRACK - 1));
         if lane == track.lanes.len() {
-            track.lanes.push(Lane { thread: layout.threads.len(), open: Vec::new() });
+            track.lanes.push(Lane {
+                thread: layout.threads.len(),
+                open: Vec::new(),
+                last_start: None,
+            });
             let suffix = if lane == 0 { String::new() } else { format!(" ({})", lane + 1) };
             layout.threads.push((process, format!("{}{suffix}", span.track)));
         }
         track.lanes[lane].open.push(end);
+        track.lanes[lane].last_start = span.start_ns;
         layout.places[index] = Place { process, thread: track.lanes[lane].thread, start_ns };
     }
     layout

@@ -84,6 +84,19 @@ fn arrows_lead_from_each_call_to_its_own_work() {
 }
 
 #[test]
+fn slices_that_start_together_keep_their_own_arrows() {
+    let trace = read(chrome([
+        event("cuda_runtime", "cudaLaunchKernel", 1, 3, 1),
+        event("cuda_runtime", "cudaGetDevice", 1, 0, 9),
+        event("cuda_driver", "cuLaunchKernel", 5, 1, 2),
+        event("kernel", "a", 8, 0, 1),
+        event("kernel", "b", 8, 0, 2),
+    ]));
+    let arrows = arrows_of_valid_timeline(&exported(&trace)[0]);
+    assert_eq!(arrows, [["cudaLaunchKernel", "a"], ["cuLaunchKernel", "b"]]);
+}
+
+#[test]
 fn overlapping_kernels_get_lanes_of_their_own() {
     let trace =
         read(chrome([(0, 10), (5, 10), (12, 9)].map(|(at, us)| event("kernel", "k", at, us, 0))));
