@@ -105,6 +105,20 @@ fn a_wrong_file_names_the_formats_that_are_read() {
 }
 
 #[test]
+fn another_programs_chrome_trace_is_refused_and_one_of_host_operators_is_empty() {
+    let task = event("toplevel", "RunTask", 1, 2, 0);
+    let begun = task.replace("\"X\"", "\"B\"");
+    for file in [chrome([task.clone()]), chrome([begun]), format!("[{task}]")] {
+        assert!(refusal(&file).contains("rocprofv3 CSV"), "{file}");
+        let files = Files::new(&[("a.json", file.as_bytes()), ("b.csv", KERNELS.as_bytes())]);
+        assert_eq!(Trace::read([files.path("")]).unwrap().spans.len(), 3);
+    }
+    for file in [chrome([task, event("cpu_op", "aten::mm", 1, 2, 0)]), chrome([])] {
+        assert_eq!(codes(&read(file).warnings), ["no-spans"]);
+    }
+}
+
+#[test]
 fn an_nsys_report_names_the_export_command() {
     let files = Files::new(&[("run.nsys-rep", b"binary")]);
     for path in [files.path("run.nsys-rep"), files.path("")] {

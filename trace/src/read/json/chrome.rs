@@ -10,8 +10,25 @@ use crate::{Format, names};
 /// Times are microseconds, whatever `displayTimeUnit` says.
 const MICROSECONDS: u32 = 3;
 
+/// Categories that give no span, but show that one of the two profilers wrote the file.
+const OTHER_CATEGORIES: [&str; 12] = [
+    "cpu_op",
+    "Operator",
+    "user_annotation",
+    "gpu_user_annotation",
+    "python_function",
+    "cuda_sync",
+    "cuda_event",
+    "cuda_profiler_range",
+    "overhead",
+    "Trace",
+    "Session",
+    "Node",
+];
+
 #[derive(Default)]
 pub(super) struct Events {
+    pub has_known_category: bool,
     /// An ONNX Runtime provider that runs its nodes on a device.
     device_provider: Option<String>,
 }
@@ -36,8 +53,11 @@ impl Events {
             // The WebGPU provider files its shaders' device times here, as node&operation&program.
             if name().contains('&') { SpanKind::Dispatch } else { SpanKind::Api }
         } else {
+            self.has_known_category = self.has_known_category
+                || OTHER_CATEGORIES.iter().any(|known| known.as_bytes() == category);
             return;
         };
+        self.has_known_category = true;
         let (start, duration) = (fields.time("ts", MICROSECONDS), fields.time("dur", MICROSECONDS));
         let Some(mut span) = reading.lasting(name(), kind, start, duration) else { return };
         let known = &mut span.attributes;

@@ -30,6 +30,8 @@ struct Document {
     rocprof: rocprof_v1::Events,
     inferences: trtexec::Inferences,
     origin_ns: u64,
+    /// Whether there is any event but those that name processes and threads.
+    has_events: bool,
 }
 
 pub(super) fn read(source: Peeked, reading: &mut Reading) -> Result<()> {
@@ -51,6 +53,11 @@ pub(super) fn read(source: Peeked, reading: &mut Reading) -> Result<()> {
     if reading.format.is_none() {
         let cut = "this JSON is cut off before its first record";
         return Err(not_a_trace(if reading.cut_off { cut } else { "this JSON is not a trace" }));
+    }
+    let is_foreign = document.has_events && !document.chrome.has_known_category;
+    if is_foreign && matches!(reading.format, Some(Format::Kineto | Format::OnnxRuntime)) {
+        reading.format = None;
+        return Err(not_a_trace("no event of this Chrome trace is from PyTorch or ONNX Runtime"));
     }
     document.chrome.finish(reading);
     document.rocprof.finish(reading);
@@ -107,7 +114,9 @@ impl Document {
     }
 
     fn event(&mut self, record: Record, reading: &mut Reading) -> Result<()> {
-        match record.fields.bare("ph") {
+        let phase = record.fields.bare("ph");
+        self.has_events |= phase != Some(b"M");
+        match phase {
             Some(b"X") if reading.format == Some(Format::Kernmark) => {
                 own::event(record, self.origin_ns, reading)?;
             }
