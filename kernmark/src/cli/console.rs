@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use kernmark_bench_harness::OutputFile;
 use kernmark_core::text::{printable, printable_lines};
 use kernmark_core::{Error, ErrorKind, Level, Logger, Result, StreamLogger, log};
+use kernmark_trace::Format;
 use serde::Serialize;
 
 const PROGRESS_STEPS: f64 = 1000.0;
@@ -56,21 +57,35 @@ impl Console {
         self.args.json.as_ref()
     }
 
-    /// Refuses a `--json` that would replace one of the command's own inputs.
+    /// Refuses a `--json` that would replace one of the command's own inputs, or a profiler's trace.
     pub fn protect<'a>(&self, inputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<()> {
-        let Some(output) = self.args.json.as_ref().and_then(|path| path.canonicalize().ok()) else {
-            return Ok(());
-        };
-        match inputs
-            .into_iter()
-            .find(|input| input.canonicalize().is_ok_and(|input| input == output))
-        {
-            Some(input) => Err(Error::invalid(format!(
-                "--json would replace {}; name another file",
-                input.display()
-            ))),
-            None => Ok(()),
+        self.protect_from([], inputs)
+    }
+
+    /// As [`Self::protect`], for a command with more outputs, which must not replace each other.
+    pub(super) fn protect_from<'a>(
+        &self,
+        outputs: impl IntoIterator<Item = &'a PathBuf>,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<()> {
+        let resolve =
+            |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let mut taken: Vec<_> = inputs.into_iter().map(resolve).collect();
+        for output in outputs.into_iter().cloned().chain(self.args.json.clone()) {
+            let lost = if taken.contains(&resolve(&output)) {
+                "an input or another output"
+            } else if is_a_profilers(&output) {
+                "a profiler's file"
+            } else {
+                taken.push(resolve(&output));
+                continue;
+            };
+            let output = output.display();
+            return Err(Error::invalid(format!(
+                "{output} would replace {lost}; name another file"
+            )));
         }
+        Ok(())
     }
 
     pub fn progress(&self, done: f64, what: &str) {
@@ -112,6 +127,13 @@ impl Console {
             log!(&*self.logger, Level::Error, "{error}");
         }
     }
+}
+
+/// An input that is a folder does not name its files, so they are known by what they are.
+fn is_a_profilers(path: &Path) -> bool {
+    let is_nsys_report = path.extension().is_some_and(|end| end == "nsys-rep" || end == "qdrep");
+    path.is_file()
+        && (is_nsys_report || Format::of(path).is_some_and(|format| format != Format::Kernmark))
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

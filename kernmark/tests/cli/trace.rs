@@ -130,7 +130,10 @@ fn a_runs_timeline_holds_each_profiled_step() {
 #[test]
 fn no_output_replaces_an_input_or_another_output() {
     let folder = with_a_run();
+    folder.write("report.nsys-rep", "binary");
     for line in [
+        "trace export out --csv report.nsys-rep",
+        "run saxpy.toml --json out/kernel_trace.csv",
         "trace export out --csv out/kernel_trace.csv",
         "trace summary out --json out/kernel_trace.csv",
         "trace export out --csv same --perfetto ./same",

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kernmark_bench_harness::{OutputFile, Results, SCHEMA};
 use kernmark_core::{Error, Level, Result, log};
-use kernmark_trace::{Format, Trace};
+use kernmark_trace::Trace;
 
 use super::Filters;
 use crate::cli::console::{Console, to_stdout};
@@ -30,33 +30,13 @@ fn is_stdout(path: &Path) -> bool {
     path == "-"
 }
 
-/// Refuses outputs, `--json` among them, that would replace an input, each other, or any
-/// profiler's file: an input that is a folder does not name those.
-pub(super) fn protect<'a>(
-    inputs: impl IntoIterator<Item = &'a PathBuf>,
-    outputs: impl IntoIterator<Item = &'a PathBuf>,
-    console: &'a Console,
-) -> Result<()> {
-    let resolve = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
-    let mut taken: Vec<_> = inputs.into_iter().map(resolve).collect();
-    for output in outputs.into_iter().chain(console.json_path()) {
-        let is_vendors = || Format::of(output).is_some_and(|format| format != Format::Kernmark);
-        if taken.contains(&resolve(output)) || (output.is_file() && is_vendors()) {
-            let message = "is a profiler's file, an input or another output; name another file";
-            return Err(Error::invalid(format!("{} {message}", output.display())));
-        }
-        taken.push(resolve(output));
-    }
-    Ok(())
-}
-
 pub(super) fn export(args: &Args, console: &Console) -> Result<()> {
     type Writer = fn(&Trace, &mut dyn Write) -> io::Result<()>;
     let forms: [(_, Writer); 2] = [
         (&args.perfetto, |trace, out| trace.write_perfetto(out)),
         (&args.csv, |trace, out| trace.write_csv(out)),
     ];
-    protect(&args.paths, forms.iter().flat_map(|(path, _)| *path), console)?;
+    console.protect_from(forms.iter().flat_map(|(path, _)| *path), &args.paths)?;
     let mut outputs = Vec::new();
     for (path, write) in forms.into_iter().filter_map(|(path, write)| Some((path.as_ref()?, write)))
     {
@@ -100,7 +80,7 @@ impl Timeline {
                 "--trace needs a file, since the results go to standard output",
             ));
         }
-        protect(inputs, [path], console)?;
+        console.protect_from([path], inputs)?;
         OutputFile::new(path).map(Self)
     }
 

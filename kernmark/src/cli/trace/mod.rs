@@ -113,11 +113,11 @@ impl Shown {
 pub fn trace(command: Command, console: &Console) -> Result<Exit> {
     match command {
         Command::Summary { paths, list, shown } => {
-            export::protect(&paths, [], console)?;
+            console.protect(&paths)?;
             if list { shown.list(&paths, console)? } else { shown.summarise(&paths, console)? }
         }
         Command::Diff { before, after, shown } => {
-            export::protect([&before, &after], [], console)?;
+            console.protect([&before, &after])?;
             let read = |path| Summary::read([path], &shown.filters.filter());
             let diff = Diff::between(&read(&before)?, &read(&after)?);
             console.emit(&diff, tables::diff(&diff, shown.view()))?;

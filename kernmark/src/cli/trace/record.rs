@@ -11,7 +11,7 @@ use kernmark_trace::Summary;
 use kernmark_trace::record::Recorder;
 use signal_hook::consts::SIGINT;
 
-use super::{Shown, export, tables};
+use super::{Shown, tables};
 use crate::cli::{Console, Exit};
 
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub(super) fn record(args: &Args, console: &Console) -> Result<Exit> {
-    export::protect([], [], console)?;
+    console.protect([])?;
     let recorder = Recorder::find(args.profiler.as_deref())?;
     let unused = || {
         let mut names =
