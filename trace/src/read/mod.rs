@@ -193,7 +193,8 @@ pub(crate) fn all(
         formats.extend(reading.format);
     }
     let format = formats.into_iter().min().ok_or_else(|| not_a_trace("nothing was read"))?;
-    if !any_span {
+    // The export of an empty trace already says so.
+    if !any_span && facts.warnings.iter().all(|warning| warning.code != "no-spans") {
         let message = match format {
             Format::TrtexecLayers => {
                 "layer information holds no times; name the file of `trtexec --exportProfile` too"

@@ -44,17 +44,18 @@ fn damage(file: &mut Vec<u8>, random: &mut Xoshiro256PlusPlus) {
 #[test]
 fn no_damaged_file_panics_and_streaming_agrees_with_reading() {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(6);
-    let mut files = every_format();
+    let mut files: Vec<_> = every_format().into_iter().map(|(file, _)| file).collect();
     files.extend(exported(&read(ATP)));
     files.push(gzip(KINETO));
-    files.push(br#"[{"startH2dMs": 1, "startComputeMs": 2, "endD2hMs": 6, "computeMs": 3, "latencyMs": 5}]"#.into());
     for original in files {
         let (clean, mut accepted) = (summarise(&original), 0);
         for _ in 0..250 {
             let mut file = original.clone();
             (0..random.random_range(1..4)).for_each(|_| damage(&mut file, &mut random));
+            // A summary reads fewer fields, so it goes on past damage that stops a full reading.
+            let summary = try_summarise(&file, &Filter::default());
             let Ok(trace) = try_read(&file) else { continue };
-            let summary = summarise(&file);
+            let summary = summary.unwrap();
             let counted: u64 = summary.groups.iter().map(|group| group.count).sum();
             assert_eq!(counted, trace.spans.len() as u64);
             Diff::between(&clean, &summary);

@@ -62,10 +62,10 @@ pub fn arrows_of_valid_timeline(timeline: &[u8]) -> Vec<[String; 2]> {
 
 #[test]
 fn every_format_exports_validly_and_reads_back_whole() {
-    for file in every_format() {
+    for (file, links) in every_format() {
         let trace = read(file);
         let [timeline, table] = exported(&trace);
-        arrows_of_valid_timeline(&timeline);
+        assert_eq!(arrows_of_valid_timeline(&timeline).len(), links, "{}", trace.format);
         assert_eq!(read(&timeline).warnings, trace.warnings);
         assert_eq!(read(timeline).spans, trace.spans);
         assert_eq!(read(table).spans, trace.spans);

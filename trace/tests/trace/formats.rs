@@ -248,7 +248,7 @@ fn trtexec_layers_take_their_mean_and_their_nodes() {
 
 #[test]
 fn every_format_reads_the_same_through_gzip() {
-    for file in every_format() {
+    for (file, _) in every_format() {
         assert_eq!(read(gzip(&file)).spans, read(file).spans);
     }
 }

@@ -33,6 +33,20 @@ const CALLS: &str =
 HIP_RUNTIME_API,hipMalloc,7,8,4,100,180
 HIP_RUNTIME_API,hipLaunchKernel,7,8,1,200,230
 ";
+const COPIES: &str = "Direction,Source_Agent_Id,Destination_Agent_Id,Start_Timestamp,End_Timestamp
+MEMORY_COPY_HOST_TO_DEVICE,Agent 0,Agent 2,300,420
+MEMORY_COPY_DEVICE_TO_HOST,Agent 2,Agent 0,900,990
+";
+const ALLOCATIONS: &str = "Operation,Agent_Id,Allocation_Size,Address,Start_Timestamp,End_Timestamp
+MEMORY_ALLOCATION_ALLOCATE,Agent 2,96,0x00AB,110,170
+MEMORY_ALLOCATION_FREE,,0,0x00AB,995,999
+";
+const AGENTS: &str = "Node_Id,Logical_Node_Id,Name\n0,0,Host\n5,2,gfx90a\n";
+const ROCPROF_V1_CSV: &str = "KernelName,gpu-id,queue-id,grd,wgr,obj,DispatchNs,BeginNs,EndNs
+\"step(int, int) [clone .kd]\",1,4,6000,64,0xa0,5000,5600,8300
+";
+const TIMES: &str = r#"[{"startH2dMs": 1, "startComputeMs": 2, "endD2hMs": 6, "h2dMs": 1, "computeMs": 3, "latencyMs": 5}]"#;
+const LAYERS: &str = r#"{"Layers": [{"Name": "fused", "LayerType": "kgen", "Metadata": "[ONNX Layer: a]"}, "b + c"]}"#;
 
 /// A folder of files that goes when the test ends.
 struct Files(TempDir);
@@ -103,10 +117,14 @@ fn database(script: &str) -> Vec<u8> {
     std::fs::read(files.path("db")).unwrap()
 }
 
-/// One file of each reader.
-fn every_format() -> Vec<Vec<u8>> {
-    let texts = [ATP, KINETO, ORT, KERNELS, ROCPROF_V1, PROFILE].map(Vec::from);
-    texts.into_iter().chain([NSYS, ROCPD].map(database)).collect()
+/// One file of each profiler's reader, with the number of spans in it that lead to a call.
+fn every_format() -> Vec<(Vec<u8>, usize)> {
+    let unlinked =
+        [ORT, KERNELS, CALLS, COPIES, ALLOCATIONS, AGENTS, ROCPROF_V1_CSV, PROFILE, TIMES, LAYERS];
+    let texts =
+        unlinked.map(|text| (text, 0)).into_iter().chain([(ATP, 2), (KINETO, 3), (ROCPROF_V1, 1)]);
+    let databases = [NSYS, ROCPD].map(|script| (database(script), 1));
+    texts.map(|(text, links)| (text.into(), links)).chain(databases).collect()
 }
 
 /// A Chrome trace of these events.

@@ -1,6 +1,6 @@
 //! Files that real profilers wrote, in the folder that `KERNMARK_TRACES` names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kernmark_trace::SpanKind::{Api, Dispatch, Fill, Transfer};
 use serde_json::Value;
@@ -40,6 +40,22 @@ fn real_traces_give_the_expected_counts_and_totals() {
     }
 }
 
+/// Traces in which every kernel, copy and fill has its call.
+const ARROWS: [(&str, usize); 3] = [
+    ("kineto/alexnet", 79 + 16 + 3),
+    ("kineto/minitoy-mi250", 14 + 2),
+    ("nsys-sqlite/balinski", 68 + 19 + 2),
+];
+
+fn work_with_a_call(spans: &[Span]) -> usize {
+    let ids = |kinds: &'static [SpanKind]| {
+        let spans = spans.iter().filter(move |span| kinds.contains(&span.kind));
+        spans.filter_map(|span| span.attributes.correlation)
+    };
+    let calls: BTreeSet<_> = ids(&[Api]).collect();
+    ids(&[Dispatch, Transfer, Fill]).filter(|id| calls.contains(id)).count()
+}
+
 #[test]
 fn real_traces_export_validly_and_read_back_whole() {
     let Some(folder) = folder() else { return };
@@ -47,7 +63,11 @@ fn real_traces_export_validly_and_read_back_whole() {
         let mut trace = Trace::read([folder.join(&path)]).unwrap();
         trace.spans.truncate(2000);
         let [timeline, table] = exported(&trace);
-        arrows_of_valid_timeline(&timeline);
+        let arrows = arrows_of_valid_timeline(&timeline);
+        assert_eq!(arrows.len(), work_with_a_call(&trace.spans), "the arrows of {path}");
+        if let Some((_, count)) = ARROWS.iter().find(|(known, _)| path.starts_with(known)) {
+            assert_eq!(arrows.len(), *count, "the arrows of {path}");
+        }
         assert!(read(timeline).spans == trace.spans, "the timeline of {path}");
         assert!(read(table).spans == trace.spans, "the table of {path}");
     }
