@@ -180,6 +180,7 @@ fn kineto_on_amd_takes_sizes_from_the_calls() {
     assert_eq!(find(&trace, Dispatch, "gemm").attributes.global_size, Some([512, 1, 1]));
     assert_eq!(find(&trace, Transfer, "HtoD").attributes.bytes, Some(4000));
     assert_eq!(find(&trace, Fill, "Memset").attributes.bytes, Some(64));
+    assert_eq!(read(KINETO.replace("[4, 2, 1]", r#"["4", "2", "1"]"#)), trace);
 }
 
 #[test]

@@ -253,8 +253,9 @@ impl<'a> Object<'a> {
     /// A list of three numbers.
     pub fn axes(self, key: &str) -> Option<[u64; 3]> {
         let list = self.bare(key)?.strip_prefix(b"[")?.strip_suffix(b"]")?;
-        let mut items =
-            list.split(|byte| *byte == b',').map(|item| number::scaled(item.trim_ascii(), 0));
+        let mut items = list
+            .split(|byte| *byte == b',')
+            .map(|item| number::scaled(unquote(item.trim_ascii()), 0));
         axes([items.next()?, items.next()?, items.next()?])
     }
 }
