@@ -139,6 +139,12 @@ fn uniform(module: &Module, ty: Handle<Type>, scalars: &[Scalar]) -> Result<Vec<
                 "has a {bits}-bit {kind} as number {place}, but `args` gives {element}"
             ));
         }
+        let value = element.decode(scalar.bits);
+        let is_signed = element.integers().is_some_and(|values| *values.start() < 0);
+        let has_top_bit = scalar.bits >> (8 * size - 1) & 1 == 1;
+        if !is_float && has_top_bit && is_signed != (member.kind == ScalarKind::Sint) {
+            return Err(format!("cannot hold {value} as number {}", place + 1));
+        }
         block[offset..offset + size].copy_from_slice(&scalar.bits.to_le_bytes()[..size]);
     }
     Ok(block)

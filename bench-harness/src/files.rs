@@ -48,7 +48,10 @@ impl OutputFile {
         let resolved = path.canonicalize().ok().filter(|_| !is_stream);
         let output = Self { path: resolved.unwrap_or_else(|| path.to_owned()), is_stream };
         if !is_stream {
-            output.temporary().map_err(|error| refuse(&error.kind()))?;
+            output.temporary().map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => refuse(&"its folder does not exist"),
+                kind => refuse(&kind),
+            })?;
         }
         Ok(output)
     }

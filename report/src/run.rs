@@ -36,10 +36,11 @@ pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
         if results.results.iter().any(mixes_clocks) {
             writeln!(out, "A ratio between two kinds of clock uses the host's for both.")?;
         }
-        if let Some(count) = results.environment.count {
+        let is_timed = results.results.iter().any(|row| row.time.is_some());
+        if let Some(count) = results.environment.count.filter(|_| is_timed) {
             writeln!(
                 out,
-                "A count of {count} runs in one process, which gives no interval or verdict."
+                "A count of {count} runs in one process, with no interval or verdict. Ratios are of the best times."
             )?;
         }
         if results.interrupted {

@@ -1,13 +1,16 @@
 //! Builds a step's C source into a shared library.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use kernmark_core::{Arg, Context, ElementType, Error, ErrorKind, Level, Result, Step, log};
 
-/// The step's own flags come after these, so that its `-O` or `-march` wins.
-const DEFAULT_FLAGS: [&str; 2] = ["-O3", "-march=native"];
+/// The step's own flags come after these, so that its `-O` or `-march` wins. Without the alignment,
+/// an edit elsewhere in the file can move a loop across a cache line and nearly double its time.
+const DEFAULT_FLAGS: [&str; 4] =
+    ["-O3", "-march=native", "-falign-functions=64", "-falign-loops=64"];
 
 /// Hidden symbols keep a kernel named like a C library function, such as `step`, from being
 /// replaced by that function.
@@ -26,9 +29,8 @@ pub fn flags(step: &Step) -> Vec<String> {
 /// The step's library, which is built once in a run and then shared by its workers.
 pub fn library(step: &Step, cx: &Context) -> Result<PathBuf> {
     let (wrapper, flags) = (wrapper(step)?, flags(step));
-    let mut key = DefaultHasher::new();
-    (&step.source.path, &step.source.text, &step.folder, &wrapper, &flags).hash(&mut key);
-    let library = cx.scratch().join(format!("c-{:016x}.so", key.finish()));
+    let key = digest((&step.source.path, &step.source.text, &step.folder, &wrapper, &flags));
+    let library = cx.scratch().join(format!("c-{key}.so"));
     if library.exists() {
         return Ok(library);
     }
@@ -68,11 +70,16 @@ pub fn library(step: &Step, cx: &Context) -> Result<PathBuf> {
         let message = format!("{file} does not compile ({status}):\n{}{hint}", messages.trim_end());
         return Err(Error::new(ErrorKind::Compile, message));
     }
-    if !messages.is_empty() {
+    // Variants that share a source would each repeat its warnings.
+    if !messages.is_empty() && File::create_new(cx.scratch().join(digest(&messages))).is_ok() {
         log!(cx.logger(), Level::Warning, "the C compiler says:\n{}", messages.trim_end());
     }
     std::fs::rename(&output, &library).map_err(no_room)?;
     Ok(library)
+}
+
+fn digest(value: impl Hash) -> String {
+    format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(value))
 }
 
 /// `$CC`, which may hold arguments as it may for make.

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-use kernmark_core::{Arg, Context, Error, ErrorKind, Result, Step};
+use kernmark_core::{Arg, Context, Error, ErrorKind, Result, Step, Warning};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::compile;
@@ -21,7 +21,7 @@ type Wrapper = unsafe extern "C" fn(*const Slot, u64);
 pub struct Kernel {
     pub entry: String,
     pub compiler: String,
-    pub optimised: bool,
+    pub warnings: Vec<Warning>,
     /// `None` where the kernel starts threads of its own and the step does not say how many.
     pub threads: Option<usize>,
     wrapper: Wrapper,
@@ -70,14 +70,29 @@ impl Kernel {
                 library.get::<unsafe extern "C" fn(c_int)>("omp_set_num_threads").ok().map(|f| *f),
             )
         };
+        let starts_threads = starts_threads(step, &path);
         let threads = match step.threads {
             Some(threads) => Some(threads),
             None if set_threads.is_some() => Some(asked_threads.unwrap_or_else(all_cores)),
-            None if starts_threads(step, &path) => None,
+            None if starts_threads => None,
             None => Some(1),
         };
+        let (entry, mut warnings) = (step.entry.clone(), Vec::new());
+        if !optimised {
+            let message =
+                format!("`{entry}` was compiled without optimisation; take -O0 out of its `flags`");
+            warnings.push(Warning::new("unoptimised", message));
+        }
+        // A library that it is linked to may have threads of its own.
+        let has_library = step.flags.iter().any(|flag| flag.starts_with("-l"));
+        if threads > Some(1) && set_threads.is_none() && !starts_threads && !has_library {
+            let message = format!(
+                "`{entry}` sets `threads` but starts none; add \"-fopenmp\" to its `flags`"
+            );
+            warnings.push(Warning::new("no-threads", message));
+        }
         let openmp = set_threads.zip(threads.map(|n| c_int::try_from(n).unwrap_or(c_int::MAX)));
-        Ok(Self { entry: step.entry.clone(), compiler, optimised, threads, wrapper, args, openmp })
+        Ok(Self { entry, compiler, warnings, threads, wrapper, args, openmp })
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use kernmark_core::{
     Batch, BufferId, Context, Details, Overrun, Profiler, Program, Result, Runner, Span, SpanKind,
-    Step, Tensor, Threading, Warning,
+    Step, Tensor, Threading,
 };
 
 use crate::flush::Flusher;
@@ -35,13 +35,7 @@ impl Pipeline {
         let (mut kernels, mut flags) = (Vec::new(), Vec::new());
         for step in steps {
             let kernel = Kernel::load(step, program.threads, &mut memory, cx)?;
-            if !kernel.optimised {
-                let message = format!(
-                    "`{}` was compiled without optimisation; take -O0 out of its `flags`",
-                    step.entry
-                );
-                details.warnings.push(Warning::new("unoptimised", message));
-            }
+            details.warnings.extend_from_slice(&kernel.warnings);
             details.facts.insert("compiler".into(), kernel.compiler.clone());
             flags.push(compile::flags(step).join(" "));
             kernels.push(kernel);

@@ -11,7 +11,7 @@ use tract_onnx::prelude::*;
 use tract_onnx::tract_core::runtime::RunOptions;
 use tract_onnx::{Onnx, tract_hir::infer::InferenceFact};
 
-use super::datum_type;
+use super::{briefly, datum_type};
 
 /// The plan's state, and the names of the file's nodes.
 pub fn load(
@@ -21,8 +21,9 @@ pub fn load(
 ) -> Result<(TypedSimpleState, Vec<String>)> {
     let refused = |error: TractError| {
         let message = format!(
-            "tract cannot load {}: {error:#}; check the shapes, or export the model again",
-            path.display()
+            "tract cannot load {}: {}; check that the model allows these shapes, or set others with --dim",
+            path.display(),
+            briefly(&error)
         );
         Error::new(ErrorKind::Compile, message)
     };
@@ -80,7 +81,7 @@ fn check_operators(onnx: &Onnx, proto: &ModelProto) -> Result<()> {
     }
     let list: Vec<_> = missing.iter().map(|(op, node)| format!("{op} (node `{node}`)")).collect();
     let message = format!(
-        "tract lacks the operator {}; export the model with standard ONNX operators in its place",
+        "tract lacks the operator {}; export the model with other operators in its place",
         list.join(", ")
     );
     Err(Error::new(ErrorKind::Unsupported, message))

@@ -132,8 +132,19 @@ impl Profiler for Inference {
     }
 }
 
+/// Where tract failed and why. What lies between, and the end of each, are dumps of its own types.
+fn briefly(error: &TractError) -> String {
+    let mut ends = vec![error.to_string(), error.root_cause().to_string()];
+    ends.dedup();
+    let cut = |text: &String| match text.char_indices().nth(200) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.clone(),
+    };
+    ends.iter().map(cut).collect::<Vec<_>>().join(": ")
+}
+
 fn failed(error: TractError) -> Error {
-    let message = format!("tract failed: {error:#}; check the inputs' shapes and values");
+    let message = format!("tract failed: {}; check the inputs' shapes and values", briefly(&error));
     Error::new(ErrorKind::Invalid, message)
 }
 

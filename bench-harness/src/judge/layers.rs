@@ -54,9 +54,13 @@ pub fn add(row: &mut TargetResult, profile: Profile) {
         (row.layers.iter().map(|layer| layer.mean_ns).sum(), profile.plain_ns);
     let gap: f64 = layers_ns / plain_ns - 1.0;
     if whole > 0 && gap.abs() > GAP {
+        let cause = match gap > 0.0 {
+            true => "instruments cost time and stop overlap",
+            false => "they leave out the time between them",
+        };
         let message = format!(
-            "its layers sum to {} against {} unprofiled ({:+.0}%), since instruments cost time and stop \
-             overlap; trust their shares more than their times",
+            "its layers sum to {} against {} unprofiled ({:+.0}%), since {cause}; trust their \
+             shares more than their times",
             duration(layers_ns),
             duration(plain_ns),
             100.0 * gap

@@ -69,7 +69,11 @@ pub fn row(
                 ErrorKind::Crashed => Status::Crashed,
                 _ => Status::Failed,
             };
-            return TargetResult { status, reason: Some(error.to_string()), ..row };
+            let mut reason = error.to_string();
+            if status == Status::Crashed && target.case.is_model() {
+                reason += "; if it cannot take generated inputs, give real ones with --input";
+            }
+            return TargetResult { status, reason: Some(reason), ..row };
         }
         None => {
             (row.status, row.verification, row.samples) =

@@ -139,7 +139,7 @@ impl Harness {
             if let Some((against, path)) = options.against.as_deref().zip(workload.path.as_deref())
             {
                 let version = OldVersion::find(against, path, &host.scratch)?;
-                let read = Workload::read(&version.path, options).and_then(preflight::fitting);
+                let read = version.read(options).and_then(preflight::fitting);
                 old = Some(read.map_err(|error| error.at(format!("--against {against}")))?);
                 environment.against_commit = environment.against_commit.take().or(version.commit);
             }

@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, Result};
+use kernmark_core::{Body, Error, Result, Step};
 
 use crate::environment::git;
+use crate::{Options, Workload};
 
 /// The file to read in place of a workload's own.
 pub struct OldVersion {
     pub path: PathBuf,
     /// The commit, where it came from git.
     pub commit: Option<String>,
+    /// The user's work tree and the commit's tree, where it came from git.
+    trees: Option<[PathBuf; 2]>,
 }
 
 impl OldVersion {
@@ -20,7 +23,7 @@ impl OldVersion {
         let name = workload.file_name().unwrap_or_default();
         let paths = [PathBuf::from(against), Path::new(against).join(name)];
         if let Some(path) = paths.into_iter().find(|path| path.is_file()) {
-            return Ok(Self { path, commit: None });
+            return Ok(Self { path, commit: None, trees: None });
         }
         let folder = workload.with_file_name(".");
         let neither = |why: Error| {
@@ -47,9 +50,41 @@ impl OldVersion {
         if !path.is_file() {
             let within = within.display();
             return Err(Error::invalid(format!(
-                "{against} has no {within}; name a revision that has"
+                "{against} has no {within}; commit it first, or name a later revision"
             )));
         }
-        Ok(Self { path, commit: Some(commit) })
+        let trees = Some([top, tree].map(|tree| tree.canonicalize().unwrap_or(tree)));
+        Ok(Self { path, commit: Some(commit), trees })
+    }
+
+    /// Reads it. An absolute path or a link that leads back into the work tree is refused, since
+    /// the new code would be compared with itself.
+    pub fn read(&self, options: &Options) -> Result<Workload> {
+        let workload = Workload::read(&self.path, options)?;
+        let Some([work_tree, tree]) = &self.trees else { return Ok(workload) };
+        let forms = workload.cases.iter().take(1).flat_map(|case| &case.forms);
+        let paths = forms.flat_map(|form| &form.bodies).flat_map(|(_, body)| paths_of(body));
+        let is_new = |path: &PathBuf| path.starts_with(work_tree) && !path.starts_with(tree);
+        let leak = paths.filter_map(|path| path.canonicalize().ok()).find(is_new);
+        leak.map_or(Ok(workload), |path| {
+            Err(Error::invalid(format!(
+                "the old workload would use {} as it is now; commit a manifest that names it by a \
+                 relative path",
+                path.display()
+            )))
+        })
+    }
+}
+
+/// The files and folders that a body names, those in flags such as `-I/folder` included.
+fn paths_of(body: &Body) -> Vec<PathBuf> {
+    let of_step = |step: &Step| {
+        let in_flags = step.flags.iter().filter_map(|flag| Some(flag[flag.find('/')?..].into()));
+        in_flags.chain([step.source.path.clone()]).collect::<Vec<PathBuf>>()
+    };
+    match body {
+        Body::Steps(steps) => steps.iter().flat_map(of_step).collect(),
+        Body::Model(path) => vec![path.clone()],
+        _ => Vec::new(),
     }
 }

@@ -1,7 +1,7 @@
 //! Where a command's tables, JSON, log and progress go.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -43,6 +43,12 @@ impl Console {
         let json_file = json_file.map(OutputFile::new).transpose()?;
         let bar = ProgressBar::hidden();
         let logger = Arc::new(match &args.log_file {
+            Some(path) if is_users_work(path) => {
+                let path = path.display();
+                return Err(Error::invalid(format!(
+                    "the log would be added to {path}; name another file"
+                )));
+            }
             Some(path) => StreamLogger::file(path, args.log_level)?,
             None => StreamLogger::new(AboveBar(bar.clone()), args.log_level),
         });
@@ -74,6 +80,10 @@ impl Console {
         for output in outputs.into_iter().cloned().chain(self.args.json.clone()) {
             let lost = if taken.contains(&resolve(&output)) {
                 "an input or another output"
+            } else if is_users_work(&output)
+                || Some(&output) == self.json_path() && !may_hold_json(&output)
+            {
+                "a file of another kind"
             } else if is_a_profilers(&output) {
                 "a profiler's file"
             } else {
@@ -134,6 +144,25 @@ fn is_a_profilers(path: &Path) -> bool {
     let is_nsys_report = path.extension().is_some_and(|end| end == "nsys-rep" || end == "qdrep");
     path.is_file()
         && (is_nsys_report || Format::of(path).is_some_and(|format| format != Format::Kernmark))
+}
+
+/// Whether it is a manifest, a model or a source. `--json *.toml` makes one an output by mistake.
+fn is_users_work(path: &Path) -> bool {
+    let kinds = ["toml", "onnx", "npy", "c", "h", "cu", "wgsl"];
+    path.is_file()
+        && path
+            .extension()
+            .is_some_and(|own| kinds.iter().any(|kind| own.eq_ignore_ascii_case(kind)))
+}
+
+/// Whether it is new, empty, named as JSON or starts as kernmark's does. Weights have any name.
+fn may_hold_json(path: &Path) -> bool {
+    let mut first = [b'{'];
+    if path != "-" && path.is_file() && path.extension().is_none_or(|extension| extension != "json")
+    {
+        let _ = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut first));
+    }
+    first == *b"{"
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

@@ -60,9 +60,9 @@ pub struct Args {
     /// Profile, and write the spans as a timeline for Perfetto
     #[arg(long, value_name = "FILE", help_heading = "Profiles")]
     trace: Option<PathBuf>,
-    /// How many of the longest layers to show, or all
-    #[arg(long, value_name = "N", default_value = "15", value_parser = values::layers, help_heading = "Profiles")]
-    layers: usize,
+    /// Profile, and show so many of the longest layers, or all [default: 15]
+    #[arg(long, value_name = "N", value_parser = values::layers, help_heading = "Profiles")]
+    layers: Option<usize>,
 
     /// Values for a model's open dimension
     #[arg(long, value_name = "NAME=1,8", value_parser = values::axes, help_heading = "Models")]
@@ -106,7 +106,7 @@ impl Args {
         (options.time, options.warmup, options.timeout) = (self.time, self.warmup, self.timeout);
         (options.cache, options.seed, options.threads) = (self.cache, self.seed, self.threads);
         (options.profile, options.margin) =
-            (self.profile || self.trace.is_some(), self.gate.margin);
+            (self.profile || self.trace.is_some() || self.layers.is_some(), self.gate.margin);
         if self.gate.fail_on_regression && options.count.is_some() {
             return Err(Error::invalid(
                 "a fixed count gives no verdict for --fail-on-regression; leave out --count and unset COUNT",
@@ -166,7 +166,7 @@ pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
     let text = std::fmt::from_fn(|out| {
         let mut shown = results.results.iter().filter(|_| args.show_iterations);
         shown.try_for_each(|row| write!(out, "{}", kernmark_report::iterations(row)))?;
-        write!(out, "{}", kernmark_report::results(&results, args.layers))
+        write!(out, "{}", kernmark_report::results(&results, args.layers.unwrap_or(15)))
     });
     let emitted = console.emit(&results, text);
     emitted.and(timeline.map_or(Ok(()), |timeline| timeline.write(&results, console)))?;
@@ -197,6 +197,11 @@ fn exit(results: &Results, options: &Options) -> Result<Exit> {
         || results.gate.as_ref().is_some_and(|gate| gate.tripped)
     {
         Ok(Exit::Failure)
+    } else if options.against.is_some() && results.comparisons.is_empty() {
+        unavailable(
+            "nothing could be compared: the old version has no target of the same variant and axes"
+                .into(),
+        )
     } else {
         Ok(Exit::Success)
     }

@@ -26,6 +26,7 @@ fn each_mistake_in_a_manifest_is_named_with_its_line() {
         ),
         ("[[variants.plain]]", "[variants.plain]", ["bad.toml:18:", "double brackets"]),
         ("\"saxpy.c\"", "\"absent.c\"", ["bad.toml:20:", "relative to the manifest"]),
+        ("{ c = \"saxpy.c\" }", "'saxpy.c'", ["bad.toml:20:", "name the language"]),
         ("wgsl =", "wgls =", ["bad.toml:25:", "did you mean `wgsl`?"]),
         ("\"x\", \"y\"]", "\"x\", \"z\"]", ["bad.toml:21:", "no buffer `z`"]),
         ("{ u32 = \"n\" }", "\"n\"", ["bad.toml:21:", "give an axis a type"]),
@@ -81,6 +82,9 @@ fn bad_options_are_refused_with_a_remedy() {
         ("run saxpy.toml saxpy.toml", "given twice"),
         ("run saxpy.toml --json absent/out.json", "cannot write absent/out.json"),
         ("run saxpy.toml --json saxpy.toml", "would replace"),
+        ("run --json faults.toml saxpy.toml", "would replace"),
+        ("run saxpy.toml --json saxpy.c", "would replace"),
+        ("run saxpy.toml --log-file saxpy.toml", "would be added to"),
         ("run saxpy.toml --count 3 --fail-on-regression", "no verdict"),
     ] {
         folder.refuses(line, &[part]);

@@ -58,6 +58,10 @@ fn against_a_revision_builds_its_sources_and_leaves_the_work_tree_alone() {
     folder.refuses("run k.toml --against=--all", &["neither a file nor a git revision"]);
     folder.write("new.toml", folder.read("k.toml"));
     folder.refuses("run new.toml --against HEAD", &["HEAD has no new.toml"]);
+
+    folder.edit("k.toml", "k.toml", "'k.c'", &format!("'{}'", folder.path("k.c").display()));
+    git(&folder, &["commit", "-qam", "Second"]);
+    folder.refuses("run k.toml --against HEAD", &["k.c as it is now", "relative path"]);
 }
 
 #[test]
@@ -75,6 +79,8 @@ fn against_a_path_pairs_each_target_with_its_twin_and_says_which_have_none() {
         (3, "faster".into())
     );
     assert_has(&column(&rows(&found)[2]["warnings"], "code"), "no-baseline");
+    folder.edit("k.toml", "k.toml", "[1000, 7]", "[7]");
+    folder.json(&format!("run k.toml --against old {QUICK}"), 1);
 }
 
 /// A result file of a real run, with each sample made the same.

@@ -25,7 +25,7 @@ fn a_default_run_has_an_interval_a_verdict_throughput_and_its_environment() {
     );
     let environment = &found["environment"];
     assert_eq!((&environment["seed"], &environment["isolation"]), (&json!(7), &json!("workers")));
-    assert_eq!(environment["build"]["flags"], json!(["-O3 -march=native"]));
+    assert_has(environment["build"]["flags"][0].as_str().unwrap(), "-O3 -march=native");
     assert_eq!(environment["backends"][0]["devices"][0]["name"], peeled["device"]);
 }
 
@@ -197,4 +197,15 @@ fn a_define_with_a_point_is_a_float_in_c() {
         row(&folder.json(&format!("run k.toml {QUICK}"), 0), "half")["verification"],
         "passed"
     );
+}
+
+#[test]
+fn a_kernel_starts_on_a_cache_line_and_threads_that_it_lacks_are_warned_of() {
+    let folder = Folder::new();
+    let code =
+        "K(plain) { EACH y[i] = x[i]; }\nK(later) { EACH y[i] = x[i] + (uintptr_t)later % 64; }";
+    folder.kernels("k", X_TO_Y, code, &["plain", "later"]);
+    folder.edit("k.toml", "k.toml", "entry = 'later'", "entry = 'later'\nthreads = 2");
+    let found = folder.json(&format!("run k.toml {QUICK}"), 0);
+    assert_has(&column(&row(&found, "later")["warnings"], "code"), "no-threads");
 }

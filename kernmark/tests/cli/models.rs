@@ -95,6 +95,7 @@ fn a_missing_operator_is_named_and_costs_only_that_model() {
     let folder = with_encoder();
     folder.write("odd.onnx", model_with_weights_in("w", "Frobnicate"));
     folder.write("w", [0; 16]);
+    folder.refuses("run odd.onnx --json w", &["would replace"]);
     let found = folder.json(&format!("run odd.onnx encoder.onnx {QUICK}"), 1);
     assert_ended(&found, "model", "failed", "lacks the operator Frobnicate (node `first`)");
     assert_eq!(rows(&found)[1]["status"], "ok");

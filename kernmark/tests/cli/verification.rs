@@ -161,6 +161,7 @@ fn expected_files_verify_without_a_reference_and_nothing_else_does() {
     folder.edit("files.toml", "files.toml", "reference = 'square'", "");
     let found = folder.json(&format!("run files.toml --axis n=3 {QUICK}"), 1);
     assert_eq!(column(&found["results"], "verification"), "failed passed");
+    folder.refuses("run files.toml --axis n=3 --input x=y.npy", &["not for that of --input"]);
     folder.refuses("run files.toml", &["x.npy has the shape [3], but `x` has [1000]"]);
 
     folder.edit("files.toml", "files.toml", ", expected = 'y.npy'", "");

@@ -69,6 +69,13 @@ fn a_bad_shader_or_launch_fails_alone_with_its_cause() {
     ends("saxpy.toml", "size = [256]", "size = [64]", "failed", "@workgroup_size [256, 1, 1]");
     ends("saxpy.toml", "ceil_div(n, 256)", "n / 256", "wrong", "232 of 1000");
     ends("saxpy.toml", "ceil_div(n, 256)", "n * n", "failed", "past this device's");
+    ends(
+        "saxpy.toml",
+        "wgsl\" }\nargs = [{ u32 = \"n\"",
+        "wgsl\" }\nargs = [{ i32 = -1",
+        "failed",
+        "cannot hold -1",
+    );
     ends("saxpy.toml", "launch = ", "# launch = ", "failed", "no grid");
 }
 

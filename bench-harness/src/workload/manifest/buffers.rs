@@ -28,6 +28,8 @@ impl<'a> Buffers<'a> {
     /// Gives a case its buffers, their fills and what is expected of them.
     pub fn add_to(&mut self, case: &mut Case, manifest: &Manifest) -> Result<()> {
         let (document, point) = (self.document, &case.axes);
+        let expected =
+            manifest.buffers.values().find_map(|buffer| buffer.get_ref().expected.as_ref());
         for (name, written) in &manifest.buffers {
             let (span, written) = (written.span(), written.get_ref());
             let shape = written.shape.iter().map(|extent| document.positive(extent, point));
@@ -35,6 +37,11 @@ impl<'a> Buffers<'a> {
                 Buffer::new(name, written.element, shape.collect::<Result<_>>()?, written.role)
                     .map_err(|error| document.error_at(span.clone(), point, error))?;
             let given = self.options.inputs.get(name).filter(|_| buffer.role != Role::Out);
+            if let Some(file) = expected.filter(|_| given.is_some() && written.init.is_some()) {
+                let message =
+                    format!("this answer is for the manifest's `{name}`, not for that of --input");
+                return Err(document.error(file.span(), message));
+            }
             case.fills.push(match given {
                 Some(path) => Fill::File(self.file(path.clone(), &buffer, span)?),
                 None => self.fill(written, &buffer, point)?,
@@ -49,8 +56,7 @@ impl<'a> Buffers<'a> {
             }
             case.buffers.push(buffer);
         }
-        let expected =
-            manifest.buffers.values().find_map(|buffer| buffer.get_ref().expected.as_ref());
+
         match expected.zip(case.inputs().find(|(_, fill)| fill.is_random())) {
             None => Ok(()),
             Some((file, (input, _))) => Err(document.error(

@@ -36,6 +36,9 @@ impl Document {
             let written = self.text.get(span.clone()).unwrap_or_default();
             let hint = if written.starts_with("[variants.") {
                 "; each step of a variant starts with [[variants.NAME]], in double brackets"
+            } else if self.text[..self.text.floor_char_boundary(span.start)].ends_with("source = ")
+            {
+                "; name the language, as in { c = \"kernel.c\" }"
             } else if written.contains(['\u{a0}', '\u{200b}', '“', '”', '‘', '’']) {
                 "; retype it, since it has a special space or a curly quote, as pasted text may"
             } else {
