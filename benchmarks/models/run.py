@@ -38,16 +38,16 @@ def bare_loop_ns(model: Path, threads: int, row: Any) -> float:
         values = random.uniform(ends[0], ends[-1], shape)
         feeds[name] = values.astype({"f32": np.float32, "i64": np.int64}[element])
     times = []
-    for _ in range(25):
+    for _ in range(13):
         start = time.perf_counter_ns()
         session.run(None, feeds)
         times.append(time.perf_counter_ns() - start)
-    return median(times[5:])
+    return median(times[3:])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="in which the engines alternate")
+    parser.add_argument("--rounds", type=int, default=11, help="in which the engines alternate")
     rounds = parser.parse_args().rounds
     subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     light = Path(os.environ["KERNMARK_LIGHT_MODELS"])
@@ -63,12 +63,13 @@ def main() -> None:
         for threads in (1, 2):
             ours, theirs = [], []
             for _ in range(rounds):
-                row = kernmark(models[name], f"--threads={threads}", "--warmup=5", "--count=20")
+                row = kernmark(models[name], f"--threads={threads}", "--warmup=3", "--count=10")
                 ours.append(row["time"]["median_ns"])
                 theirs.append(bare_loop_ns(models[name], threads, row))
-            ratio = median(a / b for a, b in zip(ours, theirs, strict=True))
+            ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
+            ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
             times = " | ".join(f"{median(side) / 1e6:.1f} ms" for side in (ours, theirs))
-            print(f"| {name} | {threads} | {times} | {ratio:.2f} |", flush=True)
+            print(f"| {name} | {threads} | {times} | {ratio} |", flush=True)
 
     print("\n| Model | Layers | Their sum | Unprofiled | Gap |\n|---|---|---|---|---|")
     for name, model in models.items():

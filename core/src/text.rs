@@ -26,8 +26,9 @@ pub fn time_unit(ns: f64) -> (&'static str, f64) {
 
 /// A number with four significant digits, or more before the point.
 pub fn four_digits(value: f64) -> String {
-    let whole_digits = [0.99995, 9.9995, 99.995, 999.95].iter().filter(|b| value.abs() >= **b);
-    format!("{value:.*}", 4 - whole_digits.count())
+    // Just over the value, so that 9.9996 counts as the 10.00 that it rounds to.
+    let exponent = if value == 0.0 { 0.0 } else { (value.abs() * 1.00005).log10().floor() };
+    format!("{value:.*}", (3.0 - exponent).clamp(0.0, 12.0) as usize)
 }
 
 /// A duration in a fitting unit, such as `1.250 ms`.
@@ -54,6 +55,7 @@ mod tests {
         let shown = [0.25, 999.96, 1250.0, 99_996.0, 1.5e6, 7.2e12].map(duration);
         assert_eq!(shown, ["0.2500 ns", "1.000 µs", "1.250 µs", "100.0 µs", "1.500 ms", "7200 s"]);
         assert_eq!(quantity(12.5e9, "B/s"), "12.50 GB/s");
+        assert_eq!([0.004_023_4, 0.0, -9.9996].map(four_digits), ["0.004023", "0.000", "-10.00"]);
     }
 
     #[test]

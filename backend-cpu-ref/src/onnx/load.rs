@@ -9,6 +9,7 @@ use tract_onnx::data_resolver::{MmapDataResolver, ModelDataResolver};
 use tract_onnx::pb::ModelProto;
 use tract_onnx::prelude::*;
 use tract_onnx::tract_core::runtime::RunOptions;
+use tract_onnx::tract_core::tract_data::knobs;
 use tract_onnx::{Onnx, tract_hir::infer::InferenceFact};
 
 use super::{briefly, datum_type};
@@ -53,6 +54,9 @@ pub fn load(
     }
     model.select_output_outlets(&outlets).map_err(refused)?;
 
+    // tract's own, finer split of a product among threads costs a convolutional net about 4%. This
+    // yields to the environment, and fails only where the calling program has chosen a split.
+    let _ = knobs::set_config_global("TRACT_MMM_CHUNKS_PER_THREAD", "2");
     let options = RunOptions { executor: Some(executor), ..RunOptions::default() };
     let model = model.into_optimized().map_err(refused)?;
     let plan = TypedSimplePlan::new_with_options(model, &options).map_err(refused)?;
