@@ -4,12 +4,13 @@
 //! use kernmark_backend_cpu_ref::CpuRef;
 //! use kernmark_core::Backend;
 //!
-//! assert!(CpuRef::default().languages().contains(&"onnx"));
+//! assert!(CpuRef::default().languages().contains(&"c"));
 //! ```
 
 mod c;
 mod closure;
 mod flush;
+#[cfg(feature = "onnx")]
 mod onnx;
 
 use kernmark_core::{
@@ -27,7 +28,7 @@ impl Backend for CpuRef {
     }
 
     fn languages(&self) -> &[&str] {
-        &["c", "onnx", "rust"]
+        if cfg!(feature = "onnx") { &["c", "onnx", "rust"] } else { &["c", "rust"] }
     }
 
     fn devices(&self, _: &Context) -> Result<Vec<Device>> {
@@ -43,6 +44,7 @@ impl Backend for CpuRef {
     fn runner(&self, _: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>> {
         Ok(match &program.body {
             Body::Steps(steps) => Box::new(c::Pipeline::new(program, steps, cx)?),
+            #[cfg(feature = "onnx")]
             Body::Model(path) => Box::new(onnx::Inference::new(program, path)?),
             Body::Closure(call) => Box::new(closure::Calls::new(call.clone())),
             _ => return Err(unsupported("run")),
@@ -52,6 +54,7 @@ impl Backend for CpuRef {
     fn profiler(&self, _: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Profiler>> {
         Ok(match &program.body {
             Body::Steps(steps) => Box::new(c::Pipeline::new(program, steps, cx)?.recording()),
+            #[cfg(feature = "onnx")]
             Body::Model(path) => Box::new(onnx::Inference::new(program, path)?.recording()),
             _ => return Err(unsupported("profile")),
         })

@@ -9,6 +9,8 @@
 //! Programs use all this through the `kernmark` crate, which re-exports the part that is stable.
 
 mod compare;
+pub mod conformance;
+mod engines;
 mod environment;
 mod files;
 mod inputs;
@@ -16,12 +18,14 @@ mod judge;
 mod machine;
 mod measure;
 mod options;
+mod peak;
 mod plan;
 mod results;
 mod run;
 mod samples;
 mod stats;
 mod store;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod verify;
@@ -29,15 +33,18 @@ mod worker;
 mod workload;
 
 pub use compare::{Comparisons, compare};
+pub use engines::*;
 pub use environment::{BackendDevices, Environment};
 pub use files::OutputFile;
 pub use judge::gate;
-pub use options::{MAX_COUNT, Options, Warmup};
+pub use options::*;
+pub use peak::*;
 pub use results::{
-    Clock, Comparison, Gate, Layer, Percentiles, ProfileTotals, Results, SCHEMA, Status,
+    Clock, Comparison, Gate, Layer, Percentiles, Phase, ProfileTotals, Results, SCHEMA, Status,
     TargetResult, Throughput, Time, Verdict, Verification, WarmupResult,
 };
-pub use run::{Harness, Progress};
+pub use run::*;
 pub use samples::{Generation, Iteration};
+pub use sweep::*;
 pub use worker::{Isolation, serve_if_worker};
 pub use workload::Workload;

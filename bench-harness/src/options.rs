@@ -35,6 +35,8 @@ pub struct Options {
     pub warmup: Warmup,
     /// Whether caches are flushed before each iteration.
     pub cache: Cache,
+    /// Whether iterations are timed in batches or one by one.
+    pub launch: LaunchMode,
     /// The limit on one compile, load or batch.
     pub timeout: Duration,
     /// Whether to time each layer or kernel, in a pass of its own.
@@ -45,6 +47,8 @@ pub struct Options {
     pub inputs: BTreeMap<String, PathBuf>,
     /// The threads of a model or an OpenMP kernel; `None` for all cores.
     pub threads: Option<usize>,
+    /// For each backend by name, its own settings.
+    pub settings: BTreeMap<String, BTreeMap<String, String>>,
     /// The seed of the inputs and of the order of slices.
     pub seed: u64,
 }
@@ -63,6 +67,8 @@ impl Default for Options {
             count: None,
             warmup: Warmup::Auto,
             cache: Cache::Warm,
+            launch: LaunchMode::Batch,
+            settings: BTreeMap::new(),
             timeout: Duration::from_secs(60),
             profile: false,
             shapes: BTreeMap::new(),
@@ -83,4 +89,15 @@ pub enum Warmup {
     Iterations(u64),
     /// After running for so long.
     Time(Duration),
+}
+
+/// How many iterations are timed as one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LaunchMode {
+    /// As many as make the cost of a call vanish. With a cold cache that is always one.
+    #[default]
+    Batch,
+    /// One, with the device idle before it.
+    Single,
 }

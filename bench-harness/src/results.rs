@@ -6,7 +6,7 @@ use std::fmt;
 use kernmark_core::{Cache, Span, Warning};
 use serde::{Deserialize, Serialize};
 
-use crate::{Environment, Generation};
+use crate::{Accuracy, Alignment, Ceiling, Environment, Generation, Sweep};
 
 /// The version of the JSON documents that this release writes.
 pub const SCHEMA: u32 = 1;
@@ -23,6 +23,10 @@ pub struct Results {
     pub results: Vec<TargetResult>,
     /// Each timed target against its baseline.
     pub comparisons: Vec<Comparison>,
+    /// For each case of a model that several targets profiled, their layers side by side.
+    pub aligned: Vec<Alignment>,
+    /// What tuning found, and how the run was split and joined.
+    pub sweep: Sweep,
     /// The gate's finding, where one was asked for.
     pub gate: Option<Gate>,
     /// Whether the run was stopped early, so that some targets have no row.
@@ -63,6 +67,26 @@ pub struct TargetResult {
     pub host_time: Option<Time>,
     /// The manifest's `[work]` over the median of `time`.
     pub throughput: Option<Throughput>,
+    /// That throughput against the device's peaks, where they have been measured.
+    pub ceiling: Option<Ceiling>,
+    /// How its iterations were launched, in words, such as `warm, batches of 64 by graph replay`.
+    pub mode: Option<String>,
+    /// The batches that were timed while the device held its clock down.
+    pub throttled: u64,
+    /// The parts of one iteration, where the engine tells them apart.
+    pub phases: Vec<Phase>,
+    /// The device's readings while it was timed, each named with its unit.
+    pub telemetry: BTreeMap<String, f64>,
+    /// The largest resident size of its processes.
+    pub peak_memory_bytes: Option<u64>,
+    /// The most memory that it held on a device that has its own.
+    pub device_memory_bytes: Option<u64>,
+    /// How near its outputs were to those that they were checked against.
+    pub accuracy: Option<Accuracy>,
+    /// Whether tuning only screened it, so that its time is rough and it has no verdict.
+    pub screened: bool,
+    /// The shard that measured it, from 1, where the run was split.
+    pub shard: Option<usize>,
     /// The warm-up of one process, on average.
     pub warmup: WarmupResult,
     /// Compiling or loading, and allocating, in its first process.
@@ -204,7 +228,7 @@ pub struct WarmupResult {
 }
 
 /// One layer of a model or kernel of a pipeline.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Layer {
     /// Its name in the engine or the source.
@@ -214,6 +238,22 @@ pub struct Layer {
     /// The model's nodes that it came from, as far as the engine tells.
     pub nodes: Vec<String>,
     /// Its mean time in one iteration.
+    pub mean_ns: f64,
+    /// Its arithmetic operations in one iteration, where its shapes tell.
+    pub flops: Option<f64>,
+    /// The bytes that it must read and write in one iteration, where its shapes tell.
+    pub bytes: Option<f64>,
+    /// Its throughput against the device's peaks.
+    pub ceiling: Option<Ceiling>,
+}
+
+/// One part of an iteration.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Phase {
+    /// Such as `enqueue`, `copy in`, `compute` or `copy out`.
+    pub name: String,
+    /// Its mean time.
     pub mean_ns: f64,
 }
 

@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BufferId, Device, Error, ErrorKind, Logger, Program, Result, Span, Tensor, Warning};
+use crate::{
+    BufferId, Compiled, Device, ElementType, Error, ErrorKind, Logger, Program, Result, Span,
+    Tensor, Warning,
+};
 
 /// A way to run programs: a driver, a compiler or an inference engine.
 pub trait Backend: Send + Sync {
@@ -19,6 +22,19 @@ pub trait Backend: Send + Sync {
 
     /// Its devices. With none, an [`ErrorKind::Unavailable`] that says what to install.
     fn devices(&self, cx: &Context) -> Result<Vec<Device>>;
+
+    /// Those of the `named` architectures that are this backend's to compile for; with none named,
+    /// its usual ones. The default, `None`, is for a backend that has no such choice.
+    fn architectures(&self, _named: &[String]) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Compiles a program for one of [`Backend::architectures`], or with an empty name where there
+    /// are none. It needs no device. A refusal is an [`ErrorKind::Compile`] that holds the log.
+    fn compile(&self, _program: &Program, _architecture: &str, _cx: &Context) -> Result<Compiled> {
+        let message = format!("{} cannot compile without running", self.name());
+        Err(Error::new(ErrorKind::Unsupported, message))
+    }
 
     /// Compiles a program and allocates its buffers on a device.
     fn runner(&self, device: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>>;
@@ -68,7 +84,8 @@ pub trait Runner {
         Threading::Unknown
     }
 
-    /// How it was built, to be kept with the result.
+    /// How it was built and how it has fared so far, to be kept with the result. It is asked for
+    /// again after timing, and never between two batches of a slice.
     fn details(&self) -> Details {
         Details::default()
     }
@@ -98,6 +115,11 @@ impl Context {
         &*self.logger
     }
 
+    /// The same logger, for a callback that outlives the call.
+    pub fn shared_logger(&self) -> Arc<dyn Logger> {
+        Arc::clone(&self.logger)
+    }
+
     /// A folder that all processes of a run share and that goes with it: the place for compiled code.
     pub fn scratch(&self) -> &Path {
         &self.scratch
@@ -112,12 +134,20 @@ pub struct Batch {
     pub iterations: u64,
     /// Whether `arm` flushes the caches. A cold batch has at most one iteration.
     pub cache: Cache,
+    /// Whether its time is reported. Checks and warm-up are not, and always come first.
+    pub counts: bool,
 }
 
 impl Batch {
-    /// A batch of so many iterations.
+    /// A batch of so many iterations, whose time does not count.
     pub fn new(iterations: u64, cache: Cache) -> Self {
-        Self { iterations, cache }
+        Self { iterations, cache, counts: false }
+    }
+
+    /// The same batch, as one whose time is reported.
+    #[must_use]
+    pub fn counted(self) -> Self {
+        Self { counts: true, ..self }
     }
 }
 
@@ -139,12 +169,14 @@ pub enum Cache {
 pub struct DeviceTimes {
     /// The whole batch's time; `None` where there is no clock or its reading was unusable.
     pub elapsed_ns: Option<f64>,
+    /// Whether the device was holding its clock down meanwhile.
+    pub throttled: bool,
 }
 
 impl DeviceTimes {
     /// The reading of a batch.
     pub fn new(elapsed_ns: Option<f64>) -> Self {
-        Self { elapsed_ns }
+        Self { elapsed_ns, throttled: false }
     }
 }
 
@@ -175,7 +207,7 @@ pub enum Threading {
     Threads(usize),
 }
 
-/// How a runner was built.
+/// How a runner was built, and how it has fared.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Details {
@@ -183,4 +215,15 @@ pub struct Details {
     pub facts: BTreeMap<String, String>,
     /// Reasons to doubt its times, such as an unoptimised build.
     pub warnings: Vec<Warning>,
+    /// How a batch of several iterations reaches the device, such as `graph replay`.
+    pub batching: Option<String>,
+    /// The coarsest type that an engine computes in, where that may be coarser than its outputs'.
+    pub precision: Option<ElementType>,
+    /// The parts of one iteration, such as `enqueue` or `copy in`, each with its mean nanoseconds.
+    pub phases: Vec<(String, f64)>,
+    /// Readings taken while it was timed, each named with its unit, such as `power_watts`. What
+    /// could not be read is absent.
+    pub telemetry: BTreeMap<String, f64>,
+    /// The most memory that it has held on a device that has its own.
+    pub device_memory_bytes: Option<u64>,
 }

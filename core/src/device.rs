@@ -1,5 +1,7 @@
 //! What a backend can run on.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::text::quantity;
@@ -46,6 +48,12 @@ pub struct Device {
     pub device_clock: bool,
     /// Whether a reference should run here in preference to other devices.
     pub reference: bool,
+    /// A short name for `--device` and for ids, where its index would differ between machines.
+    pub alias: Option<String>,
+    /// Whether it runs only when `--device` asks for it.
+    pub on_request: bool,
+    /// All else worth knowing, such as its `architecture`.
+    pub facts: BTreeMap<String, String>,
 }
 
 impl Device {
@@ -60,6 +68,9 @@ impl Device {
             max_buffer_bytes: None,
             device_clock: false,
             reference: false,
+            alias: None,
+            on_request: false,
+            facts: BTreeMap::new(),
         }
     }
 

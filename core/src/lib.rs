@@ -16,9 +16,12 @@
 //! ```
 
 mod backend;
+mod compiled;
 mod device;
 mod element;
 mod error;
+#[doc(hidden)]
+pub mod host;
 mod logger;
 mod program;
 mod registry;
@@ -30,6 +33,7 @@ pub mod text;
 pub use backend::{
     Backend, Batch, Cache, Context, Details, DeviceTimes, Overrun, Profiler, Runner, Threading,
 };
+pub use compiled::{Compiled, CompiledKernel, CompiledLayer};
 pub use device::{Device, DeviceKind};
 pub use element::ElementType;
 pub use error::{Error, ErrorKind, Result, Warning};

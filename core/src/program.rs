@@ -1,5 +1,6 @@
 //! What a backend is asked to run.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hint::black_box;
 use std::path::PathBuf;
@@ -19,12 +20,14 @@ pub struct Program {
     pub body: Body,
     /// The threads that the user asked for, if any.
     pub threads: Option<usize>,
+    /// What the user set for this backend with `--set`. A backend refuses a key that it does not know.
+    pub settings: BTreeMap<String, String>,
 }
 
 impl Program {
     /// A program with no wish about threads.
     pub fn new(buffers: Vec<Buffer>, body: Body) -> Self {
-        Self { buffers, body, threads: None }
+        Self { buffers, body, threads: None, settings: BTreeMap::new() }
     }
 }
 

@@ -26,6 +26,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "cli")]
 pub use cli::main;
+pub use kernmark_bench_harness::conformance;
 pub use kernmark_bench_harness::{
     BackendDevices, Clock, Comparison, Comparisons, Environment, Gate, Generation, Isolation,
     Iteration, Layer, Options, Percentiles, ProfileTotals, Results, Status, TargetResult,
@@ -43,8 +44,16 @@ use kernmark_core::{LogAdapter, Registry};
 /// The backends of this build's features, and its plugins.
 fn registry() -> Result<Registry> {
     Registry::new(vec![
-        #[cfg(feature = "cpu-ref")]
+        #[cfg(feature = "cpu-kernels")]
         Arc::new(kernmark_backend_cpu_ref::CpuRef::default()),
+        #[cfg(feature = "cuda")]
+        Arc::new(kernmark_backend_cuda::Cuda::default()),
+        #[cfg(feature = "ort")]
+        Arc::new(kernmark_backend_ort::Ort::default()),
+        #[cfg(feature = "rocm")]
+        Arc::new(kernmark_backend_rocm::Rocm::default()),
+        #[cfg(feature = "tensorrt")]
+        Arc::new(kernmark_backend_cuda::TensorRt::default()),
         #[cfg(feature = "wgpu")]
         Arc::new(kernmark_backend_wgpu::Wgpu::default()),
     ])

@@ -2,12 +2,17 @@
 //!
 //! Programs use this through the `kernmark` crate, which re-exports the part that is stable.
 
+mod aligned;
+mod calls;
 mod compare;
 mod devices;
+pub mod files;
 mod iterations;
 mod notes;
+pub mod peak;
 mod profile;
 mod run;
+pub mod sweep;
 mod table;
 pub mod trace;
 

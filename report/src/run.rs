@@ -6,10 +6,10 @@ use std::fmt::{self, Write};
 use kernmark_bench_harness::{Clock, Comparison, Results, Status, TargetResult};
 use kernmark_core::text::{duration, printable, quantity, time_unit};
 
-use crate::ProfileSummary;
 use crate::notes::{self, bracket, note, ratio_cells};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
+use crate::{ProfileSummary, aligned, calls, sweep};
 
 /// A run's tables. Each profile shows at most `top_layers` of its layers.
 pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
@@ -21,8 +21,13 @@ pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
         for rows in results.results.chunk_by(|a, b| title(a) == title(b)) {
             case(out, rows, &verdicts)?;
             rows.iter().try_for_each(|row| profile(out, row, top_layers))?;
+            let is_here = |id: &String| rows.iter().any(|row| row.id == *id);
+            for alignment in results.aligned.iter().filter(|a| a.targets.iter().any(is_here)) {
+                aligned::tables(out, alignment, top_layers)?;
+            }
             writeln!(out)?;
         }
+        sweep::summary(out, results)?;
         let placed = results.results.iter().filter(|row| row.time.is_some());
         let devices = placed.map(|row| (backend(row), &row.device, row.host_time.is_some()));
         for (backend, device, has_clock) in devices.collect::<BTreeSet<_>>() {
@@ -56,7 +61,7 @@ struct Verdicts<'a> {
 }
 
 /// The values of some of a row's axes, each after a space.
-fn axes(row: &TargetResult, keep: impl Fn(&String) -> bool) -> String {
+pub fn axes(row: &TargetResult, keep: impl Fn(&String) -> bool) -> String {
     row.axes
         .iter()
         .filter(|(name, _)| keep(name))
@@ -64,24 +69,24 @@ fn axes(row: &TargetResult, keep: impl Fn(&String) -> bool) -> String {
         .collect()
 }
 
-fn title(row: &TargetResult) -> String {
+pub fn title(row: &TargetResult) -> String {
     format!("{}{}", row.workload, axes(row, |name| !row.variant_axes.contains(name)))
 }
 
-fn variant(row: &TargetResult) -> String {
+pub fn variant(row: &TargetResult) -> String {
     let old = row.against.as_ref().map(|against| format!(" ({against})")).unwrap_or_default();
     format!("{}{}{old}", row.variant, axes(row, |name| row.variant_axes.contains(name)))
 }
 
 /// The backend with its device's number, as the id ends.
-fn backend(row: &TargetResult) -> &str {
+pub fn backend(row: &TargetResult) -> &str {
     row.id
         .rfind(&format!("@{}", row.backend))
         .filter(|_| !row.backend.is_empty())
         .map_or("", |at| &row.id[at + 1..])
 }
 
-fn label(row: &TargetResult) -> String {
+pub fn label(row: &TargetResult) -> String {
     match backend(row) {
         "" => variant(row),
         backend => format!("{} on {backend}", variant(row)),
@@ -173,5 +178,5 @@ fn profile(out: &mut dyn Write, row: &TargetResult, top_layers: usize) -> fmt::R
             row.layers.len()
         )?;
     }
-    Ok(())
+    calls::tables(out, row, top_layers)
 }

@@ -44,7 +44,7 @@ pub fn add(row: &mut TargetResult, profile: Profile) {
                 name: span.name.clone(),
                 operation: span.attributes.operation.clone(),
                 nodes: span.attributes.nodes.clone(),
-                mean_ns: 0.0,
+                ..Layer::default()
             });
             layer.mean_ns += span.duration_ns as f64 / whole as f64;
         }

@@ -104,6 +104,9 @@ pub fn row(
     row.time = Some(time);
     if let Some(profile) = record.profile {
         layers::add(&mut row, profile);
+        crate::engines::trace_layers(&mut row, target);
     }
+    row.accuracy = record.accuracy;
+    crate::peak::add_ceilings(&mut row, target);
     row
 }

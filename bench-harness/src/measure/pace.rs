@@ -2,8 +2,8 @@
 
 use kernmark_core::{Batch, Cache};
 
-use crate::stats;
 use crate::worker::{Slice, Timed};
+use crate::{LaunchMode, Options, stats};
 
 /// A batch lasts this many times the clock's resolution and the cost of a call.
 pub const OVERHEADS_PER_BATCH: f64 = 100.0;
@@ -23,6 +23,7 @@ const SHORT_BATCH_NS: f64 = 5e6;
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
     cache: Cache,
+    most: u64,
     pub batch: u64,
     /// The clock's resolution plus the cost of a call.
     pub overhead_ns: f64,
@@ -38,9 +39,11 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(cache: Cache) -> Self {
+    pub fn new(options: &Options) -> Self {
+        let is_batched = options.cache == Cache::Warm && options.launch == LaunchMode::Batch;
         Self {
-            cache,
+            cache: options.cache,
+            most: if is_batched { MAX_BATCH } else { 1 },
             batch: 1,
             overhead_ns: 0.0,
             iteration_ns: f64::INFINITY,
@@ -54,8 +57,7 @@ impl Pace {
 
     fn wanted_batch(&self) -> u64 {
         let least_ns = LEAST_BATCH_NS.max(OVERHEADS_PER_BATCH * self.overhead_ns);
-        let most = if self.cache == Cache::Warm { MAX_BATCH } else { 1 };
-        ((least_ns / self.iteration_ns).ceil() as u64).clamp(1, most)
+        ((least_ns / self.iteration_ns).ceil() as u64).clamp(1, self.most)
     }
 
     /// Until the pace is fixed, learns the speed from a slice of batches of this size. The batch

@@ -38,10 +38,11 @@ pub fn profile(seat: &mut Seat<'_>, core: Option<usize>) -> Step {
 /// Runs plain and profiled slices in turn, so that a change in the machine's speed touches both.
 fn alternate(seat: &mut Seat<'_>, core: Option<usize>) -> Step<Profile> {
     seat.start(core, false)?;
-    let plain = seat.pace.timed_slice(true);
+    let mut plain = seat.pace.timed_slice(true);
+    plain.batch = plain.batch.counted();
     let batches = (plain.batches * plain.batch.iterations as usize).min(MOST_PER_SLICE);
     let profiled = Slice {
-        batch: Batch::new(1, plain.batch.cache),
+        batch: Batch::new(1, plain.batch.cache).counted(),
         batches,
         lead_in: plain.lead_in.min(batches),
         profiled: true,

@@ -8,8 +8,8 @@ use super::warmup::{Course, Goal, Settling};
 use crate::inputs::Check;
 use crate::plan::Target;
 use crate::verify::Verifier;
-use crate::worker::{Host, Inspection, Job, Prepared, Slice, Timed, Worker};
-use crate::{Generation, Options, Warmup};
+use crate::worker::{Host, Inspection, Job, Prepared, Slice, Timed, Usage, Worker};
+use crate::{Accuracy, Generation, Options, Warmup};
 
 /// Why a target has no time.
 #[derive(Clone, Debug)]
@@ -39,6 +39,10 @@ pub struct Record {
     pub overhead_ns: f64,
     /// Whether its times were still moving when a warm-up had to end.
     pub unsettled: bool,
+    /// How each of those processes had fared by the end of its timing.
+    pub usage: Vec<Usage>,
+    /// How near its first answer was to the expected one.
+    pub accuracy: Option<Accuracy>,
     pub profile: Option<Profile>,
     pub warnings: Vec<Warning>,
 }
@@ -54,6 +58,8 @@ impl Record {
         self.first = self.first.take().or(later.first);
         self.generations.extend(later.generations);
         self.checked_ns.extend(later.checked_ns);
+        self.usage.extend(later.usage);
+        self.accuracy = self.accuracy.take().or(later.accuracy);
         self.overhead_ns = later.overhead_ns;
         self.unsettled |= later.unsettled;
         self.profile = self.profile.take().or(later.profile);
@@ -120,7 +126,7 @@ impl<'a> Seat<'a> {
             is_reference,
             seed: options.seed,
             record,
-            pace: Pace::new(options.cache),
+            pace: Pace::new(options),
             settling: None,
             setup_ns: 0.0,
             worker: None,
@@ -176,6 +182,9 @@ impl<'a> Seat<'a> {
         let job = Job { backend, device: device.clone(), program, fills, seed: self.seed, core };
         let prepared = self.worker.insert(Worker::start(self.host)?).prepare(job)?;
         let seen = self.check(Check::Before)?;
+        if self.record.accuracy.is_none() {
+            self.record.accuracy = self.verifier.accuracy(&seen, self.is_reference);
+        }
         self.record.first.get_or_insert((prepared, seen.run_ns));
         Ok(seen)
     }
@@ -206,12 +215,14 @@ impl<'a> Seat<'a> {
         let judged = self.verifier.judge_timed(&seen);
         self.record
             .warn_once(judged.map_err(|why| Failure::Wrong(format!("after timing: {why}")))?);
-        drop(seen);
+        let Inspection { usage, outputs, .. } = seen;
+        drop(outputs);
         let checked_ns = self.check(Check::After)?.run_ns;
         self.dismiss();
         self.setup_ns += (self.host.timer.now_ns() - begun) as f64;
         if !self.samples.host_ns.is_empty() {
             self.record.unsettled |= self.course.capped == Some(true);
+            self.record.usage.push(usage);
             self.record.checked_ns.push(checked_ns);
             self.record.generations.push(std::mem::take(&mut self.samples));
         }
@@ -255,6 +266,7 @@ impl<'a> Seat<'a> {
 
     /// Runs one slice that counts.
     pub(super) fn time(&mut self, slice: Slice) -> Step {
+        let slice = Slice { batch: slice.batch.counted(), ..slice };
         let (timed, batch) = (self.worker()?.slice(slice)?, slice.batch.iterations);
         self.pace.adapt(batch, &timed);
         self.samples

@@ -51,7 +51,7 @@ impl Harness {
         Arc::clone(&self.stop)
     }
 
-    fn host(&self, options: &Options) -> Result<(Host, TempDir)> {
+    pub(crate) fn host(&self, options: &Options) -> Result<(Host, TempDir)> {
         let scratch = tempfile::Builder::new().prefix("kernmark-").tempdir().map_err(|error| {
             Error::new(
                 ErrorKind::Unavailable,
@@ -94,6 +94,8 @@ impl Harness {
             environment: Environment::capture(first_path, options, self.isolation),
             results: Vec::new(),
             comparisons: Vec::new(),
+            aligned: Vec::new(),
+            sweep: Default::default(),
             gate: None,
             interrupted: false,
         };
@@ -115,6 +117,7 @@ impl Harness {
             Ok::<_, Error>(())
         });
         results.interrupted = outcome.is_err() || self.stop.load(Ordering::Relaxed);
+        results.aligned = crate::engines::align(&results.results);
         results.environment.backends = planner.found.into_values().collect();
         for (fact, value) in results.results.iter().flat_map(|row| &row.build) {
             results.environment.build.entry(fact.clone()).or_default().insert(value.clone());

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use kernmark_core::{BufferId, ElementType, Role, Tensor, Warning};
 
-use crate::Verification;
 use crate::inputs::{Check, Fill, poison};
 use crate::worker::Inspection;
 use crate::workload::{Case, is_output};
+use crate::{Accuracy, Verification};
 use values::{Expected, magnitude};
 pub use values::{Tolerance, changed_input, describe_overrun};
 
@@ -88,6 +88,11 @@ impl Verifier {
         } else {
             Verification::Passed
         }
+    }
+
+    /// How near the first check's outputs are to what is expected, where something is.
+    pub fn accuracy(&self, _seen: &Inspection, _is_reference: bool) -> Option<Accuracy> {
+        None
     }
 
     /// The doubts that a check leaves, or why the target is wrong.

@@ -13,13 +13,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use kernmark_core::{Body, Device, Error, ErrorKind, Level, Logger, Registry, Result, Span, log};
+use kernmark_core::{
+    Body, Compiled, Device, Error, ErrorKind, Level, Logger, Program, Registry, Result, Span, log,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::inputs::Check;
 pub use child::serve_if_worker;
 use process::Process;
-pub use protocol::{Inspection, Job, Prepared};
+pub use protocol::{Inspection, Job, Prepared, Usage};
 use protocol::{Reply, Request};
 use session::Session;
 pub use slice::{Monotonic, Slice, Timed, Timer};
@@ -94,11 +96,13 @@ impl<'a> Worker<'a> {
     /// The time-out is on one compile or batch, so a request gets room for what else it does.
     fn limit(&self, request: &Request) -> Duration {
         const FILLING_NS_PER_BYTE: u64 = 50;
+        let compilations = |program: &Program| match &program.body {
+            Body::Steps(steps) => steps.len() as u32,
+            _ => 1,
+        };
         let (timeouts, extra_ns) = match request {
-            Request::Prepare(job) => match &job.program.body {
-                Body::Steps(steps) => (steps.len() as u32, 0),
-                _ => (1, 0),
-            },
+            Request::Prepare(job) => (compilations(&job.program), 0),
+            Request::Compile(_, _, program) => (compilations(program), 0),
             Request::Slice(_) => (1, Slice::LIMIT_NS),
             _ => (1, self.bytes.saturating_mul(FILLING_NS_PER_BYTE)),
         };
@@ -123,6 +127,14 @@ impl<'a> Worker<'a> {
 
     pub fn devices(&mut self, backend: &str) -> Result<Vec<Device>> {
         ask!(self, Request::Devices(backend.into()), Reply::Devices)
+    }
+
+    pub fn compile(&mut self, backend: &str, arch: &str, program: Program) -> Result<Compiled> {
+        ask!(
+            self,
+            Request::Compile(backend.into(), arch.into(), Box::new(program)),
+            Reply::Compiled
+        )
     }
 
     pub fn prepare(&mut self, job: Job) -> Result<Prepared> {

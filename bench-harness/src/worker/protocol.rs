@@ -3,7 +3,9 @@
 
 use std::io::{self, Read, Write};
 
-use kernmark_core::{BufferId, Details, Device, Level, Program, Result, Span, Tensor, Threading};
+use kernmark_core::{
+    BufferId, Compiled, Details, Device, Level, Program, Result, Span, Tensor, Threading,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +18,8 @@ pub const WORKER_FLAG: &str = "--kernmark-worker";
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Devices(String),
+    /// A backend, an architecture and a program.
+    Compile(String, String, Box<Program>),
     Prepare(Box<Job>),
     Check(Check),
     Inspect,
@@ -30,7 +34,7 @@ impl Request {
     pub fn activity(&self) -> &'static str {
         match self {
             Self::Devices(_) => "listing its devices",
-            Self::Prepare(_) | Self::StartProfiler => "compiling or loading",
+            Self::Compile(..) | Self::Prepare(_) | Self::StartProfiler => "compiling or loading",
             Self::Check(Check::Before) => "running its first iteration",
             Self::Check(Check::After) | Self::Inspect => "being verified after timing",
             Self::Overhead | Self::Slice(_) => "running a batch",
@@ -60,6 +64,7 @@ pub struct Answer {
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Devices(Vec<Device>),
+    Compiled(Compiled),
     Prepared(Prepared),
     Inspection(Inspection),
     Overhead(f64),
@@ -82,6 +87,15 @@ pub struct Inspection {
     /// A write outside a buffer or into an input.
     pub fault: Option<String>,
     pub outputs: Vec<(BufferId, Tensor)>,
+    pub usage: Usage,
+}
+
+/// How a process has fared so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub details: Details,
+    /// Its largest resident size, where it has a process of its own.
+    pub peak_memory_bytes: Option<u64>,
 }
 
 pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {

@@ -9,7 +9,7 @@ use kernmark_core::{
     Record, Registry, Result, Role, Runner, Tensor, Threading,
 };
 
-use super::protocol::{Answer, Inspection, Job, Prepared, Reply, Request};
+use super::protocol::{Answer, Inspection, Job, Prepared, Reply, Request, Usage};
 use super::slice::{Timer, overhead_ns, time_batch, time_slice};
 use crate::inputs::Check;
 use crate::workload::is_output;
@@ -86,7 +86,12 @@ impl Session {
         };
         Ok(match (request, &mut self.target) {
             (Request::Devices(name), _) => Reply::Devices(backend(&name)?.devices(cx)?),
+            (Request::Compile(name, arch, program), _) => {
+                Reply::Compiled(backend(&name)?.compile(&program, &arch, cx)?)
+            }
             (Request::Prepare(job), target) => {
+                // A worker that is used again frees its last target first.
+                *target = None;
                 let start = timer.now_ns();
                 let runner = backend(&job.backend)?.runner(&job.device, &job.program, cx)?;
                 let compile_ns = timer.now_ns() - start;
@@ -143,6 +148,7 @@ fn fill(runner: &mut dyn Runner, job: &Job, check: Check) -> Result<Vec<(BufferI
 impl Loaded {
     fn inspect(&mut self) -> Result<Inspection> {
         let buffers: &[Buffer] = &self.job.program.buffers;
+        let usage = Usage { details: self.runner.details(), peak_memory_bytes: None };
         let overrun = self.runner.guards()?.into_iter().next();
         let mut fault = overrun.map(|overrun| verify::describe_overrun(buffers, overrun));
         for (id, before) in &self.inputs {
@@ -152,6 +158,6 @@ impl Loaded {
         }
         let outputs = (0..buffers.len()).filter(|id| is_output(&buffers[*id]));
         let outputs = outputs.map(|id| Ok((id, self.runner.read(id)?))).collect::<Result<_>>()?;
-        Ok(Inspection { run_ns: 0, fault, outputs })
+        Ok(Inspection { run_ns: 0, fault, outputs, usage })
     }
 }

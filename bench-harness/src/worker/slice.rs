@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use kernmark_core::{Batch, Cache, Result, Runner};
+use kernmark_core::{Batch, Cache, DeviceTimes, Result, Runner};
 use serde::{Deserialize, Serialize};
 
 /// The host's clock. Tests put a fake one in its place.
@@ -47,6 +47,8 @@ pub struct Timed {
     pub host_ns: Vec<u64>,
     /// Each batch by the device's.
     pub device_ns: Vec<Option<f64>>,
+    /// Whether the device was throttled in each.
+    pub throttled: Vec<bool>,
     /// The whole slice, with what was not timed.
     pub wall_ns: u64,
 }
@@ -55,6 +57,7 @@ pub struct Timed {
 pub fn time_slice(runner: &mut dyn Runner, timer: &dyn Timer, slice: Slice) -> Result<Timed> {
     let mut host_ns = Vec::with_capacity(slice.batches);
     let mut device_ns = Vec::with_capacity(slice.batches);
+    let mut throttled = Vec::with_capacity(slice.batches);
     let begun = timer.now_ns();
     for _ in 0..slice.lead_in {
         time_batch(runner, timer, slice.batch)?;
@@ -62,10 +65,11 @@ pub fn time_slice(runner: &mut dyn Runner, timer: &dyn Timer, slice: Slice) -> R
     loop {
         let (host, device) = time_batch(runner, timer, slice.batch)?;
         host_ns.push(host);
-        device_ns.push(device);
+        device_ns.push(device.elapsed_ns);
+        throttled.push(device.throttled);
         let wall_ns = timer.now_ns() - begun;
         if host_ns.len() >= slice.batches || wall_ns > Slice::LIMIT_NS {
-            return Ok(Timed { host_ns, device_ns, wall_ns });
+            return Ok(Timed { host_ns, device_ns, throttled, wall_ns });
         }
     }
 }
@@ -75,7 +79,7 @@ pub fn time_batch(
     runner: &mut dyn Runner,
     timer: &dyn Timer,
     batch: Batch,
-) -> Result<(u64, Option<f64>)> {
+) -> Result<(u64, DeviceTimes)> {
     runner.arm(batch)?;
     let start = timer.now_ns();
     let outcome = runner.run(batch);
@@ -84,7 +88,9 @@ pub fn time_batch(
     // The device works while the host waits, so its time is impossible if it is the longer, by
     // more than the two clocks' rates and steps can differ.
     let possible = |ns: &f64| *ns > 0.0 && *ns <= 1.02 * host_ns as f64 + 1000.0;
-    Ok((host_ns, runner.collect()?.elapsed_ns.filter(possible)))
+    let mut device = runner.collect()?;
+    device.elapsed_ns = device.elapsed_ns.filter(possible);
+    Ok((host_ns, device))
 }
 
 /// The clock's resolution plus the cost of a call to `run`, each at its best.

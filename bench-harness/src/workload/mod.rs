@@ -86,6 +86,12 @@ impl Workload {
         })
     }
 
+    /// Reads several files. The models among them become variants of one workload.
+    pub fn read_all(paths: &[PathBuf], options: &Options) -> Result<Vec<Self>> {
+        let all = paths.iter().map(|path| Self::read(path, options));
+        model::join(all.collect::<Result<_>>()?, options)
+    }
+
     /// Closures, each a variant under its name. They have no buffers, so they are not verified.
     pub fn closures(name: &str, variants: Vec<(String, Closure)>) -> Result<Self> {
         let mut forms: Vec<Form> = Vec::new();

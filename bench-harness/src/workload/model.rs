@@ -248,3 +248,8 @@ fn default_extent(name: &str, place: usize, dims: &[Dim], element: ElementType) 
         _ => 128,
     }
 }
+
+/// The workloads, with all that are bare models made variants of one.
+pub fn join(workloads: Vec<super::Workload>, _options: &Options) -> Result<Vec<super::Workload>> {
+    Ok(workloads)
+}

@@ -1,8 +1,15 @@
 //! The command line.
 
+mod check;
 mod compare;
+mod completions;
 mod console;
 mod devices;
+mod engines;
+mod init;
+mod merge;
+mod peak;
+mod report;
 mod run;
 mod trace;
 mod values;
@@ -37,6 +44,18 @@ enum Command {
     Devices,
     /// Give verdicts between two stored runs
     Compare(compare::Args),
+    /// Write a small manifest that runs anywhere, with its kernels
+    Init(init::Args),
+    /// Compile without running; needs no GPU
+    Check(check::Args),
+    /// Render stored runs as HTML, Markdown or CSV
+    Report(report::Args),
+    /// Measure each device's bandwidth and arithmetic ceilings, and keep them for run
+    Peak(peak::Args),
+    /// Join the shards of a sweep
+    Merge(merge::Args),
+    /// Print the completions for a shell
+    Completions(completions::Args),
     /// Summarise, compare, export and record the traces of vendors' profilers
     #[command(subcommand)]
     Trace(trace::Command),
@@ -78,6 +97,12 @@ fn dispatch(cli: Cli, registry: Registry) -> Result<Exit> {
         Command::Run(args) => run::run(*args, &harness, &console),
         Command::Devices => devices::devices(&harness, &console),
         Command::Compare(args) => compare::compare(&args, &console),
+        Command::Init(args) => init::init(&args, &harness, &console),
+        Command::Check(args) => check::check(&args, &harness, &console),
+        Command::Report(args) => report::report(&args, &harness, &console),
+        Command::Peak(args) => peak::peak(&args, &harness, &console),
+        Command::Merge(args) => merge::merge(&args, &harness, &console),
+        Command::Completions(args) => completions::completions(&args, &harness, &console),
         Command::Trace(command) => trace::trace(command, &console),
     };
     outcome.inspect_err(|error| console.keep_in_log_file(error))

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernmark_bench_harness::{Harness, Options, Results, Status, Warmup, Workload, gate};
+use kernmark_bench_harness::{
+    Harness, LaunchMode, Options, Results, Status, Warmup, Workload, gate,
+};
 use kernmark_core::{Cache, Error, ErrorKind, Result};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -44,6 +46,9 @@ pub struct Args {
     /// warm, or cold to flush the caches before each iteration
     #[arg(long, default_value = "warm", value_parser = values::cache, help_heading = "Timing")]
     cache: Cache,
+    /// batch, or single to time each iteration alone, with the device idle before it
+    #[arg(long, default_value = "batch", value_parser = values::launch, help_heading = "Timing")]
+    launch: LaunchMode,
     /// Limit on one compile, load or batch
     #[arg(long, default_value = "60s", value_parser = values::duration, help_heading = "Timing")]
     timeout: Duration,
@@ -85,6 +90,10 @@ pub struct Args {
     against: Option<String>,
     #[command(flatten)]
     gate: GateArgs,
+    #[command(flatten)]
+    engines: super::engines::Args,
+    #[command(flatten)]
+    formats: super::report::Formats,
 }
 
 impl Args {
@@ -107,6 +116,8 @@ impl Args {
         (options.cache, options.seed, options.threads) = (self.cache, self.seed, self.threads);
         (options.profile, options.margin) =
             (self.profile || self.trace.is_some() || self.layers.is_some(), self.gate.margin);
+        options.launch = self.launch;
+        self.engines.apply(&mut options)?;
         if self.gate.fail_on_regression && options.count.is_some() {
             return Err(Error::invalid(
                 "a fixed count gives no verdict for --fail-on-regression; leave out --count and unset COUNT",
@@ -147,8 +158,8 @@ pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
     console.protect(inputs())?;
     let timeline =
         args.trace.as_ref().map(|path| Timeline::new(path, inputs(), console)).transpose()?;
-    let workloads: Vec<_> =
-        args.paths.iter().map(|path| Workload::read(path, &options)).collect::<Result<_>>()?;
+    let outputs = args.formats.open(inputs().chain(&args.trace), console)?;
+    let workloads = Workload::read_all(&args.paths, &options)?;
 
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, harness.stop_flag()).map_err(|error| {
@@ -168,7 +179,7 @@ pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
         shown.try_for_each(|row| write!(out, "{}", kernmark_report::iterations(row)))?;
         write!(out, "{}", kernmark_report::results(&results, args.layers.unwrap_or(15)))
     });
-    let emitted = console.emit(&results, text);
+    let emitted = console.emit(&results, text).and(outputs.write(&results));
     emitted.and(timeline.map_or(Ok(()), |timeline| timeline.write(&results, console)))?;
     exit(&results, &options)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernmark_bench_harness::{MAX_COUNT, Warmup};
+use kernmark_bench_harness::{LaunchMode, MAX_COUNT, Warmup};
 use kernmark_core::Cache;
 
 type Parsed<T> = Result<T, String>;
@@ -42,6 +42,14 @@ pub fn cache(text: &str) -> Parsed<Cache> {
         "warm" => Ok(Cache::Warm),
         "cold" => Ok(Cache::Cold),
         _ => Err("give warm or cold".into()),
+    }
+}
+
+pub fn launch(text: &str) -> Parsed<LaunchMode> {
+    match text {
+        "batch" => Ok(LaunchMode::Batch),
+        "single" => Ok(LaunchMode::Single),
+        _ => Err("give batch or single".into()),
     }
 }
 

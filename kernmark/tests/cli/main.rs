@@ -7,12 +7,26 @@ mod support;
 mod bad_input;
 #[cfg(feature = "cpu-ref")]
 mod comparing;
+#[cfg(all(feature = "cpu-ref", feature = "ort"))]
+mod engines;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
+mod gpu;
+#[cfg(feature = "cpu-ref")]
+mod init;
 #[cfg(feature = "cpu-ref")]
 mod kernels;
 #[cfg(feature = "cpu-ref")]
 mod models;
 #[cfg(feature = "cpu-ref")]
 mod output;
+#[cfg(feature = "cpu-ref")]
+mod peak;
+#[cfg(feature = "cpu-ref")]
+mod report;
+#[cfg(feature = "cpu-ref")]
+mod sweeps;
+#[cfg(all(feature = "cpu-ref", feature = "tensorrt"))]
+mod tensorrt;
 mod trace;
 #[cfg(feature = "cpu-ref")]
 mod verification;

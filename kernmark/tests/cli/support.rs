@@ -72,7 +72,8 @@ impl Folder {
         let variables: Vec<_> =
             line.split_whitespace().map_while(|word| word.split_once('=')).collect();
         command.args(line.split_whitespace().skip(variables.len()));
-        command.current_dir(self.0.path()).env_remove("COUNT").envs(variables);
+        command.current_dir(self.0.path()).env_remove("COUNT");
+        command.env("KERNMARK_CACHE", self.path("cache")).envs(variables);
         command
     }
 

@@ -1,0 +1,132 @@
+//! Finds the devices that a case's variants run on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kernmark_core::{Device, Error, ErrorKind, Level, Result, log};
+
+use super::{Target, split_baseline};
+use crate::worker::{Host, Worker};
+use crate::workload::{Case, Form, suggestion};
+use crate::{BackendDevices, Options};
+
+/// Asks each backend for its devices when they are first needed, in a worker, so that the harness
+/// itself never loads a driver.
+pub struct Planner<'a> {
+    host: &'a Host,
+    options: &'a Options,
+    pub found: BTreeMap<String, BackendDevices>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(host: &'a Host, options: &'a Options) -> Self {
+        Self { host, options, found: BTreeMap::new() }
+    }
+
+    pub fn devices(&mut self, backend: &str) -> Result<&BackendDevices> {
+        if self.host.registry.get(backend).is_none() {
+            let hint = suggestion(backend, self.host.registry.iter().map(|backend| backend.name()));
+            return Err(Error::invalid(format!("this build has no backend `{backend}`; {hint}")));
+        }
+        if !self.found.contains_key(backend) {
+            let (devices, reason) = match Worker::start(self.host)
+                .and_then(|mut w| w.devices(backend))
+            {
+                Ok(devices) if devices.is_empty() => (devices, Some("it found no device".into())),
+                Ok(devices) => (devices, None),
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                Err(error) => (Vec::new(), Some(error.to_string())),
+            };
+            log!(&*self.host.logger, Level::Info, "{backend} has {} device(s)", devices.len());
+            self.found
+                .insert(backend.into(), BackendDevices { name: backend.into(), reason, devices });
+        }
+        Ok(&self.found[backend])
+    }
+
+    /// The backends that run a form, each with the place of the first body that it can take.
+    fn backends_of(&self, form: &Form) -> Vec<(&'a str, usize)> {
+        let body = |languages: &[&str]| {
+            form.bodies.iter().position(|(name, _)| languages.contains(&&**name))
+        };
+        let backends = self.host.registry.iter();
+        backends.filter_map(|backend| Some((backend.name(), body(backend.languages())?))).collect()
+    }
+
+    /// A form on each device of a backend, or once with the reason that it has none.
+    fn placed(&mut self, unplaced: &Target, backend: &str, body: usize) -> Result<Vec<Target>> {
+        let settings = self.options.settings.get(backend).cloned().unwrap_or_default();
+        let found = self.devices(backend)?;
+        let places = found.devices.iter().map(|device| Ok((device.clone(), body)));
+        let target = |place| Target {
+            backend: backend.into(),
+            place,
+            settings: settings.clone(),
+            ..unplaced.clone()
+        };
+        Ok(places.chain(found.reason.clone().map(Err)).map(target).collect())
+    }
+
+    /// The case's targets that the options select.
+    pub fn targets(
+        &mut self,
+        workload: &str,
+        case: &Arc<Case>,
+        against: Option<&str>,
+    ) -> Result<Vec<Target>> {
+        let (options, mut targets) = (self.options, Vec::new());
+        let baseline = options.baseline.as_deref().map(|baseline| split_baseline(baseline).0);
+        let selects =
+            |list: &[String], name: &str| list.is_empty() || list.iter().any(|entry| entry == name);
+        for (place, form) in case.forms.iter().enumerate() {
+            if !selects(&options.variants, &form.variant) && baseline != Some(&form.variant) {
+                continue;
+            }
+            let languages: Vec<_> = form.bodies.iter().map(|(language, _)| &**language).collect();
+            let unplaced = Target {
+                workload: workload.into(),
+                case: Arc::clone(case),
+                form: place,
+                backend: String::new(),
+                place: Err(format!("no backend of this build runs {}", languages.join(" or "))),
+                against: against.map(String::from),
+                threads: options.threads,
+                settings: BTreeMap::new(),
+            };
+            let backends = self.backends_of(form);
+            for &(backend, body) in
+                backends.iter().filter(|(name, _)| selects(&options.backends, name))
+            {
+                targets.extend(self.placed(&unplaced, backend, body)?);
+            }
+            if backends.is_empty() && options.backends.is_empty() {
+                targets.push(unplaced);
+            }
+        }
+        if let Some(text) = options.device.as_deref().map(str::to_lowercase) {
+            // A kind is never taken for part of a name: software may call itself a GPU.
+            let matches = |device: &Device| match &*text {
+                "cpu" | "gpu" => device.kind.to_string() == text,
+                _ => device.name.to_lowercase().contains(&text),
+            };
+            targets.retain(|target| target.device().is_some_and(matches));
+        }
+        Ok(targets)
+    }
+
+    /// The target that gives the right answer for another's case, whatever the options select.
+    pub fn reference(&mut self, other: &Target) -> Result<Option<Target>> {
+        let Some(form) = other.case.reference else { return Ok(None) };
+        let (unplaced, mut first) = (Target { form, ..other.clone() }, None);
+        for (backend, body) in self.backends_of(unplaced.form()) {
+            for target in self.placed(&unplaced, backend, body)?.into_iter().filter(Target::can_run)
+            {
+                if target.device().is_some_and(|device| device.reference) {
+                    return Ok(Some(target));
+                }
+                first.get_or_insert(target);
+            }
+        }
+        Ok(first)
+    }
+}

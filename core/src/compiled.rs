@@ -1,0 +1,39 @@
+//! What a compiler says of a program that it accepted.
+
+use serde::{Deserialize, Serialize};
+
+/// The outcome of [`Backend::compile`](crate::Backend::compile).
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// The compiler's warnings, against the user's files and lines.
+    pub log: String,
+    /// What each kernel needs.
+    pub kernels: Vec<CompiledKernel>,
+    /// A model's layers as the engine fused them.
+    pub layers: Vec<CompiledLayer>,
+}
+
+/// What one kernel needs of a device. What the compiler does not tell is absent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CompiledKernel {
+    /// Its `entry` in the manifest.
+    pub name: String,
+    /// The vector registers of each work-item.
+    pub registers: Option<u64>,
+    /// The static shared memory of each work-group.
+    pub shared_bytes: Option<u64>,
+    /// The registers that each work-item spills to memory.
+    pub spill_bytes: Option<u64>,
+}
+
+/// One layer of an engine.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CompiledLayer {
+    /// Its name in the engine.
+    pub name: String,
+    /// The model's nodes that it came from.
+    pub nodes: Vec<String>,
+}

@@ -1,0 +1,47 @@
+//! Where things are on the user's machine. Internal to kernmark's own crates.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::{Error, ErrorKind, Result};
+
+/// The folder that an environment variable names, unless it is unset or empty.
+pub fn folder_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// The folder for one kind of thing that outlasts a run. It may not exist yet.
+pub fn cache_folder(kind: &str) -> Result<PathBuf> {
+    let root = folder_in("KERNMARK_CACHE").or_else(|| Some(dirs::cache_dir()?.join("kernmark")));
+    root.map(|root| root.join(kind)).ok_or_else(|| {
+        Error::new(ErrorKind::Unavailable, "there is no folder to cache in; set KERNMARK_CACHE")
+    })
+}
+
+/// The roots of the active Python and conda environments.
+pub fn environments() -> impl Iterator<Item = PathBuf> {
+    ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_in)
+}
+
+/// The folders that pip installs into: the active environments', else those of `python3`.
+pub fn site_packages() -> Vec<PathBuf> {
+    let pythons = environments().flat_map(|root| entries(&root.join("lib"), "python3"));
+    let active: Vec<_> = pythons.map(|python| python.join("site-packages")).collect();
+    if !active.is_empty() {
+        return active;
+    }
+    // Starting Python is slow, so it is asked last.
+    let code = "import site; print(site.getusersitepackages(), *site.getsitepackages(), sep='\\n')";
+    let said = Command::new("python3").args(["-I", "-c", code]).stdin(Stdio::null()).output();
+    let said = said.map(|said| said.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&said).lines().map(PathBuf::from).collect()
+}
+
+/// The entries of a folder whose names start so, in order of name.
+pub fn entries(folder: &Path, start: &str) -> Vec<PathBuf> {
+    let all = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let named = all.filter(|entry| entry.file_name().to_string_lossy().starts_with(start));
+    let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

@@ -1,0 +1,1 @@
+//! An OpenCL backend, written as a plugin for kernmark.

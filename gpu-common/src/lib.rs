@@ -1,0 +1,1 @@
+//! The runner and profiler that CUDA and HIP share. Internal to kernmark.
