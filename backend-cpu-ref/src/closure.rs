@@ -1,28 +1,46 @@
 //! Runs a Rust closure.
 
-use kernmark_core::{Batch, BufferId, Closure, Details, Result, Runner, Tensor, Warning};
+use kernmark_core::closure::{Closure, Loop, MAX_PARAMETERS, Value};
+use kernmark_core::{
+    Arg, Batch, BufferId, Details, Error, Overrun, Program, Result, Runner, Tensor, Threading,
+    Warning,
+};
 
+use crate::c::memory::Guarded;
 use crate::flush::Flusher;
 use crate::no_buffer;
 
 pub struct Calls {
     closure: Closure,
+    code: Loop,
+    memory: Vec<Guarded>,
     flusher: Flusher,
 }
 
 impl Calls {
-    pub fn new(closure: Closure) -> Self {
-        Self { closure, flusher: Flusher::default() }
+    pub fn new(program: &Program, closure: &Closure) -> Result<Self> {
+        let code = closure.code.clone().ok_or_else(|| {
+            Error::invalid(
+                "a new start of this program has no such closure; `main` must build the same \
+                 workloads each time, whatever its arguments",
+            )
+        })?;
+        let buffers = program.buffers.iter().enumerate();
+        let memory = buffers.map(|(id, buffer)| Guarded::new(id, buffer)).collect::<Result<_>>()?;
+        Ok(Self { closure: closure.clone(), code, memory, flusher: Flusher::default() })
     }
 }
 
 impl Runner for Calls {
-    fn write(&mut self, buffer: BufferId, _: &[u8]) -> Result<()> {
-        Err(no_buffer(buffer))
+    fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
+        let contents = self.memory.get_mut(buffer).map(Guarded::contents);
+        let contents = contents.filter(|contents| contents.len() == bytes.len());
+        contents.ok_or_else(|| no_buffer(buffer))?.copy_from_slice(bytes);
+        Ok(())
     }
 
     fn read(&mut self, buffer: BufferId) -> Result<Tensor> {
-        Err(no_buffer(buffer))
+        self.memory.get_mut(buffer).ok_or_else(|| no_buffer(buffer))?.tensor()
     }
 
     fn arm(&mut self, batch: Batch) -> Result<()> {
@@ -31,8 +49,28 @@ impl Runner for Calls {
     }
 
     fn run(&mut self, batch: Batch) -> Result<()> {
-        self.closure.run(batch.iterations);
-        Ok(())
+        let args = &self.closure.args;
+        // On the stack, since this is timed.
+        let mut values: [_; MAX_PARAMETERS] = std::array::from_fn(|place| match args.get(place) {
+            Some(Arg::Scalar(scalar)) => Value::Scalar(*scalar),
+            _ => Value::Bytes(&mut []),
+        });
+        for (id, memory) in self.memory.iter_mut().enumerate() {
+            let place = args.iter().position(|arg| matches!(arg, Arg::Buffer(own) if *own == id));
+            if let Some(value) = place.and_then(|place| values.get_mut(place)) {
+                *value = Value::Bytes(memory.contents());
+            }
+        }
+        let done = values.get_mut(..args.len()).and_then(|all| (self.code)(all, batch.iterations));
+        done.ok_or_else(|| Error::invalid("the arguments are not those that the closure takes"))
+    }
+
+    fn guards(&mut self) -> Result<Vec<Overrun>> {
+        Ok(self.memory.iter_mut().filter_map(Guarded::overrun).collect())
+    }
+
+    fn threading(&self) -> Threading {
+        self.closure.threads.map_or(Threading::Unknown, Threading::Threads)
     }
 
     fn details(&self) -> Details {

@@ -28,7 +28,7 @@ impl Backend for CpuRef {
     }
 
     fn languages(&self) -> &[&str] {
-        if cfg!(feature = "onnx") { &["c", "onnx", "rust"] } else { &["c", "rust"] }
+        if cfg!(feature = "onnx") { &["c", "onnx", "closure"] } else { &["c", "closure"] }
     }
 
     fn devices(&self, _: &Context) -> Result<Vec<Device>> {
@@ -46,7 +46,7 @@ impl Backend for CpuRef {
             Body::Steps(steps) => Box::new(c::Pipeline::new(program, steps, cx)?),
             #[cfg(feature = "onnx")]
             Body::Model(path) => Box::new(onnx::Inference::new(program, path)?),
-            Body::Closure(call) => Box::new(closure::Calls::new(call.clone())),
+            Body::Closure(call) => Box::new(closure::Calls::new(program, call)?),
             _ => return Err(unsupported("run")),
         })
     }

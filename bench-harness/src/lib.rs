@@ -47,4 +47,4 @@ pub use run::*;
 pub use samples::{Generation, Iteration};
 pub use sweep::*;
 pub use worker::{Isolation, serve_if_worker};
-pub use workload::Workload;
+pub use workload::{Workload, builder};

@@ -49,6 +49,8 @@ pub struct TargetResult {
     pub pinned: Vec<String>,
     /// The variant's name.
     pub variant: String,
+    /// The file of the model, if it is one.
+    pub model: Option<String>,
     /// The backend's name; empty where no backend runs the variant's languages.
     pub backend: String,
     /// The device's name; empty where there was none.
@@ -69,7 +71,7 @@ pub struct TargetResult {
     pub throughput: Option<Throughput>,
     /// That throughput against the device's peaks, where they have been measured.
     pub ceiling: Option<Ceiling>,
-    /// How its iterations were launched, in words, such as `warm, batches of 64 by graph replay`.
+    /// How its iterations were launched, in words, such as `cold, single` or `warm, graph replay of 64`.
     pub mode: Option<String>,
     /// The batches that were timed while the device held its clock down.
     pub throttled: u64,
@@ -109,6 +111,9 @@ pub struct TargetResult {
     pub warnings: Vec<Warning>,
     /// Every reading of every process.
     pub samples: Vec<Generation>,
+    /// The spans of one typical profiled iteration.
+    #[serde(serialize_with = "known_parts")]
+    pub timeline: Vec<Span>,
     /// The profile's spans after warm-up. Result files do not hold them.
     #[serde(skip)]
     pub spans: Vec<Span>,
@@ -213,6 +218,8 @@ pub struct Throughput {
     pub bytes_per_second: Option<f64>,
     /// Floating-point operations, where the manifest gives them.
     pub flops_per_second: Option<f64>,
+    /// The items of a model's batch.
+    pub samples_per_second: Option<f64>,
 }
 
 /// The warm-up of one process.
@@ -322,6 +329,16 @@ pub struct Gate {
     pub judged: usize,
     /// The candidates that are slower even after correcting for that number, or do not work.
     pub regressions: Vec<String>,
+}
+
+/// Spans without the many attributes that each lacks.
+fn known_parts<S: serde::Serializer>(spans: &[Span], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut all = serde_json::to_value(spans).map_err(serde::ser::Error::custom)?;
+    let attributes = all.as_array_mut().into_iter().flatten().map(|span| &mut span["attributes"]);
+    for known in attributes.filter_map(serde_json::Value::as_object_mut) {
+        known.retain(|_, value| !value.is_null());
+    }
+    all.serialize(serializer)
 }
 
 macro_rules! display_as_in_json {

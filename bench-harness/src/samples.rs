@@ -21,6 +21,8 @@ pub struct Generation {
     /// Each timed batch by the device's clock, null where its reading was unusable. Empty where the
     /// device has no clock.
     pub(crate) device_ns: Vec<Option<f64>>,
+    /// The places of the timed batches in which the device held its clock down, in order.
+    pub(crate) throttled: Vec<usize>,
 }
 
 /// One batch, as `--show-iterations` prints it.
@@ -33,6 +35,8 @@ pub struct Iteration {
     pub host_ns: f64,
     /// The time of each by the device's clock.
     pub device_ns: Option<f64>,
+    /// Whether the device held its clock down meanwhile.
+    pub throttled: bool,
 }
 
 impl Generation {
@@ -42,6 +46,7 @@ impl Generation {
             batch,
             host_ns: ns as f64 / batch as f64,
             device_ns: None,
+            throttled: false,
         })
     }
 
@@ -50,19 +55,34 @@ impl Generation {
         (0..self.host_ns.len()).map(|index| Iteration {
             batch: self.batch,
             host_ns: self.host_ns[index] as f64 / self.batch as f64,
-            device_ns: self.reading(Clock::Device, index),
+            device_ns: self.device_ns.get(index).and_then(|ns| Some((*ns)? / self.batch as f64)),
+            throttled: self.was_throttled(index),
         })
     }
 
     pub(crate) fn push_slice(&mut self, timed: &Timed, device_clock: bool) {
         self.slices.push(timed.host_ns.len());
+        let places = (self.host_ns.len()..).zip(&timed.throttled);
+        self.throttled.extend(places.filter_map(|(place, was)| was.then_some(place)));
         self.host_ns.extend(&timed.host_ns);
         if device_clock {
             self.device_ns.extend(&timed.device_ns);
         }
     }
 
+    fn was_throttled(&self, index: usize) -> bool {
+        self.throttled.binary_search(&index).is_ok()
+    }
+
+    /// Throttled batches are dropped, unless they are the most: that is then the device's speed.
+    pub(crate) fn keeps_throttled(&self) -> bool {
+        2 * self.throttled.len() > self.host_ns.len()
+    }
+
     fn reading(&self, clock: Clock, index: usize) -> Option<f64> {
+        if self.was_throttled(index) && !self.keeps_throttled() {
+            return None;
+        }
         let batch_ns = match clock {
             // A clock that did not tick gives its least step, since logarithms are taken.
             Clock::Host => self.host_ns[index].max(1) as f64,
@@ -90,6 +110,7 @@ impl Generation {
         let batches = self.slices.iter().try_fold(0_usize, |sum, count| sum.checked_add(*count));
         self.batch > 0
             && !self.host_ns.is_empty()
+            && self.throttled.is_sorted()
             && batches == Some(self.host_ns.len())
             && [0, self.host_ns.len()].contains(&self.device_ns.len())
             && self.device_ns.iter().flatten().all(|ns| (1e-9..1e19).contains(ns))

@@ -23,6 +23,11 @@ pub trait Backend: Send + Sync {
     /// Its devices. With none, an [`ErrorKind::Unavailable`] that says what to install.
     fn devices(&self, cx: &Context) -> Result<Vec<Device>>;
 
+    /// What to install for a device that it knows by this alias but does not have here.
+    fn remedy(&self, _alias: &str) -> Option<String> {
+        None
+    }
+
     /// Those of the `named` architectures that are this backend's to compile for; with none named,
     /// its usual ones. The default, `None`, is for a backend that has no such choice.
     fn architectures(&self, _named: &[String]) -> Option<Vec<String>> {

@@ -16,6 +16,8 @@
 //! ```
 
 mod backend;
+#[doc(hidden)]
+pub mod closure;
 mod compiled;
 mod device;
 mod element;
@@ -39,7 +41,7 @@ pub use element::ElementType;
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use logger::{Level, LogAdapter, Logger, Record, StreamLogger};
 pub use program::{
-    Arg, Body, Buffer, BufferId, Closure, Launch, Program, Role, Scalar, Source, Step,
+    Arg, Body, Buffer, BufferId, Launch, Program, Role, Scalar, Source, Step,
 };
 pub use registry::Registry;
 #[doc(hidden)]

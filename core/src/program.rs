@@ -1,13 +1,12 @@
 //! What a backend is asked to run.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::hint::black_box;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::closure::Closure;
 use crate::{ElementType, Error, Result, tensor};
 
 /// One variant with every axis resolved, in one language.
@@ -39,8 +38,8 @@ pub enum Body {
     Steps(Vec<Step>),
     /// One inference of the ONNX model in this file. Its language is `onnx`.
     Model(PathBuf),
-    /// One call of a closure. Its language is `rust`, and it cannot leave its process.
-    #[serde(skip)]
+    /// One call of a closure. Its language is `closure`.
+    #[doc(hidden)]
     Closure(Closure),
 }
 
@@ -163,37 +162,4 @@ pub struct Launch {
     pub size: Option<[u32; 3]>,
     /// Dynamic shared memory of each group.
     pub shared_bytes: u32,
-}
-
-/// A Rust closure, with a loop compiled around it so that an iteration costs no indirect call.
-#[derive(Clone)]
-pub struct Closure(Arc<dyn Fn(u64) + Send + Sync>);
-
-impl Closure {
-    /// Wraps a closure. What it returns counts as used, so the work is not optimised away.
-    pub fn new<R>(call: impl Fn() -> R + Send + Sync + 'static) -> Self {
-        Self(Arc::new(move |iterations| {
-            // Unrolled, so that the counter and its branch stay out of the shortest times.
-            for _ in 0..iterations / 4 {
-                black_box(call());
-                black_box(call());
-                black_box(call());
-                black_box(call());
-            }
-            for _ in 0..iterations % 4 {
-                black_box(call());
-            }
-        }))
-    }
-
-    /// Calls the closure this many times.
-    pub fn run(&self, iterations: u64) {
-        (self.0)(iterations);
-    }
-}
-
-impl fmt::Debug for Closure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Closure")
-    }
 }

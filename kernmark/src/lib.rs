@@ -32,7 +32,7 @@ pub use kernmark_bench_harness::{
     Iteration, Layer, Options, Percentiles, ProfileTotals, Results, Status, TargetResult,
     Throughput, Time, Verdict, Verification, Warmup, WarmupResult, Workload, compare,
 };
-pub use kernmark_core::{Cache, Closure, Error, ErrorKind, Result, Warning};
+pub use kernmark_core::{Cache, Error, ErrorKind, Result, Warning};
 #[cfg(feature = "cli")]
 pub use kernmark_report::ProfileSummary;
 #[cfg(feature = "cli")]

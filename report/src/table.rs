@@ -13,13 +13,14 @@ pub enum Align {
 
 /// A column that is empty in every row is left out.
 pub struct Table {
-    columns: Vec<(&'static str, Align)>,
-    rows: Vec<Vec<String>>,
+    pub columns: Vec<(String, Align)>,
+    pub rows: Vec<Vec<String>>,
 }
 
 impl Table {
-    pub fn new(columns: &[(&'static str, Align)]) -> Self {
-        Self { columns: columns.to_vec(), rows: Vec::new() }
+    pub fn new(columns: &[(&str, Align)]) -> Self {
+        let columns = columns.iter().map(|&(heading, align)| (printable(heading), align));
+        Self { columns: columns.collect(), rows: Vec::new() }
     }
 
     /// Adds a row, which may stop short of the last columns.
@@ -40,7 +41,7 @@ impl fmt::Display for Table {
         let mut table = comfy_table::Table::new();
         table
             .load_style(presets::NOTHING)
-            .set_header(used.iter().map(|&column| self.columns[column].0));
+            .set_header(used.iter().map(|&column| &self.columns[column].0));
         table.add_rows(self.rows.iter().map(|row| used.iter().map(|&column| &row[column])));
         for (shown, &column) in table.column_iter_mut().zip(&used) {
             shown.set_padding((2, 0));

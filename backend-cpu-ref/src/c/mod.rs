@@ -2,7 +2,7 @@
 
 mod compile;
 mod kernel;
-mod memory;
+pub mod memory;
 
 use std::time::Instant;
 

@@ -1,11 +1,13 @@
 //! Turns what was measured into results. Nothing here runs anything.
 
 mod comparison;
+mod conditions;
 mod doubts;
 mod layers;
 mod time;
+mod timeline;
 
-use kernmark_core::{Cache, ErrorKind, Threading, Warning};
+use kernmark_core::{Body, Cache, ErrorKind, Threading, Warning};
 
 use crate::measure::{Failure, Record};
 use crate::plan::Target;
@@ -25,6 +27,10 @@ pub fn blank_row(target: &Target, options: &Options) -> TargetResult {
         variant_axes: form.axes.keys().cloned().collect(),
         pinned: case.pinned.clone(),
         variant: form.variant.clone(),
+        model: form.bodies.iter().find_map(|(_, body)| match body {
+            Body::Model(path) => Some(path.display().to_string()),
+            _ => None,
+        }),
         backend: target.backend.clone(),
         device: target.device().map(|device| device.name.clone()).unwrap_or_default(),
         against: target.against.clone(),
@@ -97,14 +103,17 @@ pub fn row(
     row.host_time = (clock == Clock::Device).then(|| time::summarise(samples, Clock::Host).0);
 
     let (work, per_second) = (target.case.work, |amount: f64| amount / time.median_ns * 1e9);
-    row.throughput = work.bytes.or(work.flops).map(|_| Throughput {
+    row.throughput = work.bytes.or(work.flops).or(work.samples).map(|_| Throughput {
         bytes_per_second: work.bytes.map(per_second),
         flops_per_second: work.flops.map(per_second),
+        samples_per_second: work.samples.map(per_second),
     });
     row.time = Some(time);
+    conditions::add(&mut row, &record.usage);
     if let Some(profile) = record.profile {
         layers::add(&mut row, profile);
         crate::engines::trace_layers(&mut row, target);
+        row.timeline = timeline::typical(&row.spans);
     }
     row.accuracy = record.accuracy;
     crate::peak::add_ceilings(&mut row, target);

@@ -6,24 +6,26 @@ use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use kernmark_core::{Level, Logger, Registry};
+use kernmark_core::{Body, Level, Logger, Registry};
 
 use super::Monotonic;
-use super::protocol::{self, WORKER_FLAG};
+use super::protocol::{self, Reply, Request, WORKER_FLAG};
 use super::session::{Held, Session};
+use crate::builder;
 
 /// Serves as a worker if this process was started as one, and then says how to exit. A `main` that
-/// asks for [`Isolation::Workers`](crate::Isolation) calls this before all else.
-pub fn serve_if_worker(registry: &Registry) -> Option<ExitCode> {
+/// asks for [`Isolation::Workers`](crate::Isolation) calls this before all else, with the
+/// workloads that it has built.
+pub fn serve_if_worker(registry: &Registry, own: &[builder::Workload]) -> Option<ExitCode> {
     let mut args = std::env::args_os().skip(1);
     let scratch = args.next().filter(|flag| flag == WORKER_FLAG).and(args.next())?;
     let session = Session::new(registry.clone(), Arc::new(Monotonic::default()), scratch.into());
     // It ends only when the channel does, which is when the parent has gone.
-    let _ = serve(session);
+    let _ = serve(session, own);
     Some(ExitCode::FAILURE)
 }
 
-fn serve(mut session: Session) -> io::Result<()> {
+fn serve(mut session: Session, own: &[builder::Workload]) -> io::Result<()> {
     // Should the parent have died before this call, the first read below fails.
     #[cfg(target_os = "linux")]
     {
@@ -38,11 +40,27 @@ fn serve(mut session: Session) -> io::Result<()> {
 
     let mut reader = BufReader::new(&channel);
     loop {
-        let (level, request) = protocol::receive(&mut reader)?;
+        let (level, mut request) = protocol::receive(&mut reader)?;
+        if let Request::Prepare(job) = &mut request
+            && let Body::Closure(closure) = &mut job.program.body
+        {
+            closure.code = own.iter().find_map(|workload| workload.code_of(&closure.name));
+        }
         let verbose = level == Level::Verbose;
         log::set_max_level(if verbose { log::LevelFilter::Info } else { log::LevelFilter::Off });
-        protocol::send(&channel, &session.answer(level, request))?;
+        let mut answer = session.answer(level, request);
+        if let Ok(Reply::Inspection(seen)) = &mut answer.reply {
+            seen.usage.peak_memory_bytes = peak_memory_bytes();
+        }
+        protocol::send(&channel, &answer)?;
     }
+}
+
+/// `getrusage` would not do: its figure starts from that of the process that started this one.
+fn peak_memory_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? << 10)
 }
 
 /// Passes on what Rust libraries, such as wgpu and tract, say through the `log` crate. It is all

@@ -1,4 +1,5 @@
-//! Integer expressions over axes: `+ - * / %`, brackets, `min`, `max` and `ceil_div`.
+//! Integer expressions over axes: `+ - * / %`, brackets, `min`, `max` and `ceil_div`, and C's
+//! comparisons and logic, which give 1 or 0.
 
 use std::collections::BTreeSet;
 
@@ -24,6 +25,10 @@ pub enum Operator {
     Min,
     Max,
     CeilDiv,
+    /// True where the left side is less than, equal to or greater than the right.
+    Compare([bool; 3]),
+    And,
+    Or,
 }
 
 impl Expr {
@@ -32,9 +37,9 @@ impl Expr {
             return Err(format!("an expression may have at most {MAX_LENGTH} characters"));
         }
         let mut parser = Parser { rest: text };
-        let parsed = parser.sum().and_then(|expr| match parser.rest.trim() {
+        let parsed = parser.either().and_then(|expr| match parser.rest.trim() {
             "" => Ok(expr),
-            _ => Err(parser.expected("an operator (+ - * / %)")),
+            _ => Err(parser.expected("an operator (+ - * / % == != < <= > >= && ||)")),
         });
         parsed.map_err(|why| format!("`{text}` is not an integer expression: {why}"))
     }
@@ -49,8 +54,15 @@ impl Expr {
             }
             Self::Apply(operator, operands) => (operator, &**operands),
         };
-        let (left, right) = (left.value(point)?, right.value(point)?);
+        let left = left.value(point)?;
+        // As in C, so that the left side can guard a division on the right.
+        if matches!((operator, left != 0), (Operator::And, false) | (Operator::Or, true)) {
+            return Ok((left != 0).into());
+        }
+        let right = right.value(point)?;
         let value = match operator {
+            Operator::And | Operator::Or => Some((right != 0).into()),
+            Operator::Compare(holds) => Some(holds[(left.cmp(&right) as i8 + 1) as usize].into()),
             Operator::Add => left.checked_add(right),
             Operator::Subtract => left.checked_sub(right),
             Operator::Multiply => left.checked_mul(right),
@@ -90,13 +102,23 @@ struct Parser<'a> {
 
 type Parsed = Result<Expr, String>;
 
+/// A longer symbol comes before any that it starts with.
+const COMPARISONS: [(&str, [bool; 3]); 6] = [
+    ("<=", [true, true, false]),
+    (">=", [false, true, true]),
+    ("==", [false, true, false]),
+    ("!=", [true, false, true]),
+    ("<", [true, false, false]),
+    (">", [false, false, true]),
+];
+
 impl Parser<'_> {
-    fn take(&mut self, symbol: char) -> bool {
+    fn take(&mut self, symbol: &str) -> bool {
         let after = self.rest.trim_start().strip_prefix(symbol);
         after.inspect(|after| self.rest = after).is_some()
     }
 
-    fn require(&mut self, symbol: char) -> Result<(), String> {
+    fn require(&mut self, symbol: &str) -> Result<(), String> {
         if self.take(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
     }
 
@@ -109,31 +131,56 @@ impl Parser<'_> {
 
     fn chain(
         &mut self,
-        operators: &[(char, Operator)],
+        operators: &[(&str, Operator)],
         operand: fn(&mut Self) -> Parsed,
     ) -> Parsed {
         let mut left = operand(self)?;
-        while let Some(&(_, operator)) = operators.iter().find(|(symbol, _)| self.take(*symbol)) {
+        while let Some(&(_, operator)) = operators.iter().find(|(symbol, _)| self.take(symbol)) {
             left = Expr::Apply(operator, Box::new([left, operand(self)?]));
         }
         Ok(left)
     }
 
+    fn either(&mut self) -> Parsed {
+        self.chain(&[("||", Operator::Or)], Self::both)
+    }
+
+    fn both(&mut self) -> Parsed {
+        self.chain(&[("&&", Operator::And)], Self::comparison)
+    }
+
+    fn comparison(&mut self) -> Parsed {
+        let (left, mut operators) = (self.sum()?, COMPARISONS.into_iter());
+        let Some((_, holds)) = operators.find(|(symbol, _)| self.take(symbol)) else {
+            return Ok(left);
+        };
+        let right = self.sum()?;
+        // C would compare the first comparison's 0 or 1, which nobody means.
+        if COMPARISONS.iter().any(|(symbol, _)| self.rest.trim_start().starts_with(symbol)) {
+            return Err("comparisons do not chain; join them with &&".into());
+        }
+        Ok(Expr::Apply(Operator::Compare(holds), Box::new([left, right])))
+    }
+
     fn sum(&mut self) -> Parsed {
-        self.chain(&[('+', Operator::Add), ('-', Operator::Subtract)], Self::product)
+        self.chain(&[("+", Operator::Add), ("-", Operator::Subtract)], Self::product)
     }
 
     fn product(&mut self) -> Parsed {
         use Operator::{Divide, Multiply, Remainder};
-        self.chain(&[('*', Multiply), ('/', Divide), ('%', Remainder)], Self::atom)
+        self.chain(&[("*", Multiply), ("/", Divide), ("%", Remainder)], Self::atom)
     }
 
     fn atom(&mut self) -> Parsed {
-        if self.take('-') {
+        if self.take("-") {
             return Ok(Expr::Apply(Operator::Subtract, Box::new([Expr::Number(0), self.atom()?])));
         }
-        if self.take('(') {
-            return self.sum().and_then(|inner| self.require(')').map(|()| inner));
+        if self.take("!") {
+            let is_zero = Operator::Compare([false, true, false]);
+            return Ok(Expr::Apply(is_zero, Box::new([Expr::Number(0), self.atom()?])));
+        }
+        if self.take("(") {
+            return self.either().and_then(|inner| self.require(")").map(|()| inner));
         }
         let start = self.rest.trim_start();
         let (word, rest) = start.split_at(start.find(|c| !is_word(c)).unwrap_or(start.len()));
@@ -147,7 +194,7 @@ impl Parser<'_> {
                 .map(Expr::Number)
                 .map_err(|_| format!("`{word}` is not a 64-bit integer"));
         }
-        if !self.take('(') {
+        if !self.take("(") {
             return Ok(Expr::Axis(word.into()));
         }
         let operator = match word {
@@ -157,7 +204,7 @@ impl Parser<'_> {
             _ => return Err(format!("no function `{word}`; there are min, max and ceil_div")),
         };
         let (left, (), right, ()) =
-            (self.sum()?, self.require(',')?, self.sum()?, self.require(')')?);
+            (self.either()?, self.require(",")?, self.either()?, self.require(")")?);
         Ok(Expr::Apply(operator, Box::new([left, right])))
     }
 }
@@ -180,12 +227,22 @@ mod tests {
     }
 
     #[test]
+    fn conditions_give_one_or_zero_and_stop_once_decided() {
+        let against = |right| ["<", "<=", "==", "!=", ">=", ">"].map(|sign| value(&format!("n {sign} {right}")).unwrap());
+        assert_eq!([999, 1000, 1001].map(against), [[0, 0, 0, 1, 1, 1], [0, 1, 1, 0, 1, 0], [1, 1, 0, 1, 0, 0]]);
+        assert_eq!(value("n % 8 == 0 && !(n > 5) || 7 && n"), Ok(1));
+        assert_eq!([value("0 && n / 0"), value("n || n / 0")], [Ok(0), Ok(1)]);
+    }
+
+    #[test]
     fn each_fault_is_named() {
         for (text, fault) in [
             ("n / (n - 1000)", "division by zero"),
             ("n * n * n * n * n * n * n", "overflows"),
             ("m", "no axis `m`"),
-            ("n << 2", "expected an operator"),
+            ("n << 2", "expected a number or an axis at `< 2`"),
+            ("n = 2", "expected an operator"),
+            ("1 < n < 5", "join them with &&"),
             ("1.5", "at `.5`"),
             ("1e6", "not a 64-bit integer"),
             ("min(n)", "expected `,`"),

@@ -3,6 +3,7 @@
 
 mod against;
 mod axes;
+pub mod builder;
 mod expr;
 mod manifest;
 mod model;
@@ -12,7 +13,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::{Body, Buffer, Closure, Error, Result, Role, Tensor, Warning};
+use kernmark_core::{Body, Buffer, Error, Result, Role, Tensor, Warning};
 
 use crate::Options;
 use crate::inputs::Fill;
@@ -20,7 +21,7 @@ use crate::verify::Tolerance;
 pub use against::OldVersion;
 pub use axes::{Point, check_size, describe_point};
 
-/// Something to verify and time: a manifest, a model or closures.
+/// A manifest, a model or a builder's workload, expanded into its cases.
 #[derive(Clone, Debug)]
 pub struct Workload {
     pub(crate) name: String,
@@ -55,6 +56,8 @@ pub struct Case {
 pub struct Work {
     pub bytes: Option<f64>,
     pub flops: Option<f64>,
+    /// The items in a model's batch.
+    pub samples: Option<f64>,
 }
 
 /// A variant at one point of its own axes.
@@ -72,41 +75,27 @@ impl Workload {
         let extension = path.extension().map(|e| e.to_string_lossy().to_lowercase());
         let (name, cases) = match extension.as_deref() {
             _ if path.is_dir() => return Err(neither(path, "is a folder")),
-            Some("toml") => manifest::read(path, options)?,
+            Some("toml") => manifest::read(&manifest::Document::read(path)?, options)?,
             // A hub's cache keeps models under names with no extension.
             Some("onnx") | None => (None, model::cases(path, &Default::default(), options)?),
             Some(_) => return Err(neither(path, "is of another kind")),
         };
-        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let cases = cases.into_iter().map(Arc::new).collect();
-        Ok(Self {
+        Ok(Self::named(name, Some(path), cases))
+    }
+
+    fn named(name: Option<String>, path: Option<&Path>, cases: Vec<Case>) -> Self {
+        let stem = || path.and_then(Path::file_stem).unwrap_or_default().to_string_lossy().into();
+        Self {
             name: name.filter(|name| !name.is_empty()).unwrap_or_else(stem),
-            path: Some(path.to_owned()),
-            cases,
-        })
+            path: path.map(Path::to_owned),
+            cases: cases.into_iter().map(Arc::new).collect(),
+        }
     }
 
     /// Reads several files. The models among them become variants of one workload.
     pub fn read_all(paths: &[PathBuf], options: &Options) -> Result<Vec<Self>> {
         let all = paths.iter().map(|path| Self::read(path, options));
         model::join(all.collect::<Result<_>>()?, options)
-    }
-
-    /// Closures, each a variant under its name. They have no buffers, so they are not verified.
-    pub fn closures(name: &str, variants: Vec<(String, Closure)>) -> Result<Self> {
-        let mut forms: Vec<Form> = Vec::new();
-        for (variant, closure) in variants {
-            if forms.iter().any(|form| form.variant == variant) {
-                return Err(Error::invalid(format!("`{name}` has two variants named `{variant}`")));
-            }
-            let bodies = vec![("rust".into(), Body::Closure(closure))];
-            forms.push(Form { variant, axes: Point::new(), bodies });
-        }
-        if forms.is_empty() {
-            return Err(Error::invalid(format!("`{name}` has no variant; give it a closure")));
-        }
-        let cases = vec![Arc::new(Case { forms, ..Case::default() })];
-        Ok(Self { name: name.into(), path: None, cases })
     }
 }
 

@@ -3,6 +3,7 @@
 mod check;
 mod compare;
 mod completions;
+mod conformance;
 mod console;
 mod devices;
 mod engines;
@@ -54,6 +55,8 @@ enum Command {
     Peak(peak::Args),
     /// Join the shards of a sweep
     Merge(merge::Args),
+    /// Test that backends keep their side of the contract, on their devices
+    Conformance(conformance::Args),
     /// Print the completions for a shell
     Completions(completions::Args),
     /// Summarise, compare, export and record the traces of vendors' profilers
@@ -75,7 +78,7 @@ enum Exit {
 /// Call it before anything else: the executable is started again as a worker for each target.
 pub fn main() -> ExitCode {
     let registry = crate::registry();
-    if let Some(status) = registry.as_ref().ok().and_then(serve_if_worker) {
+    if let Some(status) = registry.as_ref().ok().and_then(|registry| serve_if_worker(registry, &[])) {
         return status;
     }
     let exit =
@@ -92,7 +95,7 @@ pub fn main() -> ExitCode {
 
 fn dispatch(cli: Cli, registry: Registry) -> Result<Exit> {
     let console = Console::new(cli.output)?;
-    let harness = Harness::new(registry, console.logger(), Isolation::Workers);
+    let harness = Harness::new(registry.clone(), console.logger(), Isolation::Workers);
     let outcome = match cli.command {
         Command::Run(args) => run::run(*args, &harness, &console),
         Command::Devices => devices::devices(&harness, &console),
@@ -103,6 +106,7 @@ fn dispatch(cli: Cli, registry: Registry) -> Result<Exit> {
         Command::Peak(args) => peak::peak(&args, &harness, &console),
         Command::Merge(args) => merge::merge(&args, &harness, &console),
         Command::Completions(args) => completions::completions(&args, &harness, &console),
+        Command::Conformance(args) => conformance::conformance(&args, &registry, &console),
         Command::Trace(command) => trace::trace(command, &console),
     };
     outcome.inspect_err(|error| console.keep_in_log_file(error))

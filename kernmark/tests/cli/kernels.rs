@@ -171,23 +171,6 @@ fn a_language_with_no_backend_is_skipped_and_nothing_to_run_is_a_failure() {
 }
 
 #[test]
-fn closures_run_in_the_calling_process_and_a_panic_is_a_row() {
-    use kernmark::{Closure, Isolation, Options, Status, Workload};
-    let variants = vec![
-        ("sum".into(), Closure::new(|| (0..100_u64).map(std::hint::black_box).sum::<u64>())),
-        ("empty".into(), Closure::new(|| ())),
-        ("panics".into(), Closure::new(|| panic!("on purpose"))),
-    ];
-    let results =
-        kernmark::run(&[Workload::closures("c", variants).unwrap()], &Options::default()).unwrap();
-    let statuses: Vec<_> = results.results.iter().map(|row| row.status).collect();
-    assert_eq!(statuses, [Status::Ok, Status::Ok, Status::Crashed]);
-    assert_eq!(results.environment.isolation, Isolation::InProcess);
-    assert!(results.comparisons[0].warnings.iter().any(|warning| warning.code == "in-process"));
-    assert!(Workload::closures("none", Vec::new()).is_err());
-}
-
-#[test]
 fn a_define_with_a_point_is_a_float_in_c() {
     let folder = Folder::new();
     let code = "K(plain) { EACH y[i] = x[i] / 2; }\n#ifdef T\nK(half) { EACH y[i] = 1 / T * x[i]; }\n#endif";

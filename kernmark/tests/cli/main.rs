@@ -27,6 +27,12 @@ mod report;
 mod sweeps;
 #[cfg(all(feature = "cpu-ref", feature = "tensorrt"))]
 mod tensorrt;
+#[cfg(feature = "cpu-ref")]
+mod library;
+#[cfg(feature = "cpu-ref")]
+mod conformance;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
+mod standin;
 mod trace;
 #[cfg(feature = "cpu-ref")]
 mod verification;

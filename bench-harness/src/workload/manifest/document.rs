@@ -1,9 +1,12 @@
 //! A manifest's text, and messages that point into it.
 
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use kernmark_core::closure::{Loop, Takes};
 use kernmark_core::{Error, Result};
 use serde::de::DeserializeOwned;
 use toml::Spanned;
@@ -15,10 +18,25 @@ use crate::workload::{Point, describe_point, suggestion};
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
 
 pub struct Document {
-    pub path: PathBuf,
+    /// Its path or its workload, for messages.
+    pub name: String,
     /// The absolute folder that its paths are relative to.
     pub folder: PathBuf,
     text: String,
+    /// How much of the text is a file's. The rest is the builder's.
+    file_bytes: Option<usize>,
+    pub additions: Additions,
+}
+
+/// What a builder has that TOML cannot hold.
+#[derive(Clone, Default)]
+pub struct Additions {
+    /// The name that a worker knows the builder by.
+    pub workload: String,
+    /// Sources, by the file names that stand for them.
+    pub sources: HashMap<String, Arc<str>>,
+    /// Closures, by variant.
+    pub closures: HashMap<String, (Vec<Takes>, Loop)>,
 }
 
 impl Document {
@@ -27,7 +45,20 @@ impl Document {
         let absolute =
             std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
         let folder = absolute.parent().unwrap_or(&absolute).to_owned();
-        Ok(Self { path: path.to_owned(), folder, text })
+        let (name, additions) = (path.display().to_string(), Additions::default());
+        Ok(Self { name, folder, file_bytes: Some(text.len()), text, additions })
+    }
+
+    /// An empty manifest in the working directory.
+    pub fn unsaved(name: &str) -> Result<Self> {
+        let folder = std::env::current_dir().map_err(|error| Error::invalid(error.to_string()))?;
+        let (name, additions) = (format!("the workload `{name}`"), Additions::default());
+        Ok(Self { name, folder, text: String::new(), file_bytes: None, additions })
+    }
+
+    pub fn append(&mut self, text: &str, additions: Additions) {
+        self.text.extend(["\n", text]);
+        self.additions = additions;
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
@@ -39,6 +70,10 @@ impl Document {
             } else if self.text[..self.text.floor_char_boundary(span.start)].ends_with("source = ")
             {
                 "; name the language, as in { c = \"kernel.c\" }"
+            } else if self.text[..self.text.floor_char_boundary(span.start)].ends_with("where = ")
+                && error.message().contains("a sequence")
+            {
+                "; `where` goes at the top of the file, above the first [table]"
             } else if written.contains(['\u{a0}', '\u{200b}', '“', '”', '‘', '’']) {
                 "; retype it, since it has a special space or a curly quote, as pasted text may"
             } else {
@@ -56,7 +91,9 @@ impl Document {
             (before.matches('\n').count() + 1, before[start..].chars().count() + 1);
         let shown: String =
             self.text[start..].lines().next().unwrap_or("").chars().take(160).collect();
-        Error::invalid(format!("{}:{line}:{column}: {message}\n  | {shown}", self.path.display()))
+        let is_saved = self.file_bytes.is_some_and(|bytes| span.start <= bytes);
+        let place = if is_saved { format!(":{line}:{column}") } else { String::new() };
+        Error::invalid(format!("{}{place}: {message}\n  | {shown}", self.name))
     }
 
     /// As [`Document::error`], for a value that is wrong at one point of the axes.
@@ -120,6 +157,9 @@ impl Document {
 pub fn reword(message: &str) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
     match (message.split(" `").next(), names.next()) {
+        (Some("unknown field"), Some("where")) => {
+            "`where` goes at the top of the file, above the first [table]".into()
+        }
         (Some("unknown field"), Some(key)) => {
             format!("unknown key `{key}`; {}", suggestion(key, names))
         }

@@ -2,11 +2,11 @@
 
 mod buffers;
 mod document;
+mod filter;
 mod schema;
 mod steps;
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use kernmark_core::{Error, Result};
 use serde::Deserialize;
@@ -16,12 +16,15 @@ use super::axes::{self, Axes};
 use super::{Case, Form, Point, Work, model, suggestion};
 use crate::verify::Tolerance;
 use crate::{Options, SCHEMA};
-use document::Document;
+pub use document::{Additions, Document};
+use filter::Filter;
 use schema::{Manifest, Number, Step, axes_of};
 
+/// The most combinations that `where` is asked about.
+const MAX_COMBINATIONS: f64 = 2e6;
+
 /// The workload's name, if it gives one, and its cases.
-pub fn read(path: &Path, options: &Options) -> Result<(Option<String>, Vec<Case>)> {
-    let document = &Document::read(path)?;
+pub fn read(document: &Document, options: &Options) -> Result<(Option<String>, Vec<Case>)> {
     check_schema(document)?;
     let manifest: Manifest = document.parse()?;
     let mut axes = Axes::new();
@@ -37,8 +40,12 @@ pub fn read(path: &Path, options: &Options) -> Result<(Option<String>, Vec<Case>
     let mut cases = match &manifest.model {
         None => kernel_cases(document, &manifest, &axes, options)?,
         Some(file) if manifest.buffers.is_empty() && manifest.variants.is_empty() => {
-            model::cases(&document.file(file.get_ref()), &axes, options)
-                .map_err(|error| document.error(file.span(), error))?
+            let cases = model::cases(&document.file(file.get_ref()), &axes, options)
+                .map_err(|error| document.error(file.span(), error))?;
+            let names = cases.iter().take(1).flat_map(|case| case.axes.keys().map(|name| &**name));
+            let filter = Filter::new(document, &manifest, &[names.collect()])?;
+            let kept = |case: Case| Ok(filter.keeps(&case.axes)?.then_some(case));
+            cases.into_iter().map(kept).filter_map(Result::transpose).collect::<Result<_>>()?
         }
         Some(file) => {
             let message =
@@ -46,6 +53,10 @@ pub fn read(path: &Path, options: &Options) -> Result<(Option<String>, Vec<Case>
             return Err(document.error(file.span(), message));
         }
     };
+    if let Some(conditions) = manifest.conditions.as_ref().filter(|_| cases.is_empty()) {
+        let message = "`where` drops every combination; loosen it, or give the axes other values";
+        return Err(document.error(conditions.span(), message));
+    }
     let tolerance = tolerance(document, &manifest)?;
     for case in &mut cases {
         let amount = |number: &Option<Spanned<Number>>| {
@@ -93,7 +104,7 @@ fn kernel_cases(
     axes: &Axes,
     options: &Options,
 ) -> Result<Vec<Case>> {
-    let whole = |error: Error| error.at(document.path.display());
+    let whole = |error: Error| error.at(&document.name);
     if manifest.variants.is_empty() {
         return Err(whole(Error::invalid(
             "nothing to run; add a [[variants.NAME]] step or a `model`",
@@ -107,28 +118,44 @@ fn kernel_cases(
     };
     let reference = manifest.verify.reference.as_ref().map(place_of).transpose()?;
     let (case_axes, own_axes) = split_axes(manifest, axes, reference);
-    axes::check_size(axes::count(&case_axes) * own_axes.iter().map(axes::count).sum::<f64>())
-        .map_err(whole)?;
+    let (cases, forms) = (axes::count(&case_axes), own_axes.iter().map(axes::count).sum::<f64>());
+    let is_filtered = manifest.conditions.is_some() && cases * forms <= MAX_COMBINATIONS;
+    axes::check_size(if is_filtered { cases.max(forms) } else { cases * forms }).map_err(whole)?;
+    let names = own_axes.iter().map(|own| own.keys().chain(case_axes.keys()).map(|name| &**name).collect());
+    let filter = Filter::new(document, manifest, &names.collect::<Vec<_>>())?;
 
     let steps = steps::Steps::new(document, manifest)?;
     let mut buffers = buffers::Buffers::new(document, options);
     let own_points: Vec<_> = own_axes.iter().map(axes::points).collect();
-    let case = |point: Point| {
-        let mut case = Case { axes: point, ..Case::default() };
+    let (mut cases, mut targets) = (Vec::new(), 0);
+    for mut point in axes::points(&case_axes) {
+        if !filter.keeps(&point)? {
+            continue;
+        }
+        let mut case = Case { axes: point.clone(), ..Case::default() };
         buffers.add_to(&mut case, manifest)?;
         for (place, (variant, written)) in manifest.variants.iter().enumerate() {
-            if reference == Some(place) {
-                case.reference = Some(case.forms.len());
-            }
+            point.clone_from(&case.axes);
             for own in &own_points[place] {
-                let point = case.axes.clone().into_iter().chain(own.clone()).collect();
-                let bodies = steps.bodies(written, &point)?;
-                case.forms.push(Form { variant: variant.clone(), axes: own.clone(), bodies });
+                point.extend(own.clone());
+                if filter.keeps(&point)? {
+                    if reference == Some(place) {
+                        case.reference.get_or_insert(case.forms.len());
+                    }
+                    let bodies = steps.bodies(variant, written, &point)?;
+                    case.forms.push(Form { variant: variant.clone(), axes: own.clone(), bodies });
+                }
             }
         }
-        Ok(case)
-    };
-    axes::points(&case_axes).into_iter().map(case).collect()
+        if case.reference.is_some() != reference.is_some() && !case.forms.is_empty() {
+            let point = super::describe_point(&case.axes);
+            return Err(filter.error(format!("`where` leaves variants at {point} without their reference")));
+        }
+        targets += case.forms.len();
+        axes::check_size(targets as f64).map_err(whole)?;
+        cases.extend((!case.forms.is_empty()).then_some(case));
+    }
+    Ok(cases)
 }
 
 /// The axes of the cases, and each variant's own.

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use indexmap::IndexMap;
 use kernmark_core::{ElementType, Role};
 use serde::Deserialize;
-use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use toml::Spanned;
 
 use crate::workload::expr::Expr;
@@ -21,6 +21,8 @@ pub struct Manifest {
     pub model: Option<Spanned<String>>,
     #[serde(default)]
     pub axes: IndexMap<String, Spanned<Vec<i64>>>,
+    #[serde(rename = "where")]
+    pub conditions: Option<Spanned<Conditions>>,
     #[serde(default)]
     pub work: Work,
     #[serde(default)]
@@ -97,6 +99,9 @@ pub enum Number {
     Integer(Expr),
     Float(f64),
 }
+
+/// One expression, or a list of them.
+pub struct Conditions(pub Vec<Expr>);
 
 /// A bare name, or a table.
 pub enum NameOr<T> {
@@ -197,5 +202,28 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for NameOr<T> {
             }
         }
         deserializer.deserialize_any(Any(PhantomData))
+    }
+}
+
+impl<'de> Deserialize<'de> for Conditions {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Any;
+        impl<'de> Visitor<'de> for Any {
+            type Value = Conditions;
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a condition in quotes, or a list of them")
+            }
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Conditions, E> {
+                Ok(Conditions(vec![Expr::parse(text).map_err(E::custom)?]))
+            }
+            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Conditions, A::Error> {
+                let mut all = Vec::new();
+                while let Some(text) = list.next_element::<String>()? {
+                    all.push(Expr::parse(&text).map_err(de::Error::custom)?);
+                }
+                Ok(Conditions(all))
+            }
+        }
+        deserializer.deserialize_any(Any)
     }
 }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use kernmark_core::{Arg, Body, ElementType, Launch, Result, Scalar, Source, Step};
+use kernmark_core::closure::{Closure, Takes};
+use kernmark_core::{Arg, Body, ElementType, Launch, Result, Role, Scalar, Source, Step};
 use serde::Deserialize;
 use serde::de::value::{Error as NameError, StrDeserializer};
 use toml::Spanned;
@@ -31,7 +32,8 @@ pub struct Steps<'a> {
 impl<'a> Steps<'a> {
     /// Reads every source.
     pub fn new(document: &'a Document, manifest: &'a Manifest) -> Result<Self> {
-        let mut texts = HashMap::new();
+        let given = document.additions.sources.iter();
+        let mut texts: HashMap<_, _> = given.map(|(name, text)| (&**name, text.clone())).collect();
         let steps = manifest.variants.values().flat_map(Spanned::get_ref);
         for (language, file) in steps.flat_map(|step| step.source.get_ref()) {
             let is_near = |usual: &&str| {
@@ -42,6 +44,9 @@ impl<'a> Steps<'a> {
             {
                 let message = format!("unknown key `{language}`; did you mean `{usual}`?");
                 return Err(document.error(file.span(), message));
+            }
+            if language == "closure" {
+                return Err(document.error(file.span(), "only a program can give a closure"));
             }
             if !texts.contains_key(&**file.get_ref()) {
                 let text = read_text(&document.file(file.get_ref()), MAX_SOURCE_BYTES).map_err(
@@ -61,12 +66,24 @@ impl<'a> Steps<'a> {
     /// The pipeline in each language that all its steps are written in.
     pub fn bodies(
         &self,
+        variant: &str,
         written: &Spanned<Vec<schema::Step>>,
         point: &Point,
     ) -> Result<Vec<(String, Body)>> {
         let steps = written.get_ref();
         let resolved: Vec<_> =
             steps.iter().map(|step| self.step(step, point)).collect::<Result<_>>()?;
+        if let Some((takes, code)) = self.document.additions.closures.get(variant) {
+            let ([step], [written]) = (&resolved[..], &steps[..]) else {
+                let message = "a closure must be its variant's only step";
+                return Err(self.document.error(written.span(), message));
+            };
+            self.check_parameters(variant, takes, written, step)?;
+            let name = (self.document.additions.workload.clone(), variant.into());
+            let (args, code) = (step.args.clone(), Some(Arc::clone(code)));
+            let closure = Closure { name, args, threads: step.threads, code };
+            return Ok(vec![("closure".into(), Body::Closure(closure))]);
+        }
         let in_language = |language: &String| {
             let with_source = |(written, step): (&schema::Step, &Step)| {
                 let file = written.source.get_ref().get(language)?.get_ref();
@@ -87,6 +104,35 @@ impl<'a> Steps<'a> {
             return Err(self.document.error(written.span(), message));
         }
         Ok(bodies)
+    }
+
+    fn check_parameters(&self, variant: &str, takes: &[Takes], written: &schema::Step, step: &Step) -> Result<()> {
+        let mut seen = Vec::new();
+        for ((takes, arg), written) in takes.iter().zip(&step.args).zip(&written.args) {
+            let (Takes::Slice(element) | Takes::MutSlice(element), Arg::Buffer(id)) = (takes, arg) else {
+                continue;
+            };
+            let Some((name, buffer)) = self.manifest.buffers.get_index(*id) else { continue };
+            let (has, role) = (buffer.get_ref().element, buffer.get_ref().role);
+            let wanted = match has {
+                ElementType::F16 | ElementType::Bf16 => ElementType::U16,
+                ElementType::Bool => ElementType::U8,
+                other => other,
+            };
+            let fault = if wanted != *element {
+                format!("as a slice of {element}, but it holds {has}; take a slice of {wanted}")
+            } else if role == Role::In && matches!(takes, Takes::MutSlice(_)) {
+                format!("as `&mut`, but it is an input; take `&[{wanted}]`")
+            } else if seen.contains(id) {
+                "twice; take it once".into()
+            } else {
+                seen.push(*id);
+                continue;
+            };
+            let message = format!("the closure `{variant}` takes `{name}` {fault}");
+            return Err(self.document.error(written.span(), message));
+        }
+        Ok(())
     }
 
     fn step(&self, written: &schema::Step, point: &Point) -> Result<Step> {
