@@ -45,6 +45,8 @@ pub struct Options {
     pub shapes: BTreeMap<String, Vec<usize>>,
     /// `.npy` files for inputs.
     pub inputs: BTreeMap<String, PathBuf>,
+    /// `.npy` files that outputs must match.
+    pub expected: BTreeMap<String, PathBuf>,
     /// The threads of a model or an OpenMP kernel; `None` for all cores.
     pub threads: Option<usize>,
     /// For each backend by name, its own settings.
@@ -73,6 +75,7 @@ impl Default for Options {
             profile: false,
             shapes: BTreeMap::new(),
             inputs: BTreeMap::new(),
+            expected: BTreeMap::new(),
             threads: None,
             seed: 1,
         }

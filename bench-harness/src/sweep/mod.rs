@@ -1,8 +1,96 @@
 //! Runs of many cases: tuning, shards, and going on after a crash.
 
+use std::collections::BTreeMap;
+
+use kernmark_core::Warning;
 use serde::{Deserialize, Serialize};
+
+use crate::workload::{Point, describe_point};
+use crate::{Comparison, Environment, Results, TargetResult};
 
 /// What tuning found, and how a run was split and joined.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
-pub struct Sweep {}
+pub struct Sweep {
+    /// For each case and device that has several configurations, the best of them.
+    pub best: Vec<Best>,
+    /// The options, and a digest of each source. Runs that agree in all of them have one plan.
+    /// Empty unless the run is a shard or was written to a file.
+    pub plan: BTreeMap<String, String>,
+    /// The number of shards that the plan was split into.
+    pub shards: Option<usize>,
+    /// Where each case was measured. Empty unless the run was split or resumed.
+    pub parts: Vec<Part>,
+    /// The shards that a merge was not given.
+    pub missing: Vec<usize>,
+    /// The shards that were stopped before their last case.
+    pub unfinished: Vec<usize>,
+    /// Whether rows keep only some of their samples, as in a large plan. Figures are from all.
+    pub thinned: bool,
+    /// Doubts about the whole, such as shards from unlike machines.
+    pub warnings: Vec<Warning>,
+}
+
+/// The fastest configuration of one case on one device. A configuration is a target whose variant
+/// has axes of its own.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Best {
+    /// The case, as [`TargetResult::case`] names it.
+    pub case: String,
+    /// The backend's name.
+    pub backend: String,
+    /// The device's name.
+    pub device: String,
+    /// The id of the fastest configuration.
+    pub id: String,
+    /// Those that were measured in full and are not surely slower, the fastest first.
+    pub ties: Vec<String>,
+    /// Those that screening could not tell from it, but that the full comparison had no room for.
+    pub close: Vec<String>,
+    /// Each other configuration that was measured in full, against the fastest.
+    pub comparisons: Vec<Comparison>,
+    /// The configurations that were tried.
+    pub configurations: usize,
+    /// Those of them that were wrong, failed, crashed or timed out.
+    pub failed: usize,
+}
+
+/// The cases that one start of kernmark measured, on one machine.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Part {
+    /// Its shard, from 1, where the run was split.
+    pub shard: Option<usize>,
+    /// Where and how it ran.
+    pub environment: Environment,
+    /// Its cases, as [`TargetResult::case`] names them, each with its place in the whole plan.
+    pub cases: BTreeMap<String, usize>,
+}
+
+fn case_name(workload: &str, axes: &Point) -> String {
+    match describe_point(axes) {
+        point if point.is_empty() => workload.into(),
+        point => format!("{workload}[{point}]"),
+    }
+}
+
+impl TargetResult {
+    /// The name of its case, such as `matmul[n=512]`.
+    pub fn case(&self) -> String {
+        let mut axes = self.axes.clone();
+        axes.retain(|name, _| !self.variant_axes.contains(name));
+        case_name(&self.workload, &axes)
+    }
+}
+
+impl Results {
+    /// Where a row was measured. Times from two machines are not comparable.
+    pub fn environment_of(&self, row: &TargetResult) -> &Environment {
+        let mut parts = self.sweep.parts.iter().filter(|part| part.shard == row.shard);
+        let case = row.case();
+        let part = parts.find(|part| part.cases.contains_key(&case));
+        part.map_or(&self.environment, |part| &part.environment)
+    }
+}
