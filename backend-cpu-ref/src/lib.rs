@@ -14,7 +14,8 @@ mod flush;
 mod onnx;
 
 use kernmark_core::{
-    Backend, Body, Context, Device, DeviceKind, Error, ErrorKind, Profiler, Program, Result, Runner,
+    Backend, Body, Compiled, Context, Device, DeviceKind, Error, ErrorKind, Profiler, Program,
+    Result, Runner,
 };
 
 /// The backend `cpu-ref`.
@@ -39,6 +40,13 @@ impl Backend for CpuRef {
         let mut device = Device::new(0, name, DeviceKind::Cpu);
         device.reference = true;
         Ok(vec![device])
+    }
+
+    fn compile(&self, program: &Program, _: &str, cx: &Context) -> Result<Compiled> {
+        match &program.body {
+            Body::Steps(steps) => c::compile(steps, cx),
+            _ => Err(unsupported("compile")),
+        }
     }
 
     fn runner(&self, _: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>> {

@@ -16,7 +16,9 @@ mod runner;
 mod shader;
 mod stamps;
 
-use kernmark_core::{Backend, Context, Device, Profiler, Program, Result, Runner};
+use kernmark_core::{
+    Backend, Compiled, CompiledKernel, Context, Device, Profiler, Program, Result, Runner,
+};
 
 use runner::Pipeline;
 
@@ -36,6 +38,18 @@ impl Backend for Wgpu {
 
     fn devices(&self, _: &Context) -> Result<Vec<Device>> {
         device::list()
+    }
+
+    fn compile(&self, program: &Program, _: &str, _: &Context) -> Result<Compiled> {
+        let (mut compiled, mut log) = (Compiled::default(), Vec::new());
+        for step in program.body.steps()? {
+            log.extend(
+                shader::interface(step, &program.buffers)?.warnings.into_iter().map(|w| w.message),
+            );
+            compiled.kernels.push(CompiledKernel::new(&step.entry));
+        }
+        compiled.log = log.join("\n");
+        Ok(compiled)
     }
 
     fn runner(&self, device: &Device, program: &Program, _: &Context) -> Result<Box<dyn Runner>> {

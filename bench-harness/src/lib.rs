@@ -39,6 +39,7 @@ pub use files::OutputFile;
 pub use judge::gate;
 pub use options::*;
 pub use peak::*;
+pub use plan::is_meant;
 pub use results::{
     Clock, Comparison, Gate, Layer, Percentiles, Phase, ProfileTotals, Results, SCHEMA, Status,
     TargetResult, Throughput, Time, Verdict, Verification, WarmupResult,

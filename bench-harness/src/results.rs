@@ -351,4 +351,4 @@ macro_rules! display_as_in_json {
     )+};
 }
 
-display_as_in_json!(Status, Verification, Clock, Verdict);
+display_as_in_json!(Status, Verification, Clock, Verdict, crate::Bound);

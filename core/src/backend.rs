@@ -20,6 +20,11 @@ pub trait Backend: Send + Sync {
     /// decides whether a workload needs the backend at all.
     fn languages(&self) -> &[&str];
 
+    /// The keys that `--set` may give it. One that ends in a dot stands for all that begin so.
+    fn settings(&self) -> &[&str] {
+        &[]
+    }
+
     /// Its devices. With none, an [`ErrorKind::Unavailable`] that says what to install.
     fn devices(&self, cx: &Context) -> Result<Vec<Device>>;
 

@@ -28,6 +28,13 @@ pub struct CompiledKernel {
     pub spill_bytes: Option<u64>,
 }
 
+impl CompiledKernel {
+    /// A kernel of which nothing else is known.
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
 /// One layer of an engine.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]

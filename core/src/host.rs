@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -26,15 +27,17 @@ pub fn environments() -> impl Iterator<Item = PathBuf> {
 /// The folders that pip installs into: the active environments', else those of `python3`.
 pub fn site_packages() -> Vec<PathBuf> {
     let pythons = environments().flat_map(|root| entries(&root.join("lib"), "python3"));
-    let active: Vec<_> = pythons.map(|python| python.join("site-packages")).collect();
-    if !active.is_empty() {
-        return active;
+    static DEFAULT: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+        let code =
+            "import site; print(site.getusersitepackages(), *site.getsitepackages(), sep='\\n')";
+        let said = Command::new("python3").args(["-I", "-c", code]).stdin(Stdio::null()).output();
+        let said = said.map(|said| said.stdout).unwrap_or_default();
+        String::from_utf8_lossy(&said).lines().map(PathBuf::from).collect()
+    });
+    match environments().next() {
+        Some(_) => pythons.map(|python| python.join("site-packages")).collect(),
+        None => DEFAULT.clone(),
     }
-    // Starting Python is slow, so it is asked last.
-    let code = "import site; print(site.getusersitepackages(), *site.getsitepackages(), sep='\\n')";
-    let said = Command::new("python3").args(["-I", "-c", code]).stdin(Stdio::null()).output();
-    let said = said.map(|said| said.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&said).lines().map(PathBuf::from).collect()
 }
 
 /// The entries of a folder whose names start so, in order of name.

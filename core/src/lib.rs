@@ -40,9 +40,7 @@ pub use device::{Device, DeviceKind};
 pub use element::ElementType;
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use logger::{Level, LogAdapter, Logger, Record, StreamLogger};
-pub use program::{
-    Arg, Body, Buffer, BufferId, Launch, Program, Role, Scalar, Source, Step,
-};
+pub use program::{Arg, Body, Buffer, BufferId, Launch, Program, Role, Scalar, Source, Step};
 pub use registry::Registry;
 #[doc(hidden)]
 pub use registry::{Plugin, inventory};

@@ -1,13 +1,13 @@
 //! What a backend is asked to run.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::closure::Closure;
-use crate::{ElementType, Error, Result, tensor};
+use crate::{ElementType, Error, ErrorKind, Result, tensor};
 
 /// One variant with every axis resolved, in one language.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,7 +19,7 @@ pub struct Program {
     pub body: Body,
     /// The threads that the user asked for, if any.
     pub threads: Option<usize>,
-    /// What the user set for this backend with `--set`. A backend refuses a key that it does not know.
+    /// What the user set for this backend with `--set`. Each key is one of [`Backend::settings`](crate::Backend::settings).
     pub settings: BTreeMap<String, String>,
 }
 
@@ -27,6 +27,13 @@ impl Program {
     /// A program with no wish about threads.
     pub fn new(buffers: Vec<Buffer>, body: Body) -> Self {
         Self { buffers, body, threads: None, settings: BTreeMap::new() }
+    }
+
+    /// One of its buffers. With `bytes`, that must be its size.
+    pub fn buffer(&self, id: BufferId, bytes: Option<usize>) -> Result<&Buffer> {
+        let found =
+            self.buffers.get(id).filter(|b| bytes.is_none_or(|bytes| bytes == b.byte_len()));
+        found.ok_or_else(|| Error::invalid(format!("the program has no buffer {id} of that size")))
     }
 }
 
@@ -41,6 +48,24 @@ pub enum Body {
     /// One call of a closure. Its language is `closure`.
     #[doc(hidden)]
     Closure(Closure),
+}
+
+impl Body {
+    /// Its kernels. Anything else is an error, for a backend that runs only those.
+    pub fn steps(&self) -> Result<&[Step]> {
+        match self {
+            Self::Steps(steps) => Ok(steps),
+            _ => Err(Error::new(ErrorKind::Unsupported, "this backend runs only kernels")),
+        }
+    }
+
+    /// Its model's file. Anything else is an error, for a backend that runs only those.
+    pub fn model(&self) -> Result<&Path> {
+        match self {
+            Self::Model(path) => Ok(path),
+            _ => Err(Error::new(ErrorKind::Unsupported, "this backend runs only models")),
+        }
+    }
 }
 
 /// A place in [`Program::buffers`].

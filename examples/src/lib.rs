@@ -4,5 +4,5 @@
 //! cargo run --release -- run examples/matmul/matmul.toml
 //! ```
 //!
-//! `matmul`, `reduction`, `softmax`, `stencil` and `attention` have a plain C reference and C and
-//! WGSL variants. `model` holds a small ONNX model and the script that made it.
+//! `matmul`, `reduction`, `softmax`, `stencil` and `attention` have a plain C reference, and variants
+//! in C, CUDA, HIP and WGSL. `model` holds a small ONNX model and the script that made it.

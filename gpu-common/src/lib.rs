@@ -1,1 +1,28 @@
-//! The runner and profiler that CUDA and HIP share. Internal to kernmark.
+//! The one runner and profiler that CUDA and HIP share, over a [`Driver`] and a [`Compiler`].
+//! Internal to kernmark: nothing here is kept stable.
+//!
+//! ```
+//! let missing = kernmark_gpu_common::Library::find(&["libnothing.so.1"], &["NOTHING_HOME"], &[]);
+//! assert!(missing.is_err_and(|error| error.to_string().contains("libnothing.so.1")));
+//! ```
+
+mod calls;
+mod compile;
+mod driver;
+mod gate;
+mod kernel;
+mod library;
+mod marks;
+mod memory;
+mod profiler;
+mod runner;
+mod session;
+
+pub use calls::{Calls, Declared};
+pub use compile::{Build, Compiler, Unit, compile, text_at};
+pub use driver::{Card, Driver, Handle, Reading, Resource};
+pub use library::Library;
+pub use marks::Marks;
+pub use profiler::Recording;
+pub use runner::Pipeline;
+pub use session::{Conditions, Session};

@@ -1,45 +1,68 @@
 //! Verifies, times and compares kernels and ONNX models on any vendor's hardware.
 //!
-//! Most people use the `kernmark` command. From Rust, [`run`] takes the same workloads and options,
-//! and closures too:
+//! A [`Workload`] says in Rust all that a manifest says, and takes closures too:
 //!
 //! ```
-//! use std::hint::black_box;
-//! use kernmark::{Closure, Options, Workload};
+//! use kernmark::{Buffer, ElementType::F32, Options, Status, Workload};
 //!
-//! # #[cfg(feature = "cpu-ref")] {
-//! let sum = |n: u64| Closure::new(move || (0..n).map(black_box).sum::<u64>());
-//! let workload = Workload::closures("sum", vec![("short".into(), sum(100)), ("long".into(), sum(900))])?;
-//! let results = kernmark::run(&[workload], &Options::default())?;
-//! let long = &results.comparisons[0];
-//! println!("{} takes {:.2} times as long: {}", long.candidate, long.ratio, long.verdict);
+//! # #[cfg(feature = "cpu-kernels")] {
+//! let sum = Workload::new("sum")
+//!     .axis("n", [4096])
+//!     .buffer("x", Buffer::input(F32, ["n"]).uniform(0, 1))
+//!     .buffer("total", Buffer::output(F32, [1]))
+//!     .reference("forwards")
+//!     .closure("forwards", ["x", "total"], |x: &[f32], total: &mut [f32]| total[0] = x.iter().sum())
+//!     .closure("careless", ["x", "total"], |x: &[f32], total: &mut [f32]| total[0] = x[9..].iter().sum());
+//!
+//! let results = kernmark::run(&[sum], &Options::default())?;
+//! assert!(results.results[0].time.is_some());
+//! assert_eq!(results.results[1].status, Status::Wrong);
 //! # }
 //! # Ok::<(), kernmark::Error>(())
 //! ```
 //!
-//! The features `cpu-ref` and `wgpu` select backends, and `cli` brings the command and its tables.
+//! | To | Use |
+//! |---|---|
+//! | Get results as values | [`run`] |
+//! | Add targets to criterion's benchmarks | `criterion::group` |
+//! | Give your workloads the whole command line, with a process for each target | `main_with` |
+//! | Add a backend | The crate `kernmark-core`, [`conformance`] and `main` |
+//!
+//! The features `cpu-ref`, `cuda`, `tensorrt`, `rocm`, `wgpu` and `ort` select backends, and `cli`
+//! brings the command, its reports and the readers of traces. These are on by default; `criterion`
+//! is not. `cpu-kernels` is `cpu-ref` without its ONNX engine, which takes minutes to build.
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "criterion")]
+pub mod criterion;
 
 use std::sync::Arc;
 
 #[cfg(feature = "cli")]
-pub use cli::main;
-pub use kernmark_bench_harness::conformance;
+pub use cli::{main, main_with};
+#[cfg(feature = "cuda")]
+pub use kernmark_backend_cuda::nvtx_logger;
+#[cfg(feature = "rocm")]
+pub use kernmark_backend_rocm::roctx_logger;
+pub use kernmark_bench_harness::builder::{Buffer, Kernel, Number, Step, Workload};
 pub use kernmark_bench_harness::{
-    BackendDevices, Clock, Comparison, Comparisons, Environment, Gate, Generation, Isolation,
-    Iteration, Layer, Options, Percentiles, ProfileTotals, Results, Status, TargetResult,
-    Throughput, Time, Verdict, Verification, Warmup, WarmupResult, Workload, compare,
+    Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, Ceiling, Clock, Comparison,
+    Comparisons, Environment, Gate, Generation, Isolation, Iteration, LaunchMode, Layer, Options,
+    Part, Percentiles, Phase, ProfileTotals, Results, Status, Sweep, TargetResult, Throughput,
+    Time, Verdict, Verification, Warmup, WarmupResult, compare, conformance,
 };
-pub use kernmark_core::{Cache, Error, ErrorKind, Result, Warning};
+pub use kernmark_core::{
+    Agent, Attributes, Cache, Device, DeviceKind, Direction, ElementType, Error, ErrorKind, Level,
+    LogAdapter, Logger, Record, Result, Span, SpanKind, StreamLogger, Warning,
+};
 #[cfg(feature = "cli")]
 pub use kernmark_report::ProfileSummary;
 #[cfg(feature = "cli")]
 pub use kernmark_trace as trace;
 
 use kernmark_bench_harness::Harness;
-use kernmark_core::{LogAdapter, Registry};
+use kernmark_core::Registry;
 
 /// The backends of this build's features, and its plugins.
 fn registry() -> Result<Registry> {
@@ -64,9 +87,15 @@ fn registry() -> Result<Registry> {
 /// An error means that nothing was measured; what goes wrong with one target is in its row. Unlike
 /// under the command, a kernel that crashes or hangs takes the caller with it.
 pub fn run(workloads: &[Workload], options: &Options) -> Result<Results> {
-    Harness::new(registry()?, Arc::new(LogAdapter), Isolation::InProcess).run(
-        workloads,
-        options,
-        &|_| {},
-    )
+    run_with_logger(workloads, options, Arc::new(LogAdapter))
+}
+
+/// As [`run`], with a logger of your own. It is never called while anything is being timed.
+pub fn run_with_logger(
+    workloads: &[Workload],
+    options: &Options,
+    logger: Arc<dyn Logger>,
+) -> Result<Results> {
+    let workloads = Workload::expand_all(workloads, options)?;
+    Harness::new(registry()?, logger, Isolation::InProcess).run(&workloads, options, &|_| {})
 }

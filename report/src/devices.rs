@@ -32,6 +32,23 @@ pub fn devices(backends: &[BackendDevices]) -> impl fmt::Display {
             }
         }
         write!(out, "{table}")?;
+        for (backend, device) in
+            backends.iter().flat_map(|b| b.devices.iter().map(move |device| (b, device)))
+        {
+            let request = device
+                .alias
+                .as_ref()
+                .filter(|_| device.on_request)
+                .map(|alias| format!("runs only with --device {alias}"));
+            let facts = device
+                .facts
+                .iter()
+                .map(|(name, value)| format!("{} {value}", name.replace('_', " ")));
+            let facts = facts.chain(request).collect::<Vec<_>>().join("; ");
+            if !facts.is_empty() {
+                note(out, &format!("{}, {}", backend.name, device.name), &facts)?;
+            }
+        }
         backends.iter().try_for_each(|backend| match &backend.reason {
             Some(reason) => note(out, &format!("{} is unavailable", backend.name), reason),
             None => Ok(()),

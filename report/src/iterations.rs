@@ -36,9 +36,10 @@ fn lines(
             }
             None => duration(batch.host_ns),
         };
+        let mark = if batch.throttled { ", throttled" } else { "" };
         match batch.batch {
-            1 => writeln!(out, "  {phase} {first}: {time}")?,
-            _ => writeln!(out, "  {phase} {first} to {last}: {time} each")?,
+            1 => writeln!(out, "  {phase} {first}: {time}{mark}")?,
+            _ => writeln!(out, "  {phase} {first} to {last}: {time} each{mark}")?,
         }
         done = last;
     }

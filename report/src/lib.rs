@@ -4,6 +4,7 @@
 
 mod aligned;
 mod calls;
+mod checks;
 mod compare;
 mod devices;
 pub mod files;
@@ -16,6 +17,7 @@ pub mod sweep;
 mod table;
 pub mod trace;
 
+pub use checks::checks;
 pub use compare::comparisons;
 pub use devices::devices;
 pub use iterations::iterations;

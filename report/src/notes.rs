@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use kernmark_bench_harness::{Comparison, Gate};
+use kernmark_bench_harness::{Ceiling, Comparison, Gate};
 use kernmark_core::Warning;
 use kernmark_core::text::{four_digits, printable, printable_lines};
 
@@ -16,6 +16,12 @@ pub fn ratio_cells(comparison: &Comparison) -> [String; 3] {
         interval,
         format!("{}{advice}", comparison.verdict),
     ]
+}
+
+/// Such as `62%, memory`.
+pub fn ceiling(ceiling: &Ceiling) -> String {
+    let (percent, flag) = (100.0 * ceiling.share, if ceiling.is_exceeded() { " (!)" } else { "" });
+    format!("{percent:.*}%{flag}, {}", usize::from(percent < 9.95), ceiling.bound)
 }
 
 /// An interval in a unit, such as `[1.021, 1.038]`.

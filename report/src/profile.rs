@@ -3,7 +3,7 @@
 use std::fmt;
 
 use kernmark_bench_harness::Layer;
-use kernmark_core::text::{duration, printable};
+use kernmark_core::text::{duration, printable, quantity};
 
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
@@ -84,6 +84,8 @@ impl fmt::Display for ProfileSummary {
             ("operation", Left),
             ("time", Right),
             ("share", Right),
+            ("arithmetic", Right),
+            ("of ceiling", Right),
         ]);
         for (index, layer) in shown {
             let share = format!("{:.1}%", 100.0 * layer.mean_ns / total_ns.max(f64::MIN_POSITIVE));
@@ -94,6 +96,12 @@ impl fmt::Display for ProfileSummary {
                 operation,
                 duration(layer.mean_ns),
                 share,
+                layer
+                    .flops
+                    .filter(|_| layer.mean_ns > 0.0)
+                    .map(|flops| quantity(flops / layer.mean_ns * 1e9, "FLOP/s"))
+                    .unwrap_or_default(),
+                layer.ceiling.as_ref().map(crate::notes::ceiling).unwrap_or_default(),
             ]);
         }
         write!(f, "{}\n{table}  count {}", printable(&self.name), self.count())?;

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Write};
 
 use kernmark_bench_harness::{Clock, Comparison, Results, Status, TargetResult};
-use kernmark_core::text::{duration, printable, quantity, time_unit};
+use kernmark_core::Cache;
+use kernmark_core::text::{duration, four_digits, printable, quantity, time_unit};
 
-use crate::notes::{self, bracket, note, ratio_cells};
+use crate::notes::{self, bracket, ceiling, note, ratio_cells};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 use crate::{ProfileSummary, aligned, calls, sweep};
@@ -105,6 +106,9 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
         ("first run", Right),
         ("bandwidth", Right),
         ("arithmetic", Right),
+        ("samples/s", Right),
+        ("of ceiling", Right),
+        ("mode", Left),
         ("check", Left),
         ("ratio", Right),
         ("95% interval", Left),
@@ -124,6 +128,9 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
             row.first_run_ns.map(duration),
             throughput.and_then(|rates| Some(quantity(rates.bytes_per_second?, "B/s"))),
             throughput.and_then(|rates| Some(quantity(rates.flops_per_second?, "FLOP/s"))),
+            throughput.and_then(|rates| Some(four_digits(rates.samples_per_second?))),
+            row.ceiling.as_ref().map(ceiling),
+            row.mode.clone().filter(|_| row.host_time.is_some() || row.cache == Cache::Cold),
             Some(match row.status {
                 Status::Ok => row.verification.to_string(),
                 Status::Skipped => row.status.to_string(),
@@ -140,6 +147,7 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
         table.row(own.into_iter().map(Option::unwrap_or_default).chain(compared));
     }
     write!(out, "{table}")?;
+    models(out, rows)?;
 
     if !first.pinned.is_empty() {
         let chosen = axes(first, |name| first.pinned.contains(name));
@@ -157,6 +165,35 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
     let warnings =
         rows.iter().flat_map(|row| row.warnings.iter().map(|warning| (label(row), warning)));
     notes::warnings(out, warnings, rows.iter().filter(|row| row.status == Status::Ok).count())
+}
+
+/// What matters of a model beside its time.
+fn models(out: &mut dyn Write, rows: &[TargetResult]) -> fmt::Result {
+    let figures = ["load", "host memory", "device memory", "largest error", "cosine"]
+        .map(|name| (name, Right));
+    let mut table = Table::new(
+        &[&[("variant", Left), ("backend", Left)], &figures[..], &[("parts", Left)]].concat(),
+    );
+    for row in rows
+        .iter()
+        .filter(|row| row.model.is_some() && (row.time.is_some() || row.accuracy.is_some()))
+    {
+        let bytes = |bytes: Option<u64>| bytes.map(|bytes| quantity(bytes as f64, "B"));
+        let parts =
+            row.phases.iter().map(|phase| format!("{} {}", phase.name, duration(phase.mean_ns)));
+        let cells = [
+            Some(variant(row)),
+            Some(backend(row).into()),
+            row.compile_ns.map(duration),
+            bytes(row.peak_memory_bytes),
+            bytes(row.device_memory_bytes),
+            row.accuracy.as_ref().map(|accuracy| format!("{:.2e}", accuracy.max_error)),
+            row.accuracy.as_ref().and_then(|accuracy| Some(format!("{:.6}", accuracy.cosine?))),
+            Some(parts.collect::<Vec<_>>().join(", ")),
+        ];
+        table.row(cells.map(Option::unwrap_or_default));
+    }
+    if table.rows.is_empty() { Ok(()) } else { write!(out, "\n{table}") }
 }
 
 fn profile(out: &mut dyn Write, row: &TargetResult, top_layers: usize) -> fmt::Result {

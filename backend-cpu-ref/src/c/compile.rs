@@ -26,13 +26,25 @@ pub fn flags(step: &Step) -> Vec<String> {
     DEFAULT_FLAGS.map(String::from).into_iter().chain(defines).chain(step.flags.clone()).collect()
 }
 
-/// The step's library, which is built once in a run and then shared by its workers.
+/// The step's library. The compiler's warnings go to the log.
 pub fn library(step: &Step, cx: &Context) -> Result<PathBuf> {
+    let (library, messages) = build(step, cx)?;
+    // Workers, and variants that share a source, would each repeat its warnings.
+    if !messages.is_empty() && File::create_new(cx.scratch().join(digest(&messages))).is_ok() {
+        log!(cx.logger(), Level::Warning, "the C compiler says:\n{messages}");
+    }
+    Ok(library)
+}
+
+/// The step's library and the compiler's warnings, which are made once in a run and then shared by
+/// its workers. Several may build at once: each works in its own folder and renames what it made.
+pub fn build(step: &Step, cx: &Context) -> Result<(PathBuf, String)> {
     let (wrapper, flags) = (wrapper(step)?, flags(step));
     let key = digest((&step.source.path, &step.source.text, &step.folder, &wrapper, &flags));
     let library = cx.scratch().join(format!("c-{key}.so"));
-    if library.exists() {
-        return Ok(library);
+    let log = library.with_extension("log");
+    if let Ok(messages) = std::fs::read_to_string(&log) {
+        return Ok((library, messages));
     }
 
     let no_room = |error: std::io::Error| {
@@ -59,7 +71,7 @@ pub fn library(step: &Step, cx: &Context) -> Result<PathBuf> {
         );
         Error::new(ErrorKind::Unavailable, message)
     })?;
-    let messages = String::from_utf8_lossy(&done.stderr);
+    let messages = String::from_utf8_lossy(&done.stderr).trim_end().to_owned();
     if !done.status.success() {
         let hint = if messages.contains(WRAPPER_NAME) {
             "\nthe step's `entry` and `args` must match a function in the source"
@@ -67,15 +79,16 @@ pub fn library(step: &Step, cx: &Context) -> Result<PathBuf> {
             ""
         };
         let (file, status) = (step.source.path.display(), done.status);
-        let message = format!("{file} does not compile ({status}):\n{}{hint}", messages.trim_end());
+        let message = format!("{file} does not compile ({status}):\n{messages}{hint}");
         return Err(Error::new(ErrorKind::Compile, message));
     }
-    // Variants that share a source would each repeat its warnings.
-    if !messages.is_empty() && File::create_new(cx.scratch().join(digest(&messages))).is_ok() {
-        log!(cx.logger(), Level::Warning, "the C compiler says:\n{}", messages.trim_end());
-    }
-    std::fs::rename(&output, &library).map_err(no_room)?;
-    Ok(library)
+    // The log comes last, so whoever finds it finds the library too.
+    let draft = work.path().join("kernel.log");
+    std::fs::write(&draft, &messages).map_err(no_room)?;
+    std::fs::rename(&output, &library)
+        .and_then(|()| std::fs::rename(&draft, &log))
+        .map_err(no_room)?;
+    Ok((library, messages))
 }
 
 fn digest(value: impl Hash) -> String {

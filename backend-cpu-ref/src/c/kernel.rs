@@ -1,6 +1,8 @@
 //! One compiled C kernel, bound to its arguments.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::ManuallyDrop;
+use std::path::Path;
 
 use kernmark_core::{Arg, Context, Error, ErrorKind, Result, Step, Warning};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
@@ -46,22 +48,10 @@ impl Kernel {
         };
         let args = step.args.iter().map(slot).collect::<Result<_>>()?;
         let path = compile::library(step, cx)?;
-        let refused = |error: libloading::Error| {
-            let cause =
-                std::error::Error::source(&error).map_or(error.to_string(), |e| e.to_string());
-            let message = format!(
-                "{} compiled but does not load ({cause}); define what it calls, or add the \
-                 library to the step's `flags`",
-                step.source.path.display()
-            );
-            Error::new(ErrorKind::Compile, message)
-        };
-        // SAFETY: running the user's own code is what was asked for. The wrapper's symbols have
-        // these types because `compile` wrote them so, and OpenMP fixes the type of its function.
-        // The library is never closed, so they stay valid, as do threads that the kernel leaves.
+        let (library, refused) = (open(step, &path)?, |error| refusal(step, &error));
+        // SAFETY: the wrapper's symbols have these types because `compile` wrote them so, and OpenMP
+        // fixes the type of its function. The library is never closed, so they stay valid.
         let (wrapper, compiler, optimised, set_threads) = unsafe {
-            let library = Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL).map_err(refused)?;
-            let library = std::mem::ManuallyDrop::new(library);
             let compiler = library.get::<*const c_char>("kernmark_compiler").map_err(refused)?;
             (
                 *library.get::<Wrapper>("kernmark_run").map_err(refused)?,
@@ -110,9 +100,26 @@ impl Kernel {
     }
 }
 
+/// Loads a step's library for good, since the kernel may leave threads running in it.
+pub fn open(step: &Step, library: &Path) -> Result<ManuallyDrop<Library>> {
+    // SAFETY: this runs the library's constructors, which are the code that the user asked for.
+    let opened = unsafe { Library::open(Some(library), RTLD_NOW | RTLD_LOCAL) };
+    opened.map(ManuallyDrop::new).map_err(|error| refusal(step, &error))
+}
+
+fn refusal(step: &Step, error: &libloading::Error) -> Error {
+    let cause = std::error::Error::source(error).map_or(error.to_string(), |e| e.to_string());
+    let message = format!(
+        "{} compiled but does not load ({cause}); define what it calls, or add the library to the \
+         step's `flags`",
+        step.source.path.display()
+    );
+    Error::new(ErrorKind::Compile, message)
+}
+
 /// Whether the kernel may start threads. New C libraries need no flag for that, and a kernel that
 /// was taken for single-threaded would have all its threads pinned to one core.
-fn starts_threads(step: &Step, library: &std::path::Path) -> bool {
+fn starts_threads(step: &Step, library: &Path) -> bool {
     let code = std::fs::read(library).unwrap_or_default();
     let imports = |name: &str| code.windows(name.len()).any(|bytes| bytes == name.as_bytes());
     step.flags.iter().any(|flag| flag == "-pthread" || flag == "-lpthread")

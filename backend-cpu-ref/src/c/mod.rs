@@ -7,14 +7,30 @@ pub mod memory;
 use std::time::Instant;
 
 use kernmark_core::{
-    Batch, BufferId, Context, Details, Overrun, Profiler, Program, Result, Runner, Span, SpanKind,
-    Step, Tensor, Threading,
+    Batch, BufferId, Compiled, CompiledKernel, Context, Details, Overrun, Profiler, Program,
+    Result, Runner, Span, SpanKind, Step, Tensor, Threading,
 };
 
 use crate::flush::Flusher;
 use crate::no_buffer;
 use kernel::Kernel;
 use memory::Guarded;
+
+/// Builds each step's library where [`Pipeline::new`] finds it, and calls no kernel.
+pub fn compile(steps: &[Step], cx: &Context) -> Result<Compiled> {
+    let (mut compiled, mut logs) = (Compiled::default(), Vec::new());
+    for step in steps {
+        let (library, log) = compile::build(step, cx)?;
+        // Only loading shows a function that nothing defines.
+        kernel::open(step, &library)?;
+        if !log.is_empty() && !logs.contains(&log) {
+            logs.push(log);
+        }
+        compiled.kernels.push(CompiledKernel::new(&step.entry));
+    }
+    compiled.log = logs.join("\n");
+    Ok(compiled)
+}
 
 pub struct Pipeline {
     /// Each holds pointers into `memory`.

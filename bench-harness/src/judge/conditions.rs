@@ -33,7 +33,9 @@ pub fn add(row: &mut TargetResult, usage: &[Usage]) {
 }
 
 /// The mean of each name's values, in the order that the names first come.
-fn means<'a>(values: impl Iterator<Item = (&'a String, &'a f64)>) -> impl Iterator<Item = (String, f64)> {
+fn means<'a>(
+    values: impl Iterator<Item = (&'a String, &'a f64)>,
+) -> impl Iterator<Item = (String, f64)> {
     let mut all: IndexMap<&String, Vec<f64>> = IndexMap::new();
     for (name, value) in values.filter(|(_, value)| value.is_finite()) {
         all.entry(name).or_default().push(*value);

@@ -14,6 +14,7 @@ pub fn typical(spans: &[Span]) -> Vec<Span> {
     let mut lengths: Vec<_> = iterations.iter().map(Vec::len).collect();
     lengths.sort_unstable();
     iterations.retain(|spans| Some(&spans.len()) >= lengths.get(lengths.len() / 2));
-    iterations.sort_by_key(|spans| spans.iter().map(|span| u128::from(span.duration_ns)).sum::<u128>());
+    iterations
+        .sort_by_key(|spans| spans.iter().map(|span| u128::from(span.duration_ns)).sum::<u128>());
     iterations.get(iterations.len() / 2).into_iter().flatten().copied().cloned().collect()
 }

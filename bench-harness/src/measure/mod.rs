@@ -17,8 +17,8 @@ pub use pace::OVERHEADS_PER_BATCH;
 pub use profile::Profile;
 pub use schedule::LONG_GENERATION_NS;
 use schedule::Schedule;
-pub use seat::{Failure, Record, Seat};
-use seat::{Step, each};
+use seat::each;
+pub use seat::{Failure, Record, Seat, Step};
 use warmup::{Course, Goal, Settling};
 
 pub struct Group<'a> {

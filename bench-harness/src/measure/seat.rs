@@ -141,7 +141,7 @@ impl<'a> Seat<'a> {
         self.record
     }
 
-    pub(super) fn worker(&mut self) -> Step<&mut Worker<'a>> {
+    pub fn worker(&mut self) -> Step<&mut Worker<'a>> {
         let gone = || Error::new(ErrorKind::Crashed, "its worker is gone").into();
         self.worker.as_mut().ok_or_else(gone)
     }
@@ -199,7 +199,7 @@ impl<'a> Seat<'a> {
     }
 
     /// Starts a fresh worker and verifies it.
-    pub(super) fn start(&mut self, core: Option<usize>, shared: bool) -> Step {
+    pub fn start(&mut self, core: Option<usize>, shared: bool) -> Step {
         (self.shared, self.course, self.samples) =
             (shared, Course::default(), Generation::default());
         let begun = self.host.timer.now_ns();
@@ -209,7 +209,7 @@ impl<'a> Seat<'a> {
     }
 
     /// Verifies what the timed iterations left, and then new inputs. Only then do the samples count.
-    pub(super) fn finish(&mut self) -> Step {
+    pub fn finish(&mut self) -> Step {
         let begun = self.host.timer.now_ns();
         let seen = self.worker()?.inspect()?;
         let judged = self.verifier.judge_timed(&seen);

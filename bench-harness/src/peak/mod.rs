@@ -19,6 +19,13 @@ pub struct Ceiling {
     pub flops_per_second: Option<f64>,
 }
 
+impl Ceiling {
+    /// Whether the throughput is above the ceiling by more than both are uncertain.
+    pub fn is_exceeded(&self) -> bool {
+        self.share > 1.05
+    }
+}
+
 /// What limits a kernel on a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -4,8 +4,8 @@ mod planner;
 mod target;
 
 use crate::Options;
-pub use planner::Planner;
-pub use target::Target;
+pub use planner::{Planner, is_meant};
+pub use target::{Target, bracketed};
 
 /// The most targets that are alive and timed together.
 const GROUP_SIZE: usize = 8;

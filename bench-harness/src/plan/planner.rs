@@ -45,7 +45,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The backends that run a form, each with the place of the first body that it can take.
-    fn backends_of(&self, form: &Form) -> Vec<(&'a str, usize)> {
+    pub fn backends_of(&self, form: &Form) -> Vec<(&'a str, usize)> {
         let body = |languages: &[&str]| {
             form.bodies.iter().position(|(name, _)| languages.contains(&&**name))
         };
@@ -103,22 +103,35 @@ impl<'a> Planner<'a> {
                 targets.push(unplaced);
             }
         }
-        if let Some(text) = options.device.as_deref().map(str::to_lowercase) {
-            // A kind is never taken for part of a name: software may call itself a GPU.
-            let matches = |device: &Device| match &*text {
-                "cpu" | "gpu" => device.kind.to_string() == text,
-                _ => device.name.to_lowercase().contains(&text),
-            };
-            targets.retain(|target| target.device().is_some_and(matches));
+        match &options.device {
+            Some(text) => targets
+                .retain(|target| target.device().is_some_and(|device| is_meant(text, device))),
+            None => {
+                targets.retain(|target| target.device().is_none_or(|device| !device.on_request))
+            }
+        }
+        if let Some(text) = options.device.as_ref().filter(|_| targets.is_empty()) {
+            let backends = case.forms.iter().flat_map(|form| self.backends_of(form));
+            let mut asked = backends.filter(|(name, _)| selects(&options.backends, name));
+            let remedy = asked
+                .find_map(|(name, _)| self.host.registry.get(name)?.remedy(&text.to_lowercase()));
+            remedy.map_or(Ok(()), |remedy| Err(Error::new(ErrorKind::Unavailable, remedy)))?;
         }
         Ok(targets)
     }
 
     /// The target that gives the right answer for another's case, whatever the options select.
     pub fn reference(&mut self, other: &Target) -> Result<Option<Target>> {
+        self.reference_but(other, "")
+    }
+
+    /// As [`Self::reference`], on any backend but one.
+    pub fn reference_but(&mut self, other: &Target, refusing: &str) -> Result<Option<Target>> {
         let Some(form) = other.case.reference else { return Ok(None) };
         let (unplaced, mut first) = (Target { form, ..other.clone() }, None);
-        for (backend, body) in self.backends_of(unplaced.form()) {
+        for (backend, body) in
+            self.backends_of(unplaced.form()).into_iter().filter(|(name, _)| *name != refusing)
+        {
             for target in self.placed(&unplaced, backend, body)?.into_iter().filter(Target::can_run)
             {
                 if target.device().is_some_and(|device| device.reference) {
@@ -129,4 +142,16 @@ impl<'a> Planner<'a> {
         }
         Ok(first)
     }
+}
+
+/// Whether `--device TEXT` selects a device. Commas part several texts, unless a name holds them.
+pub fn is_meant(text: &str, device: &Device) -> bool {
+    let (text, name) = (text.to_lowercase(), device.name.to_lowercase());
+    let matches = |text: &str| match text {
+        _ if device.alias.as_deref() == Some(text) => true,
+        // A kind is never taken for part of a name: software may call itself a GPU.
+        "cpu" | "gpu" => device.kind.to_string() == text && !device.on_request,
+        _ => !text.is_empty() && name.contains(text),
+    };
+    matches(&text) || text.split(',').map(str::trim).any(matches)
 }

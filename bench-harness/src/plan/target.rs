@@ -39,20 +39,20 @@ impl Target {
     /// Such as `matmul[n=512]/tiled[tile=32]@wgpu`. A device goes by its number, so that runs on
     /// two machines can be set side by side.
     pub fn id(&self) -> String {
-        let at = |point: &Point| match describe_point(point) {
-            text if text.is_empty() => text,
-            text => format!("[{text}]"),
-        };
-        let (form, side) = (self.form(), if self.against.is_some() { "against:" } else { "" });
-        let (case, own) = (at(&self.case.axes), at(&form.axes));
-        let mut id = format!("{side}{}{case}/{}{own}", self.workload, form.variant);
+        let side = if self.against.is_some() { "against:" } else { "" };
+        format!("{side}{}{}/{}", self.workload, bracketed(&self.case.axes), self.name())
+    }
+
+    /// The part of its id that tells it from the others of its case.
+    pub fn name(&self) -> String {
+        let mut name = format!("{}{}", self.form().variant, bracketed(&self.form().axes));
         if !self.backend.is_empty() {
-            id += &format!("@{}", self.backend);
+            name += &format!("@{}", self.backend);
         }
         if let Some(device) = self.device().filter(|device| device.index > 0) {
-            id += &format!("#{}", device.index);
+            name += &format!("#{}", device.alias.clone().unwrap_or(device.index.to_string()));
         }
-        id
+        name
     }
 
     /// Its device and its program, or why it is skipped.
@@ -75,4 +75,9 @@ impl Target {
         (&form.variant, &form.axes, &self.backend, self.device())
             == (&others.variant, &others.axes, &other.backend, other.device())
     }
+}
+
+/// Such as `[n=512]`, or nothing.
+pub fn bracketed(point: &Point) -> String {
+    if point.is_empty() { String::new() } else { format!("[{}]", describe_point(point)) }
 }

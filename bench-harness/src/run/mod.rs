@@ -1,6 +1,9 @@
 //! A whole run: from workloads to results.
 
+mod check;
 mod contest;
+#[cfg(feature = "criterion")]
+mod criterion;
 mod preflight;
 mod standard;
 
@@ -9,6 +12,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use kernmark_core::{Error, ErrorKind, Level, Logger, Registry, Result, log};
 use tempfile::TempDir;
+
+pub use check::{Check, Checks};
 
 use crate::plan::{Contest, Planner};
 use crate::worker::{Host, Isolation, Monotonic, Timer};
@@ -86,7 +91,7 @@ impl Harness {
         options: &Options,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Results> {
-        preflight::check(workloads, options)?;
+        preflight::check(workloads, options, &self.registry)?;
         let (host, _scratch) = self.host(options)?;
         let first_path = workloads.iter().find_map(|workload| workload.path.as_deref());
         let mut results = Results {

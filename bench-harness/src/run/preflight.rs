@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use kernmark_core::text::quantity;
-use kernmark_core::{Error, Result, Role};
+use kernmark_core::{Error, Registry, Result, Role};
 
 use crate::machine::Memory;
 use crate::plan::{Contest, is_named, split_baseline};
@@ -13,9 +13,30 @@ use crate::{MAX_COUNT, Options, Warmup, Workload};
 /// Past this, a thread pool would exhaust the system before it failed.
 const MAX_THREADS: usize = 4096;
 
-pub fn check(workloads: &[Workload], options: &Options) -> Result<()> {
+pub fn check(workloads: &[Workload], options: &Options, registry: &Registry) -> Result<()> {
+    check_names(workloads, options, registry)?;
+    workloads.iter().try_for_each(check_memory)
+}
+
+/// Whether the options are in range, and name only what there is.
+pub fn check_names(workloads: &[Workload], options: &Options, registry: &Registry) -> Result<()> {
     check_values(options)?;
-    let cases = || workloads.iter().filter_map(|workload| workload.cases.first());
+    let backends: Vec<_> = registry.iter().map(|backend| backend.name()).collect();
+    let named = options.backends.iter().chain(options.settings.keys());
+    known("backend", named.map(|name| &**name), &backends)
+        .map_err(|error| Error::invalid(format!("this build has {error}")))?;
+    for (backend, settings) in &options.settings {
+        let keys = registry.get(backend).map_or(&[][..], |backend| backend.settings());
+        let is_open =
+            |key: &&str| keys.iter().any(|open| open.ends_with('.') && key.starts_with(open));
+        known(
+            &format!("{backend} setting"),
+            settings.keys().map(|key| &**key).filter(|key| !is_open(key)),
+            keys,
+        )?;
+    }
+
+    let cases = || workloads.iter().flat_map(|workload| &workload.cases);
     let variants: Vec<&str> =
         cases().flat_map(|case| &case.forms).map(|form| &*form.variant).collect();
     let baseline = options.baseline.as_deref().map(|baseline| split_baseline(baseline).0);
@@ -26,13 +47,22 @@ pub fn check(workloads: &[Workload], options: &Options) -> Result<()> {
         cases().flat_map(|case| case.axes.keys()).chain(own_axes).map(|name| &**name).collect();
     known("axis or open dimension", options.axes.keys().map(|name| &**name), &axes)?;
 
-    let inputs = |of: fn(&Case) -> bool| -> Vec<&str> {
-        let buffers = cases().filter(|case| of(case)).flat_map(|case| &case.buffers);
-        buffers.filter(|buffer| buffer.role != Role::Out).map(|buffer| &*buffer.name).collect()
+    let buffers = |of: fn(&Case) -> bool, outputs: bool| -> Vec<&str> {
+        let firsts = workloads.iter().filter_map(|workload| workload.cases.first());
+        let buffers = firsts.filter(|case| of(case)).flat_map(|case| &case.buffers);
+        buffers.filter(|b| (b.role == Role::Out) == outputs).map(|buffer| &*buffer.name).collect()
     };
-    known("input", options.inputs.keys().map(|name| &**name), &inputs(|_| true))?;
-    known("model input", options.shapes.keys().map(|name| &**name), &inputs(Case::is_model))?;
-    workloads.iter().try_for_each(check_memory)
+    known("input", options.inputs.keys().map(|name| &**name), &buffers(|_| true, false))?;
+    known(
+        "model input",
+        options.shapes.keys().map(|name| &**name),
+        &buffers(Case::is_model, false),
+    )?;
+    known(
+        "model output",
+        options.expected.keys().map(|name| &**name),
+        &buffers(Case::is_model, true),
+    )
 }
 
 fn check_values(options: &Options) -> Result<()> {

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use kernmark_core::Warning;
 use serde::{Deserialize, Serialize};
 
-use crate::workload::{Point, describe_point};
+use crate::plan::bracketed;
+use crate::workload::Point;
 use crate::{Comparison, Environment, Results, TargetResult};
 
 /// What tuning found, and how a run was split and joined.
@@ -70,10 +71,7 @@ pub struct Part {
 }
 
 fn case_name(workload: &str, axes: &Point) -> String {
-    match describe_point(axes) {
-        point if point.is_empty() => workload.into(),
-        point => format!("{workload}[{point}]"),
-    }
+    format!("{workload}{}", bracketed(axes))
 }
 
 impl TargetResult {

@@ -127,7 +127,13 @@ impl Session {
                 Reply::Done
             }
             (Request::FinishProfiler, Some(target)) => {
-                Reply::Spans(target.profiler.take().ok_or_else(out_of_turn)?.finish()?)
+                let mut profiler = target.profiler.take().ok_or_else(out_of_turn)?;
+                // So that the profile shows what fetching the results costs.
+                let buffers = target.job.program.buffers.iter().enumerate();
+                buffers
+                    .filter(|(_, buffer)| is_output(buffer))
+                    .try_for_each(|(id, _)| profiler.read(id).map(drop))?;
+                Reply::Spans(profiler.finish()?)
             }
         })
     }

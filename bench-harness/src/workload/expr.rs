@@ -228,8 +228,14 @@ mod tests {
 
     #[test]
     fn conditions_give_one_or_zero_and_stop_once_decided() {
-        let against = |right| ["<", "<=", "==", "!=", ">=", ">"].map(|sign| value(&format!("n {sign} {right}")).unwrap());
-        assert_eq!([999, 1000, 1001].map(against), [[0, 0, 0, 1, 1, 1], [0, 1, 1, 0, 1, 0], [1, 1, 0, 1, 0, 0]]);
+        let against = |right| {
+            ["<", "<=", "==", "!=", ">=", ">"]
+                .map(|sign| value(&format!("n {sign} {right}")).unwrap())
+        };
+        assert_eq!(
+            [999, 1000, 1001].map(against),
+            [[0, 0, 0, 1, 1, 1], [0, 1, 1, 0, 1, 0], [1, 1, 0, 1, 0, 0]]
+        );
         assert_eq!(value("n % 8 == 0 && !(n > 5) || 7 && n"), Ok(1));
         assert_eq!([value("0 && n / 0"), value("n || n / 0")], [Ok(0), Ok(1)]);
     }

@@ -91,12 +91,6 @@ impl Workload {
             cases: cases.into_iter().map(Arc::new).collect(),
         }
     }
-
-    /// Reads several files. The models among them become variants of one workload.
-    pub fn read_all(paths: &[PathBuf], options: &Options) -> Result<Vec<Self>> {
-        let all = paths.iter().map(|path| Self::read(path, options));
-        model::join(all.collect::<Result<_>>()?, options)
-    }
 }
 
 fn neither(path: &Path, why: &str) -> Error {

@@ -250,6 +250,6 @@ fn default_extent(name: &str, place: usize, dims: &[Dim], element: ElementType) 
 }
 
 /// The workloads, with all that are bare models made variants of one.
-pub fn join(workloads: Vec<super::Workload>, _options: &Options) -> Result<Vec<super::Workload>> {
+pub fn join(workloads: Vec<super::Workload>) -> Result<Vec<super::Workload>> {
     Ok(workloads)
 }

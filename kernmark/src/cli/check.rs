@@ -1,13 +1,42 @@
 //! `kernmark check`.
 
-use kernmark_bench_harness::Harness;
+use std::time::Duration;
+
+use kernmark_bench_harness::{Harness, Status};
 use kernmark_core::{Error, ErrorKind, Result};
 
-use super::{Console, Exit};
+use super::selection::{Selection, catch_signals};
+use super::{Console, Exit, values};
+use crate::Workload;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The architectures to compile for [default: sm_90 and gfx942]
+    #[arg(long, value_name = "sm_90,gfx942", value_delimiter = ',')]
+    arch: Vec<String>,
+    /// Limit on one compile
+    #[arg(long, default_value = "10min", value_parser = values::duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    selection: Selection,
+}
 
-pub fn check(_args: &Args, _harness: &Harness, _console: &Console) -> Result<Exit> {
-    Err(Error::new(ErrorKind::Unsupported, "it is not written yet"))
+pub fn check(args: &Args, own: &[Workload], harness: &Harness, console: &Console) -> Result<Exit> {
+    let mut options = args.selection.options()?;
+    options.timeout = args.timeout;
+    console.protect(&args.selection.paths)?;
+    let workloads = args.selection.workloads(own, &options)?;
+    let named: Vec<_> = args.arch.iter().map(|arch| arch.trim().to_lowercase()).collect();
+    catch_signals(harness)?;
+    let found = harness.check(&workloads, &options, &named)?;
+    console.emit(&found, kernmark_report::checks(&found))?;
+    if found.checks.is_empty() {
+        let message = "nothing was compiled: no backend here fits the variants' languages, --backend and --device";
+        return Err(Error::new(ErrorKind::Unavailable, message));
+    }
+    Ok(if found.checks.iter().all(|check| check.status == Status::Ok) {
+        Exit::Success
+    } else {
+        Exit::Failure
+    })
 }

@@ -1,13 +1,19 @@
 //! `kernmark completions`.
 
-use kernmark_bench_harness::Harness;
-use kernmark_core::{Error, ErrorKind, Result};
+use clap::CommandFactory;
+use kernmark_core::Result;
 
-use super::{Console, Exit};
+use super::{Cli, Exit, console};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The shell
+    shell: clap_complete::Shell,
+}
 
-pub fn completions(_args: &Args, _harness: &Harness, _console: &Console) -> Result<Exit> {
-    Err(Error::new(ErrorKind::Unsupported, "it is not written yet"))
+pub fn completions(args: &Args) -> Result<Exit> {
+    // Into memory, since the generator panics on a closed pipe.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut Cli::command(), "kernmark", &mut script);
+    console::to_stdout(|out| out.write_all(&script)).map(|()| Exit::Success)
 }

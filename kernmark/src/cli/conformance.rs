@@ -1,12 +1,51 @@
 //! `kernmark conformance`.
 
-use kernmark_core::{Error, ErrorKind, Registry, Result};
+use kernmark_bench_harness::conformance::findings;
+use kernmark_bench_harness::{SCHEMA, is_meant};
+use kernmark_core::text::printable_lines;
+use kernmark_core::{Device, Error, ErrorKind, Registry, Result};
 
 use super::{Console, Exit};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The backends to test [default: all that have a device]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    backend: Vec<String>,
+    /// Part of a device's name, or its kind
+    #[arg(long, value_name = "TEXT")]
+    device: Option<String>,
+}
 
-pub fn conformance(_args: &Args, _registry: &Registry, _console: &Console) -> Result<Exit> {
-    Err(Error::new(ErrorKind::Unsupported, "it is not written yet"))
+pub fn conformance(args: &Args, registry: &Registry, console: &Console) -> Result<Exit> {
+    if let Some(name) = args.backend.iter().find(|name| registry.get(name).is_none()) {
+        return Err(Error::invalid(format!(
+            "this build has no backend `{name}`; see `kernmark devices`"
+        )));
+    }
+    let is_wanted = |device: &Device| {
+        args.device.as_ref().map_or(!device.on_request, |text| is_meant(text, device))
+    };
+    let (mut all, mut text) = (Vec::new(), String::new());
+    for backend in registry.iter() {
+        let (name, is_named) =
+            (backend.name(), args.backend.iter().any(|name| name == backend.name()));
+        if is_named || args.backend.is_empty() {
+            match findings(backend, None, &is_wanted) {
+                Ok(found) => all.extend(found),
+                Err(error) if is_named => return Err(error.at(name)),
+                Err(error) => text += &format!("{name}: skipped: {error}\n"),
+            }
+        }
+    }
+    for found in &all {
+        let outcome = found.fault.as_ref().map_or("ok".into(), |fault| format!("FAILED: {fault}"));
+        text += &format!("{} on {}: {}: {outcome}\n", found.backend, found.device, found.rule);
+    }
+    let document = serde_json::json!({ "schema": SCHEMA, "findings": all });
+    console.emit(&document, printable_lines(&text) + "\n")?;
+    if all.is_empty() {
+        return Err(Error::new(ErrorKind::Unavailable, "no backend has a device to test"));
+    }
+    Ok(if all.iter().all(|found| found.fault.is_none()) { Exit::Success } else { Exit::Failure })
 }

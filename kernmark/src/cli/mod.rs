@@ -12,15 +12,18 @@ mod merge;
 mod peak;
 mod report;
 mod run;
+mod selection;
 mod trace;
 mod values;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use kernmark_bench_harness::{Harness, Isolation, serve_if_worker};
 use kernmark_core::{ErrorKind, Registry, Result};
 
+use crate::Workload;
 use console::Console;
 
 /// Is it right, is it really faster, and where does the time go?
@@ -48,7 +51,7 @@ enum Command {
     /// Write a small manifest that runs anywhere, with its kernels
     Init(init::Args),
     /// Compile without running; needs no GPU
-    Check(check::Args),
+    Check(Box<check::Args>),
     /// Render stored runs as HTML, Markdown or CSV
     Report(report::Args),
     /// Measure each device's bandwidth and arithmetic ceilings, and keep them for run
@@ -77,35 +80,63 @@ enum Exit {
 ///
 /// Call it before anything else: the executable is started again as a worker for each target.
 pub fn main() -> ExitCode {
+    main_with(&[])
+}
+
+/// As [`main`], for a program with workloads of its own, such as a bench with `harness = false`.
+/// Its arguments are those of `kernmark run`, unless they begin with another command.
+///
+/// Each worker runs `main` up to this call, and must build the same workloads.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     let sum = || (0..1000).map(std::hint::black_box).sum::<u64>();
+///     kernmark::main_with(&[kernmark::Workload::new("sum").closure("plain", [], sum)])
+/// }
+/// ```
+pub fn main_with(workloads: &[Workload]) -> ExitCode {
     let registry = crate::registry();
-    if let Some(status) = registry.as_ref().ok().and_then(|registry| serve_if_worker(registry, &[])) {
+    let serve = |registry| serve_if_worker(registry, workloads);
+    if let Some(status) = registry.as_ref().ok().and_then(serve) {
         return status;
     }
-    let exit =
-        registry.and_then(|registry| dispatch(Cli::parse(), registry)).unwrap_or_else(|error| {
-            console::complain(&error);
-            match error.kind() {
-                ErrorKind::Invalid => Exit::BadInput,
-                ErrorKind::Interrupted => Exit::Interrupted,
-                _ => Exit::Failure,
-            }
-        });
+    let command = |registry| dispatch(Cli::parse_from(arguments(workloads)), registry, workloads);
+    let exit = registry.and_then(command).unwrap_or_else(|error| {
+        console::complain(&error);
+        match error.kind() {
+            ErrorKind::Invalid => Exit::BadInput,
+            ErrorKind::Interrupted => Exit::Interrupted,
+            _ => Exit::Failure,
+        }
+    });
     ExitCode::from(exit as u8)
 }
 
-fn dispatch(cli: Cli, registry: Registry) -> Result<Exit> {
+fn arguments(own: &[Workload]) -> Vec<OsString> {
+    let mut all: Vec<_> = std::env::args_os().collect();
+    if !own.is_empty() {
+        // `cargo bench` adds it.
+        all.retain(|word| word != "--bench");
+        if all.get(1).is_none_or(|word| Cli::command().find_subcommand(word).is_none()) {
+            all.insert(all.len().min(1), "run".into());
+        }
+    }
+    all
+}
+
+fn dispatch(cli: Cli, registry: Registry, own: &[Workload]) -> Result<Exit> {
     let console = Console::new(cli.output)?;
     let harness = Harness::new(registry.clone(), console.logger(), Isolation::Workers);
     let outcome = match cli.command {
-        Command::Run(args) => run::run(*args, &harness, &console),
+        Command::Run(args) => run::run(*args, own, &harness, &console),
         Command::Devices => devices::devices(&harness, &console),
         Command::Compare(args) => compare::compare(&args, &console),
-        Command::Init(args) => init::init(&args, &harness, &console),
-        Command::Check(args) => check::check(&args, &harness, &console),
+        Command::Init(args) => init::init(&args, &console),
+        Command::Check(args) => check::check(&args, own, &harness, &console),
         Command::Report(args) => report::report(&args, &harness, &console),
         Command::Peak(args) => peak::peak(&args, &harness, &console),
         Command::Merge(args) => merge::merge(&args, &harness, &console),
-        Command::Completions(args) => completions::completions(&args, &harness, &console),
+        Command::Completions(args) => completions::completions(&args),
         Command::Conformance(args) => conformance::conformance(&args, &registry, &console),
         Command::Trace(command) => trace::trace(command, &console),
     };

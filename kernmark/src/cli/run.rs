@@ -1,38 +1,21 @@
 //! `kernmark run`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernmark_bench_harness::{
-    Harness, LaunchMode, Options, Results, Status, Warmup, Workload, gate,
-};
+use kernmark_bench_harness::{Harness, LaunchMode, Options, Results, Status, Warmup, gate};
 use kernmark_core::{Cache, Error, ErrorKind, Result};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::compare::GateArgs;
+use super::selection::{Selection, catch_signals};
 use super::trace::Timeline;
-use super::values::{self, Named};
-use super::{Console, Exit};
+use super::{Console, Exit, values};
+use crate::Workload;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Manifests (.toml) and models (.onnx)
-    #[arg(required = true, value_name = "PATH")]
-    paths: Vec<PathBuf>,
-
-    /// The backends to use [default: all that can run the case]
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Selection")]
-    backend: Vec<String>,
-    /// Part of a device's name, or its kind: cpu or gpu
-    #[arg(long, value_name = "TEXT", help_heading = "Selection")]
-    device: Option<String>,
-    /// The variants to time; the reference still runs to verify them
-    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Selection")]
-    variant: Vec<String>,
-    /// Values in place of an axis's own
-    #[arg(long, value_name = "NAME=1,2", value_parser = values::axes, help_heading = "Selection")]
-    axis: Vec<Named<Vec<i64>>>,
+    #[command(flatten)]
+    selection: Selection,
 
     /// Timed budget for each target [default: sized from a pilot]
     #[arg(long, value_parser = values::duration, help_heading = "Timing")]
@@ -69,19 +52,6 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = values::layers, help_heading = "Profiles")]
     layers: Option<usize>,
 
-    /// Values for a model's open dimension
-    #[arg(long, value_name = "NAME=1,8", value_parser = values::axes, help_heading = "Models")]
-    dim: Vec<Named<Vec<i64>>>,
-    /// Whole shapes of a model's inputs
-    #[arg(long, value_name = "NAME:1x3x224x224", value_parser = values::shapes, help_heading = "Models")]
-    shapes: Vec<Named<Vec<usize>>>,
-    /// An input's contents
-    #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::input, help_heading = "Models")]
-    input: Vec<Named<PathBuf>>,
-    /// Threads for a model or an OpenMP kernel [default: all cores]
-    #[arg(long, value_name = "N", help_heading = "Models")]
-    threads: Option<usize>,
-
     /// What the others are compared with [default: the reference, else the first variant]
     #[arg(long, value_name = "VARIANT[@BACKEND]", help_heading = "Verdicts")]
     baseline: Option<String>,
@@ -91,33 +61,24 @@ pub struct Args {
     #[command(flatten)]
     gate: GateArgs,
     #[command(flatten)]
-    engines: super::engines::Args,
-    #[command(flatten)]
     formats: super::report::Formats,
 }
 
 impl Args {
     fn options(&self) -> Result<Options> {
-        let mut options = Options::default();
-        options.backends.clone_from(&self.backend);
-        options.device.clone_from(&self.device);
-        options.variants.clone_from(&self.variant);
+        let mut options = self.selection.options()?;
         options.baseline.clone_from(&self.baseline);
         options.against.clone_from(&self.against);
-        options.axes = by_name(self.axis.iter().chain(&self.dim))?;
-        options.shapes = by_name(&self.shapes)?;
-        options.inputs = by_name(&self.input)?;
         options.count = if self.count.is_none() && self.time.is_none() {
             count_in_environment()?
         } else {
             self.count
         };
         (options.time, options.warmup, options.timeout) = (self.time, self.warmup, self.timeout);
-        (options.cache, options.seed, options.threads) = (self.cache, self.seed, self.threads);
+        (options.cache, options.seed) = (self.cache, self.seed);
         (options.profile, options.margin) =
             (self.profile || self.trace.is_some() || self.layers.is_some(), self.gate.margin);
         options.launch = self.launch;
-        self.engines.apply(&mut options)?;
         if self.gate.fail_on_regression && options.count.is_some() {
             return Err(Error::invalid(
                 "a fixed count gives no verdict for --fail-on-regression; leave out --count and unset COUNT",
@@ -125,20 +86,6 @@ impl Args {
         }
         Ok(options)
     }
-}
-
-fn by_name<'a, T: Clone + 'a>(
-    given: impl IntoIterator<Item = &'a Named<T>>,
-) -> Result<BTreeMap<String, T>> {
-    let mut all = BTreeMap::new();
-    for (name, value) in given.into_iter().flat_map(|named| &named.0) {
-        if all.insert(name.clone(), value.clone()).is_some() {
-            return Err(Error::invalid(format!(
-                "`{name}` is set twice; set it once, with commas for several values"
-            )));
-        }
-    }
-    Ok(all)
 }
 
 fn count_in_environment() -> Result<Option<u64>> {
@@ -151,21 +98,24 @@ fn count_in_environment() -> Result<Option<u64>> {
     std::env::var_os("COUNT").filter(|text| !text.is_empty()).map(parse).transpose()
 }
 
-pub fn run(args: Args, harness: &Harness, console: &Console) -> Result<Exit> {
+pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -> Result<Exit> {
     let options = args.options()?;
     let old = options.against.as_ref().map(PathBuf::from);
-    let inputs = || args.paths.iter().chain(options.inputs.values()).chain(&old);
+    let inputs = || {
+        args.selection
+            .paths
+            .iter()
+            .chain(options.inputs.values())
+            .chain(options.expected.values())
+            .chain(&old)
+    };
     console.protect(inputs())?;
     let timeline =
         args.trace.as_ref().map(|path| Timeline::new(path, inputs(), console)).transpose()?;
     let outputs = args.formats.open(inputs().chain(&args.trace), console)?;
-    let workloads = Workload::read_all(&args.paths, &options)?;
+    let workloads = args.selection.workloads(own, &options)?;
 
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, harness.stop_flag()).map_err(|error| {
-            Error::new(ErrorKind::Unavailable, format!("cannot catch Ctrl-C: {error}"))
-        })?;
-    }
+    catch_signals(harness)?;
     let mut results = harness
         .run(&workloads, &options, &|progress| console.progress(progress.done, progress.case))?;
     let is_gated = args.gate.fail_on_regression && !results.interrupted;

@@ -7,6 +7,8 @@ mod support;
 mod bad_input;
 #[cfg(feature = "cpu-ref")]
 mod comparing;
+#[cfg(feature = "cpu-ref")]
+mod conformance;
 #[cfg(all(feature = "cpu-ref", feature = "ort"))]
 mod engines;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
@@ -16,6 +18,8 @@ mod init;
 #[cfg(feature = "cpu-ref")]
 mod kernels;
 #[cfg(feature = "cpu-ref")]
+mod library;
+#[cfg(feature = "cpu-ref")]
 mod models;
 #[cfg(feature = "cpu-ref")]
 mod output;
@@ -23,16 +27,12 @@ mod output;
 mod peak;
 #[cfg(feature = "cpu-ref")]
 mod report;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
+mod standin;
 #[cfg(feature = "cpu-ref")]
 mod sweeps;
 #[cfg(all(feature = "cpu-ref", feature = "tensorrt"))]
 mod tensorrt;
-#[cfg(feature = "cpu-ref")]
-mod library;
-#[cfg(feature = "cpu-ref")]
-mod conformance;
-#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
-mod standin;
 mod trace;
 #[cfg(feature = "cpu-ref")]
 mod verification;

@@ -1,6 +1,7 @@
 //! A folder to work in, and what the command said there.
 #![cfg_attr(not(feature = "cpu-ref"), allow(dead_code))]
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -28,16 +29,23 @@ pub fn example(name: &str) -> PathBuf {
 }
 
 /// A temporary folder that holds the files of `tests/cases`.
-pub struct Folder(tempfile::TempDir);
+pub struct Folder(tempfile::TempDir, Vec<(&'static str, OsString)>);
 
 impl Folder {
     pub fn new() -> Self {
-        let folder = Self(tempfile::Builder::new().prefix("kernmark test ").tempdir().unwrap());
+        let folder =
+            Self(tempfile::Builder::new().prefix("kernmark test ").tempdir().unwrap(), Vec::new());
         for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").read_dir().unwrap() {
             let file = file.unwrap();
             folder.write(file.file_name().to_str().unwrap(), std::fs::read(file.path()).unwrap());
         }
         folder
+    }
+
+    /// Sets a variable for all its commands.
+    pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.1.push((name, value.into()));
+        self
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -68,12 +76,19 @@ impl Folder {
 
     /// The command for a line whose words hold no spaces. Leading `NAME=value` words are its environment.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kernmark"));
+        self.command_of(env!("CARGO_BIN_EXE_kernmark"), line)
+    }
+
+    pub fn command_of(&self, program: impl AsRef<Path>, line: &str) -> Command {
+        let mut command = Command::new(program.as_ref());
         let variables: Vec<_> =
             line.split_whitespace().map_while(|word| word.split_once('=')).collect();
         command.args(line.split_whitespace().skip(variables.len()));
         command.current_dir(self.0.path()).env_remove("COUNT");
-        command.env("KERNMARK_CACHE", self.path("cache")).envs(variables);
+        // No test waits for another, or finds the libraries of the machine that it is on.
+        command.env("KERNMARK_CACHE", self.path("cache")).env("KERNMARK_LOCK", self.path("lock"));
+        command.env("ORT_DYLIB_PATH", self.path("no library")).env("VIRTUAL_ENV", self.path(""));
+        command.envs(self.1.clone()).envs(variables);
         command
     }
 

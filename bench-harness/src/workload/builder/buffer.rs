@@ -17,7 +17,10 @@ pub struct Buffer(pub(super) Table);
 impl Buffer {
     fn new(role: &str, element: ElementType, shape: Value) -> Self {
         let empty = Self(Table::new());
-        empty.with("type", element.to_string().into()).with("shape", shape).with("role", role.into())
+        empty
+            .with("type", element.to_string().into())
+            .with("shape", shape)
+            .with("role", role.into())
     }
 
     fn with(mut self, key: &str, value: Value) -> Self {
@@ -31,7 +34,10 @@ impl Buffer {
     }
 
     /// One that variants write all of, and that is verified.
-    pub fn output(element: ElementType, shape: impl IntoIterator<Item = impl Into<Number>>) -> Self {
+    pub fn output(
+        element: ElementType,
+        shape: impl IntoIterator<Item = impl Into<Number>>,
+    ) -> Self {
         Self::new("out", element, list(shape))
     }
 
@@ -41,7 +47,10 @@ impl Buffer {
     }
 
     /// One that is a variant's own, and is not verified.
-    pub fn scratch(element: ElementType, shape: impl IntoIterator<Item = impl Into<Number>>) -> Self {
+    pub fn scratch(
+        element: ElementType,
+        shape: impl IntoIterator<Item = impl Into<Number>>,
+    ) -> Self {
         Self::new("scratch", element, list(shape))
     }
 

@@ -150,7 +150,12 @@ impl Workload {
     }
 
     /// Adds a variant that is one [`Step::closure`].
-    pub fn closure<S, const N: usize>(self, name: &str, args: [&str; N], closure: impl Kernel<S, N>) -> Self {
+    pub fn closure<S, const N: usize>(
+        self,
+        name: &str,
+        args: [&str; N],
+        closure: impl Kernel<S, N>,
+    ) -> Self {
         self.variant(name, [Step::closure(args, closure)])
     }
 
@@ -160,18 +165,34 @@ impl Workload {
         Some(steps.first().filter(|_| *workload == self.name)?.closure.as_ref()?.1.clone())
     }
 
+    /// The models among the workloads become variants of one.
+    #[doc(hidden)]
+    pub fn expand_all(all: &[Self], options: &Options) -> Result<Vec<super::Workload>> {
+        super::model::join(all.iter().map(|each| each.expand(options)).collect::<Result<_>>()?)
+    }
+
     #[doc(hidden)]
     pub fn expand(&self, options: &Options) -> Result<super::Workload> {
         let mut document = match &self.file {
             Some(file) if self.keys.is_empty() && self.variants.is_empty() => {
                 return super::Workload::read(file, options);
             }
-            Some(file) if file.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml")) && self.keys.is_empty() => Document::read(file)?,
-            Some(_) => return Err(self.error("a file takes nothing further, but for a manifest's variants")),
+            Some(file)
+                if file.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"))
+                    && self.keys.is_empty() =>
+            {
+                Document::read(file)?
+            }
+            Some(_) => {
+                return Err(
+                    self.error("a file takes nothing further, but for a manifest's variants")
+                );
+            }
             None => Document::unsaved(&self.name)?,
         };
         let saved: Table = document.parse()?;
-        let saved = saved.get("variants").and_then(Value::as_table).into_iter().flat_map(Table::keys);
+        let saved =
+            saved.get("variants").and_then(Value::as_table).into_iter().flat_map(Table::keys);
         let mut names: Vec<_> = saved.collect();
         for (name, steps) in &self.variants {
             if names.contains(&name) || steps.is_empty() {
@@ -183,9 +204,13 @@ impl Workload {
         if let Some(key) = &self.twice {
             return Err(self.error(format!("`{key}` is given twice")));
         } else if names.is_empty() && !self.keys.contains_key("model") {
-            return Err(self.error("it has no variant; give it a `closure`, a `variant` or a `model`"));
+            return Err(
+                self.error("it has no variant; give it a `closure`, a `variant` or a `model`")
+            );
         } else if options.against.is_some() {
-            return Err(self.error("--against cannot build an old version of a program's own variants"));
+            return Err(
+                self.error("--against cannot build an old version of a program's own variants")
+            );
         }
         let (mut text, mut additions) = (String::new(), Additions::default());
         additions.workload.clone_from(&self.name);
@@ -203,7 +228,9 @@ impl Workload {
         };
         for (key, value) in &self.keys {
             match value {
-                Value::Table(inner) => inner.iter().try_for_each(|(name, value)| writeln!(text, "{key}.{} = {value}", quoted(name)))?,
+                Value::Table(inner) => inner.iter().try_for_each(|(name, value)| {
+                    writeln!(text, "{key}.{} = {value}", quoted(name))
+                })?,
                 _ => writeln!(text, "{key} = {value}")?,
             }
         }

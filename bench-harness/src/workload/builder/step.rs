@@ -37,7 +37,9 @@ impl Step {
         let mut step = Self { closure: Some((takes.into(), code)), ..Self::new("closure") };
         for (takes, arg) in takes.into_iter().zip(args) {
             step = match (takes, arg.parse::<f64>()) {
-                (Takes::Scalar(element), Ok(value)) if element.is_float() => step.scalar(element, value),
+                (Takes::Scalar(element), Ok(value)) if element.is_float() => {
+                    step.scalar(element, value)
+                }
                 (Takes::Scalar(element), _) => step.scalar(element, arg),
                 _ => step.buffer(arg),
             };

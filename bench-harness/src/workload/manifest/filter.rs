@@ -20,7 +20,11 @@ pub struct Filter<'a> {
 
 impl<'a> Filter<'a> {
     /// `scopes` holds the axes that each variant has. Every condition must be within one.
-    pub fn new(document: &'a Document, manifest: &'a Manifest, scopes: &[BTreeSet<&str>]) -> Result<Self> {
+    pub fn new(
+        document: &'a Document,
+        manifest: &'a Manifest,
+        scopes: &[BTreeSet<&str>],
+    ) -> Result<Self> {
         let written = manifest.conditions.as_ref();
         let span = written.map_or(0..0, |written| written.span());
         let mut filter = Self { document, span, conditions: Vec::new() };
@@ -28,7 +32,9 @@ impl<'a> Filter<'a> {
         let known = || scopes.iter().flatten().copied();
         for (_, names) in &filter.conditions {
             if let Some(name) = names.iter().find(|name| known().all(|axis| axis != **name)) {
-                return Err(filter.error(format!("no axis `{name}`; {}", suggestion(name, known()))));
+                return Err(
+                    filter.error(format!("no axis `{name}`; {}", suggestion(name, known())))
+                );
             }
             if !scopes.iter().any(|scope| names.iter().all(|name| scope.contains(name))) {
                 let names = Vec::from_iter(names.iter().copied()).join("`, `");

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::axes::{self, Axes};
-use super::{Case, Form, Point, Work, model, suggestion};
+use super::{Case, Form, Work, model, suggestion};
 use crate::verify::Tolerance;
 use crate::{Options, SCHEMA};
 pub use document::{Additions, Document};
@@ -66,8 +66,8 @@ pub fn read(document: &Document, options: &Options) -> Result<(Option<String>, V
             let value: Option<u64> = number.as_ref().map(value).transpose()?;
             Ok::<_, Error>(value.filter(|value| *value > 0).map(|value| value as f64))
         };
-        case.work =
-            Work { bytes: amount(&manifest.work.bytes)?, flops: amount(&manifest.work.flops)? };
+        let (bytes, flops) = (amount(&manifest.work.bytes)?, amount(&manifest.work.flops)?);
+        case.work = Work { bytes, flops, ..case.work };
         case.tolerance = tolerance;
     }
     Ok((manifest.name, cases))
@@ -121,7 +121,8 @@ fn kernel_cases(
     let (cases, forms) = (axes::count(&case_axes), own_axes.iter().map(axes::count).sum::<f64>());
     let is_filtered = manifest.conditions.is_some() && cases * forms <= MAX_COMBINATIONS;
     axes::check_size(if is_filtered { cases.max(forms) } else { cases * forms }).map_err(whole)?;
-    let names = own_axes.iter().map(|own| own.keys().chain(case_axes.keys()).map(|name| &**name).collect());
+    let names =
+        own_axes.iter().map(|own| own.keys().chain(case_axes.keys()).map(|name| &**name).collect());
     let filter = Filter::new(document, manifest, &names.collect::<Vec<_>>())?;
 
     let steps = steps::Steps::new(document, manifest)?;
@@ -149,7 +150,9 @@ fn kernel_cases(
         }
         if case.reference.is_some() != reference.is_some() && !case.forms.is_empty() {
             let point = super::describe_point(&case.axes);
-            return Err(filter.error(format!("`where` leaves variants at {point} without their reference")));
+            return Err(
+                filter.error(format!("`where` leaves variants at {point} without their reference"))
+            );
         }
         targets += case.forms.len();
         axes::check_size(targets as f64).map_err(whole)?;

@@ -106,10 +106,17 @@ impl<'a> Steps<'a> {
         Ok(bodies)
     }
 
-    fn check_parameters(&self, variant: &str, takes: &[Takes], written: &schema::Step, step: &Step) -> Result<()> {
+    fn check_parameters(
+        &self,
+        variant: &str,
+        takes: &[Takes],
+        written: &schema::Step,
+        step: &Step,
+    ) -> Result<()> {
         let mut seen = Vec::new();
         for ((takes, arg), written) in takes.iter().zip(&step.args).zip(&written.args) {
-            let (Takes::Slice(element) | Takes::MutSlice(element), Arg::Buffer(id)) = (takes, arg) else {
+            let (Takes::Slice(element) | Takes::MutSlice(element), Arg::Buffer(id)) = (takes, arg)
+            else {
                 continue;
             };
             let Some((name, buffer)) = self.manifest.buffers.get_index(*id) else { continue };

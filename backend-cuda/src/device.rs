@@ -1,0 +1,97 @@
+//! The cards that the driver sees, or why there are none.
+
+use std::ffi::{CStr, c_int};
+
+use cudarc::driver::sys::CUdevice_attribute::*;
+use kernmark_core::text::quantity;
+use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Result};
+use kernmark_gpu_common::Compiler;
+
+use crate::compile::Nvrtc;
+use crate::driver::{Api, cu};
+
+/// The first with `cuGraphInstantiateWithFlags`.
+const OLDEST_DRIVER: c_int = 11040;
+
+fn unavailable(message: String) -> Error {
+    Error::new(ErrorKind::Unavailable, message)
+}
+
+/// As [`list`], with what is known of NVRTC.
+pub fn with_compiler() -> Result<Vec<Device>> {
+    match (list(), Nvrtc.version()) {
+        (Err(no_card), Err(no_compiler)) => {
+            Err(unavailable(format!("{no_card}. Also {no_compiler}")))
+        }
+        (Err(no_card), Ok(version)) => {
+            Err(unavailable(format!("{no_card}. `kernmark check` compiles with {version}")))
+        }
+        (Ok(mut devices), version) => {
+            let compiler = version.unwrap_or_else(|error| error.to_string());
+            devices
+                .iter_mut()
+                .for_each(|device| device.facts.extend([("compiler".into(), compiler.clone())]));
+            Ok(devices)
+        }
+    }
+}
+
+pub fn list() -> Result<Vec<Device>> {
+    let api = Api::load(false)
+        .map_err(|error| unavailable(format!("no driver: {error}; install NVIDIA's driver")))?;
+    let (mut version, mut count) = (0, 0);
+    let explain = |error: Error| {
+        let says = |names: &[&str]| names.iter().any(|name| error.to_string().contains(name));
+        unavailable(if says(&["NO_DEVICE"]) {
+            format!("no device: {error}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES")
+        } else if says(&["INSUFFICIENT_DRIVER", "DRIVER_MISMATCH", "COMPAT_NOT_SUPPORTED"]) {
+            format!("old driver: {error}; upgrade it, or restart if you just have")
+        } else {
+            format!("no driver that works: {error}; check `nvidia-smi`")
+        })
+    };
+    cu!(api, cuDriverGetVersion(&mut version)).map_err(explain)?;
+    let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
+    if version < OLDEST_DRIVER {
+        return Err(unavailable(format!(
+            "old driver: it has {driver}, and 11.4 is needed; upgrade it"
+        )));
+    }
+    cu!(api, cuInit(0)).and_then(|()| cu!(api, cuDeviceGetCount(&mut count))).map_err(explain)?;
+    if count == 0 {
+        return Err(unavailable(
+            "no device: the driver sees none; check CUDA_VISIBLE_DEVICES".into(),
+        ));
+    }
+    (0..count).map(|index| describe(&api, index, &driver)).collect()
+}
+
+fn describe(api: &Api, index: c_int, driver: &str) -> Result<Device> {
+    let (mut handle, mut memory, mut name, mut pci) = (0, 0, [0_u8; 256], [0_u8; 32]);
+    let (to_name, to_pci) = (name.as_mut_ptr().cast(), pci.as_mut_ptr().cast());
+    cu!(api, cuDeviceGet(&mut handle, index))?;
+    cu!(api, cuDeviceGetName(to_name, 255, handle))?;
+    cu!(api, cuDeviceGetPCIBusId(to_pci, 31, handle))?;
+    cu!(api, cuDeviceTotalMem_v2(&mut memory, handle))?;
+    let text = |bytes: &[u8]| {
+        CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
+    };
+    let of = |attribute| api.attribute(handle, attribute);
+    let (major, minor) = (
+        of(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+        of(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+    );
+
+    let mut device = Device::new(index as usize, text(&name), DeviceKind::Gpu);
+    (device.driver, device.device_clock) = (Some(driver.into()), true);
+    let facts = [
+        ("architecture", format!("sm_{major}{minor}")),
+        ("compute_units", of(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?.to_string()),
+        ("memory", quantity(memory as f64, "B")),
+        ("l2_cache", quantity(of(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)? as f64, "B")),
+        ("shared_bytes", of(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.to_string()),
+        ("pci", text(&pci)),
+    ];
+    device.facts.extend(facts.map(|(name, value)| (name.into(), value)));
+    Ok(device)
+}

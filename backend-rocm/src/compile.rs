@@ -1,0 +1,174 @@
+//! hiprtc.
+
+use std::ffi::{CStr, CString, c_char, c_int};
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+
+use cubecl_hip_sys as sys;
+use kernmark_core::{CompiledKernel, Error, ErrorKind, Result};
+use kernmark_gpu_common::{Build, Compiler, Library, Unit, inferred, raw_call, text_at};
+
+const REMARKS: &str = "-Rpass-analysis=kernel-resource-usage";
+
+macro_rules! hiprtc {
+    ($name:ident($($arg:expr),*)) => {
+        library().and_then(|library| {
+            // SAFETY: cubecl-hip-sys's declaration gives the types. Each pointer is to a live value,
+            // of the size that hiprtc has asked for, and the program has not been destroyed.
+            let status = unsafe { raw_call!(library, std::convert::identity::<unsafe extern "C" fn($(inferred!($arg)),*) -> _>(sys::$name), $name($($arg),*)) }?;
+            check(library, stringify!($name), status)
+        })
+    };
+}
+
+fn library() -> Result<&'static Library> {
+    static LIBRARY: LazyLock<Result<Library>> = LazyLock::new(|| {
+        crate::find(&["libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5"])
+            .map_err(|error| {
+                let message =
+                    format!("no library to compile with: {error}; install ROCm, or set ROCM_PATH");
+                Error::new(ErrorKind::Unavailable, message)
+            })
+    });
+    LIBRARY.as_ref().map_err(Error::clone)
+}
+
+fn check(library: &Library, call: &str, status: c_int) -> Result<()> {
+    if status == 0 {
+        return Ok(());
+    }
+    // SAFETY: it has this type, takes any status, and gives a static C string.
+    let name = unsafe {
+        text_at(library
+            .function::<unsafe extern "C" fn(c_int) -> *const c_char>("hiprtcGetErrorString")?(
+            status,
+        ))
+    };
+    Err(Error::new(ErrorKind::Compile, format!("{call} failed with {name}")))
+}
+
+/// hiprtc crashes on an architecture that it does not know, so its code generator is asked first.
+fn check_architecture(architecture: &str) -> Result<()> {
+    let comgr = crate::find(&["libamd_comgr.so", "libamd_comgr.so.3", "libamd_comgr.so.2"])?;
+    let (mut count, mut known) = (0, Vec::new());
+    // SAFETY: `amd_comgr.h` declares these types, and each name is a static C string.
+    unsafe {
+        comgr.function::<unsafe extern "C" fn(*mut usize) -> c_int>("amd_comgr_get_isa_count")?(
+            &mut count,
+        );
+        let name_of: unsafe extern "C" fn(usize, *mut *const c_char) -> c_int =
+            comgr.function("amd_comgr_get_isa_name")?;
+        for index in 0..count {
+            let mut name = null();
+            name_of(index, &mut name);
+            known.extend(text_at(name).rsplit("--").next().map(String::from));
+        }
+    }
+    let mut parts = architecture.split(':');
+    let is_known = parts.next().is_some_and(|name| known.iter().any(|own| own == name));
+    if is_known
+        && parts.all(|feature| ["xnack+", "xnack-", "sramecc+", "sramecc-"].contains(&feature))
+    {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "this hiprtc does not know the architecture `{architecture}`; it has {}",
+        known.join(", ")
+    )))
+}
+
+pub struct Hiprtc;
+
+struct Program(sys::hiprtcProgram);
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        let _ = hiprtc!(hiprtcDestroyProgram(&mut self.0));
+    }
+}
+
+impl Compiler for Hiprtc {
+    fn version(&self) -> Result<String> {
+        let (mut major, mut minor) = (0, 0);
+        hiprtc!(hiprtcVersion(&mut major, &mut minor)).map(|()| format!("hiprtc {major}.{minor}"))
+    }
+
+    fn build(&self, unit: &Unit, architecture: &str) -> Result<Build> {
+        library()?;
+        check_architecture(architecture)?;
+        // hiprtc has these built in, and sources for hipcc include them.
+        let (mut headers, mut names) =
+            ([c"\n".as_ptr(); 2], [c"hip/hip_runtime.h".as_ptr(), c"hip/hip_fp16.h".as_ptr()]);
+        let mut handle = null_mut();
+        hiprtc!(hiprtcCreateProgram(
+            &mut handle,
+            unit.text.as_ptr(),
+            c"kernel.hip".as_ptr(),
+            2,
+            headers.as_mut_ptr(),
+            names.as_mut_ptr()
+        ))?;
+        let program = Program(handle);
+        hiprtc!(hiprtcAddNameExpression(program.0, unit.entry.as_ptr()))?;
+
+        let include = library()?
+            .folder()
+            .map(|folder| folder.with_file_name("include"))
+            .filter(|folder| folder.join("hip").is_dir());
+        let ours = [format!("--offload-arch={architecture}"), "-O3".into(), REMARKS.into()];
+        let ours = ours.into_iter().chain(include.map(|folder| format!("-I{}", folder.display())));
+        let ours: Vec<_> = ours.filter_map(|option| CString::new(option).ok()).collect();
+        let mut options: Vec<_> =
+            ours.iter().chain(&unit.options).map(|option| option.as_ptr()).collect();
+        let compiled =
+            hiprtc!(hiprtcCompileProgram(program.0, options.len() as c_int, options.as_mut_ptr()));
+
+        let mut size = 0;
+        hiprtc!(hiprtcGetProgramLogSize(program.0, &mut size))?;
+        let mut log = vec![0_u8; size + 1];
+        if size > 0 {
+            hiprtc!(hiprtcGetProgramLog(program.0, log.as_mut_ptr().cast()))?;
+        }
+        let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+        let messages = messages(&log);
+        compiled.map_err(|error| Error::new(error.kind(), format!("{error}\n{messages}")))?;
+
+        let mut lowered = null();
+        hiprtc!(hiprtcGetLoweredName(program.0, unit.entry.as_ptr(), &mut lowered))?;
+        // SAFETY: it is a C string of the program's, which is still alive.
+        let symbol = unsafe { text_at(lowered) };
+        hiprtc!(hiprtcGetCodeSize(program.0, &mut size))?;
+        let mut image = vec![0_u8; size];
+        hiprtc!(hiprtcGetCode(program.0, image.as_mut_ptr().cast()))?;
+        Ok(Build {
+            image,
+            needs: needs(&log, &symbol),
+            symbol: CString::new(symbol).unwrap_or_default(),
+            log: messages,
+        })
+    }
+}
+
+/// The log without the remarks on resources, and the lines of source that they quote.
+fn messages(log: &str) -> String {
+    let mut in_remark = false;
+    let is_kept = |line: &&str| {
+        in_remark = line.contains(REMARKS) || in_remark && line.starts_with(' ');
+        !in_remark
+    };
+    log.lines().filter(is_kept).collect::<Vec<_>>().join("\n").trim().into()
+}
+
+fn needs(log: &str, symbol: &str) -> CompiledKernel {
+    let mut needs = CompiledKernel::default();
+    if let Some(own) =
+        log.split("Function Name: ").find(|part| part.split_whitespace().next() == Some(symbol))
+    {
+        let after =
+            |words: &str| own.split_once(words)?.1.split_whitespace().next()?.parse::<u64>().ok();
+        (needs.registers, needs.shared_bytes) =
+            (after(" VGPRs:"), after("LDS Size [bytes/block]:"));
+        needs.spill_bytes = after("VGPRs Spill:").map(|registers| 4 * registers);
+    }
+    needs
+}

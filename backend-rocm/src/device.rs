@@ -1,0 +1,86 @@
+//! The cards that HIP sees, or why there are none.
+
+use std::ffi::{CStr, c_int};
+use std::path::Path;
+
+use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Result};
+use kernmark_gpu_common::Compiler;
+
+use crate::compile::Hiprtc;
+use crate::driver::{Api, hip};
+use crate::hsa::{self, Agent};
+
+/// The first with `hipDeviceAttributeWallClockRate` at its present number.
+const OLDEST_RUNTIME: c_int = 50_700_000;
+
+fn unavailable(message: String) -> Error {
+    Error::new(ErrorKind::Unavailable, message)
+}
+
+pub fn list() -> Result<Vec<Device>> {
+    let api = Api::load(false).map_err(|error| {
+        unavailable(format!("no library: {error}; install ROCm, or set ROCM_PATH"))
+    })?;
+    let (mut version, mut count) = (0, 0);
+    hip!(api, hipInit(0))
+        .and_then(|()| hip!(api, hipGetDeviceCount(&mut count)))
+        .map_err(explain)?;
+    hip!(api, hipRuntimeGetVersion(&mut version))?;
+    let driver = format!("HIP {}.{}", version / 10_000_000, version / 100_000 % 100);
+    if version < OLDEST_RUNTIME {
+        return Err(unavailable(format!(
+            "old driver: it has {driver}, and 5.7 is needed; upgrade ROCm"
+        )));
+    }
+    let agents = hsa::agents()?;
+    (0..count).map(|index| describe(&api, index, &driver, &agents)).collect()
+}
+
+/// HIP says "no device" whatever is wrong, so the kernel's driver is looked at.
+fn explain(error: Error) -> Error {
+    let hsa = hsa::agents().err().map(|error| format!(", and {error}")).unwrap_or_default();
+    let advice = match std::fs::File::options()
+        .read(true)
+        .write(true)
+        .open(Path::new("/dev/kfd"))
+        .map_err(|error| error.kind())
+    {
+        _ if error.to_string().contains("InsufficientDriver") => {
+            return unavailable(format!("old driver: {error}; upgrade amdgpu"));
+        }
+        Err(std::io::ErrorKind::NotFound) => {
+            "there is no driver either (/dev/kfd), so load amdgpu, or pass it into the container"
+        }
+        Err(std::io::ErrorKind::PermissionDenied) => {
+            "you may not open /dev/kfd, so join the group `render`"
+        }
+        _ => "check `rocminfo`, HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES",
+    };
+    unavailable(format!("no device: {error}{hsa}; {advice}"))
+}
+
+fn describe(api: &Api, index: c_int, driver: &str, agents: &[Agent]) -> Result<Device> {
+    let (mut name, mut pci) = ([0_u8; 256], [0_u8; 32]);
+    let (to_name, to_pci) = (name.as_mut_ptr().cast(), pci.as_mut_ptr().cast());
+    hip!(api, hipDeviceGetName(to_name, 255, index))?;
+    hip!(api, hipDeviceGetPCIBusId(to_pci, 31, index))?;
+    let text = |bytes: &[u8]| {
+        CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
+    };
+    let (name, pci) = (text(&name), text(&pci).to_lowercase());
+    // HIP_VISIBLE_DEVICES hides and reorders HIP's devices, and not HSA's agents.
+    let agent = agents.iter().find(|agent| pci.starts_with(&agent.pci));
+    let agent = agent.ok_or_else(|| {
+        unavailable(format!("HSA has no agent at {pci}; check that HIP and HSA are of one ROCm"))
+    })?;
+    let name = Some(name)
+        .filter(|name| !name.is_empty())
+        .or_else(|| agent.facts.get("architecture").cloned());
+
+    let mut device = Device::new(index as usize, name.unwrap_or_default(), DeviceKind::Gpu);
+    (device.driver, device.device_clock, device.facts) =
+        (Some(driver.into()), true, agent.facts.clone());
+    let compiler = Hiprtc.version().unwrap_or_else(|error| error.to_string());
+    device.facts.extend([("pci".into(), pci), ("compiler".into(), compiler)]);
+    Ok(device)
+}

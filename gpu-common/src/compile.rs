@@ -1,0 +1,209 @@
+//! Turns a step into a device's code, once in a run.
+
+use std::ffi::{CStr, CString, c_char};
+use std::fmt::Write as _;
+use std::io::Write as _;
+use std::path::Path;
+
+use kernmark_core::{
+    Arg, Compiled, CompiledKernel, Context, Error, ErrorKind, Program, Result, Scalar, Step,
+};
+use serde::{Deserialize, Serialize};
+
+/// Where the compiler says that a mismatch between a step and its kernel is.
+const STEP: &str = "the step's entry and args";
+
+/// NVRTC or hiprtc.
+pub trait Compiler {
+    /// Its name and version.
+    fn version(&self) -> Result<String>;
+
+    /// Compiles for an architecture. A refusal is a compile error that holds the log alone.
+    fn build(&self, unit: &Unit, architecture: &str) -> Result<Build>;
+}
+
+/// What a compiler is given.
+#[derive(Debug)]
+pub struct Unit {
+    /// The user's file.
+    pub path: CString,
+    /// Its text, with the checks of the step.
+    pub text: CString,
+    /// The kernel, as a C++ expression such as `tiled<float, 32>`.
+    pub entry: CString,
+    /// Defines, include paths and the step's flags.
+    pub options: Vec<CString>,
+}
+
+/// What a compiler made.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Build {
+    /// The code that a driver loads.
+    pub image: Vec<u8>,
+    /// The kernel's name in it.
+    pub symbol: CString,
+    /// The warnings.
+    pub log: String,
+    /// What the kernel needs.
+    pub needs: CompiledKernel,
+}
+
+/// Compiles each step of a program. It needs no device.
+pub fn compile(
+    compiler: &dyn Compiler,
+    program: &Program,
+    architecture: &str,
+    cx: &Context,
+) -> Result<Compiled> {
+    let (mut compiled, mut logs) = (Compiled::default(), Vec::new());
+    for step in program.body.steps()? {
+        let mut build = build(compiler, step, architecture, cx)?;
+        if is_ready(step) {
+            build.log = format!(
+                "{} is compiled already, so only a device can check it",
+                step.source.path.display()
+            );
+        }
+        if !build.log.is_empty() && !logs.contains(&build.log) {
+            logs.push(build.log);
+        }
+        build.needs.name.clone_from(&step.entry);
+        compiled.kernels.push(build.needs);
+    }
+    compiled.log = logs.join("\n");
+    Ok(compiled)
+}
+
+/// Whether a step's file is a compiler's output.
+pub fn is_ready(step: &Step) -> bool {
+    let ends = ["ptx", "cubin", "fatbin", "hsaco", "co"];
+    step.source
+        .path
+        .extension()
+        .is_some_and(|own| ends.iter().any(|end| own.eq_ignore_ascii_case(end)))
+}
+
+pub fn build(
+    compiler: &dyn Compiler,
+    step: &Step,
+    architecture: &str,
+    cx: &Context,
+) -> Result<Build> {
+    let path = &step.source.path;
+    if is_ready(step) {
+        let image = match path.extension().is_some_and(|end| end.eq_ignore_ascii_case("ptx")) {
+            true => Ok(step.source.text.as_bytes().to_vec()),
+            false => std::fs::read(path),
+        };
+        let image = image
+            .map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
+        return Ok(Build { image, symbol: c_string(&step.entry)?, ..Build::default() });
+    }
+    let unit = unit(step)?;
+    let key = xxhash_rust::xxh3::xxh3_128(format!("{unit:?}{architecture}").as_bytes());
+    let file = cx.scratch().join(format!("gpu-{key:032x}"));
+    if let Some(cached) =
+        std::fs::read(&file).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok())
+    {
+        return Ok(cached);
+    }
+    let build = compiler.build(&unit, architecture).map_err(|error| match error.kind() {
+        ErrorKind::Compile => {
+            let hint = if error.to_string().contains(STEP) {
+                "\nthe step's `entry` and `args` must match a __global__ function in the source"
+            } else {
+                ""
+            };
+            let message =
+                format!("{} does not compile for {architecture}: {error}{hint}", path.display());
+            Error::new(ErrorKind::Compile, message)
+        }
+        _ => error,
+    })?;
+    // Without the cache, later workers only compile again.
+    let _ = keep(&build, &file, cx.scratch());
+    Ok(build)
+}
+
+fn keep(build: &Build, file: &Path, folder: &Path) -> Option<()> {
+    let mut draft = tempfile::NamedTempFile::new_in(folder).ok()?;
+    draft.write_all(&postcard::to_stdvec(build).ok()?).ok()?;
+    draft.persist(file).ok().map(drop)
+}
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text)
+        .map_err(|_| Error::invalid("a source, entry or flag holds a zero byte; save it as text"))
+}
+
+fn unit(step: &Step) -> Result<Unit> {
+    let path = step.source.path.to_string_lossy();
+    let mut text = format!("#line 1 {path:?}\n{}\n#line 1 \"kernmark\"\n", step.source.text);
+    text += include_str!("signature.cuh");
+    let count = step.args.len();
+    let _ = write!(
+        text,
+        "#line 1 \"{STEP}\"\nusing kernmark_entry = kernmark_check::kernel<decltype(&{})>;\n\
+         static_assert(kernmark_entry::count == {count}, \"`args` has {count}, and the kernel takes another number\");\n",
+        step.entry
+    );
+    for (place, arg) in step.args.iter().enumerate() {
+        let (kind, size, what) = match arg {
+            Arg::Buffer(_) => ("pointer", 8, "a buffer".into()),
+            Arg::Scalar(Scalar { element, .. }) => (
+                if element.is_float() { "floating" } else { "integer" },
+                element.size(),
+                element.to_string(),
+            ),
+        };
+        let _ = writeln!(
+            text,
+            "static_assert(kernmark_entry::takes<{place}, kernmark_check::{kind}, {size}>::value, \
+             \"argument {} is {what}, and the kernel takes another type\");",
+            place + 1
+        );
+    }
+
+    let define = |(name, value): &(String, Scalar)| match value.element.is_float() {
+        true => format!("-D{name}={:?}", value.element.decode(value.bits)),
+        false => format!("-D{name}={}", value.bits as i64),
+    };
+    let beside = step.source.path.parent().map(|folder| format!("-I{}", folder.display()));
+    let options = step.defines.iter().map(define).chain(beside).chain(flags(step));
+    Ok(Unit {
+        path: c_string(&path)?,
+        text: c_string(&text)?,
+        entry: c_string(&step.entry)?,
+        options: options.map(|option| c_string(&option)).collect::<Result<_>>()?,
+    })
+}
+
+/// The step's flags, with each include path as one word that holds from any folder.
+fn flags(step: &Step) -> Vec<String> {
+    let (mut words, mut flags) = (step.flags.iter(), Vec::new());
+    while let Some(word) = words.next() {
+        let folder = match &**word {
+            "-I" | "--include-path" => words.next().map(|next| &**next),
+            _ => word.strip_prefix("-I").or(word.strip_prefix("--include-path=")),
+        };
+        flags
+            .push(folder.map_or(word.clone(), |folder| {
+                format!("-I{}", step.folder.join(folder).display())
+            }));
+    }
+    flags
+}
+
+/// The text of a C string that a library returned; empty for null.
+///
+/// # Safety
+///
+/// The pointer must be null, or point to text that ends in a zero.
+pub unsafe fn text_at(text: *const c_char) -> String {
+    // SAFETY: the caller vouches for a pointer that is not null.
+    if text.is_null() {
+        String::new()
+    } else {
+        unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
+    }
+}

@@ -1,0 +1,99 @@
+//! One loaded kernel, bound to its arguments.
+
+use kernmark_core::{Arg, Context, Error, ErrorKind, Launch, Result, Step, Warning};
+
+use crate::compile::{self, Compiler};
+use crate::{Handle, Session};
+
+pub struct Kernel {
+    pub entry: String,
+    pub function: Handle,
+    pub launch: Launch,
+    pub warnings: Vec<Warning>,
+    /// Each argument's bits. Both vendors' devices are little-endian, so a narrow one is at the start.
+    _values: Box<[u64]>,
+    /// Into `_values`.
+    pointers: Box<[Handle]>,
+}
+
+impl Kernel {
+    /// `addresses` has one for each buffer.
+    pub fn load(
+        session: &mut Session,
+        compiler: &dyn Compiler,
+        step: &Step,
+        addresses: &[u64],
+        cx: &Context,
+    ) -> Result<Self> {
+        let place = format!("`{}` in {}", step.entry, step.source.path.display());
+        let launch = step.launch.filter(|launch| launch.size.is_some()).ok_or_else(|| {
+            Error::invalid(format!("{place} needs `launch = {{ groups = [...], size = [...] }}`"))
+        })?;
+        let build = compile::build(compiler, step, &session.driver.card().architecture, cx)?;
+        let module = session.load(&build.image).map_err(|error| error.at(&place))?;
+        let function = session
+            .driver
+            .function(module, &build.symbol, launch.shared_bytes)
+            .map_err(|error| error.at(&place))?;
+
+        let mut warnings = Vec::new();
+        if compile::is_ready(step) {
+            let size =
+                |arg: &Arg| if let Arg::Scalar(scalar) = arg { scalar.element.size() } else { 8 };
+            let given: Vec<_> = step.args.iter().map(size).collect();
+            match session.driver.parameter_sizes(function) {
+                Some(taken) if taken != given => {
+                    let message = format!(
+                        "{place} takes parameters of {taken:?} bytes, and `args` has {given:?}; make them agree"
+                    );
+                    return Err(Error::new(ErrorKind::Compile, message));
+                }
+                Some(_) => {}
+                None => {
+                    let message = format!(
+                        "this driver cannot tell whether `args` match {place}; check them yourself"
+                    );
+                    warnings.push(Warning::new("unchecked-arguments", message));
+                }
+            }
+        }
+        if step.flags.iter().any(|flag| ["-G", "--device-debug", "-O0"].contains(&&**flag)) {
+            warnings.push(Warning::new(
+                "unoptimised",
+                "it is built for debugging, many times slower; take out that flag",
+            ));
+        }
+        let value = |arg: &Arg| match arg {
+            Arg::Buffer(id) => {
+                addresses.get(*id).copied().ok_or_else(|| Error::invalid(format!("no buffer {id}")))
+            }
+            Arg::Scalar(scalar) => Ok(scalar.bits),
+        };
+        let mut values: Box<[u64]> = step.args.iter().map(value).collect::<Result<_>>()?;
+        let pointers = values.iter_mut().map(|value| std::ptr::from_mut(value).cast()).collect();
+        Ok(Self {
+            entry: step.entry.clone(),
+            function,
+            launch,
+            warnings,
+            _values: values,
+            pointers,
+        })
+    }
+
+    pub fn queue(&self, session: &Session) -> Result<()> {
+        let args = self.pointers.as_ptr().cast_mut();
+        // SAFETY: the compiler or the driver has held the arguments to the kernel's parameters, or
+        // else the user is told to. The driver only reads them.
+        let queued =
+            unsafe { session.driver.launch(self.function, &self.launch, args, session.stream) };
+        queued.map_err(|error| {
+            let (Launch { groups, shared_bytes, .. }, size) =
+                (self.launch, self.launch.size.unwrap_or_default());
+            error.at(format!(
+                "`{}` in {groups:?} groups of {size:?} with {shared_bytes} shared bytes",
+                self.entry
+            ))
+        })
+    }
+}

@@ -1,0 +1,107 @@
+//! Vendors' shared libraries, wherever users install them.
+
+use std::ffi::c_void;
+use std::path::{Path, PathBuf};
+
+use kernmark_core::host::{entries, environments, folder_in, site_packages};
+use kernmark_core::{Error, ErrorKind, Result};
+use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY};
+
+/// A library that stays loaded for the life of the process.
+#[derive(Debug)]
+pub struct Library {
+    handle: std::mem::ManuallyDrop<unix::Library>,
+    /// Its file, which is a bare name where the system's loader found it.
+    pub path: PathBuf,
+}
+
+impl Library {
+    /// Loads the first of `names` from: the folders that `variables` name, the loader's path, the
+    /// active conda or Python environment, and then the vendor's `usual` folders.
+    pub fn find(names: &[&str], variables: &[&str], usual: &[&str]) -> Result<Self> {
+        let inside =
+            |root: PathBuf| ["lib64", "lib", "compat", "cuda-compat", ""].map(|sub| root.join(sub));
+        // NVIDIA's and AMD's packages on PyPI, such as nvidia/cu13/lib and tensorrt_libs.
+        let packages = std::iter::once_with(site_packages).flatten().flat_map(|site| {
+            [entries(&site.join("nvidia"), ""), entries(&site, "tensorrt"), entries(&site, "_rocm")]
+                .concat()
+        });
+        let named = variables.iter().filter_map(|variable| folder_in(variable)).flat_map(inside);
+        let others = environments().chain(packages).chain(usual.iter().map(PathBuf::from));
+        let mut refusal = None;
+        for folder in named.chain([PathBuf::new()]).chain(others.flat_map(inside)) {
+            for path in names.iter().map(|name| folder.join(name)) {
+                let is_bare = folder.as_os_str().is_empty();
+                match (is_bare || path.exists()).then(|| Self::open(&path)) {
+                    Some(Ok(library)) => return Ok(library),
+                    Some(Err(error)) if !is_bare => refusal = refusal.or(Some(error)),
+                    _ => {}
+                }
+            }
+        }
+        let places =
+            variables.iter().map(|variable| format!("in {variable}, ")).collect::<String>();
+        let message = format!(
+            "{} is not {places}on the loader's path or in the Python environment",
+            names[0]
+        );
+        Err(refusal.unwrap_or_else(|| Error::new(ErrorKind::Unavailable, message)))
+    }
+
+    /// Loads one file, whose symbols later libraries can use.
+    pub fn open(path: &Path) -> Result<Self> {
+        // SAFETY: this runs the constructors of a library that the user installed or named.
+        match unsafe { unix::Library::open(Some(path), RTLD_LAZY | RTLD_GLOBAL) } {
+            Ok(handle) => {
+                Ok(Self { handle: std::mem::ManuallyDrop::new(handle), path: path.into() })
+            }
+            Err(error) => {
+                let cause =
+                    std::error::Error::source(&error).map_or(error.to_string(), |e| e.to_string());
+                Err(Error::new(
+                    ErrorKind::Unavailable,
+                    format!("{} does not load: {cause}", path.display()),
+                ))
+            }
+        }
+    }
+
+    /// The address of a function. A library that lacks it is too old.
+    pub fn address(&self, name: &str) -> Result<*mut c_void> {
+        // SAFETY: only the address is taken, and the library is never closed.
+        let symbol = unsafe { self.handle.get::<*mut c_void>(name) };
+        symbol.map(unix::Symbol::into_raw).map_err(|_| {
+            let message = format!("{} has no {name}; upgrade it", self.path.display());
+            Error::new(ErrorKind::Unsupported, message)
+        })
+    }
+
+    /// A function, as a pointer of type `F`.
+    ///
+    /// # Safety
+    ///
+    /// `F` must be that function's type.
+    pub unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+        // SAFETY: the caller vouches for the type, which has a pointer's size.
+        self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
+    }
+
+    /// The folder that it is in, also where the system's loader found it.
+    pub fn folder(&self) -> Option<PathBuf> {
+        let path = if self.path.parent() == Some(Path::new("")) {
+            let name = self.path.to_str()?;
+            let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
+            let mut files =
+                maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
+            files
+                .find(|file| {
+                    file.file_name().is_some_and(|own| own.to_string_lossy().starts_with(name))
+                })?
+                .to_owned()
+        } else {
+            self.path.clone()
+        };
+        path.parent().map(Path::to_owned)
+    }
+}

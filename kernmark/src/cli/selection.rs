@@ -1,0 +1,112 @@
+//! The options that say which workloads run, and where.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use kernmark_bench_harness::{Harness, Options, Workload as Expanded};
+use kernmark_core::{Error, ErrorKind, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::values::{self, Named};
+use crate::Workload;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Selection")]
+pub struct Devices {
+    /// The backends to use [default: all that can run the case]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    backend: Vec<String>,
+    /// Part of a device's name, its kind (cpu, gpu) or an ONNX Runtime provider (cuda)
+    #[arg(long, value_name = "TEXT")]
+    device: Option<String>,
+    /// Threads for a model or an OpenMP kernel [default: all cores]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+}
+
+impl Devices {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.backends.clone_from(&self.backend);
+        options.device.clone_from(&self.device);
+        options.threads = self.threads;
+        options
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// Manifests (.toml) and models (.onnx)
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    devices: Devices,
+    /// The variants to use; the reference still runs to verify them
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Selection")]
+    variant: Vec<String>,
+    /// Values in place of an axis's own
+    #[arg(long, value_name = "NAME=1,2", value_parser = values::axes, help_heading = "Selection")]
+    axis: Vec<Named<Vec<i64>>>,
+
+    /// Values for a model's open dimension
+    #[arg(long, value_name = "NAME=1,8", value_parser = values::axes, help_heading = "Models")]
+    dim: Vec<Named<Vec<i64>>>,
+    /// Whole shapes of a model's inputs
+    #[arg(long, value_name = "NAME:1x3x224x224", value_parser = values::shapes, help_heading = "Models")]
+    shapes: Vec<Named<Vec<usize>>>,
+    /// An input's contents
+    #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::input, help_heading = "Models")]
+    input: Vec<Named<PathBuf>>,
+    /// What an output must be, for the inputs of --input
+    #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::input, help_heading = "Models")]
+    expected: Vec<Named<PathBuf>>,
+    #[command(flatten)]
+    engines: super::engines::Args,
+}
+
+impl Selection {
+    pub fn options(&self) -> Result<Options> {
+        let mut options = self.devices.options();
+        options.variants.clone_from(&self.variant);
+        options.axes = by_name(self.axis.iter().chain(&self.dim))?;
+        options.shapes = by_name(&self.shapes)?;
+        (options.inputs, options.expected) = (by_name(&self.input)?, by_name(&self.expected)?);
+        self.engines.apply(&mut options)?;
+        Ok(options)
+    }
+
+    /// The files' workloads or, with no path, the program's own.
+    pub fn workloads(&self, own: &[Workload], options: &Options) -> Result<Vec<Expanded>> {
+        let files: Vec<_> = self.paths.iter().map(Workload::file).collect();
+        match if files.is_empty() { own } else { &files } {
+            [] => Err(Error::invalid(
+                "name a manifest (.toml) or a model (.onnx); `kernmark init DIR` writes one",
+            )),
+            all => Workload::expand_all(all, options),
+        }
+    }
+}
+
+fn by_name<'a, T: Clone + 'a>(
+    given: impl IntoIterator<Item = &'a Named<T>>,
+) -> Result<BTreeMap<String, T>> {
+    let mut all = BTreeMap::new();
+    for (name, value) in given.into_iter().flat_map(|named| &named.0) {
+        if all.insert(name.clone(), value.clone()).is_some() {
+            return Err(Error::invalid(format!(
+                "`{name}` is set twice; set it once, with commas for several values"
+            )));
+        }
+    }
+    Ok(all)
+}
+
+/// From now on, Ctrl-C and SIGTERM stop the harness instead of the process.
+pub fn catch_signals(harness: &Harness) -> Result<()> {
+    [SIGINT, SIGTERM].into_iter().try_for_each(|signal| {
+        let caught = signal_hook::flag::register(signal, harness.stop_flag());
+        caught.map(drop).map_err(|error| {
+            Error::new(ErrorKind::Unavailable, format!("cannot catch Ctrl-C: {error}"))
+        })
+    })
+}
