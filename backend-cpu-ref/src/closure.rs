@@ -7,8 +7,8 @@ use kernmark_core::{
 };
 
 use crate::c::memory::Guarded;
-use crate::flush::Flusher;
 use crate::no_buffer;
+use kernmark_core::flush::Flusher;
 
 pub struct Calls {
     closure: Closure,

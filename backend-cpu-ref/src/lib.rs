@@ -9,7 +9,6 @@
 
 mod c;
 mod closure;
-mod flush;
 #[cfg(feature = "onnx")]
 mod onnx;
 

@@ -1,6 +1,25 @@
-//! ONNX Runtime.
+//! kernmark's backend for ONNX Runtime. Each execution provider that the library has is a device.
+//!
+//! The library is loaded when first used: from `ORT_DYLIB_PATH`, or the active Python or conda environment.
+//!
+//! ```
+//! use kernmark_backend_ort::Ort;
+//! use kernmark_core::Backend;
+//!
+//! assert!(Ort::default().remedy("cuda").is_some_and(|advice| advice.contains("onnxruntime-gpu")));
+//! ```
 
-use kernmark_core::{Backend, Context, Device, Error, ErrorKind, Program, Result, Runner};
+mod device;
+mod library;
+mod profile;
+mod provider;
+mod runner;
+
+use kernmark_core::{
+    Backend, Context, Device, Error, ErrorKind, Profiler, Program, Result, Runner,
+};
+
+use runner::Inference;
 
 /// The backend `ort`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,14 +32,44 @@ impl Backend for Ort {
     }
 
     fn languages(&self) -> &[&str] {
-        &[]
+        &["onnx"]
     }
 
-    fn devices(&self, _: &Context) -> Result<Vec<Device>> {
-        Err(Error::new(ErrorKind::Unavailable, "it is not written yet"))
+    fn settings(&self) -> &[&str] {
+        provider::SETTINGS
     }
 
-    fn runner(&self, _: &Device, _: &Program, _: &Context) -> Result<Box<dyn Runner>> {
-        Err(Error::new(ErrorKind::Unavailable, "it is not written yet"))
+    fn devices(&self, cx: &Context) -> Result<Vec<Device>> {
+        device::list(cx)
     }
+
+    fn remedy(&self, alias: &str) -> Option<String> {
+        device::remedy(alias)
+    }
+
+    fn runner(&self, device: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>> {
+        Ok(Box::new(Inference::new(device, program, cx, false)?))
+    }
+
+    fn profiler(
+        &self,
+        device: &Device,
+        program: &Program,
+        cx: &Context,
+    ) -> Result<Box<dyn Profiler>> {
+        Ok(Box::new(Inference::new(device, program, cx, true)?))
+    }
+}
+
+/// The library's own message, without the places in its source that it is full of.
+fn failure(kind: ErrorKind, doing: &str, error: impl std::fmt::Display) -> Error {
+    let text = error.to_string();
+    let is_place = |word: &&str| {
+        word.starts_with('/') && [".cc:", ".h:", ".cpp:"].iter().any(|end| word.contains(end))
+    };
+    let words: Vec<_> = text
+        .split_whitespace()
+        .filter(|word| !is_place(word) && !word.contains("onnxruntime::"))
+        .collect();
+    Error::new(kind, format!("ONNX Runtime cannot {doing}: {}", words.join(" ")))
 }

@@ -153,7 +153,8 @@ impl Compiler for Hiprtc {
 fn messages(log: &str) -> String {
     let mut in_remark = false;
     let is_kept = |line: &&str| {
-        in_remark = line.contains(REMARKS) || in_remark && line.starts_with(' ');
+        in_remark = line.contains(REMARKS)
+            || in_remark && (line.starts_with(' ') || line.contains("original source location"));
         !in_remark
     };
     log.lines().filter(is_kept).collect::<Vec<_>>().join("\n").trim().into()

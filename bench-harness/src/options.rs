@@ -47,6 +47,10 @@ pub struct Options {
     pub inputs: BTreeMap<String, PathBuf>,
     /// `.npy` files that outputs must match.
     pub expected: BTreeMap<String, PathBuf>,
+    /// The relative tolerance of each element, in place of the workload's.
+    pub rtol: Option<f64>,
+    /// The absolute tolerance of each element, in place of the workload's.
+    pub atol: Option<f64>,
     /// The threads of a model or an OpenMP kernel; `None` for all cores.
     pub threads: Option<usize>,
     /// For each backend by name, its own settings.
@@ -76,6 +80,8 @@ impl Default for Options {
             shapes: BTreeMap::new(),
             inputs: BTreeMap::new(),
             expected: BTreeMap::new(),
+            rtol: None,
+            atol: None,
             threads: None,
             seed: 1,
         }

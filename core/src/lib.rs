@@ -23,6 +23,8 @@ mod device;
 mod element;
 mod error;
 #[doc(hidden)]
+pub mod flush;
+#[doc(hidden)]
 pub mod host;
 mod logger;
 mod program;

@@ -120,7 +120,9 @@ pub struct Attributes {
     /// The number that a call shares, within its process, with the work that it caused.
     pub correlation: Option<u64>,
 
-    /// How much was allocated, freed, copied or filled.
+    /// The arithmetic operations of a layer, by its shapes.
+    pub flops: Option<u64>,
+    /// How much was allocated, freed, copied or filled, or what a layer reads and writes.
     pub bytes: Option<u64>,
     /// The address that was allocated or freed.
     pub address: Option<u64>,

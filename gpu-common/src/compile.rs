@@ -143,8 +143,8 @@ fn unit(step: &Step) -> Result<Unit> {
     let count = step.args.len();
     let _ = write!(
         text,
-        "#line 1 \"{STEP}\"\nusing kernmark_entry = kernmark_check::kernel<decltype(&{})>;\n\
-         static_assert(kernmark_entry::count == {count}, \"`args` has {count}, and the kernel takes another number\");\n",
+        "#line 1 \"{STEP}\"\nusing kernmark_entry = kernmark_check::km_kernel<decltype(&{})>;\n\
+         static_assert(kernmark_entry::km_count == {count}, \"`args` has {count}, and the kernel takes another number\");\n",
         step.entry
     );
     for (place, arg) in step.args.iter().enumerate() {
@@ -158,7 +158,7 @@ fn unit(step: &Step) -> Result<Unit> {
         };
         let _ = writeln!(
             text,
-            "static_assert(kernmark_entry::takes<{place}, kernmark_check::{kind}, {size}>::value, \
+            "static_assert(kernmark_entry::km_takes<{place}, kernmark_check::km_{kind}, {size}>::km_value, \
              \"argument {} is {what}, and the kernel takes another type\");",
             place + 1
         );

@@ -1,25 +1,26 @@
 // Follows the user's source, so that the compiler holds a step's `args` to its kernel's parameters.
+// Every name has a prefix, since the user's macros are in force.
 namespace kernmark_check {
-enum kind { pointer, integer, floating, other };
-template <class T> struct kind_of { static constexpr kind value = other; };
-template <class T> struct kind_of<T *> { static constexpr kind value = pointer; };
-#define KERNMARK_KIND(T, K) template <> struct kind_of<T> { static constexpr kind value = K; };
-#define KERNMARK_INTEGERS(T) KERNMARK_KIND(signed T, integer) KERNMARK_KIND(unsigned T, integer)
-KERNMARK_KIND(float, floating) KERNMARK_KIND(double, floating)
-KERNMARK_KIND(bool, integer) KERNMARK_KIND(char, integer)
+enum km_kind { km_pointer, km_integer, km_floating, km_other };
+template <class km_T> struct km_kind_of { static constexpr km_kind km_value = km_other; };
+template <class km_T> struct km_kind_of<km_T *> { static constexpr km_kind km_value = km_pointer; };
+#define KERNMARK_KIND(km_T, km_K) template <> struct km_kind_of<km_T> { static constexpr km_kind km_value = km_K; };
+#define KERNMARK_INTEGERS(km_T) KERNMARK_KIND(signed km_T, km_integer) KERNMARK_KIND(unsigned km_T, km_integer)
+KERNMARK_KIND(float, km_floating) KERNMARK_KIND(double, km_floating)
+KERNMARK_KIND(bool, km_integer) KERNMARK_KIND(char, km_integer)
 KERNMARK_INTEGERS(char) KERNMARK_INTEGERS(short) KERNMARK_INTEGERS(int)
 KERNMARK_INTEGERS(long) KERNMARK_INTEGERS(long long)
 
 // Of a half, an enum or a struct, only the size is known.
-template <int I, int K, int S, class... A> struct fits { static constexpr bool value = true; };
-template <int I, int K, int S, class T, class... A> struct fits<I, K, S, T, A...> {
-  static constexpr bool kinds = kind_of<T>::value == K || (kind_of<T>::value == other && K != pointer);
-  static constexpr bool value = I == 0 ? kinds && sizeof(T) == S : fits<I - 1, K, S, A...>::value;
+template <int km_I, int km_K, int km_S, class... km_A> struct km_fits { static constexpr bool km_value = true; };
+template <int km_I, int km_K, int km_S, class km_T, class... km_A> struct km_fits<km_I, km_K, km_S, km_T, km_A...> {
+  static constexpr bool km_kinds = km_kind_of<km_T>::km_value == km_K || (km_kind_of<km_T>::km_value == km_other && km_K != km_pointer);
+  static constexpr bool km_value = km_I == 0 ? km_kinds && sizeof(km_T) == km_S : km_fits<km_I - 1, km_K, km_S, km_A...>::km_value;
 };
 
-template <class F> struct kernel;
-template <class... A> struct kernel<void (*)(A...)> {
-  static constexpr int count = sizeof...(A);
-  template <int I, int K, int S> using takes = fits<I, K, S, A...>;
+template <class km_F> struct km_kernel;
+template <class... km_A> struct km_kernel<void (*)(km_A...)> {
+  static constexpr int km_count = sizeof...(km_A);
+  template <int km_I, int km_K, int km_S> using km_takes = km_fits<km_I, km_K, km_S, km_A...>;
 };
 }  // namespace kernmark_check

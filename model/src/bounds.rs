@@ -115,7 +115,13 @@ mod tests {
 
     fn node(op: &str, inputs: &[&str], output: &str) -> Node {
         let input = inputs.iter().map(|name| name.to_string()).collect();
-        Node { input, output: vec![output.into()], op_type: op.into(), attribute: vec![] }
+        Node {
+            name: String::new(),
+            input,
+            output: vec![output.into()],
+            op_type: op.into(),
+            attribute: vec![],
+        }
     }
 
     fn table(name: &str, dims: &[i64]) -> Tensor {

@@ -1,6 +1,13 @@
 //! What an ONNX file says, with no engine. Internal to kernmark: nothing here is kept stable.
+//!
+//! ```
+//! let refusal = kernmark_model::Model::read("Cargo.toml".as_ref()).unwrap_err();
+//! assert!(refusal.to_string().contains("not an ONNX model"));
+//! ```
 
+mod align;
 mod bounds;
+mod graph;
 mod proto;
 
 use std::collections::{BTreeSet, HashSet};
@@ -10,6 +17,8 @@ use std::path::{Component, Path, PathBuf};
 use kernmark_core::{ElementType, Error, Result};
 use prost::Message;
 
+pub use align::EngineLayer;
+pub use graph::Node;
 use proto::{Graph, ValueInfo};
 
 /// The outline of a model. Its weights are never read.
@@ -23,6 +32,12 @@ pub struct Model {
     pub other_outputs: Vec<String>,
     /// The size of the file and of those that hold its weights.
     pub file_bytes: u64,
+    /// The other files that hold its weights.
+    pub weight_files: Vec<PathBuf>,
+    /// The coarsest type that it computes in, where that is coarser than f32.
+    pub precision: Option<ElementType>,
+    /// The nodes that depend on its inputs' values, each after those that it reads from.
+    pub nodes: Vec<Node>,
 }
 
 /// A true input.
@@ -87,8 +102,10 @@ impl Model {
                 None => other_outputs.push(output.name.clone()),
             }
         }
-        let file_bytes = bytes.len() as u64 + external_bytes(&graph, path)?;
-        Ok(Self { inputs, outputs, other_outputs, file_bytes })
+        let (weight_files, sizes): (_, Vec<_>) = weight_files(&graph, path)?.into_iter().unzip();
+        let file_bytes = bytes.len() as u64 + sizes.iter().sum::<u64>();
+        let (precision, nodes) = (graph::precision(&graph), graph::nodes(&graph, &weights));
+        Ok(Self { inputs, outputs, other_outputs, file_bytes, weight_files, precision, nodes })
     }
 }
 
@@ -135,20 +152,21 @@ fn element(data_type: i32) -> Option<ElementType> {
     })
 }
 
-fn external_bytes(graph: &Graph, model: &Path) -> Result<u64> {
+/// Each with its size.
+fn weight_files(graph: &Graph, model: &Path) -> Result<Vec<(PathBuf, u64)>> {
     let entries = graph.initializer.iter().flat_map(|weight| &weight.external_data);
     let locations: BTreeSet<&str> =
         entries.filter(|entry| entry.key == "location").map(|entry| &*entry.value).collect();
     let size = |location| {
         let path = weights_path(model, location)?;
-        path.metadata().map(|file| file.len()).map_err(|error| {
+        path.metadata().map(|file| (path.clone(), file.len())).map_err(|error| {
             Error::invalid(format!(
                 "its weights are in {}, which cannot be read ({error}); put that file beside it",
                 path.display()
             ))
         })
     };
-    locations.into_iter().map(size).sum()
+    locations.into_iter().map(size).collect()
 }
 
 /// Where the weights are that a model names by `location`.

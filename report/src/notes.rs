@@ -46,13 +46,16 @@ pub fn warnings<'a>(
     }
     distinct.iter().try_for_each(|(message, names)| match names.len() {
         count if count == all => note(out, "warning", message),
-        ..=4 => note(out, &format!("warning, {}", names.join(", ")), message),
-        count => note(
-            out,
-            &format!("warning, {} and {} more", names[..3].join(", "), count - 3),
-            message,
-        ),
+        _ => note(out, &format!("warning, {}", some_of(names)), message),
     })
+}
+
+/// A few names, or the first of many.
+pub fn some_of(names: &[String]) -> String {
+    match names.len() {
+        ..=4 => names.join(", "),
+        count => format!("{} and {} more", names[..3].join(", "), count - 3),
+    }
 }
 
 pub fn gate(out: &mut dyn Write, gate: Option<&Gate>) -> fmt::Result {

@@ -89,7 +89,10 @@ impl fmt::Display for ProfileSummary {
         ]);
         for (index, layer) in shown {
             let share = format!("{:.1}%", 100.0 * layer.mean_ns / total_ns.max(f64::MIN_POSITIVE));
-            let operation = layer.operation.clone().unwrap_or_default();
+            let mut operation = layer.operation.clone().unwrap_or_default();
+            if layer.nodes.len() > 1 {
+                operation += &format!(" (fused: {} nodes)", layer.nodes.len());
+            }
             table.row([
                 index.to_string(),
                 layer.name.clone(),

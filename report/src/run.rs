@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Write};
 
+use indexmap::IndexMap;
 use kernmark_bench_harness::{Clock, Comparison, Results, Status, TargetResult};
 use kernmark_core::Cache;
 use kernmark_core::text::{duration, four_digits, printable, quantity, time_unit};
@@ -24,7 +25,7 @@ pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
             rows.iter().try_for_each(|row| profile(out, row, top_layers))?;
             let is_here = |id: &String| rows.iter().any(|row| row.id == *id);
             for alignment in results.aligned.iter().filter(|a| a.targets.iter().any(is_here)) {
-                aligned::tables(out, alignment, top_layers)?;
+                aligned::tables(out, alignment, rows, top_layers)?;
             }
             writeln!(out)?;
         }
@@ -114,7 +115,7 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
         ("95% interval", Left),
         ("verdict", Left),
     ]);
-    for row in rows {
+    for row in rows.iter().filter(|row| row.status != Status::Skipped) {
         let (time, throughput) = (row.time.as_ref(), row.throughput.as_ref());
         let own = [
             Some(variant(row)),
@@ -133,7 +134,6 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
             row.mode.clone().filter(|_| row.host_time.is_some() || row.cache == Cache::Cold),
             Some(match row.status {
                 Status::Ok => row.verification.to_string(),
-                Status::Skipped => row.status.to_string(),
                 _ => row.status.to_string().to_uppercase(),
             }),
         ];
@@ -157,10 +157,12 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
             &format!("{}, which the model leaves open; --dim NAME=N sets one", chosen.trim()),
         )?;
     }
-    for row in rows {
-        row.reason
-            .iter()
-            .try_for_each(|reason| note(out, &format!("{}, {}", row.status, label(row)), reason))?;
+    let mut reasons: IndexMap<_, Vec<_>> = IndexMap::new();
+    for (row, reason) in rows.iter().filter_map(|row| Some((row, row.reason.as_ref()?))) {
+        reasons.entry((row.status.to_string(), reason)).or_default().push(label(row));
+    }
+    for ((status, reason), labels) in reasons {
+        note(out, &format!("{status}, {}", notes::some_of(&labels)), reason)?;
     }
     let warnings =
         rows.iter().flat_map(|row| row.warnings.iter().map(|warning| (label(row), warning)));

@@ -11,9 +11,9 @@ use kernmark_core::{
     Result, Runner, Span, SpanKind, Step, Tensor, Threading,
 };
 
-use crate::flush::Flusher;
 use crate::no_buffer;
 use kernel::Kernel;
+use kernmark_core::flush::Flusher;
 use memory::Guarded;
 
 /// Builds each step's library where [`Pipeline::new`] finds it, and calls no kernel.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use kernmark_core::{Span, SpanKind};
-use tract_onnx::prelude::{TypedModel, TypedNode};
+use tract_onnx::tract_core::internal::{Cost, TypedModel, TypedNode};
 
 #[derive(Default)]
 pub struct Recording {
@@ -38,6 +38,7 @@ impl Recording {
 
     pub fn spans(&self, model: &TypedModel, source_nodes: &[String]) -> Vec<Span> {
         let source_nodes: HashSet<&str> = source_nodes.iter().map(|name| &**name).collect();
+        let work: Vec<_> = model.nodes().iter().map(|node| work(model, node)).collect();
         let span = |evaluation: &Evaluation| {
             let &Evaluation { node, iteration, start, end } = evaluation;
             let node = model.node(node);
@@ -47,10 +48,28 @@ impl Recording {
             span.iteration = Some(iteration);
             span.attributes.operation = Some(node.op.name().into_owned());
             span.attributes.nodes.extend(source(&node.name, &source_nodes).map(String::from));
+            (span.attributes.flops, span.attributes.bytes) = work[node.id].unzip();
             span
         };
         self.evaluations.iter().map(span).collect()
     }
+}
+
+/// The operations and the bytes of a product or a convolution.
+fn work(model: &TypedModel, node: &TypedNode) -> Option<(u64, u64)> {
+    let name = node.op.name();
+    ["MatMul", "Conv", "EinSum"]
+        .iter()
+        .find(|heavy| name.contains(*heavy) && !name.contains("Pack"))?;
+    let (inputs, outputs) = model.node_facts(node.id).ok()?;
+    let costs = node.op.cost(&inputs).ok()?;
+    let products = costs
+        .iter()
+        .filter(|(cost, _)| matches!(cost, Cost::FMA(_)))
+        .map(|(_, count)| count.to_i64().ok());
+    let bytes = inputs.iter().chain(&outputs).map(|fact| fact.mem_size().to_i64().ok());
+    let (products, bytes) = (products.sum::<Option<i64>>()?, bytes.sum::<Option<i64>>()?);
+    (products > 0).then_some((2 * products as u64, bytes as u64))
 }
 
 /// The node that a layer is named after: tract adds suffixes to it, each after a `.` or a `#`.

@@ -15,8 +15,8 @@ use tract_onnx::prelude::{DatumType, IntoTValue, TValue, TVec, TractError, Typed
 use tract_onnx::tract_core;
 
 use crate::closure::debug_build;
-use crate::flush::Flusher;
 use crate::{all_cores, no_buffer};
+use kernmark_core::flush::Flusher;
 use layers::Recording;
 
 pub struct Inference {

@@ -1,9 +1,10 @@
 //! One model on several engines: how near their answers are, and their layers side by side.
 
+mod align;
+
 use serde::{Deserialize, Serialize};
 
-use crate::TargetResult;
-use crate::plan::Target;
+pub(crate) use align::{align, trace_layers};
 
 /// How near a target's outputs are to those that it was checked against.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,10 +42,10 @@ pub struct AlignedRow {
     pub mean_ns: Vec<Option<f64>>,
 }
 
-/// Gives each layer of a profiled model its source nodes and its work.
-pub(crate) fn trace_layers(_row: &mut TargetResult, _target: &Target) {}
-
-/// An alignment for each case that has profiles of several targets.
-pub(crate) fn align(_rows: &[TargetResult]) -> Vec<Alignment> {
-    Vec::new()
+impl AlignedRow {
+    /// The longest of its times less the shortest. A target with no layer here takes none.
+    pub fn difference_ns(&self) -> f64 {
+        let times = self.mean_ns.iter().map(|ns| ns.unwrap_or(0.0));
+        times.clone().fold(0.0, f64::max) - times.reduce(f64::min).unwrap_or(0.0)
+    }
 }

@@ -44,6 +44,8 @@ pub fn add(row: &mut TargetResult, profile: Profile) {
                 name: span.name.clone(),
                 operation: span.attributes.operation.clone(),
                 nodes: span.attributes.nodes.clone(),
+                flops: span.attributes.flops.map(|flops| flops as f64),
+                bytes: span.attributes.bytes.map(|bytes| bytes as f64),
                 ..Layer::default()
             });
             layer.mean_ns += span.duration_ns as f64 / whole as f64;

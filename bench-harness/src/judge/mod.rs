@@ -49,6 +49,7 @@ pub fn row(
     verification: Verification,
 ) -> TargetResult {
     let mut row = blank_row(target, options);
+    row.accuracy = record.accuracy;
     if let Some((prepared, first_run_ns)) = record.first {
         row.build = prepared.details.facts;
         row.warnings = prepared.details.warnings;
@@ -112,10 +113,9 @@ pub fn row(
     conditions::add(&mut row, &record.usage);
     if let Some(profile) = record.profile {
         layers::add(&mut row, profile);
-        crate::engines::trace_layers(&mut row, target);
+        target.form().model.iter().for_each(|model| crate::engines::trace_layers(&mut row, model));
         row.timeline = timeline::typical(&row.spans);
     }
-    row.accuracy = record.accuracy;
     crate::peak::add_ceilings(&mut row, target);
     row
 }

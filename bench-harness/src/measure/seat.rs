@@ -7,7 +7,7 @@ use super::pace::Pace;
 use super::warmup::{Course, Goal, Settling};
 use crate::inputs::Check;
 use crate::plan::Target;
-use crate::verify::Verifier;
+use crate::verify::{Standing, Verifier};
 use crate::worker::{Host, Inspection, Job, Prepared, Slice, Timed, Usage, Worker};
 use crate::{Accuracy, Generation, Options, Warmup};
 
@@ -81,7 +81,7 @@ pub struct Seat<'a> {
     pub host: &'a Host,
     pub target: &'a Target,
     verifier: &'a Verifier,
-    is_reference: bool,
+    standing: Standing,
     seed: u64,
     pub record: Record,
     pub(super) pace: Pace,
@@ -119,11 +119,15 @@ impl<'a> Seat<'a> {
         verifier: &'a Verifier,
         record: Record,
     ) -> Self {
+        let of = |form: Option<usize>| target.case.forms[form?].model.as_ref()?.precision;
         Self {
             host,
             target,
             verifier,
-            is_reference,
+            standing: Standing {
+                is_reference,
+                precisions: [None, of(Some(target.form)), of(target.case.reference)],
+            },
             seed: options.seed,
             record,
             pace: Pace::new(options),
@@ -181,19 +185,20 @@ impl<'a> Seat<'a> {
         let (backend, fills) = (self.target.backend.clone(), self.target.case.fills.clone());
         let job = Job { backend, device: device.clone(), program, fills, seed: self.seed, core };
         let prepared = self.worker.insert(Worker::start(self.host)?).prepare(job)?;
+        self.standing.precisions[0] = prepared.details.precision;
         let seen = self.check(Check::Before)?;
-        if self.record.accuracy.is_none() {
-            self.record.accuracy = self.verifier.accuracy(&seen, self.is_reference);
-        }
         self.record.first.get_or_insert((prepared, seen.run_ns));
         Ok(seen)
     }
 
     fn check(&mut self, check: Check) -> Step<Inspection> {
         let seen = self.worker()?.check(check)?;
+        if check == Check::Before && self.record.accuracy.is_none() && self.target.case.is_model() {
+            self.record.accuracy = self.verifier.accuracy(&seen, self.standing.is_reference);
+        }
         let when =
             if check == Check::After { "on new inputs, after more iterations: " } else { "" };
-        let judged = self.verifier.judge(check, &seen, self.is_reference);
+        let judged = self.verifier.judge(check, &seen, self.standing);
         self.record.warn_once(judged.map_err(|why| Failure::Wrong(format!("{when}{why}")))?);
         Ok(seen)
     }
@@ -212,7 +217,7 @@ impl<'a> Seat<'a> {
     pub fn finish(&mut self) -> Step {
         let begun = self.host.timer.now_ns();
         let seen = self.worker()?.inspect()?;
-        let judged = self.verifier.judge_timed(&seen);
+        let judged = self.verifier.judge_timed(&seen, self.standing);
         self.record
             .warn_once(judged.map_err(|why| Failure::Wrong(format!("after timing: {why}")))?);
         let Inspection { usage, outputs, .. } = seen;

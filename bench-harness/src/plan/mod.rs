@@ -11,7 +11,7 @@ pub use target::{Target, bracketed};
 const GROUP_SIZE: usize = 8;
 
 /// The targets of one case, with those of its old version.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Contest {
     pub targets: Vec<Target>,
     /// A baseline and a candidate, by their places in `targets`.
@@ -34,8 +34,14 @@ impl Contest {
                 first(&|target| target.case.reference == Some(target.form)).or(first(&|_| true))
             }
         };
-        let pair = |&candidate: &usize| Some((baseline.filter(|b| *b != candidate)?, candidate));
-        Self { pairs: runnable.iter().filter_map(pair).collect(), targets }
+        Self::around(targets, baseline)
+    }
+
+    /// Every target that can run against the one at this place.
+    pub fn around(targets: Vec<Target>, baseline: Option<usize>) -> Self {
+        let runnable = (0..targets.len()).filter(|&place| targets[place].can_run());
+        let pair = |candidate| Some((baseline.filter(|b| *b != candidate)?, candidate));
+        Self { pairs: runnable.filter_map(pair).collect(), targets }
     }
 
     /// Each new target against its old twin. An old one with no twin has nothing to tell.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kernmark_core::{Device, Error, ErrorKind, Level, Result, log};
+use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Level, Result, log};
 
 use super::{Target, split_baseline};
 use crate::worker::{Host, Worker};
@@ -150,7 +150,8 @@ pub fn is_meant(text: &str, device: &Device) -> bool {
     let matches = |text: &str| match text {
         _ if device.alias.as_deref() == Some(text) => true,
         // A kind is never taken for part of a name: software may call itself a GPU.
-        "cpu" | "gpu" => device.kind.to_string() == text && !device.on_request,
+        "cpu" => device.kind == DeviceKind::Cpu && device.alias.is_none(),
+        "gpu" => device.kind == DeviceKind::Gpu && !device.on_request,
         _ => !text.is_empty() && name.contains(text),
     };
     matches(&text) || text.split(',').map(str::trim).any(matches)

@@ -58,8 +58,10 @@ impl Target {
     /// Its device and its program, or why it is skipped.
     pub fn program(&self) -> Result<(&Device, Program), String> {
         let (device, body) = self.place.as_ref().map_err(String::clone)?;
-        let mut program =
-            Program::new(self.case.buffers.clone(), self.form().bodies[*body].1.clone());
+        let mut program = Program::new(
+            self.case.buffers_of(self.form()).to_vec(),
+            self.form().bodies[*body].1.clone(),
+        );
         program.threads = self.threads;
         program.settings.clone_from(&self.settings);
         device.objection(&program).map_or(Ok((device, program)), Err)

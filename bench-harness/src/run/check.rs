@@ -76,7 +76,8 @@ impl Harness {
                 continue;
             }
             for (backend, body) in planner.backends_of(form) {
-                let mut program = Program::new(case.buffers.clone(), form.bodies[body].1.clone());
+                let mut program =
+                    Program::new(case.buffers_of(form).to_vec(), form.bodies[body].1.clone());
                 program.threads = options.threads;
                 program.settings = options.settings.get(backend).cloned().unwrap_or_default();
                 for arch in all.get(backend).into_iter().flatten() {

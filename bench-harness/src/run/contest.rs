@@ -44,6 +44,14 @@ impl<'a, 'p> Runs<'a, 'p> {
         if let [Some(new), Some(old)] = &mut standards {
             new.verifier.warnings.extend(new.verifier.disagreement(&old.verifier));
         }
+        let reference = standards[0]
+            .as_ref()
+            .and_then(|own| contest.targets.iter().position(|t| own.is_reference(t)));
+        let is_chosen = self.options.baseline.is_some() || self.options.against.is_some();
+        let contest = &match reference.filter(|_| !is_chosen) {
+            Some(place) => Contest::around(contest.targets.clone(), Some(place)),
+            None => contest.clone(),
+        };
         let standard_of =
             |target: &Target| standards[usize::from(target.against.is_some())].as_ref();
         let groups = contest.groups();
@@ -99,8 +107,32 @@ impl<'a, 'p> Runs<'a, 'p> {
         let side = contest.targets.iter().filter(|t| t.against.is_some() == old && t.can_run());
         let side: Vec<_> = side.collect();
         let Some(first) = side.first() else { return Ok(None) };
-        let reference = self.planner.reference(first)?;
-        let (standard, record) = Standard::new(self.host, self.options, &side, reference.as_ref())?;
+        let mut reference = self.planner.reference(first)?;
+        let (mut standard, mut record) =
+            Standard::new(self.host, self.options, &side, reference.as_ref())?;
+        // Where one engine refuses a model, another may still give its right answers.
+        let has_failed = record.as_ref().is_some_and(|record| record.failure.is_some());
+        if let Some(refusing) = reference.as_ref().filter(|_| has_failed && first.case.is_model())
+            && let Some(second) = self.planner.reference_but(first, &refusing.backend)?
+            && second.device().is_some_and(|device| device.reference)
+        {
+            let (other, others) = Standard::new(self.host, self.options, &side, Some(&second))?;
+            if others.as_ref().is_none_or(|record| record.failure.is_none()) {
+                log!(
+                    &*self.host.logger,
+                    Level::Warning,
+                    "{} failed, so {} is the reference",
+                    refusing.id(),
+                    second.id()
+                );
+                if let Some(place) =
+                    contest.targets.iter().position(|target| standard.is_reference(target))
+                {
+                    records[place] = record;
+                }
+                (standard, record, reference) = (other, others, Some(second));
+            }
+        }
         if let Some((reference, record)) = reference.zip(record) {
             match contest.targets.iter().position(|target| standard.is_reference(target)) {
                 // Its compile time is this worker's: later ones find the code compiled.
@@ -178,6 +210,11 @@ impl<'a, 'p> Runs<'a, 'p> {
             rows[candidate].iter_mut().for_each(|row| row.warnings.append(&mut warnings));
             self.results.comparisons.extend(comparison);
         }
+        let models = rows
+            .iter()
+            .zip(&contest.targets)
+            .filter_map(|(row, target)| row.as_ref().zip(target.form().model.as_deref()));
+        self.results.aligned.extend(crate::engines::align(&models.collect::<Vec<_>>()));
         let is_paired =
             |place| contest.pairs.iter().any(|&(old, new)| place == old || place == new);
         let lack = match (&self.options.against, &self.options.baseline) {

@@ -122,7 +122,6 @@ impl Harness {
             Ok::<_, Error>(())
         });
         results.interrupted = outcome.is_err() || self.stop.load(Ordering::Relaxed);
-        results.aligned = crate::engines::align(&results.results);
         results.environment.backends = planner.found.into_values().collect();
         for (fact, value) in results.results.iter().flat_map(|row| &row.build) {
             results.environment.build.entry(fact.clone()).or_default().insert(value.clone());

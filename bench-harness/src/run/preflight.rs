@@ -75,6 +75,13 @@ fn check_values(options: &Options) -> Result<()> {
         format!("the threads must be from 1 to {MAX_THREADS}")
     } else if !(0.0..1.0).contains(&options.margin) {
         "the margin must be from 0% to below 100%".into()
+    } else if options
+        .rtol
+        .iter()
+        .chain(&options.atol)
+        .any(|bound| !(0.0..f64::INFINITY).contains(bound))
+    {
+        "a tolerance must be finite and not negative".into()
     } else if let Some((name, _)) = options.axes.iter().find(|(_, values)| values.is_empty()) {
         format!("the axis `{name}` has no values")
     } else if options.against.is_some() && options.baseline.is_some() {

@@ -85,7 +85,7 @@ impl Fake {
             let mut step = Step::default();
             step.entry = variant.to_string();
             let bodies = vec![("fake".into(), Body::Steps(vec![step]))];
-            Form { variant: variant.to_string(), axes: Default::default(), bodies }
+            Form { variant: variant.to_string(), bodies, ..Form::default() }
         };
         let case = |number| {
             let (axes, forms) =

@@ -1,5 +1,6 @@
 //! Whether a target's outputs are right.
 
+mod nearness;
 mod values;
 
 use std::collections::BTreeMap;
@@ -11,8 +12,17 @@ use crate::inputs::{Check, Fill, poison};
 use crate::worker::Inspection;
 use crate::workload::{Case, is_output};
 use crate::{Accuracy, Verification};
+use nearness::Nearness;
 use values::{Expected, magnitude};
 pub use values::{Tolerance, changed_input, describe_overrun};
+
+/// What the verifier must know of a target.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Standing {
+    pub is_reference: bool,
+    /// The coarsest types that it and its reference compute in, where those are known to be coarse.
+    pub precisions: [Option<ElementType>; 3],
+}
 
 /// Judges the targets of one case.
 pub struct Verifier {
@@ -45,8 +55,12 @@ impl Verifier {
             self.expected.entry(id).or_insert_with(|| {
                 // From both answers, since a lone sum may come out near zero by chance.
                 let magnitude = magnitude(&answers[0]).max(magnitude(&answers[1]));
-                let both =
-                    answers.map(|values| Expected::new(values, self.case.tolerance, magnitude));
+                let mut tolerance = self.case.tolerance;
+                // Rounding adds up through a model's many layers.
+                if self.case.is_model() && answers[0].element() == ElementType::F32 {
+                    tolerance.rtol.get_or_insert(1e-3);
+                }
+                let both = answers.map(|values| Expected::new(values, tolerance, magnitude));
                 self.warnings.extend(both[0].weakness(&self.case.buffers[id].name));
                 both
             });
@@ -91,8 +105,49 @@ impl Verifier {
     }
 
     /// How near the first check's outputs are to what is expected, where something is.
-    pub fn accuracy(&self, _seen: &Inspection, _is_reference: bool) -> Option<Accuracy> {
-        None
+    pub fn accuracy(&self, seen: &Inspection, is_reference: bool) -> Option<Accuracy> {
+        let near = |(id, got): &(BufferId, Tensor)| {
+            let want = &self
+                .expected
+                .get(id)
+                .filter(|_| self.verification(is_reference) == Verification::Passed)?[0]
+                .values;
+            (got.bits().len() == want.bits().len()).then(|| Nearness::of(got, want))
+        };
+        nearness::accuracy(&seen.outputs.iter().filter_map(near).collect::<Vec<_>>())
+    }
+
+    /// Why an output is not the expected one. A model in a coarse precision is judged as a whole,
+    /// unless the user has set a tolerance.
+    fn mismatch(
+        &self,
+        id: BufferId,
+        got: &Tensor,
+        expected: &Expected,
+        check: Check,
+        standing: Standing,
+    ) -> Option<String> {
+        let (buffer, want, Tolerance { rtol, atol }) =
+            (&self.case.buffers[id], &*expected.values, self.case.tolerance);
+        let allowed = standing
+            .precisions
+            .into_iter()
+            .flatten()
+            .filter_map(nearness::allowance)
+            .reduce(f64::max);
+        match allowed.filter(|_| rtol.or(atol).is_none() && got.shape() == want.shape()) {
+            Some(allowed) => {
+                Nearness::of(got, want).excess(&buffer.name, want.element().is_float(), allowed)
+            }
+            None if got.element() == want.element() => expected.mismatch(buffer, got, check),
+            None => {
+                let mut bits = got.values().map(|value| want.element().encode(value));
+                let converted = Tensor::from_bits(want.element(), got.shape().into(), || {
+                    bits.next().unwrap_or(0)
+                });
+                expected.mismatch(buffer, &converted, check)
+            }
+        }
     }
 
     /// The doubts that a check leaves, or why the target is wrong.
@@ -100,14 +155,14 @@ impl Verifier {
         &self,
         check: Check,
         seen: &Inspection,
-        is_reference: bool,
+        standing: Standing,
     ) -> Result<Vec<Warning>, String> {
         seen.fault.clone().map_or(Ok(()), Err)?;
         let mut warnings = Vec::new();
         for (id, got) in &seen.outputs {
             let buffer = &self.case.buffers[*id];
             if let Some(expected) = self.expected.get(id).map(|both| &both[check as usize]) {
-                expected.mismatch(buffer, got, check).map_or(Ok(()), Err)?;
+                self.mismatch(*id, got, expected, check, standing).map_or(Ok(()), Err)?;
                 continue;
             }
             // An integer of a few bits may rightly equal the poison, and -inf is a common mask.
@@ -121,7 +176,7 @@ impl Verifier {
                 "{void} of {all} elements of `{}` are NaN or were never written",
                 buffer.name
             );
-            if is_reference && void == all && !self.case.is_model() {
+            if standing.is_reference && void == all && !self.case.is_model() {
                 return Err(format!(
                     "{message}; a buffer that it reads must have the role `in` or `inout`"
                 ));
@@ -135,13 +190,19 @@ impl Verifier {
     }
 
     /// As [`Verifier::judge`], for the buffers as the timed iterations left them.
-    pub fn judge_timed(&self, seen: &Inspection) -> Result<Vec<Warning>, String> {
+    pub fn judge_timed(
+        &self,
+        seen: &Inspection,
+        standing: Standing,
+    ) -> Result<Vec<Warning>, String> {
         let mut buffers = self.case.buffers.iter().zip(&self.case.fills);
         if !buffers.any(|(buffer, fill)| {
             buffer.role != Role::In && !matches!(fill, Fill::Poison | Fill::Nothing)
         }) {
             // With no state between iterations, the last must give what the first did.
-            return self.judge(Check::Before, seen, false).map(|_| Vec::new());
+            return self
+                .judge(Check::Before, seen, Standing { is_reference: false, ..standing })
+                .map(|_| Vec::new());
         }
         seen.fault.clone().map_or(Ok(()), Err)?;
         let drift = |(id, got): &(BufferId, Tensor)| {

@@ -75,7 +75,7 @@ impl Expected {
         );
         if element.is_float() && difference.error.is_finite() {
             message += &format!(
-                " (rtol {:.1e}, atol {:.1e}; [verify] can set them)",
+                " (rtol {:.1e}, atol {:.1e}; [verify], --rtol and --atol set them)",
                 self.rtol, self.atol
             );
         } else if element.decode(difference.got).is_nan() && difference.got != poison {

@@ -8,12 +8,14 @@ mod expr;
 mod manifest;
 mod model;
 mod npy;
+mod rivals;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernmark_core::{Body, Buffer, Error, Result, Role, Tensor, Warning};
+use kernmark_model::Model;
 
 use crate::Options;
 use crate::inputs::Fill;
@@ -61,12 +63,16 @@ pub struct Work {
 }
 
 /// A variant at one point of its own axes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Form {
     pub variant: String,
     pub axes: Point,
     /// What it does, in each language that it is written in.
     pub bodies: Vec<(String, Body)>,
+    pub model: Option<Arc<Model>>,
+    /// A model's own, where it is a variant of another: its outputs may have other names, and its
+    /// floats another width.
+    pub buffers: Option<Vec<Buffer>>,
 }
 
 impl Workload {
@@ -101,6 +107,10 @@ fn neither(path: &Path, why: &str) -> Error {
 impl Case {
     pub fn is_model(&self) -> bool {
         self.model_bytes > 0
+    }
+
+    pub fn buffers_of<'a>(&'a self, form: &'a Form) -> &'a [Buffer] {
+        form.buffers.as_ref().unwrap_or(&self.buffers)
     }
 
     /// The buffers that the harness fills with data, and with what.

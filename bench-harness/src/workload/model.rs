@@ -12,6 +12,7 @@ use super::expr::{Expr, is_identifier};
 use super::{Case, Form, Point, npy, suggestion};
 use crate::Options;
 use crate::inputs::Fill;
+use crate::verify::Tolerance;
 
 /// One dimension of an input, as far as the file and the user's shapes decide it.
 enum Extent {
@@ -24,11 +25,11 @@ enum Extent {
 
 /// `listed` holds a manifest's axes, each of which must name a dimension.
 pub fn cases(path: &Path, listed: &Axes, options: &Options) -> Result<Vec<Case>> {
-    let model = Model::read(path)?;
+    let model = Arc::new(Model::read(path)?);
     expand(&model, path, listed, options).map_err(|error| error.at(path.display()))
 }
 
-fn expand(model: &Model, path: &Path, listed: &Axes, options: &Options) -> Result<Vec<Case>> {
+fn expand(model: &Arc<Model>, path: &Path, listed: &Axes, options: &Options) -> Result<Vec<Case>> {
     let mut files = BTreeMap::new();
     for input in &model.inputs {
         if let Some(file) = options.inputs.get(&input.name) {
@@ -54,7 +55,8 @@ fn expand(model: &Model, path: &Path, listed: &Axes, options: &Options) -> Resul
 
     let absolute = std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
     let bodies = vec![("onnx".into(), Body::Model(absolute))];
-    let form = Form { variant: "model".into(), axes: Point::new(), bodies };
+    let form =
+        Form { variant: "model".into(), bodies, model: Some(Arc::clone(model)), ..Form::default() };
     let case = |point: Point| {
         let mut case = Case { pinned: pinned.clone(), reference: Some(0), ..Case::default() };
         for (input, extents) in model.inputs.iter().zip(&extents) {
@@ -66,9 +68,24 @@ fn expand(model: &Model, path: &Path, listed: &Axes, options: &Options) -> Resul
             let file = files.get(&input.name).cloned().map(Fill::File);
             case.fills.push(file.unwrap_or_else(|| fill(input, buffer, longest)));
         }
+        let batched = case.buffers.iter().find(|buffer| buffer.shape.len() > 1);
+        case.work.samples = batched.map(|buffer| buffer.shape[0] as f64);
+        case.tolerance = Tolerance { rtol: options.rtol, atol: options.atol };
         for (name, element) in &model.outputs {
+            if let Some(file) = options.expected.get(name) {
+                if let Some((input, _)) = case.inputs().find(|(_, fill)| fill.is_random()) {
+                    return Err(Error::invalid(format!(
+                        "no file can hold `{name}` while `{0}` is random; add --input {0}=FILE.npy",
+                        input.name
+                    )));
+                }
+                case.expected.push((case.buffers.len(), Arc::new(npy::read(file, *element)?)));
+            }
             case.buffers.push(Buffer::new(name, *element, Vec::new(), Role::Out)?);
             case.fills.push(Fill::Nothing);
+        }
+        if !case.expected.is_empty() && case.expected.len() == model.outputs.len() {
+            case.reference = None;
         }
         if !model.other_outputs.is_empty() {
             let message = format!(
@@ -247,9 +264,4 @@ fn default_extent(name: &str, place: usize, dims: &[Dim], element: ElementType) 
         _ if is_image => 224,
         _ => 128,
     }
-}
-
-/// The workloads, with all that are bare models made variants of one.
-pub fn join(workloads: Vec<super::Workload>) -> Result<Vec<super::Workload>> {
-    Ok(workloads)
 }

@@ -60,6 +60,12 @@ pub struct Selection {
     /// What an output must be, for the inputs of --input
     #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::input, help_heading = "Models")]
     expected: Vec<Named<PathBuf>>,
+    /// The relative tolerance of each element [default: by the precision]
+    #[arg(long, value_name = "X", help_heading = "Models")]
+    rtol: Option<f64>,
+    /// The absolute tolerance of each element [default: by the reference's size]
+    #[arg(long, value_name = "X", help_heading = "Models")]
+    atol: Option<f64>,
     #[command(flatten)]
     engines: super::engines::Args,
 }
@@ -71,6 +77,7 @@ impl Selection {
         options.axes = by_name(self.axis.iter().chain(&self.dim))?;
         options.shapes = by_name(&self.shapes)?;
         (options.inputs, options.expected) = (by_name(&self.input)?, by_name(&self.expected)?);
+        (options.rtol, options.atol) = (self.rtol, self.atol);
         self.engines.apply(&mut options)?;
         Ok(options)
     }

@@ -149,11 +149,8 @@ fn the_real_compilers_name_the_users_line_and_hold_arguments_to_the_kernel() {
 #[test]
 fn each_reason_for_having_no_device_is_told_apart() {
     let reasons = |folder: &Folder, variables: &str| {
-        let backends =
-            folder.json(&format!("{variables} devices"), 0)["backends"].as_array().unwrap().clone();
-        ["cuda", "rocm"].map(|name| {
-            backends.iter().find(|backend| backend["name"] == name).unwrap()["reason"].to_string()
-        })
+        let devices = folder.json(&format!("{variables} devices"), 0);
+        ["cuda", "rocm"].map(|name| backend(&devices, name)["reason"].to_string())
     };
     let stand_in = standin::folder();
     reasons(&stand_in, "STANDIN_DRIVER=10020")
@@ -206,12 +203,7 @@ fn each_of_several_devices_is_a_target_with_its_own_agent() {
         column(&run["results"], "id").replace("saxpy[n=64]/gpu@", ""),
         "cuda cuda#1 rocm rocm#1"
     );
-    let rocm = run["environment"]["backends"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .find(|backend| backend["name"] == "rocm")
-        .unwrap();
+    let rocm = backend(&run["environment"], "rocm");
     let facts = &rocm["devices"][1]["facts"];
     assert_eq!(
         (&facts["compute_units"], &facts["memory_pools"]),

@@ -31,7 +31,7 @@ mod report;
 mod standin;
 #[cfg(feature = "cpu-ref")]
 mod sweeps;
-#[cfg(all(feature = "cpu-ref", feature = "tensorrt"))]
+#[cfg(all(feature = "cpu-ref", feature = "ort", feature = "rocm", feature = "tensorrt"))]
 mod tensorrt;
 mod trace;
 #[cfg(feature = "cpu-ref")]

@@ -28,12 +28,16 @@ pub fn library(source: &str, flags: &[String], names: &[&str]) -> PathBuf {
 
 /// A folder whose commands find the stand-in drivers.
 pub fn folder() -> Folder {
+    install(Folder::new())
+}
+
+pub fn install(folder: Folder) -> Folder {
     static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
         let names = "libcuda.so.1 libnvrtc.so.13 libnvidia-ml.so.1 libnvtx3interop.so.1 libamdhip64.so libhiprtc.so \
                      libamd_comgr.so libhsa-runtime64.so.1 librocprofiler-sdk-roctx.so.1";
         library("driver.cpp", &[], &names.split(' ').collect::<Vec<_>>())
     });
-    Folder::new()
+    folder
         .with("LD_LIBRARY_PATH", ROOT.join("lib"))
         .with("CUDA_HOME", &*ROOT)
         .with("ROCM_PATH", &*ROOT)

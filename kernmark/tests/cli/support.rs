@@ -99,11 +99,21 @@ impl Folder {
         Said { status: done.status.code(), out, err }
     }
 
-    /// The JSON of a command that ends with this status.
+    /// The JSON of a command that ends with this status, without the rows of vendors' backends that
+    /// it does not name and that have no library here.
     pub fn json(&self, line: &str, status: i32) -> Value {
         let said = self.kernmark(&format!("{line} --json -"));
         assert_eq!(said.status, Some(status), "{line}: {}", said.err);
-        serde_json::from_str(&said.out).unwrap()
+        let mut document: Value = serde_json::from_str(&said.out).unwrap();
+        let is_absent = |row: &Value| {
+            let mut vendors = ["cuda", "rocm", "tensorrt", "ort"].into_iter();
+            row["device"] == ""
+                && vendors.any(|name| row["backend"] == name && !line.contains(name))
+        };
+        if let Some(Value::Array(rows)) = document.get_mut("results") {
+            rows.retain(|row| !is_absent(row));
+        }
+        document
     }
 
     /// Checks that a command is refused as bad input, with each of these in its message.
@@ -153,6 +163,17 @@ pub fn rows(document: &Value) -> &[Value] {
 
 pub fn row<'a>(document: &'a Value, variant: &str) -> &'a Value {
     rows(document).iter().find(|row| row["variant"] == variant).unwrap()
+}
+
+/// A backend's entry in the document of `devices`.
+pub fn backend(document: &Value, name: &str) -> Value {
+    document["backends"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|backend| backend["name"] == name)
+        .unwrap()
+        .clone()
 }
 
 /// One key of each of a list's objects, joined by spaces.

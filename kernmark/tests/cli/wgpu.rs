@@ -13,7 +13,7 @@ fn saxpy_passes_on_both_backends_and_the_gpu_is_timed_by_its_own_clock() {
         (Some("device"), Some("host"))
     );
     assert_has(gpu["device"].as_str().unwrap(), "software");
-    assert_eq!(folder.json("devices", 0)["backends"][1]["devices"][0]["name"], gpu["device"]);
+    assert_eq!(backend(&folder.json("devices", 0), "wgpu")["devices"][0]["name"], gpu["device"]);
     let alone =
         folder.json(&format!("run saxpy.toml --backend wgpu --axis n=77 --cache cold {QUICK}"), 0);
     assert_eq!(column(&alone["results"], "verification"), "passed");
@@ -83,7 +83,7 @@ fn a_bad_shader_or_launch_fails_alone_with_its_cause() {
 fn a_buffer_past_the_devices_limit_is_skipped() {
     let Some(_) = vendored("VK_DRIVER_FILES") else { return };
     let folder = Folder::new();
-    let limit = folder.json("devices", 0)["backends"][1]["devices"][0]["max_buffer_bytes"]
+    let limit = backend(&folder.json("devices", 0), "wgpu")["devices"][0]["max_buffer_bytes"]
         .as_u64()
         .unwrap();
     let found =
@@ -102,7 +102,9 @@ fn with_no_driver_the_gpu_is_skipped_unless_it_was_asked_for() {
         .json(&format!("{no_driver} run saxpy.toml --axis n=10 --backend cpu-ref,wgpu {QUICK}"), 1);
     assert_eq!(row(&found, "plain")["status"], "ok");
     assert_has(
-        folder.json(&format!("{no_driver} devices"), 0)["backends"][1]["reason"].as_str().unwrap(),
+        backend(&folder.json(&format!("{no_driver} devices"), 0), "wgpu")["reason"]
+            .as_str()
+            .unwrap(),
         "lavapipe",
     );
 }

@@ -168,7 +168,10 @@ impl Workload {
     /// The models among the workloads become variants of one.
     #[doc(hidden)]
     pub fn expand_all(all: &[Self], options: &Options) -> Result<Vec<super::Workload>> {
-        super::model::join(all.iter().map(|each| each.expand(options)).collect::<Result<_>>()?)
+        all.iter()
+            .map(|each| each.expand(options))
+            .collect::<Result<_>>()
+            .and_then(super::rivals::join)
     }
 
     #[doc(hidden)]

@@ -68,7 +68,10 @@ pub fn read(document: &Document, options: &Options) -> Result<(Option<String>, V
         };
         let (bytes, flops) = (amount(&manifest.work.bytes)?, amount(&manifest.work.flops)?);
         case.work = Work { bytes, flops, ..case.work };
-        case.tolerance = tolerance;
+        case.tolerance = Tolerance {
+            rtol: options.rtol.or(tolerance.rtol),
+            atol: options.atol.or(tolerance.atol),
+        };
     }
     Ok((manifest.name, cases))
 }
@@ -144,7 +147,12 @@ fn kernel_cases(
                         case.reference.get_or_insert(case.forms.len());
                     }
                     let bodies = steps.bodies(variant, written, &point)?;
-                    case.forms.push(Form { variant: variant.clone(), axes: own.clone(), bodies });
+                    case.forms.push(Form {
+                        variant: variant.clone(),
+                        axes: own.clone(),
+                        bodies,
+                        ..Form::default()
+                    });
                 }
             }
         }

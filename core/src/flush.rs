@@ -1,12 +1,13 @@
-//! Empties the processor's caches for a cold iteration.
+//! Empties the processor's caches for a cold iteration. Internal to kernmark's own crates.
 
 use std::hint::black_box;
 
-use kernmark_core::{Batch, Cache};
+use crate::{Batch, Cache};
 
 /// The least size taken for the last-level cache, which not every system reports.
 const LEAST_CACHE_BYTES: usize = 32 << 20;
 
+/// Memory to read through.
 #[derive(Default)]
 pub struct Flusher {
     filler: Vec<u8>,

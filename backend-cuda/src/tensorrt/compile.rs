@@ -1,0 +1,136 @@
+//! Builds an engine from a model, or finds it built.
+
+use std::ffi::{CStr, CString};
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use kernmark_core::host::cache_folder;
+use kernmark_core::{Buffer, Context, Device, Error, ErrorKind, Level, Program, Result, Role, log};
+use kernmark_gpu_common::Library;
+use kernmark_model::Model;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::log::LOG;
+use super::shim::{self, Shape, Shim, into_vector};
+
+/// Loads the library and the program's plugins.
+pub fn start(program: &Program, cx: &Context) -> Result<&'static Shim> {
+    LOG.attach(cx);
+    let shim = shim::get()?;
+    // A plugin registers itself when it is loaded.
+    plugins(program)
+        .iter()
+        .try_for_each(|path| Library::open(path).map(drop))
+        .map_err(|error| Error::invalid(error.to_string()))?;
+    Ok(shim)
+}
+
+fn plugins(program: &Program) -> Vec<PathBuf> {
+    program.settings.get("plugins").into_iter().flat_map(std::env::split_paths).collect()
+}
+
+pub fn precision(program: &Program) -> Result<&str> {
+    let precision = program.settings.get("precision").map_or("tf32", |name| &**name);
+    let is_known = ["f32", "tf32", "f16", "bf16", "i8"].contains(&precision);
+    is_known.then_some(precision).ok_or_else(|| {
+        Error::invalid(format!("the precision is f32, tf32, f16, bf16 or i8, not `{precision}`"))
+    })
+}
+
+pub fn c_string(bytes: &[u8]) -> Result<CString> {
+    CString::new(bytes).map_err(|_| Error::invalid("a name holds a zero byte; rename it"))
+}
+
+/// A buffer's shape under a name, which must outlive it.
+pub fn shape(buffer: &Buffer, name: &CStr) -> Result<Shape> {
+    let mut extents = [0; 8];
+    let own = extents.get_mut(..buffer.shape.len());
+    let own = own.ok_or_else(|| {
+        Error::new(
+            ErrorKind::Unsupported,
+            format!("`{}` has over TensorRT's 8 dimensions", buffer.name),
+        )
+    })?;
+    own.iter_mut().zip(&buffer.shape).for_each(|(to, from)| *to = *from as i64);
+    Ok(Shape { name: name.as_ptr(), rank: buffer.shape.len() as i64, extents })
+}
+
+pub fn build(shim: &Shim, program: &Program) -> Result<Vec<u8>> {
+    let inputs: Vec<_> = program.buffers.iter().filter(|buffer| buffer.role == Role::In).collect();
+    let names =
+        inputs.iter().map(|input| c_string(input.name.as_bytes())).collect::<Result<Vec<_>>>()?;
+    let shapes = inputs
+        .iter()
+        .zip(&names)
+        .map(|(input, name)| shape(input, name))
+        .collect::<Result<Vec<_>>>()?;
+    let (path, precision) = (
+        c_string(program.body.model()?.as_os_str().as_bytes())?,
+        c_string(precision(program)?.as_bytes())?,
+    );
+    let mut plan = Vec::new();
+    // SAFETY: the strings, the shapes and their names outlive the call, and the context is a vector.
+    let is_built = unsafe {
+        (shim.build)(
+            path.as_ptr(),
+            shapes.as_ptr(),
+            shapes.len(),
+            precision.as_ptr(),
+            into_vector,
+            (&raw mut plan).cast(),
+        )
+    };
+    if is_built { Ok(plan) } else { Err(LOG.failure(ErrorKind::Compile, "build the model")) }
+}
+
+/// The user's engine, the cached one or a new one, and which of these it is.
+pub fn plan(
+    shim: &Shim,
+    device: &Device,
+    program: &Program,
+    cx: &Context,
+) -> Result<(Vec<u8>, String)> {
+    let unreadable =
+        |path: &Path, error| Error::invalid(format!("cannot read {}: {error}", path.display()));
+    if let Some(path) = program.settings.get("engine") {
+        return Ok((
+            std::fs::read(path).map_err(|error| unreadable(path.as_ref(), error))?,
+            path.clone(),
+        ));
+    }
+    let (model, mut key) = (program.body.model()?, Xxh3::new());
+    key.update(
+        format!(
+            "{:?}",
+            (&shim.version, &device.name, &device.driver, &program.buffers, &program.settings)
+        )
+        .as_bytes(),
+    );
+    for path in
+        [vec![model.to_owned()], Model::read(model)?.weight_files, plugins(program)].concat()
+    {
+        key.update(&std::fs::read(&path).map_err(|error| unreadable(&path, error))?);
+    }
+    let folder = cache_folder("tensorrt")?;
+    let file = folder.join(format!("{:032x}.engine", key.digest128()));
+    let name = file.display().to_string();
+    if let Ok(plan) = std::fs::read(&file) {
+        log!(cx.logger(), Level::Info, "the engine is cached in {name}");
+        return Ok((plan, name));
+    }
+    let plan = build(shim, program)?;
+    let keep = || {
+        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+        draft.write_all(&plan).and_then(|()| draft.as_file().sync_all())?;
+        draft.persist(&file).map_err(std::io::Error::from)
+    };
+    if let Err(error) = keep() {
+        log!(
+            cx.logger(),
+            Level::Warning,
+            "cannot cache the engine in {name}, so each worker builds its own: {error}"
+        );
+    }
+    Ok((plan, name))
+}

@@ -1,0 +1,192 @@
+//! Finds TensorRT and its headers, and builds and loads the shim between them.
+
+use std::ffi::{c_char, c_void};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use kernmark_core::host::{cache_folder, environments, folder_in};
+use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_gpu_common::{Handle, Library};
+
+const SOURCE: &str = include_str!("shim.cpp");
+
+/// All that TensorRT's headers use of CUDA's, for where those are not installed.
+const CUDA_TYPES: &str =
+    "typedef struct CUstream_st *cudaStream_t;\ntypedef struct CUevent_st *cudaEvent_t;\n";
+
+/// Each library with its parser and, where it has them, its standard plugins.
+const FLAVOURS: [[&str; 3]; 4] = [
+    ["libnvinfer.so.12", "libnvonnxparser.so.12", "libnvinfer_plugin.so.12"],
+    ["libnvinfer.so.11", "libnvonnxparser.so.11", "libnvinfer_plugin.so.11"],
+    ["libnvinfer.so.10", "libnvonnxparser.so.10", "libnvinfer_plugin.so.10"],
+    ["libtensorrt_rtx.so.1", "libtensorrt_onnxparser_rtx.so.1", ""],
+];
+
+/// The shim's `Shape`.
+#[repr(C)]
+pub struct Shape {
+    pub name: *const c_char,
+    pub rank: i64,
+    pub extents: [i64; 8],
+}
+
+pub type Receive = unsafe extern "C" fn(*mut c_void, *const u8, usize);
+pub type Report = unsafe extern "C" fn(*mut c_void, *const c_char, f32);
+
+/// The functions of `shim.cpp`.
+pub struct Shim {
+    /// Such as `TensorRT-RTX 1.7.1`.
+    pub version: String,
+    pub build: unsafe extern "C" fn(
+        *const c_char,
+        *const Shape,
+        usize,
+        *const c_char,
+        Receive,
+        *mut c_void,
+    ) -> bool,
+    pub load: unsafe extern "C" fn(*const u8, usize) -> Handle,
+    pub destroy: unsafe extern "C" fn(Handle),
+    pub tensor_name: unsafe extern "C" fn(Handle, i32) -> *const c_char,
+    pub tensor: unsafe extern "C" fn(Handle, *mut Shape) -> i32,
+    pub bind: unsafe extern "C" fn(Handle, *const c_char, Handle) -> bool,
+    pub enqueue: unsafe extern "C" fn(Handle, Handle) -> bool,
+    pub memory: unsafe extern "C" fn(Handle) -> i64,
+    pub profile: unsafe extern "C" fn(Handle, Report, *mut c_void),
+    pub inspect: unsafe extern "C" fn(Handle, Receive, *mut c_void),
+}
+
+/// A [`Receive`] whose context is a vector of bytes.
+pub unsafe extern "C" fn into_vector(vector: *mut c_void, bytes: *const u8, size: usize) {
+    // SAFETY: callers pass a vector that nothing else uses meanwhile, and the shim so many bytes.
+    unsafe { (*vector.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(bytes, size)) }
+}
+
+fn unavailable(message: String) -> Error {
+    Error::new(ErrorKind::Unavailable, message)
+}
+
+pub fn get() -> Result<&'static Shim> {
+    static SHIM: LazyLock<Result<Shim>> = LazyLock::new(load);
+    SHIM.as_ref().map_err(Error::clone)
+}
+
+fn load() -> Result<Shim> {
+    let library = Library::find(&FLAVOURS.map(|names| names[0]), &["TENSORRT_ROOT"], &[]).map_err(|error| {
+        unavailable(format!("no library: {error}, nor another of TensorRT 10 or later or TensorRT-RTX; install one, or set TENSORRT_ROOT"))
+    })?;
+    let [_, parser, plugins] =
+        FLAVOURS.into_iter().find(|names| library.path.ends_with(names[0])).unwrap_or_default();
+    Library::open(&library.path.with_file_name(parser))?;
+    let headers = headers(&library)?;
+    let shim = Library::open(&compiled(&headers)?)?;
+
+    // SAFETY: these are the types in `shim.cpp`, and TensorRT's own of `getInferLibVersion`.
+    unsafe {
+        let theirs = library.function::<unsafe extern "C" fn() -> i32>("getInferLibVersion")?();
+        let ours = shim
+            .function::<unsafe extern "C" fn(unsafe extern "C" fn(i32, *const c_char)) -> i32>(
+                "kernmark_start",
+            )?(super::log::forward);
+        let [version, declared] =
+            [theirs, ours].map(|n| format!("{}.{}.{}", n / 10000, n / 100 % 100, n % 100));
+        if ours / 100 != theirs / 100 {
+            return Err(unavailable(format!(
+                "the headers in {} are of version {declared}, and {} is {version}; set TENSORRT_INCLUDE to that version's",
+                headers.display(),
+                library.path.display()
+            )));
+        }
+        if let Some(plugins) = (!plugins.is_empty())
+            .then(|| Library::open(&library.path.with_file_name(plugins)).ok())
+            .flatten()
+        {
+            // SAFETY: `NvInferPlugin.h` declares it so, and the logger may be null.
+            plugins.function::<unsafe extern "C" fn(Handle, *const c_char) -> bool>(
+                "initLibNvInferPlugins",
+            )?(std::ptr::null_mut(), c"".as_ptr());
+        }
+        Ok(Shim {
+            version: format!(
+                "TensorRT{} {version}",
+                if parser.contains("rtx") { "-RTX" } else { "" }
+            ),
+            build: shim.function("kernmark_build")?,
+            load: shim.function("kernmark_load")?,
+            destroy: shim.function("kernmark_destroy")?,
+            tensor_name: shim.function("kernmark_tensor_name")?,
+            tensor: shim.function("kernmark_tensor")?,
+            bind: shim.function("kernmark_bind")?,
+            enqueue: shim.function("kernmark_enqueue")?,
+            memory: shim.function("kernmark_memory")?,
+            profile: shim.function("kernmark_profile")?,
+            inspect: shim.function("kernmark_inspect")?,
+        })
+    }
+}
+
+fn headers(library: &Library) -> Result<PathBuf> {
+    let roots = folder_in("TENSORRT_ROOT")
+        .into_iter()
+        .chain(library.folder().map(|lib| lib.with_file_name("")))
+        .chain(environments());
+    let system = [
+        "/usr/include/x86_64-linux-gnu",
+        "/usr/include/aarch64-linux-gnu",
+        "/usr/include",
+        "/usr/local/include",
+    ];
+    let mut folders = folder_in("TENSORRT_INCLUDE")
+        .into_iter()
+        .chain(roots.map(|root| root.join("include")))
+        .chain(system.map(PathBuf::from));
+    folders.find(|folder| folder.join("NvInfer.h").is_file()).ok_or_else(|| {
+        unavailable(format!(
+            "no headers for {}, and pip installs none; set TENSORRT_INCLUDE to the folder that holds its NvInfer.h",
+            library.path.display()
+        ))
+    })
+}
+
+/// The shim for these headers, which is built once.
+fn compiled(headers: &Path) -> Result<PathBuf> {
+    let version = std::fs::read(headers.join("NvInferVersion.h")).unwrap_or_default();
+    let key = xxhash_rust::xxh3::xxh3_64(
+        &[SOURCE.as_bytes(), &version, std::env::consts::ARCH.as_bytes()].concat(),
+    );
+    let folder = cache_folder("tensorrt")?;
+    let shim = folder.join(format!("shim-{key:016x}.so"));
+    let build = || {
+        std::fs::create_dir_all(&folder)?;
+        let work = tempfile::tempdir_in(&folder)?;
+        let [source, output, cuda] =
+            ["shim.cpp", "shim.so", "cuda_runtime_api.h"].map(|name| work.path().join(name));
+        std::fs::write(&source, SOURCE).and_then(|()| std::fs::write(cuda, CUDA_TYPES))?;
+        let mut command = Command::new(
+            std::env::var_os("CXX").filter(|name| !name.is_empty()).unwrap_or("c++".into()),
+        );
+        command
+            .args(["-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-I"])
+            .arg(work.path());
+        let done = command
+            .arg("-I")
+            .arg(headers)
+            .arg(source)
+            .arg("-o")
+            .arg(&output)
+            .stdin(Stdio::null())
+            .output()?;
+        match done.status.success() {
+            true => std::fs::rename(output, &shim),
+            false => Err(std::io::Error::other(String::from_utf8_lossy(&done.stderr))),
+        }
+    };
+    if !shim.exists() {
+        build().map_err(|error| {
+            let (headers, folder) = (headers.display(), folder.display());
+            unavailable(format!("cannot build the shim for {headers} in {folder}, which needs a C++ compiler (CXX): {error}"))
+        })?;
+    }
+    Ok(shim)
+}

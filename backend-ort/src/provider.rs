@@ -1,0 +1,197 @@
+//! A session's provider and options.
+
+use std::collections::BTreeMap;
+use std::ffi::CString;
+
+use kernmark_core::{Context, Device, ElementType, Error, ErrorKind, Program, Result};
+use ort::AsPointer;
+use ort::ep::{self, ArbitrarilyConfigurableExecutionProvider, ExecutionProvider};
+use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
+
+use crate::failure;
+
+/// `session.KEY`, `optimization.KEY` and `ep.KEY` are the library's configuration entries.
+/// `PROVIDER.KEY` are a provider's options.
+pub const SETTINGS: &[&str] = &[
+    "optimization",
+    "plugins",
+    "precision",
+    "session.",
+    "optimization.",
+    "ep.",
+    "mlas.",
+    "acl.",
+    "coreml.",
+    "cuda.",
+    "dnnl.",
+    "migraphx.",
+    "nvtensorrtrtx.",
+    "openvino.",
+    "qnn.",
+    "tensorrt.",
+    "vitisai.",
+    "webgpu.",
+    "xnnpack.",
+];
+
+fn alias(device: &Device) -> &str {
+    device.alias.as_deref().unwrap_or_default()
+}
+
+/// The provider's options: those that the precision stands for, and then the user's.
+fn options(device: &Device, program: &Program) -> Result<BTreeMap<String, String>> {
+    let alias = alias(device);
+    let implied: &[(&str, &str)] = match (
+        alias,
+        program.settings.get("precision").map(|name| &**name),
+    ) {
+        ("cuda", Some("f32")) => &[("use_tf32", "0")],
+        // The processor's provider stays in f32, as the reference does.
+        (_, None | Some("f32" | "tf32")) | ("cpu", _) => &[],
+        ("tensorrt", Some("f16")) => &[("trt_fp16_enable", "1")],
+        ("tensorrt", Some("bf16")) => &[("trt_bf16_enable", "1")],
+        ("tensorrt", Some("i8")) => &[("trt_int8_enable", "1")],
+        ("migraphx", Some("f16")) => &[("migraphx_fp16_enable", "1")],
+        ("migraphx", Some("bf16")) => &[("migraphx_bf16_enable", "1")],
+        ("acl", Some("bf16")) => &[("enable_fast_math", "1")],
+        (_, Some(precision)) => {
+            let message = format!(
+                "the provider `{alias}` cannot lower a model to {precision}; convert the model instead"
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+    };
+    let own = program
+        .settings
+        .iter()
+        .filter_map(|(key, value)| Some((key.strip_prefix(alias)?.strip_prefix('.')?, &**value)));
+    Ok(implied.iter().copied().chain(own).map(|(key, value)| (key.into(), value.into())).collect())
+}
+
+/// The coarsest type that the provider may compute in. TF32 keeps as many bits as f16.
+pub fn precision(device: &Device, program: &Program) -> Option<ElementType> {
+    let options = options(device, program).ok()?;
+    let is_on = |part: &str| {
+        options
+            .iter()
+            .any(|(key, value)| key.contains(part) && !["0", "false", "False"].contains(&&**value))
+    };
+    let has_tf32 = ["cuda", "tensorrt", "nvtensorrtrtx"].contains(&alias(device))
+        && (!options.contains_key("use_tf32") || is_on("use_tf32"));
+    let kinds = [
+        (is_on("int8_enable"), ElementType::I8),
+        (is_on("bf16") || is_on("fast_math"), ElementType::Bf16),
+        (is_on("fp16") || has_tf32, ElementType::F16),
+    ];
+    kinds.into_iter().find_map(|(holds, element)| holds.then_some(element))
+}
+
+pub fn configure(
+    mut builder: SessionBuilder,
+    device: &Device,
+    program: &Program,
+    cx: &Context,
+) -> Result<SessionBuilder> {
+    for (key, value) in &program.settings {
+        let refused = |error| failure(ErrorKind::Invalid, &format!("take `{key}`"), error);
+        builder = match (&**key, key.split('.').next()) {
+            ("optimization", _) => {
+                builder.with_optimization_level(level(value)?).map_err(refused)?
+            }
+            (_, Some("session" | "optimization" | "ep" | "mlas")) => {
+                builder.with_config_entry(key, value).map_err(refused)?
+            }
+            _ => builder,
+        };
+    }
+    let mut options = options(device, program)?;
+    if alias(device) == "tensorrt" {
+        // Or else each worker would build the engine again.
+        options.entry("trt_engine_cache_enable".into()).or_insert("1".into());
+        let key = std::hash::BuildHasher::hash_one(
+            &std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default(),
+            format!("{program:?}"),
+        );
+        options
+            .entry("trt_engine_cache_path".into())
+            .or_insert(cx.scratch().join(format!("ort-{key:x}")).display().to_string());
+        options.extend(
+            program
+                .settings
+                .get("plugins")
+                .map(|paths| ("trt_extra_plugin_lib_paths".into(), paths.replace(':', ";"))),
+        );
+    }
+    let is_on = |key: &str| options.get(key).is_some_and(|value| value != "0");
+    // Registering directly is strict: the usual way goes on without a provider that fails.
+    let registered = match alias(device) {
+        "cpu" => Ok(()),
+        "cuda" => with(ep::CUDA::default(), &options).register(&mut builder),
+        "tensorrt" => with(ep::TensorRT::default(), &options).register(&mut builder),
+        "dnnl" => with(ep::OneDNN::default(), &options).register(&mut builder),
+        "acl" => {
+            ep::ACL::default().with_fast_math(is_on("enable_fast_math")).register(&mut builder)
+        }
+        // Before 1.23 it cannot be had by name.
+        "migraphx" => by_name(&mut builder, device, &options).or_else(|error| {
+            match options.keys().all(|key| key == "migraphx_fp16_enable") {
+                true => ep::MIGraphX::default()
+                    .with_fp16(is_on("migraphx_fp16_enable"))
+                    .register(&mut builder),
+                false => Err(error),
+            }
+        }),
+        _ => by_name(&mut builder, device, &options),
+    };
+    registered.map_err(|error| {
+        failure(ErrorKind::Unavailable, &format!("use its {}", device.name), error)
+    })?;
+    Ok(builder)
+}
+
+fn level(name: &str) -> Result<GraphOptimizationLevel> {
+    Ok(match name {
+        "none" => GraphOptimizationLevel::Disable,
+        "basic" => GraphOptimizationLevel::Level1,
+        "extended" => GraphOptimizationLevel::Level2,
+        "all" => GraphOptimizationLevel::All,
+        _ => {
+            return Err(Error::invalid(format!(
+                "ort.optimization is none, basic, extended or all, not `{name}`"
+            )));
+        }
+    })
+}
+
+fn with<P: ArbitrarilyConfigurableExecutionProvider>(
+    provider: P,
+    options: &BTreeMap<String, String>,
+) -> P {
+    options
+        .iter()
+        .fold(provider, |provider, (key, value)| provider.with_arbitrary_config(key, value))
+}
+
+fn by_name(
+    builder: &mut SessionBuilder,
+    device: &Device,
+    options: &BTreeMap<String, String>,
+) -> ort::Result<()> {
+    let text = |text: &String| CString::new(&**text).unwrap_or_default();
+    let name = device.facts.get("provider").map(text).unwrap_or_default();
+    let (keys, values): (Vec<_>, Vec<_>) =
+        options.iter().map(|(key, value)| (text(key), text(value))).unzip();
+    let [key_list, value_list] =
+        [&keys, &values].map(|all| all.iter().map(|each| each.as_ptr()).collect::<Vec<_>>());
+    // SAFETY: both lists hold so many C strings, which outlive the call.
+    unsafe {
+        let append = ort::api().SessionOptionsAppendExecutionProvider;
+        ort::Error::result_from_status(append(
+            builder.ptr_mut(),
+            name.as_ptr(),
+            key_list.as_ptr(),
+            value_list.as_ptr(),
+            keys.len(),
+        ))
+    }
+}
