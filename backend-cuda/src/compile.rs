@@ -8,14 +8,7 @@ use std::sync::LazyLock;
 use cudarc::nvrtc::sys;
 use kernmark_core::host::entries;
 use kernmark_core::{CompiledKernel, Error, ErrorKind, Result};
-use kernmark_gpu_common::{Build, Compiler, Library, Unit, inferred, raw_call, text_at};
-
-/// NVRTC has no C library, and kernels commonly want these types of it.
-const INTEGERS: &CStr = c"#pragma once
-typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;
-typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
-typedef unsigned long uint64_t; typedef long intptr_t; typedef unsigned long uintptr_t;
-";
+use kernmark_gpu_common::{Build, Compiler, HEADERS, Library, Unit, inferred, raw_call, text_at};
 
 macro_rules! nvrtc {
     ($name:ident($($arg:expr),*)) => {
@@ -89,16 +82,14 @@ impl Compiler for Nvrtc {
     }
 
     fn build(&self, unit: &Unit, architecture: &str) -> Result<Build> {
-        let (headers, names) = (
-            [INTEGERS.as_ptr(), c"#include <stdint.h>".as_ptr()],
-            [c"stdint.h".as_ptr(), c"cstdint".as_ptr()],
-        );
+        let (names, headers): (Vec<_>, Vec<_>) =
+            HEADERS.iter().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
         let mut handle = null_mut();
         nvrtc!(nvrtcCreateProgram(
             &mut handle,
             unit.text.as_ptr(),
             unit.path.as_ptr(),
-            2,
+            HEADERS.len() as c_int,
             headers.as_ptr(),
             names.as_ptr()
         ))?;

@@ -78,10 +78,10 @@ impl Api {
     }
 }
 
-/// One card, whose primary context is current on this thread.
+/// One card, whose primary context is current on this thread. The context is never released, since
+/// making one takes longer than screening a kernel does.
 pub struct Gpu {
     api: Api,
-    device: c_int,
     card: Card,
     /// Cards before Ampere cannot pin lines in their cache.
     pins_lines: bool,
@@ -109,15 +109,9 @@ impl Gpu {
         // Looking for a library can be slow, so it is done only under Nsight.
         let marks =
             std::env::var_os("NVTX_INJECTION64_PATH").and_then(|_| crate::marks(Level::Info).ok());
-        let gpu = Self { api, device, card, pins_lines, telemetry, marks };
+        let gpu = Self { api, card, pins_lines, telemetry, marks };
         cu!(gpu.api, cuCtxSetCurrent(context))?;
         Ok(Box::new(gpu))
-    }
-}
-
-impl Drop for Gpu {
-    fn drop(&mut self) {
-        let _ = cu!(self.api, cuDevicePrimaryCtxRelease_v2(self.device));
     }
 }
 

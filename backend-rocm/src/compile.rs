@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use cubecl_hip_sys as sys;
 use kernmark_core::{CompiledKernel, Error, ErrorKind, Result};
-use kernmark_gpu_common::{Build, Compiler, Library, Unit, inferred, raw_call, text_at};
+use kernmark_gpu_common::{Build, Compiler, HEADERS, Library, Unit, inferred, raw_call, text_at};
 
 const REMARKS: &str = "-Rpass-analysis=kernel-resource-usage";
 
@@ -97,14 +97,16 @@ impl Compiler for Hiprtc {
         library()?;
         check_architecture(architecture)?;
         // hiprtc has these built in, and sources for hipcc include them.
-        let (mut headers, mut names) =
-            ([c"\n".as_ptr(); 2], [c"hip/hip_runtime.h".as_ptr(), c"hip/hip_fp16.h".as_ptr()]);
+        let all =
+            HEADERS.into_iter().chain([(c"hip/hip_runtime.h", c"\n"), (c"hip/hip_fp16.h", c"\n")]);
+        let (mut names, mut headers): (Vec<_>, Vec<_>) =
+            all.map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
         let mut handle = null_mut();
         hiprtc!(hiprtcCreateProgram(
             &mut handle,
             unit.text.as_ptr(),
             c"kernel.hip".as_ptr(),
-            2,
+            names.len() as c_int,
             headers.as_mut_ptr(),
             names.as_mut_ptr()
         ))?;

@@ -24,7 +24,21 @@ fn adapters() -> Vec<wgpu::Adapter> {
 }
 
 pub fn list() -> Result<Vec<Device>> {
-    let devices: Vec<_> = adapters().iter().enumerate().map(describe).collect();
+    let mut devices: Vec<_> = adapters().iter().enumerate().map(describe).collect();
+    // Vulkan ignores the variables by which Slurm hands out cards, and numbers them its own way.
+    let given = std::env::var("SLURM_STEP_GPUS").or_else(|_| std::env::var("SLURM_JOB_GPUS"));
+    let cards = devices.iter().filter(|device| device.kind == DeviceKind::Gpu).count();
+    if std::env::var_os("SLURM_JOB_ID").is_some()
+        && cards > given.map_or(0, |list| list.split(',').count())
+    {
+        for device in devices.iter_mut().filter(|device| device.kind == DeviceKind::Gpu) {
+            device.on_request = true;
+            device.facts.insert(
+                "slurm".into(),
+                "may be another job's, so it runs only if --device names it".into(),
+            );
+        }
+    }
     if devices.is_empty() {
         let message = "no Vulkan, Metal or DX12 adapter; install the card's Vulkan driver and the \
                        Vulkan loader, or Mesa's lavapipe to run in software";

@@ -13,6 +13,7 @@ use crate::{Isolation, Options, machine};
 
 /// Where and how a run was made.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Environment {
@@ -58,6 +59,7 @@ pub struct Environment {
 
 /// A backend's devices, or why it has none.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct BackendDevices {
     /// The backend's name.
@@ -75,10 +77,6 @@ impl Environment {
         options: &Options,
         isolation: Isolation,
     ) -> Self {
-        let system =
-            System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
-        let brand =
-            system.ok().and_then(|system| Some(system.cpus().first()?.brand().trim().to_owned()));
         let folder = workload.map_or(".".into(), |path| path.with_file_name("."));
         let commit = git(&folder, &["rev-parse", "--verify", "HEAD"], None).ok();
         let changes =
@@ -97,7 +95,7 @@ impl Environment {
                 System::kernel_version().unwrap_or_default(),
                 System::cpu_arch()
             ),
-            cpu: brand.unwrap_or_default(),
+            cpu: processor(),
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             governor: machine::governor(),
             isolation,
@@ -108,6 +106,16 @@ impl Environment {
             ..Self::default()
         }
     }
+}
+
+/// The processor's name.
+pub(crate) fn processor() -> String {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    system
+        .ok()
+        .and_then(|system| Some(system.cpus().first()?.brand().trim().to_owned()))
+        .unwrap_or_default()
 }
 
 /// What a git command prints, without its last line break. It takes no lock in the repository.

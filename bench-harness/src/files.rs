@@ -66,6 +66,11 @@ impl OutputFile {
             .tempfile_in(self.path.with_file_name("."))
     }
 
+    /// Its path, unless it is a device or a pipe.
+    pub fn regular_path(&self) -> Option<&Path> {
+        (!self.is_stream).then_some(&self.path)
+    }
+
     /// Writes beside the file and then renames, so that a reader or a crash never sees a part.
     pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let fill = |file: &File| {

@@ -7,6 +7,14 @@
 //! 3. `judge` turns samples into [`Results`], with the pure functions of `stats`.
 //!
 //! Programs use all this through the `kernmark` crate, which re-exports the part that is stable.
+//!
+//! ```
+//! use kernmark_bench_harness::{Options, builder::Workload};
+//!
+//! let nothing = Workload::new("nothing").axis("n", [1, 2]).closure("idle", [], || ());
+//! assert!(nothing.expand(&Options::default()).is_ok());
+//! assert!(Workload::new("no variant").expand(&Options::default()).is_err());
+//! ```
 
 mod compare;
 pub mod conformance;

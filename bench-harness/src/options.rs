@@ -37,6 +37,8 @@ pub struct Options {
     pub cache: Cache,
     /// Whether iterations are timed in batches or one by one.
     pub launch: LaunchMode,
+    /// Whether every configuration is measured in full, instead of screened first.
+    pub exhaustive: bool,
     /// The limit on one compile, load or batch.
     pub timeout: Duration,
     /// Whether to time each layer or kernel, in a pass of its own.
@@ -76,6 +78,7 @@ impl Default for Options {
             launch: LaunchMode::Batch,
             settings: BTreeMap::new(),
             timeout: Duration::from_secs(60),
+            exhaustive: false,
             profile: false,
             shapes: BTreeMap::new(),
             inputs: BTreeMap::new(),

@@ -13,6 +13,7 @@ pub const SCHEMA: u32 = 1;
 
 /// All that a run found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Results {
     /// The version of the format.
@@ -35,6 +36,7 @@ pub struct Results {
 
 /// What became of one target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TargetResult {
     /// Unique within a run, and the same from run to run.
@@ -121,6 +123,7 @@ pub struct TargetResult {
 
 /// Whether a target ran and was right.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
@@ -148,6 +151,7 @@ impl Status {
 
 /// What a target's outputs were checked against.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verification {
@@ -164,6 +168,7 @@ pub enum Verification {
 
 /// Whose clock a time is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Clock {
@@ -175,6 +180,7 @@ pub enum Clock {
 
 /// The time of one iteration.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Time {
     /// Whose clock it is from.
@@ -199,6 +205,7 @@ pub struct Time {
 
 /// Percentiles of single iterations.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub struct Percentiles {
@@ -212,6 +219,7 @@ pub struct Percentiles {
 
 /// Work over time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Throughput {
     /// Bytes moved, where the manifest gives them.
@@ -224,6 +232,7 @@ pub struct Throughput {
 
 /// The warm-up of one process.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct WarmupResult {
     /// The iterations that it ran.
@@ -236,6 +245,7 @@ pub struct WarmupResult {
 
 /// One layer of a model or kernel of a pipeline.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Layer {
     /// Its name in the engine or the source.
@@ -256,6 +266,7 @@ pub struct Layer {
 
 /// One part of an iteration.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Phase {
     /// Such as `enqueue`, `copy in`, `compute` or `copy out`.
@@ -266,6 +277,7 @@ pub struct Phase {
 
 /// A profile's own check: instruments cost time and stop overlap.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ProfileTotals {
     /// The sum of the layers' means.
@@ -278,6 +290,7 @@ pub struct ProfileTotals {
 
 /// One target against another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Comparison {
     /// The baseline's id.
@@ -306,6 +319,7 @@ pub struct Comparison {
 
 /// What a comparison shows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verdict {
@@ -321,6 +335,7 @@ pub enum Verdict {
 
 /// What `--fail-on-regression` found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Gate {
     /// Whether the command fails.

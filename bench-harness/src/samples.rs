@@ -7,6 +7,7 @@ use crate::worker::Timed;
 
 /// The readings of one target's process.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Generation {
     /// Generations of one number ran together, so their slices pair up round by round.
     pub(crate) number: usize,
@@ -67,6 +68,31 @@ impl Generation {
         self.host_ns.extend(&timed.host_ns);
         if device_clock {
             self.device_ns.extend(&timed.device_ns);
+        }
+    }
+
+    /// Keeps only the best batch of a few slices, which is what a later comparison goes by.
+    pub(crate) fn thin(&mut self, clock: Clock) {
+        const MOST: usize = 8;
+        self.warmup = Vec::new();
+        if self.host_ns.len() <= MOST {
+            return;
+        }
+        let (mut next, mut kept) = (0, Vec::new());
+        for batches in self.slices.iter().copied() {
+            let readings = (next..next + batches)
+                .filter_map(|index| Some((index, self.reading(clock, index)?)));
+            kept.extend(readings.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index));
+            next += batches;
+        }
+        let kept: Vec<_> = kept.iter().copied().step_by(kept.len().div_ceil(MOST).max(1)).collect();
+        if !kept.is_empty() {
+            self.throttled =
+                (0..kept.len()).filter(|place| self.was_throttled(kept[*place])).collect();
+            self.device_ns =
+                kept.iter().filter_map(|index| self.device_ns.get(*index).copied()).collect();
+            self.host_ns = kept.iter().map(|index| self.host_ns[*index]).collect();
+            self.slices = vec![1; kept.len()];
         }
     }
 

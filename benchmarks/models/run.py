@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Puts cpu-ref beside ONNX Runtime's CPU provider on the same f32 models, and checks each profile.
+"""Puts cpu-ref and ort beside a bare loop over ONNX Runtime, and checks each profile.
 
-Run it after `eval "$(scripts/vendor-env)"`, with $KERNMARK_PYTHON. It prints the Markdown tables of
-docs/benchmarks.md.
+Run it after `eval "$(scripts/vendor-env)"` and a release build, with $KERNMARK_PYTHON. It prints the
+Markdown tables of docs/benchmarks.md.
 """
 
 import argparse
@@ -20,9 +20,9 @@ import onnxruntime
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def kernmark(model: Path, *options: str) -> Any:
-    command = [str(ROOT / "target/release/kernmark"), "run", str(model), "--json=-", *options]
-    done = subprocess.run(command, capture_output=True, check=True)
+def kernmark(model: Path, backend: str, *options: str) -> Any:
+    command = [str(ROOT / "target/release/kernmark"), "run", str(model), f"--backend={backend}"]
+    done = subprocess.run([*command, "--json=-", *options], capture_output=True, check=True)
     return json.loads(done.stdout)["results"][0]
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=11, help="in which the engines alternate")
     rounds = parser.parse_args().rounds
-    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+    os.environ["ORT_DYLIB_PATH"] = os.environ["KERNMARK_ORT"]
     light = Path(os.environ["KERNMARK_LIGHT_MODELS"])
     models = {
         "MiniLM": Path(os.environ["KERNMARK_MINILM"]),
@@ -58,22 +58,24 @@ def main() -> None:
         "VGG-19": light / "light_vgg19.onnx",
     }
 
-    print("| Model | Threads | cpu-ref | ONNX Runtime | Ratio |\n|---|---|---|---|---|")
+    print("| Model | Threads | Bare loop | ort over it | cpu-ref over it |\n|---|---|---|---|---|")
     for name in ("MiniLM", "ResNet-50"):
         for threads in (1, 2):
-            ours, theirs = [], []
+            options = (f"--threads={threads}", "--warmup=3", "--count=10")
+            turns = []
             for _ in range(rounds):
-                row = kernmark(models[name], f"--threads={threads}", "--warmup=3", "--count=10")
-                ours.append(row["time"]["median_ns"])
-                theirs.append(bare_loop_ns(models[name], threads, row))
-            ratios = [a / b for a, b in zip(ours, theirs, strict=True)]
-            ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-            times = " | ".join(f"{median(side) / 1e6:.1f} ms" for side in (ours, theirs))
-            print(f"| {name} | {threads} | {times} | {ratio} |", flush=True)
+                # The bare loop runs between the two, so that it is next to each.
+                ort = kernmark(models[name], "ort", *options)
+                bare_ns = bare_loop_ns(models[name], threads, ort)
+                own = (ort, kernmark(models[name], "cpu-ref", *options))
+                turns.append([bare_ns / 1e6, *(row["time"]["median_ns"] / bare_ns for row in own)])
+            bare, *ratios = zip(*turns, strict=True)
+            cells = [f"{median(each):.3f} ({min(each):.2f} to {max(each):.2f})" for each in ratios]
+            print(f"| {name} | {threads} | {median(bare):.1f} ms | {' | '.join(cells)} |", flush=True)
 
     print("\n| Model | Layers | Their sum | Unprofiled | Gap |\n|---|---|---|---|---|")
     for name, model in models.items():
-        row = kernmark(model, "--profile", "--count=5")
+        row = kernmark(model, "cpu-ref", "--profile", "--count=5")
         layers, plain = row["profile"]["layers_ns"], row["profile"]["plain_ns"]
         times = f"{layers / 1e6:.2f} ms | {plain / 1e6:.2f} ms"
         print(f"| {name} | {len(row['layers'])} | {times} | {layers / plain - 1:+.1%} |")

@@ -70,9 +70,15 @@ pub trait Runner {
     /// A buffer's contents as the last batch left them.
     fn read(&mut self, buffer: BufferId) -> Result<Tensor>;
 
-    /// Does what must not be timed: flushes caches, records commands.
-    fn arm(&mut self, _batch: Batch) -> Result<()> {
-        Ok(())
+    /// Does what must not be timed: flushes caches, records commands. The default cannot flush, so
+    /// it refuses a cold batch.
+    fn arm(&mut self, batch: Batch) -> Result<()> {
+        match batch.cache {
+            Cache::Warm => Ok(()),
+            Cache::Cold => {
+                Err(Error::new(ErrorKind::Unsupported, "this backend cannot flush its caches"))
+            }
+        }
     }
 
     /// Runs the program `batch.iterations` times, and returns once the device is idle. A batch of
@@ -163,6 +169,7 @@ impl Batch {
 
 /// The state of the caches when an iteration starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Cache {

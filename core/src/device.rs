@@ -9,6 +9,7 @@ use crate::{ElementType, Program};
 
 /// Where a device does its work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum DeviceKind {
@@ -30,6 +31,7 @@ impl std::fmt::Display for DeviceKind {
 /// One device of one backend. It says what it can do, so that a target that it cannot run is
 /// skipped with a reason instead of failing halfway.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Device {
     /// Its place in the backend's list, the same in every process.

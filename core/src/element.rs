@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// The type of a buffer's elements. They are stored little-endian; a `bool` is one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 #[allow(missing_docs)]

@@ -63,6 +63,7 @@ impl Error {
 
 /// A reason to doubt a result that was reported all the same.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Warning {
     /// A stable name for programs to match on, such as `not-steady`.

@@ -4,15 +4,16 @@
 //! how often to run, computes no statistic and prints nothing: the harness does the first two, and
 //! messages go to the [`Logger`] in the [`Context`].
 //!
-//! ```
-//! use std::sync::Arc;
-//! use kernmark_core::{Context, Level, StreamLogger, log};
+//! A crate that holds the following is a plugin. A program that links it and returns
+//! `kernmark::main()` has the whole command line, and `kernmark::conformance::check` tests it.
 //!
-//! let logger = Arc::new(StreamLogger::stderr(Level::Warning));
-//! let cx = Context::new(logger.clone(), std::env::temp_dir());
-//! log!(cx.logger(), Level::Info, "not shown, and {} is not evaluated", 6 * 7);
-//! logger.set_level(Level::Info);
-//! log!(cx.logger(), Level::Info, "shown");
+//! ```
+//! # mod plugin {
+#![doc = include_str!("../examples/minimal.rs")]
+//! # }
+//! # let registry = kernmark_core::Registry::new(Vec::new())?;
+//! # assert!(registry.get("library").is_some());
+//! # Ok::<(), kernmark_core::Error>(())
 //! ```
 
 mod backend;

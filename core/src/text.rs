@@ -15,6 +15,14 @@ pub fn printable_lines(text: &str) -> String {
     text.lines().map(|line| printable(&line.replace('\t', " "))).collect::<Vec<_>>().join("\n")
 }
 
+/// Keeps a spreadsheet from running text as a formula, and tells empty text from none. An
+/// apostrophe of the text's own is guarded too, so that a reader can always take one off.
+pub fn spreadsheet_text(text: &str) -> String {
+    let is_risky =
+        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r', '\'']);
+    if is_risky || text.is_empty() { format!("'{text}") } else { text.to_owned() }
+}
+
 /// The time unit that suits a duration, and its length in nanoseconds.
 pub fn time_unit(ns: f64) -> (&'static str, f64) {
     // The bounds lie just under each power of 1000, where four digits round up to it.

@@ -13,6 +13,23 @@ use serde::{Deserialize, Serialize};
 /// Where the compiler says that a mismatch between a step and its kernel is.
 const STEP: &str = "the step's entry and args";
 
+/// The compilers have no C library, and kernels commonly want these types of it. They are spelled
+/// as hiprtc spells those that it has built in.
+pub const HEADERS: [(&CStr, &CStr); 2] = [
+    (c"cstdint", c"#include <stdint.h>\n"),
+    (
+        c"stdint.h",
+        c"typedef signed char int8_t; typedef short int16_t; typedef int int32_t;
+typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
+#ifdef __HIPCC_RTC__
+typedef long long int64_t; typedef unsigned long long uint64_t;
+#else
+typedef long int64_t; typedef unsigned long uint64_t; typedef long intptr_t; typedef unsigned long uintptr_t;
+#endif
+",
+    ),
+];
+
 /// NVRTC or hiprtc.
 pub trait Compiler {
     /// Its name and version.

@@ -19,7 +19,7 @@ mod runner;
 mod session;
 
 pub use calls::{Calls, Declared};
-pub use compile::{Build, Compiler, Unit, compile, text_at};
+pub use compile::{Build, Compiler, HEADERS, Unit, compile, text_at};
 pub use driver::{Card, Driver, Handle, Reading, Resource};
 pub use library::Library;
 pub use marks::Marks;

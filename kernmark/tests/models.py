@@ -56,7 +56,8 @@ np.save("y.npy", np.maximum(x @ w["w1"] + w["bias"], 0) @ w["w2"])
 
 single("double", node("Add", ["x", "x"], ["y"], "double"))
 single("unplaced", node("Softsign", ["x"], ["y"], "odd"))
-single("contrib", node("QuickGelu", ["x"], ["y"], "odd", domain="com.microsoft"))
+hashing = node("MurmurHash3", ["x"], ["y"], "odd", domain="com.microsoft")
+save("contrib", [hashing], [("x", FLOAT, [250])], [("y", TensorProto.UINT32, [250])])
 save(
     "mixed",
     [node("Where", ["keep", "a", "b"], ["chosen"]), node("Less", ["a", "b"], ["less"])],

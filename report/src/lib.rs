@@ -1,6 +1,11 @@
-//! kernmark's results as text for a terminal. Users' names never act as escapes in it.
+//! kernmark's results as text for a terminal, and as HTML, Markdown and CSV. Users' names stay text in each.
 //!
 //! Programs use this through the `kernmark` crate, which re-exports the part that is stable.
+//!
+//! ```
+//! let summary = kernmark_report::ProfileSummary::new("net", &[]);
+//! assert_eq!(summary.to_string(), "net\n  count 0\n");
+//! ```
 
 mod aligned;
 mod calls;
@@ -10,7 +15,7 @@ mod devices;
 pub mod files;
 mod iterations;
 mod notes;
-pub mod peak;
+mod peak;
 mod profile;
 mod run;
 pub mod sweep;
@@ -21,5 +26,6 @@ pub use checks::checks;
 pub use compare::comparisons;
 pub use devices::devices;
 pub use iterations::iterations;
+pub use peak::peaks;
 pub use profile::ProfileSummary;
 pub use run::results;

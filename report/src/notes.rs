@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use kernmark_bench_harness::{Ceiling, Comparison, Gate};
+use kernmark_bench_harness::{Bound, Ceiling, Comparison, Gate};
 use kernmark_core::Warning;
 use kernmark_core::text::{four_digits, printable, printable_lines};
 
@@ -21,7 +21,9 @@ pub fn ratio_cells(comparison: &Comparison) -> [String; 3] {
 /// Such as `62%, memory`.
 pub fn ceiling(ceiling: &Ceiling) -> String {
     let (percent, flag) = (100.0 * ceiling.share, if ceiling.is_exceeded() { " (!)" } else { "" });
-    format!("{percent:.*}%{flag}, {}", usize::from(percent < 9.95), ceiling.bound)
+    let cache = ceiling.cache.as_ref().filter(|_| ceiling.bound == Bound::Memory);
+    let cache = cache.map(|name| format!(" ({name})")).unwrap_or_default();
+    format!("{percent:.*}%{flag}, {}{cache}", usize::from(percent < 9.95), ceiling.bound)
 }
 
 /// An interval in a unit, such as `[1.021, 1.038]`.

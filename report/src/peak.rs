@@ -1,1 +1,46 @@
-//! The table of devices' ceilings.
+//! The table of ceilings.
+
+use std::fmt;
+
+use kernmark_bench_harness::Peaks;
+use kernmark_core::text::quantity;
+
+use crate::notes;
+use crate::table::Align::{Left, Right};
+use crate::table::Table;
+
+/// A line for each device and count of threads.
+pub fn peaks(found: &Peaks) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
+        let levels = found.peaks.iter().map(|peak| &peak.caches).max_by_key(|caches| caches.len());
+        let figures = ["threads", "f32", "f64", "memory"]
+            .into_iter()
+            .chain(levels.into_iter().flatten().map(|level| &*level.name));
+        let columns: Vec<_> = [("backend", Left), ("device", Left)]
+            .into_iter()
+            .chain(figures.map(|name| (name, Right)))
+            .collect();
+        let mut table = Table::new(&columns);
+        for peak in &found.peaks {
+            let names = [
+                peak.backend.clone(),
+                peak.device.clone(),
+                peak.threads.map(|threads| threads.to_string()).unwrap_or_default(),
+            ];
+            let rates = [peak.flops_per_second.f32, peak.flops_per_second.f64]
+                .map(|rate| rate.map(|rate| quantity(rate, "FLOP/s")).unwrap_or_default());
+            let bandwidths = [peak.bytes_per_second]
+                .into_iter()
+                .chain(peak.caches.iter().map(|level| level.bytes_per_second));
+            table.row(
+                names.into_iter().chain(rates).chain(bandwidths.map(|rate| quantity(rate, "B/s"))),
+            );
+        }
+        write!(out, "{table}")?;
+        let warnings = found
+            .peaks
+            .iter()
+            .flat_map(|peak| peak.warnings.iter().map(|warning| (peak.backend.clone(), warning)));
+        notes::warnings(out, warnings, found.peaks.len())
+    })
+}

@@ -65,13 +65,7 @@ impl ProfileSummary {
         (self.count() > 0).then(|| self.total_ns() / self.count() as f64)
     }
 
-    fn times_ns(&self) -> impl Iterator<Item = f64> {
-        self.layers.iter().map(|layer| layer.mean_ns)
-    }
-}
-
-impl fmt::Display for ProfileSummary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(crate) fn table(&self) -> Table {
         let (mut shown, total_ns): (Vec<_>, _) =
             (self.layers.iter().enumerate().collect(), self.total_ns());
         if shown.len() > self.lines {
@@ -107,6 +101,17 @@ impl fmt::Display for ProfileSummary {
                 layer.ceiling.as_ref().map(crate::notes::ceiling).unwrap_or_default(),
             ]);
         }
+        table
+    }
+
+    fn times_ns(&self) -> impl Iterator<Item = f64> {
+        self.layers.iter().map(|layer| layer.mean_ns)
+    }
+}
+
+impl fmt::Display for ProfileSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (table, total_ns) = (self.table(), self.total_ns());
         write!(f, "{}\n{table}  count {}", printable(&self.name), self.count())?;
         let figures = [
             ("total", (self.count() > 0).then_some(total_ns)),

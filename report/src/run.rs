@@ -13,19 +13,20 @@ use crate::table::Align::{Left, Right};
 use crate::table::Table;
 use crate::{ProfileSummary, aligned, calls, sweep};
 
+/// Of one case. A sweep may have a reason for each of thousands of configurations.
+const MOST_REASONS: usize = 20;
+
 /// A run's tables. Each profile shows at most `top_layers` of its layers.
 pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
     fmt::from_fn(move |out| {
-        let verdicts = Verdicts {
-            by_candidate: results.comparisons.iter().map(|c| (&*c.candidate, c)).collect(),
-            baselines: results.comparisons.iter().map(|c| &*c.baseline).collect(),
-        };
+        let verdicts = Verdicts::new(results);
+        let alignments: HashMap<_, _> =
+            results.aligned.iter().filter_map(|a| Some((a.targets.first()?, a))).collect();
         for rows in results.results.chunk_by(|a, b| title(a) == title(b)) {
             case(out, rows, &verdicts)?;
             rows.iter().try_for_each(|row| profile(out, row, top_layers))?;
-            let is_here = |id: &String| rows.iter().any(|row| row.id == *id);
-            for alignment in results.aligned.iter().filter(|a| a.targets.iter().any(is_here)) {
-                aligned::tables(out, alignment, rows, top_layers)?;
+            for alignment in rows.iter().filter_map(|row| alignments.get(&row.id)) {
+                aligned::write(out, alignment, rows, top_layers)?;
             }
             writeln!(out)?;
         }
@@ -57,9 +58,18 @@ pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
     })
 }
 
-struct Verdicts<'a> {
+pub struct Verdicts<'a> {
     by_candidate: HashMap<&'a str, &'a Comparison>,
     baselines: HashSet<&'a str>,
+}
+
+impl<'a> Verdicts<'a> {
+    pub fn new(results: &'a Results) -> Self {
+        Self {
+            by_candidate: results.comparisons.iter().map(|c| (&*c.candidate, c)).collect(),
+            baselines: results.comparisons.iter().map(|c| &*c.baseline).collect(),
+        }
+    }
 }
 
 /// The values of some of a row's axes, each after a space.
@@ -95,9 +105,7 @@ pub fn label(row: &TargetResult) -> String {
     }
 }
 
-fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> fmt::Result {
-    let first = &rows[0];
-    writeln!(out, "{}", printable(&title(first)))?;
+pub fn table<'a>(rows: impl Iterator<Item = &'a TargetResult>, verdicts: &Verdicts<'_>) -> Table {
     let mut table = Table::new(&[
         ("variant", Left),
         ("backend", Left),
@@ -115,7 +123,7 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
         ("95% interval", Left),
         ("verdict", Left),
     ]);
-    for row in rows.iter().filter(|row| row.status != Status::Skipped) {
+    for row in rows {
         let (time, throughput) = (row.time.as_ref(), row.throughput.as_ref());
         let own = [
             Some(variant(row)),
@@ -133,7 +141,9 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
             row.ceiling.as_ref().map(ceiling),
             row.mode.clone().filter(|_| row.host_time.is_some() || row.cache == Cache::Cold),
             Some(match row.status {
+                Status::Ok if row.screened => format!("{}, screened", row.verification),
                 Status::Ok => row.verification.to_string(),
+                Status::Skipped => row.status.to_string(),
                 _ => row.status.to_string().to_uppercase(),
             }),
         ];
@@ -146,8 +156,27 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
         };
         table.row(own.into_iter().map(Option::unwrap_or_default).chain(compared));
     }
+    table
+}
+
+fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> fmt::Result {
+    let first = &rows[0];
+    writeln!(out, "{}", printable(&title(first)))?;
+    let table =
+        table(rows.iter().filter(|row| row.status != Status::Skipped && !row.screened), verdicts);
     write!(out, "{table}")?;
-    models(out, rows)?;
+    let models = models(rows);
+    if !models.rows.is_empty() {
+        write!(out, "\n{models}")?;
+    }
+    let screened = rows.iter().filter(|row| row.screened).count();
+    if screened > 0 {
+        note(
+            out,
+            "screened",
+            &format!("{screened} more configurations; --json or --csv has each"),
+        )?;
+    }
 
     if !first.pinned.is_empty() {
         let chosen = axes(first, |name| first.pinned.contains(name));
@@ -161,8 +190,15 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
     for (row, reason) in rows.iter().filter_map(|row| Some((row, row.reason.as_ref()?))) {
         reasons.entry((row.status.to_string(), reason)).or_default().push(label(row));
     }
-    for ((status, reason), labels) in reasons {
-        note(out, &format!("{status}, {}", notes::some_of(&labels)), reason)?;
+    for ((status, reason), labels) in reasons.iter().take(MOST_REASONS) {
+        note(out, &format!("{status}, {}", notes::some_of(labels)), reason)?;
+    }
+    if reasons.len() > MOST_REASONS {
+        writeln!(
+            out,
+            "  and {} more reasons; --json or --csv has each",
+            reasons.len() - MOST_REASONS
+        )?;
     }
     let warnings =
         rows.iter().flat_map(|row| row.warnings.iter().map(|warning| (label(row), warning)));
@@ -170,7 +206,7 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
 }
 
 /// What matters of a model beside its time.
-fn models(out: &mut dyn Write, rows: &[TargetResult]) -> fmt::Result {
+pub fn models(rows: &[TargetResult]) -> Table {
     let figures = ["load", "host memory", "device memory", "largest error", "cosine"]
         .map(|name| (name, Right));
     let mut table = Table::new(
@@ -184,7 +220,11 @@ fn models(out: &mut dyn Write, rows: &[TargetResult]) -> fmt::Result {
         let parts =
             row.phases.iter().map(|phase| format!("{} {}", phase.name, duration(phase.mean_ns)));
         let cells = [
-            Some(variant(row)),
+            Some(if has_cases {
+                format!("{}, {}", title(row), variant(row))
+            } else {
+                variant(row)
+            }),
             Some(backend(row).into()),
             row.compile_ns.map(duration),
             bytes(row.peak_memory_bytes),
@@ -195,7 +235,7 @@ fn models(out: &mut dyn Write, rows: &[TargetResult]) -> fmt::Result {
         ];
         table.row(cells.map(Option::unwrap_or_default));
     }
-    if table.rows.is_empty() { Ok(()) } else { write!(out, "\n{table}") }
+    table
 }
 
 fn profile(out: &mut dyn Write, row: &TargetResult, top_layers: usize) -> fmt::Result {

@@ -23,6 +23,13 @@ impl Table {
         Self { columns: columns.collect(), rows: Vec::new() }
     }
 
+    /// The columns that are not empty.
+    pub fn used(&self) -> Vec<usize> {
+        (0..self.columns.len())
+            .filter(|column| self.rows.iter().any(|row| !row[*column].is_empty()))
+            .collect()
+    }
+
     /// Adds a row, which may stop short of the last columns.
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
         let cells =
@@ -33,8 +40,7 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let is_used = |column: &usize| self.rows.iter().any(|row| !row[*column].is_empty());
-        let used: Vec<_> = (0..self.columns.len()).filter(is_used).collect();
+        let used = self.used();
         if used.is_empty() {
             return Ok(());
         }

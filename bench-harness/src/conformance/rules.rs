@@ -70,7 +70,10 @@ fn runs_the_whole_batch(subject: &Subject<'_>) -> Result<()> {
     {
         let fault =
             format!("a batch of {} does not run exactly so many iterations", batch.iterations);
-        require(is_right(subject, &mut *runner, salt, batch)?, fault)?;
+        match is_right(subject, &mut *runner, salt, batch) {
+            Err(error) if error.kind() == ErrorKind::Unsupported && batch.cache == Cache::Cold => {}
+            is_right => require(is_right?, fault)?,
+        }
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ pub(crate) use align::{align, trace_layers};
 
 /// How near a target's outputs are to those that it was checked against.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Accuracy {
     /// The largest absolute difference of any element.
@@ -18,6 +19,7 @@ pub struct Accuracy {
 
 /// The layers of one case on several targets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Alignment {
     /// The ids of the targets, one for each column.
@@ -30,6 +32,7 @@ pub struct Alignment {
 
 /// The time that each target spends on one group of source nodes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AlignedRow {
     /// Its heaviest node, or the engine's name for what matches no node.

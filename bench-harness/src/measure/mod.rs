@@ -4,6 +4,7 @@
 mod pace;
 mod profile;
 mod schedule;
+mod screen;
 mod seat;
 mod warmup;
 
@@ -17,6 +18,7 @@ pub use pace::OVERHEADS_PER_BATCH;
 pub use profile::Profile;
 pub use schedule::LONG_GENERATION_NS;
 use schedule::Schedule;
+pub use screen::Screener;
 use seat::each;
 pub use seat::{Failure, Record, Seat, Step};
 use warmup::{Course, Goal, Settling};

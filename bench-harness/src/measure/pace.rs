@@ -99,7 +99,7 @@ impl Pace {
 
     fn slice(&self, batch: u64, length_ns: f64) -> Slice {
         let batches = (length_ns / self.batch_ns(batch)).round().clamp(1.0, MAX_BATCHES) as usize;
-        Slice { batch: Batch::new(batch, self.cache), batches, lead_in: 0, profiled: false }
+        Slice { batch: Batch::new(batch, self.cache), batches, lead_in: 0 }
     }
 
     pub fn warmup_slice(&self) -> Slice {

@@ -1,4 +1,4 @@
-//! The profiling pass, which has a worker of its own.
+//! The profiling pass, which has workers of its own.
 
 use kernmark_core::{Batch, ErrorKind, Span, Warning};
 
@@ -36,6 +36,7 @@ pub fn profile(seat: &mut Seat<'_>, core: Option<usize>) -> Step {
 }
 
 /// Runs plain and profiled slices in turn, so that a change in the machine's speed touches both.
+/// Each kind has its own worker, frozen between its turns: an engine's idle threads go on spinning.
 fn alternate(seat: &mut Seat<'_>, core: Option<usize>) -> Step<Profile> {
     seat.start(core, false)?;
     let mut plain = seat.pace.timed_slice(true);
@@ -45,9 +46,11 @@ fn alternate(seat: &mut Seat<'_>, core: Option<usize>) -> Step<Profile> {
         batch: Batch::new(1, plain.batch.cache).counted(),
         batches,
         lead_in: plain.lead_in.min(batches),
-        profiled: true,
     };
     let warmup_ns = 20e6 + 2.0 * seat.settling.map_or(0.0, |settling| settling.time_ns);
+    let mut plain_worker = seat.take_worker()?;
+    plain_worker.rest();
+    seat.start(core, false)?;
     let worker = seat.worker()?;
     worker.start_profiler()?;
 
@@ -55,7 +58,10 @@ fn alternate(seat: &mut Seat<'_>, core: Option<usize>) -> Step<Profile> {
     let (mut elapsed_ns, mut timed_ns) = (0.0, 0.0);
     // Ten rounds and half a second, or three rounds where they are slow.
     while !matches!((plain_slices.len(), timed_ns), (10.., 0.5e9..) | (3.., 4e9..) | (200.., _)) {
-        let (without, with) = (worker.slice(plain)?, worker.slice(profiled)?);
+        worker.rest();
+        let without = plain_worker.slice(plain)?;
+        plain_worker.rest();
+        let with = worker.slice(profiled)?;
         let (is_warm, round_ns) =
             (elapsed_ns >= warmup_ns, (without.wall_ns + with.wall_ns) as f64);
         elapsed_ns += round_ns;

@@ -96,6 +96,10 @@ pub struct Seat<'a> {
     pub(super) samples: Generation,
 }
 
+fn gone() -> Failure {
+    Error::new(ErrorKind::Crashed, "its worker is gone").into()
+}
+
 /// Takes a step with each target that has not failed. A failure ends only that target.
 pub fn each<'a>(seats: &mut [Seat<'a>], mut step: impl FnMut(&mut Seat<'a>) -> Step) -> Result<()> {
     for seat in seats.iter_mut().filter(|seat| seat.record.failure.is_none()) {
@@ -146,8 +150,16 @@ impl<'a> Seat<'a> {
     }
 
     pub fn worker(&mut self) -> Step<&mut Worker<'a>> {
-        let gone = || Error::new(ErrorKind::Crashed, "its worker is gone").into();
         self.worker.as_mut().ok_or_else(gone)
+    }
+
+    pub(super) fn take_worker(&mut self) -> Step<Worker<'a>> {
+        self.worker.take().ok_or_else(gone)
+    }
+
+    /// Gives it a worker that has served another target, in place of a fresh one.
+    pub(super) fn reuse(&mut self, worker: Option<Worker<'a>>) {
+        self.worker = worker;
     }
 
     fn rest(&mut self) {
@@ -184,7 +196,8 @@ impl<'a> Seat<'a> {
         let (device, program) = self.target.program().map_err(Error::invalid)?;
         let (backend, fills) = (self.target.backend.clone(), self.target.case.fills.clone());
         let job = Job { backend, device: device.clone(), program, fills, seed: self.seed, core };
-        let prepared = self.worker.insert(Worker::start(self.host)?).prepare(job)?;
+        let worker = self.worker.take().map_or_else(|| Worker::start(self.host), Ok)?;
+        let prepared = self.worker.insert(worker).prepare(job)?;
         self.standing.precisions[0] = prepared.details.precision;
         let seen = self.check(Check::Before)?;
         self.record.first.get_or_insert((prepared, seen.run_ns));
@@ -215,6 +228,11 @@ impl<'a> Seat<'a> {
 
     /// Verifies what the timed iterations left, and then new inputs. Only then do the samples count.
     pub fn finish(&mut self) -> Step {
+        self.conclude().map(drop)
+    }
+
+    /// As [`Self::finish`], but hands the worker on.
+    pub(super) fn conclude(&mut self) -> Step<Worker<'a>> {
         let begun = self.host.timer.now_ns();
         let seen = self.worker()?.inspect()?;
         let judged = self.verifier.judge_timed(&seen, self.standing);
@@ -223,7 +241,7 @@ impl<'a> Seat<'a> {
         let Inspection { usage, outputs, .. } = seen;
         drop(outputs);
         let checked_ns = self.check(Check::After)?.run_ns;
-        self.dismiss();
+        let worker = self.take_worker()?;
         self.setup_ns += (self.host.timer.now_ns() - begun) as f64;
         if !self.samples.host_ns.is_empty() {
             self.record.unsettled |= self.course.capped == Some(true);
@@ -231,7 +249,7 @@ impl<'a> Seat<'a> {
             self.record.checked_ns.push(checked_ns);
             self.record.generations.push(std::mem::take(&mut self.samples));
         }
-        Ok(())
+        Ok(worker)
     }
 
     pub(super) fn dismiss(&mut self) {

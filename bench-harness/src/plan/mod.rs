@@ -8,7 +8,7 @@ pub use planner::{Planner, is_meant};
 pub use target::{Target, bracketed};
 
 /// The most targets that are alive and timed together.
-const GROUP_SIZE: usize = 8;
+pub const GROUP_SIZE: usize = 8;
 
 /// The targets of one case, with those of its old version.
 #[derive(Clone, Default)]
@@ -59,6 +59,14 @@ impl Contest {
         contest
     }
 
+    /// Such as `matmul[n=512]`.
+    pub fn case(&self) -> String {
+        self.targets
+            .first()
+            .map(|any| format!("{}{}", any.workload, bracketed(&any.case.axes)))
+            .unwrap_or_default()
+    }
+
     /// The targets that are timed together. A baseline is in every group that has a candidate of it.
     pub fn groups(&self) -> Vec<Vec<usize>> {
         let mut alone: Vec<_> = self.targets.iter().map(Target::can_run).collect();
@@ -67,7 +75,18 @@ impl Contest {
         }
         let singles = (0..alone.len()).filter(|&place| alone[place]).map(|place| vec![place]);
         let mut groups: Vec<Vec<usize>> = Vec::new();
-        for members in self.pairs.iter().map(|&(a, b)| vec![a, b]).chain(singles) {
+        // A device's configurations stay together, so that they can be compared with each other.
+        let mut units: indexmap::IndexMap<_, Vec<usize>> = Default::default();
+        for &(baseline, candidate) in &self.pairs {
+            units
+                .entry((baseline, self.targets[candidate].family().ok_or(candidate)))
+                .or_default()
+                .push(candidate);
+        }
+        let units = units.iter().flat_map(|((baseline, _), all)| {
+            all.chunks(GROUP_SIZE - 1).map(|some| [&[*baseline], some].concat())
+        });
+        for members in units.chain(singles) {
             let joined = |group: &Vec<usize>| {
                 let added = members.iter().filter(|member| !group.contains(member));
                 group.iter().chain(added).copied().collect::<Vec<_>>()

@@ -149,6 +149,7 @@ pub fn is_meant(text: &str, device: &Device) -> bool {
     let (text, name) = (text.to_lowercase(), device.name.to_lowercase());
     let matches = |text: &str| match text {
         _ if device.alias.as_deref() == Some(text) => true,
+        _ if text.strip_prefix('#') == Some(&device.index.to_string()) => true,
         // A kind is never taken for part of a name: software may call itself a GPU.
         "cpu" => device.kind == DeviceKind::Cpu && device.alias.is_none(),
         "gpu" => device.kind == DeviceKind::Gpu && !device.on_request,

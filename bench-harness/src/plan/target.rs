@@ -71,6 +71,13 @@ impl Target {
         self.program().is_ok()
     }
 
+    /// Where it runs, if it is a configuration: a target whose variant has axes of its own.
+    pub fn family(&self) -> Option<(&str, usize)> {
+        let device =
+            self.device().filter(|_| !self.form().axes.is_empty() && self.against.is_none());
+        device.map(|device| (&*self.backend, device.index))
+    }
+
     /// Whether both are one variant on one device, if perhaps of two versions of a workload.
     pub fn is_twin_of(&self, other: &Self) -> bool {
         let (form, others) = (self.form(), other.form());

@@ -1,39 +1,35 @@
-//! Runs the targets of one case, group by group, and adds their rows to the results.
+//! Runs the targets of one case, group by group, and gathers their rows.
+
+use std::collections::BTreeMap;
 
 use kernmark_core::{Level, Result, Warning, log};
-use rand::SeedableRng;
 
 use super::standard::Standard;
+use super::tuning;
 use crate::inputs::Generator;
 use crate::judge::{self, Pairing};
 use crate::machine::{self, Load, Memory};
 use crate::measure::{Group, Record, Seat};
 use crate::plan::{Contest, Planner, Target, is_named};
+use crate::sweep::{Finished, Journal};
 use crate::worker::{Host, Isolation};
-use crate::{Options, Results, Status, TargetResult, Verification};
+use crate::{Options, Status, TargetResult, Verification};
 
 pub struct Runs<'a, 'p> {
-    host: &'a Host,
-    options: &'a Options,
-    planner: &'a mut Planner<'p>,
-    results: &'a mut Results,
-    random: Generator,
+    pub host: &'a Host,
+    pub options: &'a Options,
+    pub planner: &'a mut Planner<'p>,
+    pub journal: &'a mut Journal,
+    /// What this case has given so far.
+    pub found: Finished,
+    pub random: Generator,
 }
 
 /// Room for the generations of one group, whose numbers no other group's may share.
 const NUMBERS_PER_GROUP: usize = 1000;
 
-impl<'a, 'p> Runs<'a, 'p> {
-    pub fn new(
-        host: &'a Host,
-        options: &'a Options,
-        planner: &'a mut Planner<'p>,
-        results: &'a mut Results,
-    ) -> Self {
-        Self { host, options, planner, results, random: Generator::seed_from_u64(options.seed) }
-    }
-
-    /// Fails only when interrupted, and has then added the groups that had finished.
+impl Runs<'_, '_> {
+    /// Fails only when interrupted or unable to save, and has then added the rows that had finished.
     pub fn run(&mut self, contest: &Contest, progress: &dyn Fn(f64)) -> Result<()> {
         progress(0.0);
         let mut records: Vec<Option<Record>> = contest.targets.iter().map(|_| None).collect();
@@ -44,18 +40,29 @@ impl<'a, 'p> Runs<'a, 'p> {
         if let [Some(new), Some(old)] = &mut standards {
             new.verifier.warnings.extend(new.verifier.disagreement(&old.verifier));
         }
-        let reference = standards[0]
-            .as_ref()
-            .and_then(|own| contest.targets.iter().position(|t| own.is_reference(t)));
-        let is_chosen = self.options.baseline.is_some() || self.options.against.is_some();
-        let contest = &match reference.filter(|_| !is_chosen) {
-            Some(place) => Contest::around(contest.targets.clone(), Some(place)),
-            None => contest.clone(),
+        let standard = standards[0].as_ref();
+        let is_reference = |target: &Target| standard.is_some_and(|own| own.is_reference(target));
+        let mut screened = BTreeMap::new();
+        let outcome = standard
+            .map_or(Ok(()), |standard| self.screen(contest, standard, &mut screened, progress));
+        let leaders = tuning::leaders(contest, &screened);
+        let is_kept = |place: &usize| {
+            outcome.is_ok() && (!screened.contains_key(place) || leaders.contains(place))
+        };
+        let kept: Vec<_> = (0..contest.targets.len()).filter(is_kept).collect();
+        let mut records: Vec<_> = kept.iter().map(|place| records[*place].take()).collect();
+        let targets: Vec<_> = kept.iter().map(|place| contest.targets[*place].clone()).collect();
+        let (whole, share) = (contest, kept.len() as f64 / contest.targets.len() as f64);
+        let progress = |done: f64| progress(1.0 - share + share * done);
+        let contest = &match targets.iter().position(is_reference) {
+            _ if self.options.against.is_some() => contest.clone(),
+            Some(place) if self.options.baseline.is_none() => Contest::around(targets, Some(place)),
+            _ => Contest::with_baseline(targets, self.options),
         };
         let standard_of =
             |target: &Target| standards[usize::from(target.against.is_some())].as_ref();
         let groups = contest.groups();
-        let outcome = groups.iter().enumerate().try_for_each(|(number, members)| {
+        let measured = groups.iter().enumerate().try_for_each(|(number, members)| {
             let progress = |done| progress((number as f64 + done) / groups.len() as f64);
             let seat = |&place: &usize| {
                 let (target, standard) =
@@ -85,16 +92,18 @@ impl<'a, 'p> Runs<'a, 'p> {
             .zip(standard_of(target))
         {
             None => (!target.can_run()).then(|| judge::blank_row(target, self.options)),
-            Some((record, standard)) => {
-                let verification = standard.verifier.verification(standard.is_reference(target));
-                let mut row = judge::row(target, self.options, record, verification);
-                standard.add_warnings(&mut row);
-                Some(row)
-            }
+            Some((record, standard)) => Some(standard.row(target, self.options, record)),
         };
         let rows = contest.targets.iter().zip(records).map(row).collect();
         self.add(contest, rows);
-        outcome
+        if outcome.is_ok() && measured.is_ok() {
+            self.found.best = tuning::best(whole, &self.found.rows, &screened, self.options.margin);
+        }
+        screened
+            .into_iter()
+            .filter(|(place, _)| !kept.contains(place))
+            .for_each(|(_, row)| self.push(row));
+        outcome.and(measured)
     }
 
     /// Gets the right answers for the new or the old side of a contest, if it has that side.
@@ -171,7 +180,7 @@ impl<'a, 'p> Runs<'a, 'p> {
 
         let mut conditions = Vec::new();
         conditions.extend(load.and_then(|earlier| Load::now()?.warning_since(earlier)));
-        conditions.extend(machine::scaling_warning(self.results.environment.governor.as_deref()));
+        conditions.extend(machine::scaling_warning(machine::governor().as_deref()));
         if !together {
             let message = "the targets do not fit in memory together, so they ran in turn and a change in \
                            the machine's speed can pass for a difference; narrow them with --variant";
@@ -208,13 +217,13 @@ impl<'a, 'p> Runs<'a, 'p> {
                 warnings.push(Warning::new("no-baseline", message));
             }
             rows[candidate].iter_mut().for_each(|row| row.warnings.append(&mut warnings));
-            self.results.comparisons.extend(comparison);
+            self.found.comparisons.extend(comparison);
         }
         let models = rows
             .iter()
             .zip(&contest.targets)
             .filter_map(|(row, target)| row.as_ref().zip(target.form().model.as_deref()));
-        self.results.aligned.extend(crate::engines::align(&models.collect::<Vec<_>>()));
+        self.found.aligned.extend(crate::engines::align(&models.collect::<Vec<_>>()));
         let is_paired =
             |place| contest.pairs.iter().any(|&(old, new)| place == old || place == new);
         let lack = match (&self.options.against, &self.options.baseline) {
@@ -242,6 +251,6 @@ impl<'a, 'p> Runs<'a, 'p> {
     fn push(&mut self, row: TargetResult) {
         let level = if row.status.is_failure() { Level::Error } else { Level::Info };
         log!(&*self.host.logger, level, "{}: {}", row.id, row.status);
-        self.results.results.push(row);
+        self.found.rows.push(row);
     }
 }

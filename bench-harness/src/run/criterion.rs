@@ -154,8 +154,7 @@ fn time(seat: &mut Seat<'_>, options: &Options, mut left: u64) -> Step<Duration>
     let (mut total_ns, mut lost) = (0.0, 0);
     while left > 0 {
         let batch = Batch::new(left.min(most), options.cache).counted();
-        let timed =
-            seat.worker()?.slice(Slice { batch, batches: 1, lead_in: 0, profiled: false })?;
+        let timed = seat.worker()?.slice(Slice { batch, batches: 1, lead_in: 0 })?;
         match if has_clock { timed.device_ns[0] } else { Some(timed.host_ns[0] as f64) } {
             Some(ns) => (total_ns, left, lost) = (total_ns + ns, left - batch.iterations, 0),
             None if lost < 8 => lost += 1,

@@ -6,19 +6,26 @@ mod contest;
 mod criterion;
 mod preflight;
 mod standard;
+mod tuning;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use kernmark_core::{Error, ErrorKind, Level, Logger, Registry, Result, log};
+use rand::SeedableRng;
 use tempfile::TempDir;
 
 pub use check::{Check, Checks};
 
+use crate::inputs::Generator;
 use crate::plan::{Contest, Planner};
+use crate::sweep::{Finished, Journal};
 use crate::worker::{Host, Isolation, Monotonic, Timer};
-use crate::workload::{OldVersion, describe_point};
-use crate::{BackendDevices, Environment, Options, Results, SCHEMA, Workload};
+use crate::workload::OldVersion;
+use crate::{BackendDevices, Environment, Options, Part, Results, Sweep, Sweeping, Workload};
+
+/// A plan with more targets keeps only some of their samples, so that its memory stays small.
+const MOST_UNTHINNED: usize = 500;
 
 /// How far a run has come.
 #[derive(Clone, Copy, Debug)]
@@ -91,44 +98,92 @@ impl Harness {
         options: &Options,
         progress: &dyn Fn(Progress<'_>),
     ) -> Result<Results> {
+        self.run_sweep(workloads, options, &Sweeping::default(), progress)
+            .map(|(results, _)| results)
+    }
+
+    /// As [`Harness::run`], for a part of the plan or with a journal. The inner error is one of
+    /// saving, which stopped the run: the results then hold what had finished.
+    pub fn run_sweep(
+        &self,
+        workloads: &[Workload],
+        options: &Options,
+        sweeping: &Sweeping<'_>,
+        progress: &dyn Fn(Progress<'_>),
+    ) -> Result<(Results, Option<Error>)> {
         preflight::check(workloads, options, &self.registry)?;
         let (host, _scratch) = self.host(options)?;
         let first_path = workloads.iter().find_map(|workload| workload.path.as_deref());
-        let mut results = Results {
-            schema: SCHEMA,
-            environment: Environment::capture(first_path, options, self.isolation),
-            results: Vec::new(),
-            comparisons: Vec::new(),
-            aligned: Vec::new(),
-            sweep: Default::default(),
-            gate: None,
-            interrupted: false,
-        };
+        let mut environment = Environment::capture(first_path, options, self.isolation);
         let mut planner = Planner::new(&host, options);
-        let contests =
-            self.plan(workloads, options, &host, &mut planner, &mut results.environment)?;
+        let (mut contests, old) =
+            self.plan(workloads, options, &host, &mut planner, &mut environment)?;
+        environment.backends = planner.found.values().cloned().collect();
 
-        let mut runs = contest::Runs::new(&host, options, &mut planner, &mut results);
-        let (all, mut before) =
-            (contests.iter().map(|c| c.targets.len()).sum::<usize>() as f64, 0.0);
-        let outcome = contests.iter().try_for_each(|contest| {
-            let (first, size) = (&contest.targets[0], contest.targets.len() as f64);
-            let case = format!("{} {}", first.workload, describe_point(&first.case.axes));
-            log!(&*self.logger, Level::Info, "measuring {case}");
-            runs.run(contest, &|done| {
-                progress(Progress { done: (before + done * size) / all, case: &case })
-            })?;
-            before += size;
-            Ok::<_, Error>(())
-        });
-        results.interrupted = outcome.is_err() || self.stop.load(Ordering::Relaxed);
-        results.environment.backends = planner.found.into_values().collect();
-        for (fact, value) in results.results.iter().flat_map(|row| &row.build) {
-            results.environment.build.entry(fact.clone()).or_default().insert(value.clone());
+        let targets = contests
+            .iter()
+            .flat_map(|(_, contest)| &contest.targets)
+            .filter(|target| target.device().is_some());
+        let mut sweep = Sweep {
+            thinned: targets.count() > MOST_UNTHINNED,
+            shards: sweeping.shard.map(|(_, all)| all),
+            ..Sweep::default()
+        };
+        if sweeping.file.is_some() || sweeping.shard.is_some() {
+            sweep.plan = crate::sweep::describe_plan(workloads.iter().chain(&old), options);
         }
-        Ok(results)
+        let shard = sweeping.shard.map(|(own, _)| own);
+        let part = Part { shard, environment, cases: Default::default() };
+        let mut journal = Journal::open(sweeping, sweep, part, &*self.logger)?;
+        contests.retain(|(place, contest)| {
+            sweeping.shard.is_none_or(|(own, all)| place % all + 1 == own)
+                && !journal.has(&contest.case())
+        });
+
+        let (all, mut before) =
+            (contests.iter().map(|(_, c)| c.targets.len()).sum::<usize>() as f64, 0.0);
+        let mut unfinished = None;
+        let outcome = contests.into_iter().try_for_each(|(place, contest)| {
+            let (case, size) = (contest.case(), contest.targets.len() as f64);
+            log!(&*self.logger, Level::Info, "measuring {case}");
+            let found = Finished { place, case: case.clone(), ..Finished::default() };
+            let random = Generator::seed_from_u64(options.seed.wrapping_add(place as u64));
+            let mut runs = contest::Runs {
+                host: &host,
+                options,
+                planner: &mut planner,
+                journal: &mut journal,
+                found,
+                random,
+            };
+            let outcome = runs.run(&contest, &|done| {
+                progress(Progress { done: (before + done * size) / all, case: &case })
+            });
+            let mut found = runs.found;
+            found.rows.iter_mut().for_each(|row| row.shard = shard);
+            for row in found.rows.iter_mut().filter(|row| row.time.is_some()) {
+                row.warnings.extend(sweeping.warning.clone());
+            }
+            before += size;
+            match outcome {
+                Ok(()) => journal.add(found),
+                Err(_) => outcome.inspect_err(|_| unfinished = Some(found)),
+            }
+        });
+        let mut results = journal.close(unfinished, outcome.is_err());
+        if results.sweep.parts.is_empty() {
+            results.environment.backends = planner.found.into_values().collect();
+        }
+        Ok((results, outcome.err().filter(|error| error.kind() != ErrorKind::Interrupted)))
     }
 
+    /// Refuses what a run would refuse before it looks for devices.
+    pub fn preflight(&self, workloads: &[Workload], options: &Options) -> Result<()> {
+        preflight::check_names(workloads, options, &self.registry)
+    }
+
+    /// The contests that have a target, each with its case's place in the plan, which is the same
+    /// on every machine. Also the old versions of `--against`.
     fn plan(
         &self,
         workloads: &[Workload],
@@ -136,11 +191,11 @@ impl Harness {
         host: &Host,
         planner: &mut Planner<'_>,
         environment: &mut Environment,
-    ) -> Result<Vec<Contest>> {
+    ) -> Result<(Vec<(usize, Contest)>, Vec<Workload>)> {
         for backend in &options.backends {
             planner.devices(backend)?;
         }
-        let mut contests = Vec::new();
+        let (mut contests, mut olds) = (Vec::new(), Vec::new());
         for (workload, name) in workloads.iter().zip(preflight::distinct_names(workloads)?) {
             let mut old = None;
             if let Some((against, path)) = options.against.as_deref().zip(workload.path.as_deref())
@@ -163,9 +218,16 @@ impl Harness {
                     ),
                 });
             }
+            olds.extend(old);
         }
-        contests.retain(|contest| !contest.targets.is_empty());
         preflight::check_plan(&contests, options)?;
-        Ok(contests)
+        Ok((
+            contests
+                .into_iter()
+                .enumerate()
+                .filter(|(_, contest)| !contest.targets.is_empty())
+                .collect(),
+            olds,
+        ))
     }
 }

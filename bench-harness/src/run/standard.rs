@@ -68,8 +68,15 @@ impl Standard {
         self.reference == Some(target.id())
     }
 
+    pub fn row(&self, target: &Target, options: &Options, record: Record) -> TargetResult {
+        let verification = self.verifier.verification(self.is_reference(target));
+        let mut row = crate::judge::row(target, options, record, verification);
+        self.add_warnings(&mut row);
+        row
+    }
+
     /// Adds the doubts about the checks that a row passed.
-    pub fn add_warnings(&self, row: &mut TargetResult) {
+    fn add_warnings(&self, row: &mut TargetResult) {
         if row.status != Status::Ok {
             return;
         }

@@ -1,16 +1,44 @@
 //! Runs of many cases: tuning, shards, and going on after a crash.
 
+mod digest;
+mod journal;
+mod merge;
+mod turn;
+
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use kernmark_core::Warning;
 use serde::{Deserialize, Serialize};
 
 use crate::plan::bracketed;
-use crate::workload::Point;
 use crate::{Comparison, Environment, Results, TargetResult};
+pub(crate) use digest::describe_plan;
+pub(crate) use journal::Journal;
+pub use journal::remove_journal;
+pub(crate) use merge::Finished;
+pub use merge::merge;
+pub use turn::Turn;
+
+/// The most shards of one plan.
+pub const MOST_SHARDS: usize = 100_000;
+
+/// Which part of a plan is run, and where finished cases are kept meanwhile.
+#[derive(Clone, Debug, Default)]
+pub struct Sweeping<'a> {
+    /// Its own number, from 1, and the number of shards.
+    pub shard: Option<(usize, usize)>,
+    /// The result file, beside which the journal is kept.
+    pub file: Option<&'a Path>,
+    /// Whether it goes on from that journal or file.
+    pub resume: bool,
+    /// A doubt about all its times.
+    pub warning: Option<Warning>,
+}
 
 /// What tuning found, and how a run was split and joined.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Sweep {
@@ -21,7 +49,7 @@ pub struct Sweep {
     pub plan: BTreeMap<String, String>,
     /// The number of shards that the plan was split into.
     pub shards: Option<usize>,
-    /// Where each case was measured. Empty unless the run was split or resumed.
+    /// Where each case was measured. Empty unless the run was split, stopped or resumed.
     pub parts: Vec<Part>,
     /// The shards that a merge was not given.
     pub missing: Vec<usize>,
@@ -36,6 +64,7 @@ pub struct Sweep {
 /// The fastest configuration of one case on one device. A configuration is a target whose variant
 /// has axes of its own.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Best {
     /// The case, as [`TargetResult::case`] names it.
@@ -60,6 +89,7 @@ pub struct Best {
 
 /// The cases that one start of kernmark measured, on one machine.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Part {
     /// Its shard, from 1, where the run was split.
@@ -70,16 +100,12 @@ pub struct Part {
     pub cases: BTreeMap<String, usize>,
 }
 
-fn case_name(workload: &str, axes: &Point) -> String {
-    format!("{workload}{}", bracketed(axes))
-}
-
 impl TargetResult {
     /// The name of its case, such as `matmul[n=512]`.
     pub fn case(&self) -> String {
         let mut axes = self.axes.clone();
         axes.retain(|name, _| !self.variant_axes.contains(name));
-        case_name(&self.workload, &axes)
+        format!("{}{}", self.workload, bracketed(&axes))
     }
 }
 

@@ -161,7 +161,7 @@ impl<'a> Worker<'a> {
         ask!(self, Request::Slice(slice), Reply::Timed)
     }
 
-    /// Makes a profiler beside the runner, with the same inputs.
+    /// Puts a profiler in the place of the runner, with the same inputs.
     pub fn start_profiler(&mut self) -> Result<()> {
         self.call(Request::StartProfiler).map(drop)
     }

@@ -83,6 +83,10 @@ impl Process {
             Err(error) => error,
         };
         let status = self.end();
+        // A scheduler signals all of a job's processes, and the harness's turn may come last.
+        if status.is_some_and(|status| status.signal() == Some(Signal::TERM.as_raw())) {
+            std::thread::sleep(PATIENCE);
+        }
         host.check_stop()?;
         if error.kind() == io::ErrorKind::TimedOut {
             let limit = humantime::format_duration(host.timeout);

@@ -52,10 +52,23 @@ pub struct Session {
 
 struct Loaded {
     job: Job,
-    runner: Box<dyn Runner>,
-    profiler: Option<Box<dyn Profiler>>,
+    subject: Subject,
     /// What the `in` buffers must still hold.
     inputs: Vec<(BufferId, Arc<Tensor>)>,
+}
+
+enum Subject {
+    Runner(Box<dyn Runner>),
+    Profiler(Box<dyn Profiler>),
+}
+
+impl Subject {
+    fn runner(&mut self) -> &mut dyn Runner {
+        match self {
+            Self::Runner(runner) => &mut **runner,
+            Self::Profiler(profiler) => &mut **profiler,
+        }
+    }
 }
 
 impl Session {
@@ -99,37 +112,45 @@ impl Session {
                 if let (Threading::Threads(1), Some(core)) = (threading, job.core) {
                     machine::pin_to(core);
                 }
-                *target = Some(Loaded { job: *job, runner, profiler: None, inputs: Vec::new() });
+                *target = Some(Loaded {
+                    job: *job,
+                    subject: Subject::Runner(runner),
+                    inputs: Vec::new(),
+                });
                 Reply::Prepared(Prepared { compile_ns, threading, details })
             }
             (_, None) => return Err(out_of_turn()),
             (Request::Check(check), Some(target)) => {
                 target.inputs.clear();
-                target.inputs = fill(&mut *target.runner, &target.job, check)?;
+                target.inputs = fill(target.subject.runner(), &target.job, check)?;
                 let (run_ns, _) =
-                    time_batch(&mut *target.runner, timer, Batch::new(1, Cache::Warm))?;
+                    time_batch(target.subject.runner(), timer, Batch::new(1, Cache::Warm))?;
                 Reply::Inspection(Inspection { run_ns, ..target.inspect()? })
             }
             (Request::Inspect, Some(target)) => Reply::Inspection(target.inspect()?),
             (Request::Overhead, Some(target)) => {
-                Reply::Overhead(overhead_ns(&mut *target.runner, timer)?)
+                Reply::Overhead(overhead_ns(target.subject.runner(), timer)?)
             }
             (Request::Slice(slice), Some(target)) => {
-                let runner: &mut dyn Runner = match slice.profiled {
-                    true => target.profiler.as_deref_mut().ok_or_else(out_of_turn)?,
-                    false => &mut *target.runner,
-                };
-                Reply::Timed(time_slice(runner, timer, slice)?)
+                Reply::Timed(time_slice(target.subject.runner(), timer, slice)?)
             }
-            (Request::StartProfiler, Some(Loaded { job, profiler, .. })) => {
-                let made = backend(&job.backend)?.profiler(&job.device, &job.program, cx)?;
-                fill(&mut **profiler.insert(made), job, Check::Before)?;
+            (Request::StartProfiler, target) => {
+                let job = target.take().map(|loaded| loaded.job).ok_or_else(out_of_turn)?;
+                let mut profiler =
+                    backend(&job.backend)?.profiler(&job.device, &job.program, cx)?;
+                fill(&mut *profiler, &job, Check::Before)?;
+                *target =
+                    Some(Loaded { job, subject: Subject::Profiler(profiler), inputs: Vec::new() });
                 Reply::Done
             }
-            (Request::FinishProfiler, Some(target)) => {
-                let mut profiler = target.profiler.take().ok_or_else(out_of_turn)?;
+            (Request::FinishProfiler, target) => {
+                let Some(Loaded { job, subject: Subject::Profiler(mut profiler), .. }) =
+                    target.take()
+                else {
+                    return Err(out_of_turn());
+                };
                 // So that the profile shows what fetching the results costs.
-                let buffers = target.job.program.buffers.iter().enumerate();
+                let buffers = job.program.buffers.iter().enumerate();
                 buffers
                     .filter(|(_, buffer)| is_output(buffer))
                     .try_for_each(|(id, _)| profiler.read(id).map(drop))?;
@@ -154,16 +175,18 @@ fn fill(runner: &mut dyn Runner, job: &Job, check: Check) -> Result<Vec<(BufferI
 impl Loaded {
     fn inspect(&mut self) -> Result<Inspection> {
         let buffers: &[Buffer] = &self.job.program.buffers;
-        let usage = Usage { details: self.runner.details(), peak_memory_bytes: None };
-        let overrun = self.runner.guards()?.into_iter().next();
+        let usage = Usage { details: self.subject.runner().details(), peak_memory_bytes: None };
+        let overrun = self.subject.runner().guards()?.into_iter().next();
         let mut fault = overrun.map(|overrun| verify::describe_overrun(buffers, overrun));
         for (id, before) in &self.inputs {
             if fault.is_none() {
-                fault = verify::changed_input(&buffers[*id], before, &self.runner.read(*id)?);
+                fault =
+                    verify::changed_input(&buffers[*id], before, &self.subject.runner().read(*id)?);
             }
         }
         let outputs = (0..buffers.len()).filter(|id| is_output(&buffers[*id]));
-        let outputs = outputs.map(|id| Ok((id, self.runner.read(id)?))).collect::<Result<_>>()?;
+        let outputs =
+            outputs.map(|id| Ok((id, self.subject.runner().read(id)?))).collect::<Result<_>>()?;
         Ok(Inspection { run_ns: 0, fault, outputs, usage })
     }
 }

@@ -31,8 +31,6 @@ pub struct Slice {
     pub batches: usize,
     /// The untimed batches that come first, to win back the caches from the target before.
     pub lead_in: usize,
-    /// Whether the profiler runs it, not the runner.
-    pub profiled: bool,
 }
 
 impl Slice {

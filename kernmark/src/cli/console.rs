@@ -1,5 +1,6 @@
 //! Where a command's tables, JSON, log and progress go.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
@@ -32,6 +33,8 @@ pub struct Args {
 pub struct Console {
     args: Args,
     json_file: Option<OutputFile>,
+    /// Whether standard output holds a report, so that the tables go to standard error.
+    stdout_is_taken: Cell<bool>,
     logger: Arc<StreamLogger>,
     /// It draws only on a terminal, and only when told to: a thread of its own would disturb timing.
     bar: ProgressBar,
@@ -52,7 +55,7 @@ impl Console {
             Some(path) => StreamLogger::file(path, args.log_level)?,
             None => StreamLogger::new(AboveBar(bar.clone()), args.log_level),
         });
-        Ok(Self { args, json_file, logger, bar })
+        Ok(Self { args, json_file, stdout_is_taken: Cell::new(false), logger, bar })
     }
 
     pub fn logger(&self) -> Arc<dyn Logger> {
@@ -61,6 +64,11 @@ impl Console {
 
     pub fn json_path(&self) -> Option<&PathBuf> {
         self.args.json.as_ref()
+    }
+
+    /// The file of `--json`, if it is one on a disk.
+    pub fn json_file(&self) -> Option<&Path> {
+        self.json_file.as_ref()?.regular_path()
     }
 
     /// Refuses a `--json` that would replace one of the command's own inputs, or a profiler's trace.
@@ -98,6 +106,10 @@ impl Console {
         Ok(())
     }
 
+    pub fn give_away_stdout(&self) {
+        self.stdout_is_taken.set(true);
+    }
+
     pub fn progress(&self, done: f64, what: &str) {
         if self.bar.length().is_none() {
             let style =
@@ -115,10 +127,13 @@ impl Console {
     pub fn emit(&self, document: &impl Serialize, text: impl Display) -> Result<()> {
         self.bar.finish_and_clear();
         let saved = self.json_file.as_ref().map_or(Ok(()), |file| file.write_json(document));
-        let shown = if self.args.json.is_some() && self.json_file.is_none() {
-            if self.args.log_level != Level::None {
-                let _ = write!(BufWriter::new(io::stderr()), "{text}");
-            }
+        let is_piped = self.args.json.is_some() && self.json_file.is_none();
+        if (is_piped || self.stdout_is_taken.get()) && self.args.log_level != Level::None {
+            let _ = write!(BufWriter::new(io::stderr()), "{text}");
+        }
+        let shown = if self.stdout_is_taken.get() {
+            Ok(())
+        } else if is_piped {
             to_stdout(|out| {
                 serde_json::to_writer(&mut *out, document)
                     .map_err(io::Error::from)

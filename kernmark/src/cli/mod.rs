@@ -12,7 +12,9 @@ mod merge;
 mod peak;
 mod report;
 mod run;
+mod schema;
 mod selection;
+mod slurm;
 mod trace;
 mod values;
 
@@ -62,6 +64,8 @@ enum Command {
     Conformance(conformance::Args),
     /// Print the completions for a shell
     Completions(completions::Args),
+    /// Print the JSON Schema of manifests or of result files
+    Schema(schema::Args),
     /// Summarise, compare, export and record the traces of vendors' profilers
     #[command(subcommand)]
     Trace(trace::Command),
@@ -133,10 +137,11 @@ fn dispatch(cli: Cli, registry: Registry, own: &[Workload]) -> Result<Exit> {
         Command::Compare(args) => compare::compare(&args, &console),
         Command::Init(args) => init::init(&args, &console),
         Command::Check(args) => check::check(&args, own, &harness, &console),
-        Command::Report(args) => report::report(&args, &harness, &console),
+        Command::Report(args) => report::report(&args, &console),
         Command::Peak(args) => peak::peak(&args, &harness, &console),
-        Command::Merge(args) => merge::merge(&args, &harness, &console),
+        Command::Merge(args) => merge::merge(&args, &console),
         Command::Completions(args) => completions::completions(&args),
+        Command::Schema(args) => schema::schema(&args),
         Command::Conformance(args) => conformance::conformance(&args, &registry, &console),
         Command::Trace(command) => trace::trace(command, &console),
     };

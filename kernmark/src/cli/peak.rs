@@ -1,13 +1,31 @@
 //! `kernmark peak`.
 
-use kernmark_bench_harness::Harness;
+use kernmark_bench_harness::{Harness, Turn};
 use kernmark_core::{Error, ErrorKind, Result};
 
+use super::selection::{Devices, catch_signals};
 use super::{Console, Exit};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    devices: Devices,
+}
 
-pub fn peak(_args: &Args, _harness: &Harness, _console: &Console) -> Result<Exit> {
-    Err(Error::new(ErrorKind::Unsupported, "it is not written yet"))
+pub fn peak(args: &Args, harness: &Harness, console: &Console) -> Result<Exit> {
+    console.protect([])?;
+    catch_signals(harness)?;
+    let _turn = Turn::take(true, &harness.stop_flag(), &*console.logger())?;
+    let found = harness.peaks(&args.devices.options(), &|progress| {
+        console.progress(progress.done, progress.case)
+    })?;
+    console.emit(&found, kernmark_report::peaks(&found))?;
+    match found.failures.join("\n") {
+        failures if !failures.is_empty() => Err(Error::new(ErrorKind::Unavailable, failures)),
+        _ if found.peaks.is_empty() => Err(Error::new(
+            ErrorKind::Unavailable,
+            "no device fits --backend and --device; see `kernmark devices`",
+        )),
+        _ => Ok(Exit::Success),
+    }
 }

@@ -1,36 +1,123 @@
-//! `kernmark report`.
+//! `kernmark report`, and the rendered files of `run` and `merge`.
 
-use kernmark_bench_harness::Harness;
-use kernmark_core::{Error, ErrorKind, Result};
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
-use super::{Console, Exit};
+use kernmark_bench_harness::{OutputFile, Results, SCHEMA};
+use kernmark_core::{Error, Result};
+use kernmark_report::files::{self, Run};
+
+use super::{Console, Exit, console};
 
 #[derive(clap::Args)]
-pub struct Args {}
-
-pub fn report(_args: &Args, _harness: &Harness, _console: &Console) -> Result<Exit> {
-    Err(Error::new(ErrorKind::Unsupported, "it is not written yet"))
+pub struct Args {
+    /// Runs, as `run --json` wrote them. With no format, their tables are printed
+    #[arg(required = true, value_name = "RESULTS.json")]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    formats: Formats,
 }
 
-/// The rendered files that `report`, `run` and `merge` can write.
+pub fn report(args: &Args, console: &Console) -> Result<Exit> {
+    let outputs = args.formats.open(&args.paths, console)?;
+    let loaded = args
+        .paths
+        .iter()
+        .map(|path| Ok((path.display().to_string(), Results::load(path)?)))
+        .collect::<Result<Vec<_>>>()?;
+    let runs: Vec<_> = loaded.iter().map(|(name, results)| (&**name, results)).collect();
+    outputs.write(&runs)?;
+    let written: Vec<_> =
+        args.formats.given().map(|(_, path)| path.display().to_string()).collect();
+    let text = std::fmt::from_fn(|out| {
+        runs.iter()
+            .filter(|_| written.is_empty())
+            .try_for_each(|(_, run)| write!(out, "{}", kernmark_report::results(run, 15)))
+    });
+    console
+        .emit(&serde_json::json!({ "schema": SCHEMA, "files": written }), text)
+        .map(|()| Exit::Success)
+}
+
 #[derive(clap::Args)]
-pub struct Formats {}
+#[command(next_help_heading = "Reports")]
+pub struct Formats {
+    /// Write a page with the answer and charts, which works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write a summary for a pull request's comment
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Write a row for each result
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+}
 
 impl Formats {
+    fn given(&self) -> impl Iterator<Item = (&'static str, &PathBuf)> {
+        let all = [("--html", &self.html), ("--markdown", &self.markdown), ("--csv", &self.csv)];
+        all.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)))
+    }
+
+    /// The same options, for another command.
+    pub fn words(&self) -> Vec<OsString> {
+        self.given().flat_map(|(flag, path)| [flag.into(), path.into()]).collect()
+    }
+
     /// Refuses, before anything runs, a file that cannot be written or would replace an input.
     pub fn open<'a>(
-        &self,
-        _inputs: impl IntoIterator<Item = &'a std::path::PathBuf>,
-        _console: &Console,
+        &'a self,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        console: &Console,
     ) -> Result<Outputs> {
-        Ok(Outputs {})
+        console.protect_from(self.given().map(|(_, path)| path), inputs)?;
+        self.given()
+            .map(|(flag, path)| Ok((flag, Rendered::new(path, console)?)))
+            .collect::<Result<_>>()
+            .map(Outputs)
     }
 }
 
-pub struct Outputs {}
+/// A file for people, or standard output.
+pub struct Rendered(Option<OutputFile>);
+
+impl Rendered {
+    pub fn new(path: &Path, console: &Console) -> Result<Self> {
+        if path == "-" {
+            console.give_away_stdout();
+            return Ok(Self(None));
+        }
+        // `--html *.json` makes the first result an output by mistake.
+        if path.is_file() && path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
+            return Err(Error::invalid(format!(
+                "{} would replace a file of another kind; name another file",
+                path.display()
+            )));
+        }
+        OutputFile::new(path).map(Some).map(Self)
+    }
+
+    pub fn write(&self, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        match &self.0 {
+            Some(file) => file.write(contents),
+            None => console::to_stdout(contents),
+        }
+    }
+}
+
+pub struct Outputs(Vec<(&'static str, Rendered)>);
 
 impl Outputs {
-    pub fn write(&self, _results: &kernmark_bench_harness::Results) -> Result<()> {
-        Ok(())
+    /// Tries each, even if one fails.
+    pub fn write(&self, runs: &[Run<'_>]) -> Result<()> {
+        let outcomes = self.0.iter().map(|(flag, file)| {
+            file.write(|out| match *flag {
+                "--html" => out.write_all(files::page(runs).as_bytes()),
+                "--markdown" => out.write_all(files::markdown(runs).as_bytes()),
+                _ => files::csv(runs, out),
+            })
+        });
+        outcomes.collect::<Vec<_>>().into_iter().collect()
     }
 }

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernmark_bench_harness::{Harness, LaunchMode, Options, Results, Status, Warmup, gate};
+use kernmark_bench_harness::{
+    Harness, LaunchMode, Options, Results, Status, Sweeping, Turn, Warmup, remove_journal,
+};
 use kernmark_core::{Cache, Error, ErrorKind, Result};
 
 use super::compare::GateArgs;
 use super::selection::{Selection, catch_signals};
 use super::trace::Timeline;
-use super::{Console, Exit, values};
+use super::{Console, Exit, slurm, values};
 use crate::Workload;
 
 #[derive(clap::Args)]
@@ -60,6 +62,21 @@ pub struct Args {
     against: Option<String>,
     #[command(flatten)]
     gate: GateArgs,
+
+    /// Measure every configuration in full, instead of screening them first
+    #[arg(long, help_heading = "Sweeps")]
+    exhaustive: bool,
+    /// Run only every Nth case, beginning with the Ith; `merge` joins the results
+    #[arg(long, value_name = "I/N", value_parser = values::shard, conflicts_with = "slurm", help_heading = "Sweeps")]
+    shard: Option<(usize, usize)>,
+    /// Go on with the run whose --json file is named
+    #[arg(long, help_heading = "Sweeps")]
+    resume: bool,
+    /// Do not wait for another run on this machine, but warn of it
+    #[arg(long, help_heading = "Sweeps")]
+    no_wait: bool,
+    #[command(flatten)]
+    cluster: slurm::Args,
     #[command(flatten)]
     formats: super::report::Formats,
 }
@@ -78,7 +95,7 @@ impl Args {
         (options.cache, options.seed) = (self.cache, self.seed);
         (options.profile, options.margin) =
             (self.profile || self.trace.is_some() || self.layers.is_some(), self.gate.margin);
-        options.launch = self.launch;
+        (options.launch, options.exhaustive) = (self.launch, self.exhaustive);
         if self.gate.fail_on_regression && options.count.is_some() {
             return Err(Error::invalid(
                 "a fixed count gives no verdict for --fail-on-regression; leave out --count and unset COUNT",
@@ -116,25 +133,55 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
     let workloads = args.selection.workloads(own, &options)?;
 
     catch_signals(harness)?;
-    let mut results = harness
-        .run(&workloads, &options, &|progress| console.progress(progress.done, progress.case))?;
-    let is_gated = args.gate.fail_on_regression && !results.interrupted;
-    let failed =
-        results.results.iter().filter(|row| row.status.is_failure() && row.against.is_none());
-    let failed: Vec<_> = failed.map(|row| row.id.clone()).collect();
-    results.gate = is_gated.then(|| gate(&results.comparisons, &failed, options.margin));
+    let file = console.json_file();
+    if file.is_none() && (args.resume || args.cluster.slurm.is_some()) {
+        return Err(Error::invalid("--resume and --slurm need the result's file; add --json FILE"));
+    }
+    let (mut results, failure) = match args.cluster.slurm.zip(file) {
+        Some((shards, file)) => {
+            harness.preflight(&workloads, &options)?;
+            let job =
+                slurm::Job::new(&args.cluster, shards, file, args.resume, args.formats.words())?;
+            match job.run(harness, console)? {
+                Some(merged) => merged,
+                None => return Ok(Exit::Success),
+            }
+        }
+        None => {
+            // Jobs that share a node have been given their parts of it, and their time is limited.
+            let waits = !args.no_wait && std::env::var_os("SLURM_JOB_ID").is_none();
+            let turn = Turn::take(waits, &harness.stop_flag(), &*console.logger())?;
+            let sweeping = Sweeping {
+                shard: args.shard,
+                file,
+                resume: args.resume,
+                warning: turn.warning.clone(),
+            };
+            harness.run_sweep(&workloads, &options, &sweeping, &|progress| {
+                console.progress(progress.done, progress.case)
+            })?
+        }
+    };
+    let is_empty_shard = args.shard.is_some() && results.results.is_empty();
+    results.gate = (args.gate.fail_on_regression && !results.interrupted && !is_empty_shard)
+        .then(|| results.judge());
 
     let text = std::fmt::from_fn(|out| {
         let mut shown = results.results.iter().filter(|_| args.show_iterations);
         shown.try_for_each(|row| write!(out, "{}", kernmark_report::iterations(row)))?;
         write!(out, "{}", kernmark_report::results(&results, args.layers.unwrap_or(15)))
     });
-    let emitted = console.emit(&results, text).and(outputs.write(&results));
-    emitted.and(timeline.map_or(Ok(()), |timeline| timeline.write(&results, console)))?;
-    exit(&results, &options)
+    let emitted = console.emit(&results, text);
+    file.into_iter().filter(|_| emitted.is_ok()).for_each(remove_journal);
+    if args.cluster.slurm.is_some() && emitted.is_ok() && failure.is_none() {
+        file.into_iter().for_each(slurm::remove_shards);
+    }
+    let drawn = timeline.map_or(Ok(()), |timeline| timeline.write(&results, console));
+    failure.map_or(Ok(()), Err).and(emitted).and(outputs.write(&[("", &results)])).and(drawn)?;
+    exit(&results, &options, is_empty_shard)
 }
 
-fn exit(results: &Results, options: &Options) -> Result<Exit> {
+fn exit(results: &Results, options: &Options, is_empty_shard: bool) -> Result<Exit> {
     let unavailable = |message: String| Err(Error::new(ErrorKind::Unavailable, message));
     let mut asked = results
         .environment
@@ -148,6 +195,8 @@ fn exit(results: &Results, options: &Options) -> Result<Exit> {
         asked.find_map(|backend| Some((&backend.name, backend.reason.as_ref()?)))
     {
         unavailable(format!("the backend `{name}` is unavailable: {reason}"))
+    } else if is_empty_shard && results.sweep.shards > Some(1) {
+        Ok(Exit::Success)
     } else if statuses.clone().all(|status| status == Status::Skipped) {
         unavailable(
             "nothing could run: no device here fits the variants' languages, --backend and --device; \

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernmark_bench_harness::{LaunchMode, MAX_COUNT, Warmup};
+use kernmark_bench_harness::{LaunchMode, MAX_COUNT, MOST_SHARDS, Warmup};
 use kernmark_core::Cache;
 
 type Parsed<T> = Result<T, String>;
@@ -51,6 +51,20 @@ pub fn launch(text: &str) -> Parsed<LaunchMode> {
         "single" => Ok(LaunchMode::Single),
         _ => Err("give batch or single".into()),
     }
+}
+
+/// `I/N`, with `I` from 1.
+pub fn shard(text: &str) -> Parsed<(usize, usize)> {
+    let (own, all) = text.split_once('/').ok_or("write I/N, such as 1/4")?;
+    let (own, all) = (own.trim().parse().ok(), shards(all)?);
+    own.filter(|own| (1..=all).contains(own))
+        .map(|own| (own, all))
+        .ok_or_else(|| format!("shards are numbered from 1 to {all}"))
+}
+
+pub fn shards(text: &str) -> Parsed<usize> {
+    let parsed = text.trim().parse().ok().filter(|count| (1..=MOST_SHARDS).contains(count));
+    parsed.ok_or_else(|| format!("the number of shards is from 1 to {MOST_SHARDS}"))
 }
 
 pub fn layers(text: &str) -> Parsed<usize> {

@@ -271,9 +271,7 @@ fn no_failing_call_leaves_a_time() {
         folder.json(&format!("STANDIN_LOG={backend}.log {line} --cache cold"), 0);
         let log = folder.read(&format!("{backend}.log"));
         let is_cleanup = |call: &&str| {
-            ["Free", "Destroy", "Unload", "Release", "rtcVersion"]
-                .iter()
-                .any(|part| call.contains(part))
+            ["Free", "Destroy", "Unload", "rtcVersion"].iter().any(|part| call.contains(part))
         };
         let calls: BTreeSet<_> = log.lines().filter(|call| !is_cleanup(call)).collect();
         assert!(calls.len() > 30, "{calls:?}");

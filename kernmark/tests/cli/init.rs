@@ -1,1 +1,51 @@
-//! init
+//! What a new user is given: a first manifest, completions and schemas.
+
+use crate::support::*;
+
+#[test]
+fn the_first_manifest_runs_and_is_never_overwritten() {
+    let folder = Folder::new();
+    assert_has(&folder.kernmark("init new/mine").out, "kernmark run new/mine/kernmark.toml");
+    let run = folder.json(&format!("run new/mine/kernmark.toml {QUICK}"), 0);
+    assert_eq!(row(&run, "peeled")["verification"], "passed");
+    folder.write("new/mine/kernel.c", "my work");
+    std::fs::remove_file(folder.path("new/mine/kernmark.toml")).unwrap();
+    folder.refuses("init new/mine", &["kernel.c is there already"]);
+    assert_eq!(folder.read("new/mine/kernel.c"), "my work");
+}
+
+#[test]
+fn completions_know_the_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert_has(
+            &Folder::new().kernmark(&format!("completions {shell}")).out,
+            "fail-on-regression",
+        );
+    }
+}
+
+#[test]
+fn real_files_fit_the_schemas_and_mistaken_ones_do_not() {
+    let Some(python) = vendored("KERNMARK_PYTHON") else { return };
+    let folder = Folder::new();
+    for name in ["manifest", "results"] {
+        folder.write(&format!("{name}.schema"), folder.kernmark(&format!("schema {name}")).out);
+    }
+    folder.write("fits.py", "import json, jsonschema, sys, tomllib\n\
+        for name in sys.argv[2:]:\n\
+        \tjsonschema.validate((tomllib if name.endswith('toml') else json).load(open(name, 'rb')), json.load(open(sys.argv[1])))");
+    let fits = |line: &str| {
+        folder.command_of(&python, &format!("fits.py {line}")).output().unwrap().status.success()
+    };
+    folder.link("examples", example(""));
+    let examples = ["attention", "matmul", "reduction", "softmax", "stencil"]
+        .map(|name| format!("examples/{name}/{name}.toml"));
+    assert!(fits(&format!("manifest.schema saxpy.toml faults.toml {}", examples.join(" "))));
+    folder.edit("saxpy.toml", "typo.toml", "role", "rule");
+    assert!(!fits("manifest.schema typo.toml"));
+
+    folder.kernmark("run saxpy.toml examples/model/encoder.onnx --axis n=64 --profile --time 10ms --json run.json");
+    assert!(fits("results.schema run.json"));
+    folder.edit("run.json", "typo.json", "\"ok\"", "\"fine\"");
+    assert!(!fits("results.schema typo.json"));
+}

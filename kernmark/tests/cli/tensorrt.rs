@@ -60,7 +60,7 @@ fn the_real_library_names_what_it_refuses() {
     let Some(folder) = real() else { return };
     let said = folder.kernmark("check contrib.onnx --backend tensorrt");
     assert_eq!(said.status, Some(1));
-    assert_has(&said.out, "rejects the operator QuickGelu (node `odd`)");
+    assert_has(&said.out, "rejects the operator MurmurHash3 (node `odd`)");
     assert!(said.err.contains("error: TensorRT: ") && !said.err.contains("info: "), "{}", said.err);
     assert_has(
         &folder.kernmark("check f32.onnx --backend tensorrt --precision fp16").out,

@@ -27,7 +27,7 @@ inline std::string build(const std::string &image, std::string &log) {
   std::ofstream(draft + ".cpp") << source << "\nextern \"C\" void standin_run(void **args, const unsigned *shape) {"
       << "standin::run([](void **args) { standin::call(&" << entry << ", args); }, args, shape, " << barriers << "); }\n"
       << "extern \"C\" const unsigned long *standin_sizes() { return standin::sizes(&" << entry << "); }\n";
-  std::string command = "c++ -std=c++17 -O1 -w -shared -fPIC -I" + quoted(STANDIN_SOURCE) + " -include kernel.h " + options + " " +
+  std::string command = "c++ -std=c++17 -O1 -w -shared -fPIC -Wl,-Bsymbolic -I" + quoted(STANDIN_SOURCE) + " -include kernel.h " + options + " " +
       quoted(draft + ".cpp") + " -o " + quoted(draft) + " 2>" + quoted(draft + ".log");
   bool built = system(command.c_str()) == 0 && rename(draft.c_str(), (path + ".so").c_str()) == 0;
   getline(std::ifstream(draft + ".log"), log, '\0');

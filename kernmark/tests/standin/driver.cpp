@@ -31,7 +31,6 @@ CALL(cuDeviceTotalMem_v2, (size_t *bytes, int device), known(device) ?: (*bytes 
 CALL(cuDeviceGetAttribute, (int *value, int key, int device),
      known(device) ?: look_up(value, {{16, 2}, {38, gpu.CACHE}, {75, 9}, {76, 0}, {97, 227 << 10}, {108, 1 << 19}}, key))
 CALL(cuDevicePrimaryCtxRetain, (void **made, int device), known(device) ?: (retained++, *made = &retained, OK))
-CALL(cuDevicePrimaryCtxRelease_v2, (int), retained ? retained--, OK : INVALID_CONTEXT)
 CALL(cuCtxSetCurrent, (void *given), given == &retained ? context = given, OK : INVALID_CONTEXT)
 CU(cuCtxSynchronize, (), gpu.wait())
 CU(cuCtxResetPersistingL2Cache, (), gpu.pinned = false)

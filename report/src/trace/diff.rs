@@ -26,11 +26,7 @@ pub fn diff(diff: &Diff, view: View) -> impl fmt::Display {
                 heading(first.kind, first.target.as_deref())
             )?;
 
-            let numbers =
-                ["change", "ratio", "before", "after", "count", "mean"].map(|name| (name, Right));
-            let mut table = Table::new(&[&[("", Left)], &numbers[..], &[("name", Left)]].concat());
-            changes.iter().take(view.top).for_each(|change| table.row(row(change, view)));
-            write!(out, "{table}")?;
+            write!(out, "{}", self::changes(changes, view))?;
             view.rest(out, changes.len())?;
         }
         if !diff.warnings.is_empty() {
@@ -38,6 +34,13 @@ pub fn diff(diff: &Diff, view: View) -> impl fmt::Display {
         }
         write!(out, "{}", warnings(&diff.warnings))
     })
+}
+
+pub(crate) fn changes(changes: &[Change], view: View) -> Table {
+    let numbers = ["change", "ratio", "before", "after", "count", "mean"].map(|name| (name, Right));
+    let mut table = Table::new(&[&[("", Left)], &numbers[..], &[("name", Left)]].concat());
+    changes.iter().take(view.top).for_each(|change| table.row(row(change, view)));
+    table
 }
 
 fn row(change: &Change, view: View) -> [String; 8] {

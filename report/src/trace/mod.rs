@@ -1,8 +1,8 @@
 //! Summaries, listings and diffs of profiler traces.
 
-mod diff;
+pub(crate) mod diff;
 mod listing;
-mod summary;
+pub(crate) mod summary;
 
 use std::fmt::{self, Write};
 
@@ -58,7 +58,7 @@ fn mean(ns: f64) -> String {
     if ns == 0.0 { time(0) } else { duration(ns) }
 }
 
-fn heading(kind: SpanKind, target: Option<&str>) -> String {
+pub(crate) fn heading(kind: SpanKind, target: Option<&str>) -> String {
     printable(&target.map_or(kind.to_string(), |target| format!("{kind} in {target}")))
 }
 

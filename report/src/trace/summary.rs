@@ -18,6 +18,20 @@ pub fn summary(summary: &Summary, view: View) -> impl fmt::Display {
         }
         section(out, "transfers by direction", &transfers(summary))?;
         section(out, "devices, from their first work to their last", &devices(summary))?;
+        write!(out, "{}", delays(summary))?;
+        if summary.groups.is_empty() {
+            section(out, "layers", &layers(summary, view))?;
+            view.rest(out, summary.layers.len())?;
+        }
+        if !summary.warnings.is_empty() {
+            writeln!(out)?;
+        }
+        write!(out, "{}", warnings(&summary.warnings))
+    })
+}
+
+pub(crate) fn delays(summary: &Summary) -> impl fmt::Display {
+    fmt::from_fn(move |out| {
         if let Some(delay) = summary.launches.delay {
             let [mean, shortest, longest] = spread(delay);
             let of = format!("{} of {} dispatches", delay.count, summary.launches.dispatches);
@@ -29,14 +43,7 @@ pub fn summary(summary: &Summary, view: View) -> impl fmt::Display {
         if let Some(all) = &summary.inferences {
             inferences(out, all)?;
         }
-        if summary.groups.is_empty() {
-            section(out, "layers", &layers(summary, view))?;
-            view.rest(out, summary.layers.len())?;
-        }
-        if !summary.warnings.is_empty() {
-            writeln!(out)?;
-        }
-        write!(out, "{}", warnings(&summary.warnings))
+        Ok(())
     })
 }
 
@@ -53,8 +60,7 @@ fn spread(times: Times) -> [String; 3] {
     [mean(times.mean_ns), time(times.min_ns), time(times.max_ns)]
 }
 
-fn kind(out: &mut dyn Write, groups: &[Group], view: View) -> fmt::Result {
-    let Some(first) = groups.first() else { return Ok(()) };
+pub(crate) fn groups(groups: &[Group], view: View) -> Table {
     let numbers =
         ["count", "total", "share", "mean", "shortest", "longest"].map(|name| (name, Right));
     let mut table = Table::new(&[&numbers[..], &[("name", Left)]].concat());
@@ -69,6 +75,12 @@ fn kind(out: &mut dyn Write, groups: &[Group], view: View) -> fmt::Result {
             view.name(&group.name, &group.short_name),
         ]);
     }
+    table
+}
+
+fn kind(out: &mut dyn Write, groups: &[Group], view: View) -> fmt::Result {
+    let Some(first) = groups.first() else { return Ok(()) };
+    let table = self::groups(groups, view);
     let count: u64 = groups.iter().map(|group| group.count).sum();
     let total = time(groups.iter().map(|group| group.total_ns).fold(0, u64::saturating_add));
     let heading = heading(first.kind, first.target.as_deref());
@@ -76,7 +88,7 @@ fn kind(out: &mut dyn Write, groups: &[Group], view: View) -> fmt::Result {
     view.rest(out, groups.len())
 }
 
-fn transfers(summary: &Summary) -> Table {
+pub(crate) fn transfers(summary: &Summary) -> Table {
     let numbers = ["count", "total", "size", "bandwidth"].map(|name| (name, Right));
     let mut table = Table::new(&[&[("direction", Left)], &numbers[..], &[("", Left)]].concat());
     for way in &summary.transfers {
@@ -96,7 +108,7 @@ fn transfers(summary: &Summary) -> Table {
     table
 }
 
-fn devices(summary: &Summary) -> Table {
+pub(crate) fn devices(summary: &Summary) -> Table {
     let numbers = ["busy", "idle", "busy share"].map(|name| (name, Right));
     let mut table = Table::new(&[&[("target", Left), ("device", Left)], &numbers[..]].concat());
     for used in &summary.devices {
@@ -131,7 +143,7 @@ fn inferences(out: &mut dyn Write, all: &Inferences) -> fmt::Result {
     write!(out, "\ninferences: {}{}\n{table}", all.count, throughput.unwrap_or_default())
 }
 
-fn layers(summary: &Summary, view: View) -> Table {
+pub(crate) fn layers(summary: &Summary, view: View) -> Table {
     let mut table = Table::new(&[("name", Left), ("type", Left), ("ONNX nodes", Left)]);
     for layer in summary.layers.iter().take(view.top) {
         let operation = layer.operation.clone().unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use kernmark_core::text::spreadsheet_text as guard;
 use serde_json::Value;
 
 use crate::Trace;
@@ -54,14 +55,7 @@ pub(crate) const ATTRIBUTES: [(&str, Cell); 33] = [
     ("dimension", Cell::Number),
 ];
 
-/// Keeps a spreadsheet from running text as a formula, and tells empty text from none. An
-/// apostrophe of the text's own is guarded too, so that [`unguard`] can always take one off.
-fn guard(text: &str) -> String {
-    let is_risky =
-        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r', '\'']);
-    if is_risky || text.is_empty() { format!("'{text}") } else { text.to_owned() }
-}
-
+/// Undoes [`guard`].
 pub(crate) fn unguard(cell: &str) -> &str {
     cell.strip_prefix('\'').unwrap_or(cell)
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use kernmark_core::closure::{Loop, Takes};
 use kernmark_core::{Error, Result};
 use serde::de::DeserializeOwned;
-use toml::Spanned;
 
 use super::schema::Number;
+use super::spanned::Spanned;
 use crate::files::read_text;
 use crate::workload::{Point, describe_point, suggestion};
 

@@ -3,14 +3,16 @@
 mod buffers;
 mod document;
 mod filter;
+#[cfg(test)]
+mod json_schema;
 mod schema;
+mod spanned;
 mod steps;
 
 use std::collections::BTreeSet;
 
 use kernmark_core::{Error, Result};
 use serde::Deserialize;
-use toml::Spanned;
 
 use super::axes::{self, Axes};
 use super::{Case, Form, Work, model, suggestion};
@@ -19,6 +21,7 @@ use crate::{Options, SCHEMA};
 pub use document::{Additions, Document};
 use filter::Filter;
 use schema::{Manifest, Number, Step, axes_of};
+use spanned::Spanned;
 
 /// The most combinations that `where` is asked about.
 const MAX_COMBINATIONS: f64 = 2e6;

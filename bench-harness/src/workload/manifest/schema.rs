@@ -8,32 +8,42 @@ use indexmap::IndexMap;
 use kernmark_core::{ElementType, Role};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
-use toml::Spanned;
 
+use super::spanned::Spanned;
 use crate::workload::expr::Expr;
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
+    /// The version of the format: 1.
     #[serde(rename = "schema")]
+    #[cfg_attr(test, schemars(with = "Option<u32>"))]
     _schema: Option<de::IgnoredAny>,
+    /// The workload's name; by default the file's.
     pub name: Option<String>,
+    /// An ONNX model, in place of buffers and variants.
     pub model: Option<Spanned<String>>,
+    /// Lists of integers. Every combination runs.
     #[serde(default)]
     pub axes: IndexMap<String, Spanned<Vec<i64>>>,
+    /// Conditions that a combination of the axes must meet.
     #[serde(rename = "where")]
     pub conditions: Option<Spanned<Conditions>>,
+    /// What one iteration does, for its throughput.
     #[serde(default)]
     pub work: Work,
     #[serde(default)]
     pub verify: Verify,
     #[serde(default)]
     pub buffers: IndexMap<String, Spanned<Buffer>>,
+    /// Ways to compute the same thing, each a pipeline of steps.
     #[serde(default)]
     pub variants: IndexMap<String, Spanned<Vec<Step>>>,
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a table of `bytes` and `flops`")]
 pub struct Work {
     pub bytes: Option<Spanned<Number>>,
@@ -41,14 +51,17 @@ pub struct Work {
 }
 
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a table of `reference`, `rtol` and `atol`")]
 pub struct Verify {
+    /// The variant that gives the right answer.
     pub reference: Option<Spanned<String>>,
     pub rtol: Option<Spanned<f64>>,
     pub atol: Option<Spanned<f64>>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(
     deny_unknown_fields,
     expecting = r#"a buffer, as in { type = "f32", shape = ["n"], role = "in" }"#
@@ -59,10 +72,12 @@ pub struct Buffer {
     pub shape: Vec<Spanned<Number>>,
     pub role: Role,
     pub init: Option<Spanned<NameOr<Init>>>,
+    /// A `.npy` file with the right contents.
     pub expected: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Init {
     Uniform(Vec<Number>),
@@ -72,10 +87,14 @@ pub enum Init {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a step, with `entry`, `source` and `args`")]
 pub struct Step {
+    /// The kernel's name.
     pub entry: Spanned<String>,
+    /// A file for each language: `c`, `cuda`, `hip`, `wgsl` or a plugin's.
     pub source: Spanned<IndexMap<String, Spanned<String>>>,
+    /// Buffer names, and numbers such as `{ u32 = "n" }`, in the kernel's order.
     #[serde(default)]
     pub args: Vec<Spanned<NameOr<IndexMap<String, Number>>>>,
     pub launch: Option<Launch>,
@@ -87,6 +106,7 @@ pub struct Step {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields, expecting = "a launch, as in { groups = [16], size = [256] }")]
 pub struct Launch {
     pub groups: Spanned<Vec<Number>>,

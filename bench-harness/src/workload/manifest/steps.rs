@@ -9,10 +9,10 @@ use kernmark_core::closure::{Closure, Takes};
 use kernmark_core::{Arg, Body, ElementType, Launch, Result, Role, Scalar, Source, Step};
 use serde::Deserialize;
 use serde::de::value::{Error as NameError, StrDeserializer};
-use toml::Spanned;
 
 use super::document::{Document, reword};
 use super::schema::{self, Manifest, NameOr, Number};
+use super::spanned::Spanned;
 use crate::files::read_text;
 use crate::workload::expr::is_identifier;
 use crate::workload::{Point, suggestion};

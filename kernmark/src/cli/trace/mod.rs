@@ -7,11 +7,13 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 use kernmark_core::{Result, Span, SpanKind};
+use kernmark_report::files::{diff_page, summary_page};
 use kernmark_report::trace::{self as tables, View};
 use kernmark_trace::{Diff, Filter, Summary, Trace};
 use serde::Serialize;
 
 pub use self::export::Timeline;
+use super::report::Rendered;
 use super::{Console, Exit, values};
 
 #[derive(Subcommand)]
@@ -22,7 +24,7 @@ pub enum Command {
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
         /// List each span in order of start, in place of the tables
-        #[arg(long, help_heading = "Tables")]
+        #[arg(long, conflicts_with = "html", help_heading = "Tables")]
         list: bool,
         #[command(flatten)]
         shown: Shown,
@@ -67,6 +69,9 @@ pub struct Shown {
     /// Show kernels with their namespaces and signatures
     #[arg(long, help_heading = "Tables")]
     full_names: bool,
+    /// Write the tables with charts, as a page that works offline
+    #[arg(long, value_name = "FILE", help_heading = "Tables")]
+    html: Option<PathBuf>,
     #[command(flatten)]
     filters: Filters,
 }
@@ -92,8 +97,24 @@ impl Shown {
     }
 
     fn summarise(&self, paths: &[PathBuf], console: &Console) -> Result<()> {
+        let page = self.page(paths, console)?;
         let summary = Summary::read(paths, &self.filters.filter())?;
-        console.emit(&summary, tables::summary(&summary, self.view()))
+        console
+            .emit(&summary, tables::summary(&summary, self.view()))
+            .and(page(&|| summary_page(&summary, self.view())))
+    }
+
+    /// Checks the outputs, and gives what writes the page if one was asked for.
+    fn page(
+        &self,
+        inputs: &[PathBuf],
+        console: &Console,
+    ) -> Result<impl Fn(&dyn Fn() -> String) -> Result<()> + use<>> {
+        console.protect_from(&self.html, inputs)?;
+        let file = self.html.as_ref().map(|path| Rendered::new(path, console)).transpose()?;
+        Ok(move |page: &dyn Fn() -> String| {
+            file.iter().try_for_each(|file| file.write(|out| out.write_all(page().as_bytes())))
+        })
     }
 
     fn list(&self, paths: &[PathBuf], console: &Console) -> Result<()> {
@@ -117,10 +138,12 @@ pub fn trace(command: Command, console: &Console) -> Result<Exit> {
             if list { shown.list(&paths, console)? } else { shown.summarise(&paths, console)? }
         }
         Command::Diff { before, after, shown } => {
-            console.protect([&before, &after])?;
+            let page = shown.page(&[before.clone(), after.clone()], console)?;
             let read = |path| Summary::read([path], &shown.filters.filter());
             let diff = Diff::between(&read(&before)?, &read(&after)?);
-            console.emit(&diff, tables::diff(&diff, shown.view()))?;
+            console
+                .emit(&diff, tables::diff(&diff, shown.view()))
+                .and(page(&|| diff_page(&diff, shown.view())))?;
         }
         Command::Export(args) => export::export(&args, console)?,
         Command::Record(args) => return record::record(&args, console),

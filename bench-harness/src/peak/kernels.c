@@ -1,0 +1,90 @@
+// The processor's ceilings. Each kernel shares its work among the OpenMP threads, and leaves in
+// `out` a figure that is right only if all of the work was done.
+#include <stddef.h>
+#include <stdint.h>
+#ifdef _OPENMP
+#include <omp.h>
+#else
+static int omp_get_thread_num(void) { return 0; }
+#endif
+
+// Enough independent sums to fill two pipelines, and few enough to stay in registers.
+#if defined(__AVX512F__)
+enum { WIDTH = 64, SUMS = 24 };
+#elif defined(__AVX__)
+enum { WIDTH = 32, SUMS = 12 };
+#elif defined(__aarch64__)
+enum { WIDTH = 16, SUMS = 24 };
+#else
+enum { WIDTH = 16, SUMS = 12 };
+#endif
+
+enum { SEEDS = 256, WORDS = WIDTH / 4, UNROLL = 8, STREAMS = 4 };
+typedef uint32_t words __attribute__((vector_size(WIDTH)));
+
+// Keeps a repeat from being merged with the one before.
+#define FORGET() __asm__ volatile("" ::: "memory")
+#define UNROLLED _Pragma("GCC unroll 24")
+
+// A store that passes by the caches, so that its line is not read first.
+static inline void stream(words *to, words value) {
+#if defined(__AVX__)
+  __asm__("vmovntdq %1, %0" : "=m"(*to) : "v"(value));
+#elif defined(__SSE2__)
+  __asm__("movntdq %1, %0" : "=m"(*to) : "x"(value));
+#else
+  *to = value;
+#endif
+}
+
+// `memory` starts as ones, and each kernel gives each seed plus 1 + repeats.
+#define MEMORY(name, body, result)                                                                             \
+  void name(uint64_t bytes, uint32_t threads, uint32_t repeats, uint32_t *memory, const uint32_t *seeds, uint32_t *out) { \
+    const size_t count = bytes / threads / WIDTH, half = count / 2;                                            \
+    uint32_t total = 0;                                                                                        \
+    _Pragma("omp parallel num_threads(threads) reduction(+ : total)") {                                        \
+      words *own = (words *)memory + omp_get_thread_num() * count, sums[UNROLL] = {0};                         \
+      for (uint32_t repeat = 1; repeat <= repeats; repeat++) {                                                 \
+        body;                                                                                                  \
+        FORGET();                                                                                              \
+      }                                                                                                        \
+      __sync_synchronize();                                                                                    \
+      UNROLLED for (int u = 0; u < UNROLL; u++) total += sums[u][WORDS - 1];                                   \
+    }                                                                                                          \
+    for (size_t i = 0; i < SEEDS; i++) {                                                                       \
+      const words *share = (words *)memory + i % threads * count;                                              \
+      size_t at = (i + 1) * half / SEEDS - (half >= SEEDS);                                                    \
+      out[i] = seeds[i] + (result);                                                                            \
+    }                                                                                                          \
+  }
+
+#define EACH(end) for (size_t i = 0; i < (end); i += UNROLL) UNROLLED for (size_t u = 0; u < UNROLL; u++)
+// One core keeps more lines in flight when it follows several streams.
+#define ACROSS(end) for (size_t i = 0; i < (end) / STREAMS; i += 2) UNROLLED for (size_t u = 0; u < UNROLL; u++)
+#define SPREAD(end) (u / 2 * ((end) / STREAMS) + i + u % 2)
+
+MEMORY(load, ACROSS(count) sums[u] += own[SPREAD(count)], total - (uint32_t)(count * threads - 1) * repeats + 1)
+MEMORY(update, ACROSS(count) own[SPREAD(count)] += 1, share[(2 * at + 1) % count][0])
+MEMORY(copy, EACH(half) own[half + i + u] = own[i + u] + repeat, share[half + at % half][0])
+MEMORY(copy_past_caches, EACH(half) stream(&own[half + i + u], own[i + u] + repeat), share[half + at % half][0])
+
+// Each thread does `work` multiply-adds that add one each, and `out` says how many were done.
+#define ARITHMETIC(name, type)                                                                     \
+  void name(uint64_t work, uint32_t threads, type one, const uint32_t *seeds, uint32_t *out) {     \
+    typedef type vector __attribute__((vector_size(WIDTH)));                                       \
+    enum { LANES = WIDTH / sizeof(type) };                                                         \
+    double done = 0;                                                                               \
+    _Pragma("omp parallel num_threads(threads) reduction(+ : done)") {                             \
+      vector sums[SUMS], kept[SUMS], ones = (vector){0} + one;                                     \
+      for (int i = 0; i < SUMS * LANES; i++) done -= kept[i / LANES][i % LANES] = seeds[i % SEEDS]; \
+      UNROLLED for (int s = 0; s < SUMS; s++) sums[s] = kept[s];                                   \
+      for (uint64_t round = 0; round < work / (SUMS * LANES); round++)                             \
+        UNROLLED for (int s = 0; s < SUMS; s++) sums[s] = sums[s] * ones + ones;                   \
+      UNROLLED for (int s = 0; s < SUMS; s++) kept[s] = sums[s];                                   \
+      for (int i = 0; i < SUMS * LANES; i++) done += kept[i / LANES][i % LANES];                   \
+    }                                                                                              \
+    for (int i = 0; i < SEEDS; i++) out[i] = seeds[i] + (done == (double)work * threads);          \
+  }
+
+ARITHMETIC(arithmetic_f32, float)
+ARITHMETIC(arithmetic_f64, double)

@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""Puts `kernmark peak` beside likwid-bench, and the matrix multiply example beside the ceiling.
+
+It needs Debian's likwid and a release build, and prints the Markdown tables of docs/benchmarks.md.
+"""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+ROUNDS = 5
+WIDTH = "avx512" if "avx512f" in Path("/proc/cpuinfo").read_text() else "avx"
+# For each ceiling: likwid's kernels, their working set, and the line that has their rate. Both
+# tools count the bytes that a kernel reads and writes, and not the lines that a write first fetches.
+PEERS = {
+    "Memory": ([f"{name}_{WIDTH}" for name in ("load", "update", "copy", "copy_mem")], "1GB", "MByte"),
+    "f32": ([f"peakflops_sp_{WIDTH}_fma"], "16kB", "MFlops"),
+    "f64": ([f"peakflops_{WIDTH}_fma"], "16kB", "MFlops"),
+}
+
+
+def kernmark(*words: str) -> Any:
+    command = [str(ROOT / "target/release/kernmark"), *words, "--backend=cpu-ref", "--json=-"]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def likwid(kernel: str, size: str, unit: str, threads: int) -> float:
+    command = ["likwid-bench", "-t", kernel, "-W", f"N:{size}:{threads}"]
+    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return 1e6 * float(re.findall(rf"{unit}/s:\s+(\S+)", text)[0])
+
+
+def main() -> None:
+    print("| Ceiling | Threads | kernmark | likwid-bench | Ratio |\n|---|---|---|---|---|")
+    for threads in (1, 2):
+        turns: dict[str, list[tuple[float, float]]] = {name: [] for name in PEERS}
+        for _ in range(ROUNDS):
+            peak = kernmark("peak", f"--threads={threads}")["peaks"][0]
+            ours = {"Memory": peak["bytes_per_second"], **peak["flops_per_second"]}
+            for name, (kernels, size, unit) in PEERS.items():
+                best = max(likwid(kernel, size, unit, threads) for kernel in kernels)
+                turns[name].append((ours[name], best))
+        for name, pairs in turns.items():
+            unit = "GB/s" if name == "Memory" else "GFLOP/s"
+            rates = [f"{median(side) / 1e9:.1f} {unit}" for side in zip(*pairs, strict=True)]
+            ratios = [own / theirs for own, theirs in pairs]
+            ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            print(f"| {name} | {threads} | {' | '.join(rates)} | {ratio} |", flush=True)
+
+    seconds, shares = [], []
+    for _ in range(ROUNDS):
+        start = time.monotonic()
+        kernmark("peak")
+        seconds.append(time.monotonic() - start)
+        manifest = str(ROOT / "examples/matmul/matmul.toml")
+        run = kernmark("run", manifest, "--axis=n=1024", "--variant=vectorised,threaded")
+        shares.append([row["ceiling"]["share"] for row in run["results"]])
+    print(f"\nThe whole command: {median(seconds):.1f} s (most {max(seconds):.1f})")
+    for name, own in zip(("vectorised", "threaded"), zip(*shares, strict=True), strict=True):
+        print(f"matmul, {name}: {median(own):.0%} of its ceiling ({min(own):.0%} to {max(own):.0%})")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["KERNMARK_CACHE"] = cache
+        main()

@@ -1,0 +1,77 @@
+//! The pages of a trace's summary, and of two traces' difference.
+
+use kernmark_core::Warning;
+use kernmark_core::text::{duration, printable};
+use kernmark_trace::{Diff, Summary};
+use maud::{Markup, html};
+
+use super::chart::{Axis, Band, bands};
+use super::{document, section, table};
+use crate::trace::{View, diff, heading, summary};
+
+const MOST_ROWS: usize = 5000;
+const MOST_BARS: usize = 10;
+
+fn head(title: &str, is_empty: bool, warnings: &[Warning]) -> Markup {
+    html! {
+        h1 { (title) }
+        @if is_empty { p.headline { "No span is here, or none passes the filters." } }
+        .bad { @for warning in warnings { p.headline { (printable(&warning.message)) } } }
+    }
+}
+
+fn rest(rows: usize) -> Markup {
+    html! { @if rows > MOST_ROWS { p.soft { "And " (rows - MOST_ROWS) " more, which --json has." } } }
+}
+
+fn bar(name: &str, ns: f64) -> Band {
+    let sign = if ns < 0.0 { "-" } else { "" };
+    Band {
+        label: format!("{name}: {sign}{}", duration(ns.abs())),
+        bars: vec![([0.0, ns], usize::from(ns < 0.0))],
+        ..Band::default()
+    }
+}
+
+/// A chart and a table for each kind of span, and then the rest of the summary.
+pub fn summary_page(found: &Summary, view: View) -> String {
+    let (title, view) =
+        (format!("Trace summary ({})", found.format), View { top: MOST_ROWS, ..view });
+    let body = html! {
+        (head(&title, found.groups.is_empty() && found.layers.is_empty(), &found.warnings))
+        @for groups in found.groups.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)) {
+            @let bars: Vec<_> = groups.iter().take(MOST_BARS).map(|group| bar(&group.short_name, group.total_ns as f64)).collect();
+            (section(&heading(groups[0].kind, groups[0].target.as_deref()), "", html! {
+                (bands("The longest", Axis("total time", duration, false), None, &bars))
+                (table("", &summary::groups(groups, view)))
+                (rest(groups.len()))
+            }))
+        }
+        (section("Transfers by direction", "", table("", &summary::transfers(found))))
+        (section("Devices", "From their first work to their last.", table("", &summary::devices(found))))
+        @let more = summary::delays(found).to_string();
+        (section("Launches and inferences", "", html! { @if !more.is_empty() { .scroll { pre { (more.trim()) } } } }))
+        @if found.groups.is_empty() { (section("Layers", "", table("", &summary::layers(found, view)))) }
+    };
+    document(&title, body)
+}
+
+/// A chart and a table of the changes in each kind of span.
+pub fn diff_page(found: &Diff, view: View) -> String {
+    let (title, view) = (
+        format!("Trace difference ({} to {})", found.formats[0], found.formats[1]),
+        View { top: MOST_ROWS, ..view },
+    );
+    let body = html! {
+        (head(&title, found.changes.is_empty(), &found.warnings))
+        @for changes in found.changes.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)) {
+            @let bars: Vec<_> = changes.iter().take(MOST_BARS).map(|change| bar(&change.name, change.change_ns as f64)).collect();
+            (section(&heading(changes[0].kind, changes[0].target.as_deref()), "", html! {
+                (bands("The largest changes", Axis("change in total time", duration, false), Some(0.0), &bars))
+                (table("", &diff::changes(changes, view)))
+                (rest(changes.len()))
+            }))
+        }
+    };
+    document(&title, body)
+}

@@ -1,0 +1,162 @@
+"""Tests a built kernmark on each real card of this machine. It exits with 1 if a check fails."""
+
+import argparse
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import peers
+
+HERE = Path(__file__).resolve().parent
+EXAMPLES = HERE.parents[1] / "examples"
+KERNELS = ("cuda", "rocm", "wgpu")
+
+
+class Failed(Exception):
+    pass
+
+
+class Skipped(Exception):
+    pass
+
+
+def require(holds: bool, finding: str) -> str:
+    if not holds:
+        raise Failed(finding)
+    return finding
+
+
+@dataclass
+class Card:
+    """The first card of one backend."""
+
+    kernmark: Path
+    backend: str
+
+    def call(self, *words: object) -> Any:
+        selection = [f"--backend={self.backend}", "--device=gpu", "--json=-"]
+        command = [str(self.kernmark), *map(str, words), *selection]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        require(done.stdout.startswith("{"), f"{command} gave no result: {done.stderr}")
+        return json.loads(done.stdout)
+
+    def rows(self, *words: object) -> list[Any]:
+        return [row for row in self.call("run", *words)["results"] if row["status"] != "skipped"]
+
+    def timed(self, *words: object) -> list[Any]:
+        rows = self.rows(*words)
+        faults = [f"{row['id']}: {row['reason']}" for row in rows if row["verification"] != "passed"]
+        require(bool(rows) and not faults, "; ".join(faults) or "nothing ran")
+        require(all(row["time"] for row in rows), str([row["reason"] for row in rows]))
+        return rows
+
+
+def conformance(card: Card) -> str:
+    findings = card.call("conformance")["findings"]
+    faults = [f"{each['rule']}: {each['fault']}" for each in findings if each["fault"]]
+    return require(bool(findings) and not faults, "; ".join(faults) or f"{len(findings)} rules")
+
+
+def examples(card: Card) -> str:
+    rows = card.timed(*sorted(EXAMPLES.glob("*/[a-z]*.toml")), "--profile")
+    unclocked = [row["id"] for row in rows if row["time"]["clock"] != "device" or not row["layers"]]
+    require(not unclocked, f"no device time or no profile: {unclocked}")
+    return f"{len(rows)} targets"
+
+
+def out_of_bounds(card: Card) -> str:
+    rows = card.rows(HERE / "checks.toml", "--variant=past,wild,plain", "--count=3")
+    found = {row["variant"]: row["status"] for row in rows}
+    return require(found == {"plain": "ok", "past": "wrong", "wild": "failed"}, str(found))
+
+
+def verdicts(card: Card) -> str:
+    def verdict(seed: int) -> str:
+        run = card.call("run", HERE / "checks.toml", "--variant=plain,same", f"--seed={seed}")
+        require(bool(run["comparisons"]), str([row["reason"] for row in run["results"]]))
+        return str(run["comparisons"][0]["verdict"])
+
+    false = sum(verdict(seed) in ("faster", "slower") for seed in range(20))
+    return require(false == 0, f"{false} false verdicts in 20 runs")
+
+
+def do_bench(card: Card) -> str:
+    ratios = []
+    for n in (1 << 24, 1 << 26):
+        try:
+            theirs_ns = peers.do_bench_ns(HERE / "twice.ptx", n)
+        except ImportError as error:
+            raise Skipped(f"it needs torch and triton: {error}") from error
+        row = card.timed(HERE / "checks.toml", "--variant=ptx", f"--axis=n={n}", "--cache=cold")[0]
+        ratios.append((theirs_ns, row["time"]["median_ns"] / theirs_ns))
+    finding = ", ".join(f"{ratio:.3f} of its {ns / 1e3:.1f} µs" for ns, ratio in ratios)
+    return require(all(abs(ratio - 1) <= 0.02 for ns, ratio in ratios if ns > 20e3), finding)
+
+
+def peak(card: Card) -> str:
+    found = card.call("peak")
+    require(not found["failures"], str(found["failures"]))
+    ours = found["peaks"][0]["bytes_per_second"]
+    finding = f"{ours / 1e9:.0f} GB/s, {found['peaks'][0]['flops_per_second']}"
+    if card.backend != "cuda":
+        return finding
+    share = ours / peers.driver_copy_bytes_per_second()
+    return require(share >= 0.98, f"{finding}; {share:.1%} of the driver's copy")
+
+
+def model(card: Card) -> str:
+    row = card.timed(EXAMPLES / "model" / "encoder.onnx", "--profile")[0]
+    phases = [phase["name"] for phase in row["phases"]]
+    return require(bool(row["layers"] and phases), f"{len(row['layers'])} layers, {phases}")
+
+
+CHECKS: list[tuple[Callable[[Card], str], tuple[str, ...]]] = [
+    (conformance, (*KERNELS, "tensorrt")),
+    (examples, KERNELS),
+    (out_of_bounds, ("cuda", "rocm")),
+    (verdicts, ("cuda", "rocm")),
+    (do_bench, ("cuda",)),
+    (peak, KERNELS),
+    (model, ("tensorrt",)),
+]
+
+
+def main() -> int:
+    names = [check.__name__ for check, _ in CHECKS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kernmark", type=Path, default=HERE.parents[1] / "target/release/kernmark")
+    parser.add_argument("--only", default=",".join(names), help="by default %(default)s")
+    args = parser.parse_args()
+    if not args.kernmark.is_file() or not set(args.only.split(",")) <= set(names):
+        parser.error(f"--kernmark must be a file, and --only among {', '.join(names)}")
+
+    kernmark = args.kernmark.resolve()
+    listed = subprocess.run([kernmark, "devices", "--json=-"], capture_output=True, check=True)
+    outcomes = []
+    for backend in json.loads(listed.stdout)["backends"]:
+        name = backend["name"]
+        checks = [check for check, backends in CHECKS if name in backends]
+        cards = [device["name"] for device in backend["devices"] if device["kind"] == "gpu"]
+        if checks:
+            print(f"{name}: {', '.join(cards) or 'skipped: ' + (backend['reason'] or 'no card')}")
+        for check in checks if cards else []:
+            if check.__name__ not in args.only.split(","):
+                continue
+            try:
+                outcome, finding = "ok", check(Card(kernmark, name))
+            except Skipped as why:
+                outcome, finding = "skipped", str(why)
+            except (Failed, OSError) as why:
+                outcome, finding = "FAILED", str(why)
+            outcomes.append(outcome)
+            print(f"  {check.__name__}: {outcome}: {finding}", flush=True)
+    print(f"{outcomes.count('ok')} passed, {outcomes.count('FAILED')} failed")
+    return int("FAILED" in outcomes or "ok" not in outcomes)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,57 @@
+"""The same work without kernmark, through CUDA's driver."""
+
+from ctypes import CDLL, addressof, byref, c_float, c_size_t, c_uint, c_uint64, c_void_p
+from pathlib import Path
+
+
+def cuda(name: str, *args: object) -> None:
+    status = getattr(CDLL("libcuda.so.1"), name)(*args)
+    if status != 0:
+        raise OSError(f"{name} gave status {status}")
+
+
+def driver_copy_bytes_per_second() -> float:
+    """The best of many copies of 512 MiB, counting reads and writes as `kernmark peak` does."""
+    size, context = 512 << 20, c_void_p()
+    cuda("cuInit", 0)
+    cuda("cuDevicePrimaryCtxRetain", byref(context), 0)
+    cuda("cuCtxSetCurrent", context)
+    source, target, start, end = c_uint64(), c_uint64(), c_void_p(), c_void_p()
+    for address, event in ((source, start), (target, end)):
+        cuda("cuMemAlloc_v2", byref(address), c_size_t(size))
+        cuda("cuEventCreate", byref(event), 0)
+    times_ms = []
+    for _ in range(30):
+        # The first copy keeps the card busy while the rest is queued.
+        for event in (start, end):
+            cuda("cuMemcpyDtoDAsync_v2", target, source, c_size_t(size), None)
+            cuda("cuEventRecord", event, None)
+        cuda("cuEventSynchronize", end)
+        elapsed = c_float()
+        cuda("cuEventElapsedTime", byref(elapsed), start, end)
+        times_ms.append(elapsed.value)
+    for address in (source, target):
+        cuda("cuMemFree_v2", address)
+    return 2 * size / min(times_ms) * 1e3
+
+
+def do_bench_ns(ptx: Path, n: int) -> float:
+    """The median that Triton gives the kernel `twice`. It flushes the cache before each launch."""
+    import torch
+    from triton.testing import do_bench
+
+    # Allocating makes torch's context current, and its stream is the null one.
+    x, y = torch.rand(n, device="cuda") * 2 - 1, torch.empty(n, device="cuda")
+    module, kernel = c_void_p(), c_void_p()
+    cuda("cuModuleLoadData", byref(module), ptx.read_bytes())
+    cuda("cuModuleGetFunction", byref(kernel), module, b"twice")
+    values = (c_uint(n), c_uint64(x.data_ptr()), c_uint64(y.data_ptr()))
+    args = (c_void_p * 3)(*map(addressof, values))
+
+    def launch() -> None:
+        cuda("cuLaunchKernel", kernel, (n + 255) // 256, 1, 1, 256, 1, 1, 0, None, args, None)
+
+    median_ms = do_bench(launch, return_mode="median")
+    if not torch.equal(y, 2 * x):
+        raise OSError("under do_bench the kernel gave a wrong answer")
+    return float(median_ms) * 1e6
