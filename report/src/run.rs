@@ -207,6 +207,7 @@ fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> 
 
 /// What matters of a model beside its time.
 pub fn models(rows: &[TargetResult]) -> Table {
+    let has_cases = rows.windows(2).any(|pair| title(&pair[0]) != title(&pair[1]));
     let figures = ["load", "host memory", "device memory", "largest error", "cosine"]
         .map(|name| (name, Right));
     let mut table = Table::new(

@@ -28,6 +28,7 @@ pub use slice::{Monotonic, Slice, Timed, Timer};
 
 /// Where targets run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Isolation {
