@@ -19,7 +19,9 @@ def main() -> None:
         os.environ["KERNMARK_CACHE"], page = folder, Path(folder, "report.html")
         run = ["run", "examples/matmul/matmul.toml", "--axis=n=64,128,256", f"--html={page}"]
         for words in (["peak"], run):
-            subprocess.run(["target/release/kernmark", *words, "--backend=cpu-ref"], cwd=ROOT, check=True)
+            subprocess.run(
+                ["target/release/kernmark", *words, "--backend=cpu-ref"], cwd=ROOT, check=True
+            )
         browser = playwright.chromium.launch(executable_path=os.environ["KERNMARK_CHROMIUM"])
         tab = browser.new_page(viewport={"width": 1280, "height": 1000})
         tab.goto(page.as_uri())

@@ -13,7 +13,9 @@ nodes: list[onnx.NodeProto] = []
 
 def node(operation: str, name: str, inputs: list[str], **attributes: Any) -> str:
     output = f"/{name}/{operation}_output_0"
-    nodes.append(helper.make_node(operation, inputs, [output], f"/{name}/{operation}", **attributes))
+    nodes.append(
+        helper.make_node(operation, inputs, [output], f"/{name}/{operation}", **attributes)
+    )
     return output
 
 

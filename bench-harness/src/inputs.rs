@@ -72,7 +72,10 @@ impl Fill {
                 let value = mean + deviation * random.sample::<f64, _>(rand_distr::StandardNormal);
                 element.encode(if element.is_float() { value } else { value.round() })
             }),
-            Self::Constant(value) => Tensor::from_bits(element, shape, || element.encode(value)),
+            Self::Constant(value) => {
+                let bits = element.encode(value);
+                Tensor::from_bits(element, shape, || bits)
+            }
             Self::Poison => {
                 let bits = poison(buffer, check);
                 Tensor::from_bits(element, shape, || bits)

@@ -47,7 +47,9 @@ def core_seconds(folder: Path) -> float:
 def main() -> None:
     build = "cargo build -q --release --locked --workspace --all-targets --message-format=json"
     built = map(json.loads, output(*build.split()).splitlines())
-    programs = {each["target"]["name"]: each["executable"] for each in built if each.get("executable")}
+    programs = {
+        each["target"]["name"]: each["executable"] for each in built if each.get("executable")
+    }
     with tempfile.TemporaryDirectory() as folder:
         ratios = [ratio(programs["criterion"], folder) for _ in range(ROUNDS)]
         spread = f"{median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"

@@ -71,7 +71,9 @@ def main() -> None:
                 turns.append([bare_ns / 1e6, *(row["time"]["median_ns"] / bare_ns for row in own)])
             bare, *ratios = zip(*turns, strict=True)
             cells = [f"{median(each):.3f} ({min(each):.2f} to {max(each):.2f})" for each in ratios]
-            print(f"| {name} | {threads} | {median(bare):.1f} ms | {' | '.join(cells)} |", flush=True)
+            print(
+                f"| {name} | {threads} | {median(bare):.1f} ms | {' | '.join(cells)} |", flush=True
+            )
 
     print("\n| Model | Layers | Their sum | Unprofiled | Gap |\n|---|---|---|---|---|")
     for name, model in models.items():

@@ -20,7 +20,11 @@ WIDTH = "avx512" if "avx512f" in Path("/proc/cpuinfo").read_text() else "avx"
 # For each ceiling: likwid's kernels, their working set, and the line that has their rate. Both
 # tools count the bytes that a kernel reads and writes, and not the lines that a write first fetches.
 PEERS = {
-    "Memory": ([f"{name}_{WIDTH}" for name in ("load", "update", "copy", "copy_mem")], "1GB", "MByte"),
+    "Memory": (
+        [f"{name}_{WIDTH}" for name in ("load", "update", "copy", "copy_mem")],
+        "1GB",
+        "MByte",
+    ),
     "f32": ([f"peakflops_sp_{WIDTH}_fma"], "16kB", "MFlops"),
     "f64": ([f"peakflops_{WIDTH}_fma"], "16kB", "MFlops"),
 }
@@ -64,7 +68,9 @@ def main() -> None:
         shares.append([row["ceiling"]["share"] for row in run["results"]])
     print(f"\nThe whole command: {median(seconds):.1f} s (most {max(seconds):.1f})")
     for name, own in zip(("vectorised", "threaded"), zip(*shares, strict=True), strict=True):
-        print(f"matmul, {name}: {median(own):.0%} of its ceiling ({min(own):.0%} to {max(own):.0%})")
+        print(
+            f"matmul, {name}: {median(own):.0%} of its ceiling ({min(own):.0%} to {max(own):.0%})"
+        )
 
 
 if __name__ == "__main__":

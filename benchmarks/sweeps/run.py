@@ -56,7 +56,9 @@ def shards(count: int) -> list[str]:
             pair["baseline"], pair["candidate"] = moved[pair["baseline"]], moved[pair["candidate"]]
         for part in run["sweep"]["parts"]:
             part["shard"] = shard + 1
-            part["cases"] = {f"k[n={place + shard}]": place + shard for place in part["cases"].values()}
+            part["cases"] = {
+                f"k[n={place + shard}]": place + shard for place in part["cases"].values()
+            }
         Path(f"{shard}.json").write_text(json.dumps(run))
     return [f"{shard}.json" for shard in range(count)]
 
@@ -75,7 +77,9 @@ def main() -> None:
     bare = min(measure(KERNMARK, "--version")[0] for _ in range(20))
     for targets in (1000, 10_000):
         seconds, megabytes = measure(KERNMARK, "run", manifest(targets), *ONCE, "--json=run.json")
-        each = f"{seconds / targets * 1e3:.1f} ms each, or {seconds / targets / bare:.1f} bare starts"
+        each = (
+            f"{seconds / targets * 1e3:.1f} ms each, or {seconds / targets / bare:.1f} bare starts"
+        )
         print(f"| {targets:,} targets | {seconds:.1f} s, {megabytes:.0f} MB; {each} |", flush=True)
 
     files = shards(100)

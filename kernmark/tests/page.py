@@ -28,7 +28,7 @@ with sync_playwright() as playwright:
     if len(sys.argv) > 2:
         rows = section.locator("table").first.locator("tbody tr")
         for order in ("ascending", "descending"):
-            section.get_by_role("button", name="time", exact=True).click()
+            section.get_by_text("time", exact=True).first.click()
             seen[order] = rows.evaluate_all(CELLS)
         section.get_by_role("searchbox").first.fill(sys.argv[2])
         seen["filtered"] = rows.evaluate_all(CELLS)

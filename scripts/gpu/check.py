@@ -49,7 +49,9 @@ class Card:
 
     def timed(self, *words: object) -> list[Any]:
         rows = self.rows(*words)
-        faults = [f"{row['id']}: {row['reason']}" for row in rows if row["verification"] != "passed"]
+        faults = [
+            f"{row['id']}: {row['reason']}" for row in rows if row["verification"] != "passed"
+        ]
         require(bool(rows) and not faults, "; ".join(faults) or "nothing ran")
         require(all(row["time"] for row in rows), str([row["reason"] for row in rows]))
         return rows
@@ -128,7 +130,9 @@ CHECKS: list[tuple[Callable[[Card], str], tuple[str, ...]]] = [
 def main() -> int:
     names = [check.__name__ for check, _ in CHECKS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kernmark", type=Path, default=HERE.parents[1] / "target/release/kernmark")
+    parser.add_argument(
+        "--kernmark", type=Path, default=HERE.parents[1] / "target/release/kernmark"
+    )
     parser.add_argument("--only", default=",".join(names), help="by default %(default)s")
     args = parser.parse_args()
     if not args.kernmark.is_file() or not set(args.only.split(",")) <= set(names):

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use kernmark_core::{Span, SpanKind};
-use tract_onnx::tract_core::internal::{Cost, TypedModel, TypedNode};
+use tract_onnx::tract_core::internal::{Cost, TDim, TypedModel, TypedNode};
+use tract_onnx::tract_core::ops::matmul::optimized::{MatMulOperand, OptMatMul, ProtoFusedSpec};
 
 #[derive(Default)]
 pub struct Recording {
@@ -67,9 +68,23 @@ fn work(model: &TypedModel, node: &TypedNode) -> Option<(u64, u64)> {
         .iter()
         .filter(|(cost, _)| matches!(cost, Cost::FMA(_)))
         .map(|(_, count)| count.to_i64().ok());
-    let bytes = inputs.iter().chain(&outputs).map(|fact| fact.mem_size().to_i64().ok());
+    let sizes = inputs.iter().chain(&outputs).map(|fact| fact.mem_size());
+    let bytes = sizes.chain(packed_weights(node)).map(|size| size.to_i64().ok());
     let (products, bytes) = (products.sum::<Option<i64>>()?, bytes.sum::<Option<i64>>()?);
     (products > 0).then_some((2 * products as u64, bytes as u64))
+}
+
+/// The sizes of the weights that a product holds itself, which are not among its inputs.
+fn packed_weights(node: &TypedNode) -> impl Iterator<Item = TDim> {
+    let steps = node.op_as::<OptMatMul>().into_iter().flat_map(|product| &product.micro_ops);
+    let operands = steps.flat_map(|step| match step {
+        ProtoFusedSpec::AddMatMul { a, b, .. } => vec![a, b],
+        _ => Vec::new(),
+    });
+    operands.flat_map(|operand| match operand {
+        MatMulOperand::Const(weights) => weights.exotic_fact().buffer_sizes(),
+        MatMulOperand::Input(_) => Default::default(),
+    })
 }
 
 /// The node that a layer is named after: tract adds suffixes to it, each after a `.` or a `#`.

@@ -1,7 +1,11 @@
 // The processor's ceilings. Each kernel shares its work among the OpenMP threads, and leaves in
-// `out` a figure that is right only if all of the work was done.
+// `out` a figure that is right only if all of the work was done. They are static, so that only the
+// one that is called is compiled.
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #ifdef _OPENMP
 #include <omp.h>
 #else
@@ -37,13 +41,30 @@ static inline void stream(words *to, words value) {
 #endif
 }
 
-// `memory` starts as ones, and each kernel gives each seed plus 1 + repeats.
+// Memory full of ones. It is not the harness's, so that each thread is the first to touch its share,
+// which then lies on its own NUMA node.
+static words *allocate(size_t count, uint32_t threads) {
+  const size_t huge = 2 << 20, bytes = (count * threads * WIDTH / huge + 1) * huge;
+  words *memory = aligned_alloc(huge, bytes);
+  if (!memory) perror("cannot allocate the memory to measure"), abort();
+#ifdef MADV_HUGEPAGE
+  madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+#pragma omp parallel num_threads(threads)
+  for (size_t i = 0; i < count; i++) memory[omp_get_thread_num() * count + i] = (words){0} + 1;
+  return memory;
+}
+
+// Each kernel gives each seed plus 1 + repeats. `before` is the repeats of the earlier calls.
 #define MEMORY(name, body, result)                                                                             \
-  void name(uint64_t bytes, uint32_t threads, uint32_t repeats, uint32_t *memory, const uint32_t *seeds, uint32_t *out) { \
+  static void name(uint64_t bytes, uint32_t threads, uint32_t repeats, const uint32_t *seeds, uint32_t *out) { \
     const size_t count = bytes / threads / WIDTH, half = count / 2;                                            \
+    static words *memory;                                                                                      \
+    static uint32_t before;                                                                                    \
+    if (!memory) memory = allocate(count, threads);                                                            \
     uint32_t total = 0;                                                                                        \
     _Pragma("omp parallel num_threads(threads) reduction(+ : total)") {                                        \
-      words *own = (words *)memory + omp_get_thread_num() * count, sums[UNROLL] = {0};                         \
+      words *own = memory + omp_get_thread_num() * count, sums[UNROLL] = {0};                                  \
       for (uint32_t repeat = 1; repeat <= repeats; repeat++) {                                                 \
         body;                                                                                                  \
         FORGET();                                                                                              \
@@ -52,10 +73,11 @@ static inline void stream(words *to, words value) {
       UNROLLED for (int u = 0; u < UNROLL; u++) total += sums[u][WORDS - 1];                                   \
     }                                                                                                          \
     for (size_t i = 0; i < SEEDS; i++) {                                                                       \
-      const words *share = (words *)memory + i % threads * count;                                              \
+      const words *share = memory + i % threads * count;                                                       \
       size_t at = (i + 1) * half / SEEDS - (half >= SEEDS);                                                    \
       out[i] = seeds[i] + (result);                                                                            \
     }                                                                                                          \
+    before += repeats;                                                                                         \
   }
 
 #define EACH(end) for (size_t i = 0; i < (end); i += UNROLL) UNROLLED for (size_t u = 0; u < UNROLL; u++)
@@ -64,13 +86,13 @@ static inline void stream(words *to, words value) {
 #define SPREAD(end) (u / 2 * ((end) / STREAMS) + i + u % 2)
 
 MEMORY(load, ACROSS(count) sums[u] += own[SPREAD(count)], total - (uint32_t)(count * threads - 1) * repeats + 1)
-MEMORY(update, ACROSS(count) own[SPREAD(count)] += 1, share[(2 * at + 1) % count][0])
+MEMORY(update, ACROSS(count) own[SPREAD(count)] += 1, share[(2 * at + 1) % count][0] - before)
 MEMORY(copy, EACH(half) own[half + i + u] = own[i + u] + repeat, share[half + at % half][0])
 MEMORY(copy_past_caches, EACH(half) stream(&own[half + i + u], own[i + u] + repeat), share[half + at % half][0])
 
 // Each thread does `work` multiply-adds that add one each, and `out` says how many were done.
 #define ARITHMETIC(name, type)                                                                     \
-  void name(uint64_t work, uint32_t threads, type one, const uint32_t *seeds, uint32_t *out) {     \
+  static void name(uint64_t work, uint32_t threads, type one, const uint32_t *seeds, uint32_t *out) { \
     typedef type vector __attribute__((vector_size(WIDTH)));                                       \
     enum { LANES = WIDTH / sizeof(type) };                                                         \
     double done = 0;                                                                               \

@@ -40,11 +40,6 @@ fn base(name: &str, repeats: u64) -> Workload {
     workload.reference("plain").variant("plain", [plain])
 }
 
-fn with_memory(workload: Workload, bytes: u64) -> Workload {
-    // Two ones in each element, since filling goes by the element.
-    workload.buffer("memory", Buffer::scratch(U64, [bytes / 8]).constant(1_i64 << 32 | 1))
-}
-
 /// Each level of data cache: its name, its size, and how many processors share it.
 fn caches() -> Vec<(String, u64, usize)> {
     let level = |index| {
@@ -78,15 +73,10 @@ pub fn processor(threads: usize) -> Vec<Probe> {
         let add = |workload: Workload, entry: &&str| {
             workload.variant(
                 entry,
-                [step(entry, bytes)
-                    .scalar(U32, repeats)
-                    .buffer("memory")
-                    .buffer("seeds")
-                    .buffer("out")],
+                [step(entry, bytes).scalar(U32, repeats).buffer("seeds").buffer("out")],
             )
         };
-        let workload = with_memory(base(&format!("{name} on {threads}"), repeats), bytes)
-            .bytes(bytes * repeats);
+        let workload = base(&format!("{name} on {threads}"), repeats).bytes(bytes * repeats);
         Probe { workload: entries.iter().fold(workload, add), measures, threads: Some(threads) }
     };
     let (mut probes, mut below) = (Vec::new(), 0);
@@ -146,14 +136,17 @@ pub fn card(device: &Device, language: &str) -> Vec<Probe> {
         .buffer("memory")
         .buffer("seeds")
         .buffer("out");
-    let workload = with_memory(base("memory", 1), bytes).bytes(bytes).variant("copy", [copy]);
+    // Two ones in each element, since filling goes by the element.
+    let memory = Buffer::scratch(U64, [bytes / 8]).constant(1_i64 << 32 | 1);
+    let workload = base("memory", 1).buffer("memory", memory).bytes(bytes).variant("copy", [copy]);
     let mut probes = vec![Probe { workload, measures: Measures::Memory, threads: None }];
     for (element, in_cpp) in [(F32, "float"), (F64, "double")] {
         if device.elements.as_ref().is_some_and(|all| !all.contains(&element)) {
             continue;
         }
         let (groups, rounds) = (32 * units, if units > 2 { 8192_u64 } else { 512 });
-        let wgsl = format!("alias Real = {element};\n{}", include_str!("arithmetic.wgsl"));
+        let enable = if element == F64 { "enable wgpu_f64;" } else { "" };
+        let wgsl = format!("{enable} alias Real = {element};\n{}", include_str!("arithmetic.wgsl"));
         let (entry, one) = if language == "wgsl" {
             ("arithmetic".into(), F32)
         } else {

@@ -176,6 +176,10 @@ impl Runner for Running {
         Err(Error::invalid("no buffers"))
     }
 
+    fn arm(&mut self, _: Batch) -> Result<()> {
+        Ok(())
+    }
+
     fn run(&mut self, batch: Batch) -> Result<()> {
         if batch.iterations == 0 {
             return Ok(());

@@ -41,7 +41,7 @@ fn real_files_fit_the_schemas_and_mistaken_ones_do_not() {
     let examples = ["attention", "matmul", "reduction", "softmax", "stencil"]
         .map(|name| format!("examples/{name}/{name}.toml"));
     assert!(fits(&format!("manifest.schema saxpy.toml faults.toml {}", examples.join(" "))));
-    folder.edit("saxpy.toml", "typo.toml", "role", "rule");
+    folder.edit("saxpy.toml", "typo.toml", "role =", "rule =");
     assert!(!fits("manifest.schema typo.toml"));
 
     folder.kernmark("run saxpy.toml examples/model/encoder.onnx --axis n=64 --profile --time 10ms --json run.json");

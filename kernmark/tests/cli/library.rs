@@ -116,7 +116,7 @@ fn mistakes_in_a_workload_are_errors_that_name_them() {
     for (workload, parts) in [
         (buffers(), ["scale", "no variant"]),
         (scaling().closure("wide", ["x", "y"], |_: &[f64], _: &mut [f32]| ()), ["`x`", "f64"]),
-        (scaling().closure("lost", ["z"], |_: &[f32]| ()), ["lost", "z"]),
+        (scaling().closure("lost", ["z"], |_: &[f32]| ()), ["no buffer", "`z`"]),
         (scaling().closure("plain", [], || ()), ["plain", "twice"]),
         (scaling().buffer("x", Buffer::scratch(I32, [1]).constant(0)), ["`x`", "twice"]),
         (scaling().buffer("z", Buffer::inout(F32, ["m"]).uniform(0, 1)), ["`m`", "axis"]),

@@ -52,11 +52,11 @@ fn a_result_is_held_to_the_cached_ceiling_that_bounds_it() {
     let model = folder
         .json(&format!("run encoder.onnx --backend cpu-ref --threads 1 --profile {QUICK}"), 0);
     let layers = rows(&model)[0]["layers"].as_array().unwrap();
-    assert!(
-        layers
-            .iter()
-            .any(|layer| layer["flops"].is_number() && layer["ceiling"]["share"].is_number())
-    );
+    // 128 tokens by a square matrix of 48.
+    let query = layers.iter().find(|layer| layer["name"] == "query").unwrap();
+    assert_eq!(query["flops"], 2.0 * 128.0 * 48.0 * 48.0);
+    assert!(query["bytes"].as_f64() >= Some(4.0 * (2.0 * 128.0 + 48.0) * 48.0), "{query}");
+    assert!(query["ceiling"]["share"].is_number());
 }
 
 #[test]

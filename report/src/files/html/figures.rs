@@ -205,7 +205,11 @@ pub fn rooflines(answer: &Answer<'_>) -> Markup {
         for (flops, bytes, per_second, ceiling) in rates.into_iter().chain(layers) {
             if let (Some(flops), Some(bytes), Some(ceiling)) = (flops, bytes, ceiling) {
                 let threads = row.threads.map(|threads| format!(" ×{threads}")).unwrap_or_default();
-                let name = format!("{} {}", row.workload, row.variant);
+                let name = if row.model.is_some() {
+                    row.variant.clone()
+                } else {
+                    format!("{} {}", row.workload, row.variant)
+                };
                 charts
                     .entry(format!("{}: {}{threads}", backend(row), row.device))
                     .or_default()
