@@ -130,8 +130,8 @@ impl Runner for Inference {
         let shape: Vec<_> = tensor.shape().iter().map(|extent| *extent as usize).collect();
         let bytes = match shape.iter().product::<usize>() * buffer.element.size() {
             0 => Vec::new(),
-            // SAFETY: a plain run gives its tensors in the host's memory, and this one has that type and shape.
             size => {
+                // SAFETY: a plain run gives its tensors in the host's memory, and this one has that type and shape.
                 unsafe { std::slice::from_raw_parts(tensor.data_ptr().cast::<u8>(), size) }.to_vec()
             }
         };

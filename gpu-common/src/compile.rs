@@ -217,10 +217,10 @@ fn flags(step: &Step) -> Vec<String> {
 ///
 /// The pointer must be null, or point to text that ends in a zero.
 pub unsafe fn text_at(text: *const c_char) -> String {
-    // SAFETY: the caller vouches for a pointer that is not null.
     if text.is_null() {
         String::new()
     } else {
+        // SAFETY: the caller vouches for a pointer that is not null.
         unsafe { CStr::from_ptr(text) }.to_string_lossy().into()
     }
 }

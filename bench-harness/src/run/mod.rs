@@ -27,6 +27,9 @@ use crate::{BackendDevices, Environment, Options, Part, Results, Sweep, Sweeping
 /// A plan with more targets keeps only some of their samples, so that its memory stays small.
 const MOST_UNTHINNED: usize = 500;
 
+/// A contest with its case's place in the plan, which is the same on every machine.
+type Placed = (usize, Contest);
+
 /// How far a run has come.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -182,8 +185,7 @@ impl Harness {
         preflight::check_names(workloads, options, &self.registry)
     }
 
-    /// The contests that have a target, each with its case's place in the plan, which is the same
-    /// on every machine. Also the old versions of `--against`.
+    /// The contests that have a target, and the old versions of `--against`.
     fn plan(
         &self,
         workloads: &[Workload],
@@ -191,7 +193,7 @@ impl Harness {
         host: &Host,
         planner: &mut Planner<'_>,
         environment: &mut Environment,
-    ) -> Result<(Vec<(usize, Contest)>, Vec<Workload>)> {
+    ) -> Result<(Vec<Placed>, Vec<Workload>)> {
         for backend in &options.backends {
             planner.devices(backend)?;
         }

@@ -399,3 +399,17 @@ fn a_profile_has_every_call_and_the_vendors_timeline_has_the_log() {
         assert_has(&folder.read(backend), "mark info: loaded `saxpy` on Stand-in 0");
     }
 }
+
+#[test]
+fn the_kernels_of_peak_verify_on_the_stand_in_and_the_real_compilers_take_them() {
+    let found = standin::folder().json("peak --backend cuda", 0);
+    assert!(found["peaks"][0]["flops_per_second"]["f64"].as_f64() > Some(0.0), "{found}");
+    let Some(folder) = real() else { return };
+    let code = include_str!("../../../bench-harness/src/peak/kernels.cu");
+    let caller = "template __global__ void arithmetic(unsigned, double, const unsigned *, unsigned *);\nK {}";
+    add(&folder, "peak", "k", &format!("{code}\n{caller}"), "");
+    assert_eq!(
+        column(&folder.json("check own.toml --variant peak", 0)["checks"], "arch"),
+        "sm_90 gfx942"
+    );
+}

@@ -155,6 +155,30 @@ fn a_verdict_within_one_process_says_so() {
     assert!(warnings.into_iter().any(|warning| warning.code == "in-process"));
 }
 
+#[test]
+fn stored_runs_and_traces_are_plain_values() {
+    use kernmark::trace::{Filter, Summary, Trace};
+    let run = Results::load("tests/schema-1/kernels.json").unwrap();
+    assert_eq!(run.comparisons[0].verdict, kernmark::Verdict::Slower);
+    let again = kernmark::compare(&run, &run, 0.01);
+    assert!(again.comparisons.len() == 2 && again.comparisons.iter().all(|c| c.ratio == 1.0));
+    let model = Results::load("tests/schema-1/model.json").unwrap();
+    assert_eq!(model.aligned[0].targets.len(), 2);
+    assert!(
+        model.results.iter().any(|row| row.accuracy.as_ref().is_some_and(|a| a.max_error < 1e-3))
+    );
+    let sweep = Results::load("tests/schema-1/sweep.json").unwrap();
+    assert_eq!((sweep.sweep.parts.len(), &sweep.sweep.best[0].case), (2, &sweep.results[0].case()));
+
+    let folder = Folder::new();
+    folder.write("k.csv", "Kernel_Name,Queue_Id,Start_Timestamp,End_Timestamp\nscale,3,100,350\n");
+    assert_eq!(Trace::read([folder.path("k.csv")]).unwrap().spans[0].end_ns(), Some(350));
+    assert_eq!(
+        Summary::read([folder.path("k.csv")], &Filter::default()).unwrap().groups[0].total_ns,
+        250
+    );
+}
+
 /// Whether all that `old` holds is in `new`.
 fn is_within(old: &Value, new: &Value) -> bool {
     match (old, new) {
