@@ -94,10 +94,14 @@ impl OutputFile {
 
     /// As [`OutputFile::write`], for a JSON document.
     pub fn write_json(&self, document: &impl Serialize) -> Result<()> {
-        self.write(|out| {
-            serde_json::to_writer(&mut *out, document)
-                .map_err(io::Error::from)
-                .and_then(|()| writeln!(out))
-        })
+        self.write(|out| write_json(out, document))
     }
+}
+
+/// A document and a line's end.
+pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
+    // A buffer of a known type, so that the many small writes are inlined.
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    serde_json::to_writer(&mut out, document)?;
+    writeln!(out).and_then(|()| out.flush())
 }

@@ -43,7 +43,7 @@ mod workload;
 pub use compare::{Comparisons, compare};
 pub use engines::*;
 pub use environment::{BackendDevices, Environment};
-pub use files::OutputFile;
+pub use files::{OutputFile, write_json};
 pub use judge::gate;
 pub use options::*;
 pub use peak::*;

@@ -20,7 +20,13 @@ impl Results {
 
     /// Writes a result file, which is either whole or left as it was.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        OutputFile::new(path.as_ref())?.write_json(self)
+        OutputFile::new(path.as_ref())?.write(|out| self.write_to(out))
+    }
+
+    /// Not generic, so that it is compiled with this crate's optimisation and not its caller's.
+    #[doc(hidden)]
+    pub fn write_to(&self, out: &mut dyn std::io::Write) -> std::io::Result<()> {
+        crate::write_json(out, self)
     }
 
     fn parse(text: &str) -> Result<Self> {

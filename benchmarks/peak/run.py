@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Puts `kernmark peak` beside likwid-bench, and the matrix multiply example beside the ceiling.
 
-It needs Debian's likwid and a release build, and prints the Markdown tables of docs/benchmarks.md.
+It needs Debian's likwid, NumPy and a release build, and prints the tables of docs/benchmarks.md.
 """
 
+import ctypes
 import json
 import os
 import re
@@ -41,6 +42,31 @@ def likwid(kernel: str, size: str, unit: str, threads: int) -> float:
     return 1e6 * float(re.findall(rf"{unit}/s:\s+(\S+)", text)[0])
 
 
+def over_blas() -> float:
+    """The speed of the example's `vectorised` over NumPy's BLAS, in turns, on one thread."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    import numpy as np
+
+    library, source = Path(os.environ["KERNMARK_CACHE"], "k.so"), ROOT / "examples/matmul/matmul.c"
+    subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", library], check=True)
+    kernel = ctypes.CDLL(str(library)).vectorised
+    values = np.random.default_rng(1).random((3 << 20) + 16, np.float32)
+    aligned = values[-values.ctypes.data % 64 // 4 :][: 3 << 20]
+    a, b, c = aligned.reshape(3, 1024, 1024)
+    ratios = []
+    for _ in range(200):
+        start = time.perf_counter()
+        kernel(1024, *(ctypes.c_void_p(each.ctypes.data) for each in (a, b, c)))
+        between = time.perf_counter()
+        np.matmul(a, b, out=c)
+        ratios.append((time.perf_counter() - between) / (between - start))
+    return median(ratios)
+
+
+def spread(shares: tuple[float, ...]) -> str:
+    return f"{median(shares):.0%} ({min(shares):.0%} to {max(shares):.0%})"
+
+
 def main() -> None:
     print("| Ceiling | Threads | kernmark | likwid-bench | Ratio |\n|---|---|---|---|---|")
     for threads in (1, 2):
@@ -58,19 +84,22 @@ def main() -> None:
             ratio = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
             print(f"| {name} | {threads} | {' | '.join(rates)} | {ratio} |", flush=True)
 
-    seconds, shares = [], []
+    seconds = []
+    shares: dict[str, list[tuple[float, float]]] = {"vectorised": [], "threaded": []}
     for _ in range(ROUNDS):
         start = time.monotonic()
         kernmark("peak")
         seconds.append(time.monotonic() - start)
-        manifest = str(ROOT / "examples/matmul/matmul.toml")
-        run = kernmark("run", manifest, "--axis=n=1024", "--variant=vectorised,threaded")
-        shares.append([row["ceiling"]["share"] for row in run["results"]])
+        for variant, own in shares.items():
+            manifest = str(ROOT / "examples/matmul/matmul.toml")
+            row = kernmark("run", manifest, "--axis=n=1024", f"--variant={variant}")["results"][0]
+            share, times = row["ceiling"]["share"], row["time"]
+            own.append((share, share * times["median_ns"] / times["min_ns"]))
     print(f"\nThe whole command: {median(seconds):.1f} s (most {max(seconds):.1f})")
-    for name, own in zip(("vectorised", "threaded"), zip(*shares, strict=True), strict=True):
-        print(
-            f"matmul, {name}: {median(own):.0%} of its ceiling ({min(own):.0%} to {max(own):.0%})"
-        )
+    print("\n| Variant | Its median | Its best iteration |\n|---|---|---|")
+    for variant, own in shares.items():
+        print(f"| `{variant}` | {' | '.join(map(spread, zip(*own, strict=True)))} |")
+    print(f"\n`vectorised` has {over_blas():.2f} times the speed of NumPy's BLAS")
 
 
 if __name__ == "__main__":

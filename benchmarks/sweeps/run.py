@@ -63,6 +63,15 @@ def shards(count: int) -> list[str]:
     return [f"{shard}.json" for shard in range(count)]
 
 
+def whole_results() -> None:
+    """Writes 1,000 results with all their samples: ten copies of a run, under ten names."""
+    measure(KERNMARK, "run", manifest(100), "--time=20ms", "--warmup=2ms", "--json=run.json")
+    text = Path("run.json").read_text()
+    copies = [json.loads(text.replace('"k[', f'"k{n}[').replace('"k"', f'"k{n}"')) for n in range(10)]
+    lists = {key: [each for copy in copies for each in copy[key]] for key in ("results", "comparisons")}
+    Path("run.json").write_text(json.dumps(copies[0] | lists))
+
+
 def opening_seconds(page: Path) -> float:
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=os.environ["KERNMARK_CHROMIUM"]).new_page()
@@ -90,7 +99,7 @@ def main() -> None:
     share = f"{seconds / (time.monotonic() - start):.1f} times Python's reading and writing them"
     print(f"| Merging 100 shards of 1,000 | {seconds:.1f} s, {megabytes:.0f} MB; {share} |")
 
-    measure(KERNMARK, "run", manifest(1000), "--time=5ms", "--warmup=1ms", "--json=run.json")
+    whole_results()
     seconds, _ = measure(KERNMARK, "report", "run.json", "--html=run.html")
     page = Path("run.html")
     size = f"{page.stat().st_size / 1e6:.1f} MB, opened in {opening_seconds(page):.1f} s"

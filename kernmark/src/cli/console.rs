@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use kernmark_bench_harness::OutputFile;
+use kernmark_bench_harness::{OutputFile, Results, write_json};
 use kernmark_core::text::{printable, printable_lines};
 use kernmark_core::{Error, ErrorKind, Level, Logger, Result, StreamLogger, log};
 use kernmark_trace::Format;
@@ -125,8 +125,21 @@ impl Console {
     /// Gives a command's result: the document where `--json` says, and the text to the reader. Each
     /// is tried even if the other fails.
     pub fn emit(&self, document: &impl Serialize, text: impl Display) -> Result<()> {
+        self.emit_with(&|out| write_json(out, document), text)
+    }
+
+    /// As [`Self::emit`], for results, which can be large.
+    pub fn emit_results(&self, results: &Results, text: impl Display) -> Result<()> {
+        self.emit_with(&|out| results.write_to(out), text)
+    }
+
+    fn emit_with(
+        &self,
+        json: &dyn Fn(&mut dyn Write) -> io::Result<()>,
+        text: impl Display,
+    ) -> Result<()> {
         self.bar.finish_and_clear();
-        let saved = self.json_file.as_ref().map_or(Ok(()), |file| file.write_json(document));
+        let saved = self.json_file.as_ref().map_or(Ok(()), |file| file.write(json));
         let is_piped = self.args.json.is_some() && self.json_file.is_none();
         if (is_piped || self.stdout_is_taken.get()) && self.args.log_level != Level::None {
             let _ = write!(BufWriter::new(io::stderr()), "{text}");
@@ -134,11 +147,7 @@ impl Console {
         let shown = if self.stdout_is_taken.get() {
             Ok(())
         } else if is_piped {
-            to_stdout(|out| {
-                serde_json::to_writer(&mut *out, document)
-                    .map_err(io::Error::from)
-                    .and(writeln!(out))
-            })
+            to_stdout(json)
         } else {
             to_stdout(|out| write!(out, "{text}"))
         };

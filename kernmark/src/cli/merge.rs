@@ -27,7 +27,7 @@ pub fn merge(args: &Args, console: &Console) -> Result<Exit> {
     let outputs = args.formats.open(&args.paths, console)?;
     let results = load(&args.paths)?;
     console
-        .emit(&results, kernmark_report::results(&results, 15))
+        .emit_results(&results, kernmark_report::results(&results, 15))
         .and(outputs.write(&[("", &results)]))?;
     match kernmark_report::sweep::gaps(&results) {
         Some(gaps) => Err(Error::new(ErrorKind::Unavailable, gaps)),

@@ -171,7 +171,7 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
         shown.try_for_each(|row| write!(out, "{}", kernmark_report::iterations(row)))?;
         write!(out, "{}", kernmark_report::results(&results, args.layers.unwrap_or(15)))
     });
-    let emitted = console.emit(&results, text);
+    let emitted = console.emit_results(&results, text);
     file.into_iter().filter(|_| emitted.is_ok()).for_each(remove_journal);
     if args.cluster.slurm.is_some() && emitted.is_ok() && failure.is_none() {
         file.into_iter().for_each(slurm::remove_shards);
