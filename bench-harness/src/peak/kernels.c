@@ -1,6 +1,8 @@
 // The processor's ceilings. Each kernel shares its work among the OpenMP threads, and leaves in
 // `out` a figure that is right only if all of the work was done. They are static, so that only the
 // one that is called is compiled.
+#define _GNU_SOURCE
+#include <sched.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -41,6 +43,25 @@ static inline void stream(words *to, words value) {
 #endif
 }
 
+// Where there is a thread for each processor, pins them: the scheduler may leave two on one for longer
+// than the whole measurement. Fewer are left to it, since it knows which processors share a core.
+static void spread(uint32_t threads) {
+#ifdef __linux__
+  static int is_done;
+  cpu_set_t allowed;
+  if (threads < 2 || is_done++ || sched_getaffinity(0, sizeof allowed, &allowed)) return;
+  if (threads != (uint32_t)CPU_COUNT(&allowed)) return;
+#pragma omp parallel num_threads(threads)
+  for (int cpu = 0, place = 0; cpu < CPU_SETSIZE; cpu++)
+    if (CPU_ISSET(cpu, &allowed) && place++ == omp_get_thread_num()) {
+      cpu_set_t own;
+      CPU_ZERO(&own);
+      CPU_SET(cpu, &own);
+      sched_setaffinity(0, sizeof own, &own);
+    }
+#endif
+}
+
 // Memory full of ones. It is not the harness's, so that each thread is the first to touch its share,
 // which then lies on its own NUMA node.
 static words *allocate(size_t count, uint32_t threads) {
@@ -61,6 +82,7 @@ static words *allocate(size_t count, uint32_t threads) {
     const size_t count = bytes / threads / WIDTH, half = count / 2;                                            \
     static words *memory;                                                                                      \
     static uint32_t before;                                                                                    \
+    spread(threads);                                                                                           \
     if (!memory) memory = allocate(count, threads);                                                            \
     uint32_t total = 0;                                                                                        \
     _Pragma("omp parallel num_threads(threads) reduction(+ : total)") {                                        \
@@ -95,6 +117,7 @@ MEMORY(copy_past_caches, EACH(half) stream(&own[half + i + u], own[i + u] + repe
   static void name(uint64_t work, uint32_t threads, type one, const uint32_t *seeds, uint32_t *out) { \
     typedef type vector __attribute__((vector_size(WIDTH)));                                       \
     enum { LANES = WIDTH / sizeof(type) };                                                         \
+    spread(threads);                                                                               \
     double done = 0;                                                                               \
     _Pragma("omp parallel num_threads(threads) reduction(+ : done)") {                             \
       vector sums[SUMS], kept[SUMS], ones = (vector){0} + one;                                     \

@@ -74,3 +74,9 @@ fn a_card_is_measured_by_verified_kernels_and_a_missing_one_is_named() {
     assert_eq!(said.status, Some(1));
     assert_has(&said.err, "no device fits");
 }
+
+#[test]
+fn the_threaded_kernels_verify() {
+    let peak = &Folder::new().json("peak --backend cpu-ref --threads 2", 0)["peaks"][0];
+    assert!(peak["threads"] == 2 && peak["bytes_per_second"].as_f64() > Some(0.0), "{peak}");
+}
