@@ -48,7 +48,9 @@ def over_blas() -> float:
     import numpy as np
 
     library, source = Path(os.environ["KERNMARK_CACHE"], "k.so"), ROOT / "examples/matmul/matmul.c"
-    subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", library], check=True)
+    subprocess.run(
+        ["cc", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", library], check=True
+    )
     kernel = ctypes.CDLL(str(library)).vectorised
     values = np.random.default_rng(1).random((3 << 20) + 16, np.float32)
     aligned = values[-values.ctypes.data % 64 // 4 :][: 3 << 20]

@@ -67,8 +67,12 @@ def whole_results() -> None:
     """Writes 1,000 results with all their samples: ten copies of a run, under ten names."""
     measure(KERNMARK, "run", manifest(100), "--time=20ms", "--warmup=2ms", "--json=run.json")
     text = Path("run.json").read_text()
-    copies = [json.loads(text.replace('"k[', f'"k{n}[').replace('"k"', f'"k{n}"')) for n in range(10)]
-    lists = {key: [each for copy in copies for each in copy[key]] for key in ("results", "comparisons")}
+    copies = [
+        json.loads(text.replace('"k[', f'"k{n}[').replace('"k"', f'"k{n}"')) for n in range(10)
+    ]
+    lists = {
+        key: [each for copy in copies for each in copy[key]] for key in ("results", "comparisons")
+    }
     Path("run.json").write_text(json.dumps(copies[0] | lists))
 
 
