@@ -1,6 +1,6 @@
 //! NVRTC. It makes a cubin, since an older driver cannot load a newer compiler's PTX.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_int};
 use std::path::PathBuf;
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
@@ -16,7 +16,8 @@ macro_rules! nvrtc {
             // SAFETY: cudarc's declaration gives the types. Each pointer is to a live value, of the
             // size that NVRTC has asked for, and the program has not been destroyed.
             let status = unsafe { raw_call!(library, std::convert::identity::<unsafe fn($(inferred!($arg)),*) -> _>(sys::$name), $name($($arg),*)) }?;
-            check(library, stringify!($name), status)
+            // SAFETY: it is the function that names this library's statuses.
+            unsafe { library.check_compiler("nvrtcGetErrorString", stringify!($name), status) }
         })
     };
 }
@@ -33,20 +34,6 @@ fn library() -> Result<&'static Library> {
         builtins.map(|path| Library::open(&path)).transpose().map(|_| found)
     });
     LIBRARY.as_ref().map_err(Error::clone)
-}
-
-fn check(library: &Library, call: &str, status: c_int) -> Result<()> {
-    if status == 0 {
-        return Ok(());
-    }
-    // SAFETY: it has this type, takes any status, and gives a static C string.
-    let name = unsafe {
-        text_at(library
-            .function::<unsafe extern "C" fn(c_int) -> *const c_char>("nvrtcGetErrorString")?(
-            status,
-        ))
-    };
-    Err(Error::new(ErrorKind::Compile, format!("{call} failed with {name}")))
 }
 
 /// Where the toolkit's headers are, beside its library or in the packages beside its own.

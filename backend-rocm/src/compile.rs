@@ -16,7 +16,8 @@ macro_rules! hiprtc {
             // SAFETY: cubecl-hip-sys's declaration gives the types. Each pointer is to a live value,
             // of the size that hiprtc has asked for, and the program has not been destroyed.
             let status = unsafe { raw_call!(library, std::convert::identity::<unsafe extern "C" fn($(inferred!($arg)),*) -> _>(sys::$name), $name($($arg),*)) }?;
-            check(library, stringify!($name), status)
+            // SAFETY: it is the function that names this library's statuses.
+            unsafe { library.check_compiler("hiprtcGetErrorString", stringify!($name), status) }
         })
     };
 }
@@ -31,20 +32,6 @@ fn library() -> Result<&'static Library> {
             })
     });
     LIBRARY.as_ref().map_err(Error::clone)
-}
-
-fn check(library: &Library, call: &str, status: c_int) -> Result<()> {
-    if status == 0 {
-        return Ok(());
-    }
-    // SAFETY: it has this type, takes any status, and gives a static C string.
-    let name = unsafe {
-        text_at(library
-            .function::<unsafe extern "C" fn(c_int) -> *const c_char>("hiprtcGetErrorString")?(
-            status,
-        ))
-    };
-    Err(Error::new(ErrorKind::Compile, format!("{call} failed with {name}")))
 }
 
 /// hiprtc crashes on an architecture that it does not know, so its code generator is asked first.

@@ -1,6 +1,6 @@
 //! Vendors' shared libraries, wherever users install them.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 
 use kernmark_core::host::{entries, environments, folder_in, site_packages};
@@ -85,6 +85,21 @@ impl Library {
         const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
         // SAFETY: the caller vouches for the type, which has a pointer's size.
         self.address(name).map(|address| unsafe { std::mem::transmute_copy(&address) })
+    }
+
+    /// The status of a call to NVRTC or hiprtc, as an error that names both.
+    ///
+    /// # Safety
+    ///
+    /// The function `namer` must take any `int`, and give a static C string.
+    pub unsafe fn check_compiler(&self, namer: &str, call: &str, status: c_int) -> Result<()> {
+        if status == 0 {
+            return Ok(());
+        }
+        type Namer = unsafe extern "C" fn(c_int) -> *const c_char;
+        // SAFETY: the caller vouches for its type and its result.
+        let name = unsafe { crate::text_at(self.function::<Namer>(namer)?(status)) };
+        Err(Error::new(ErrorKind::Compile, format!("{call} failed with {name}")))
     }
 
     /// The folder that it is in, also where the system's loader found it.
