@@ -1,13 +1,13 @@
 //! Runs a Rust closure.
 
 use kernmark_core::closure::{Closure, Loop, MAX_PARAMETERS, Value};
+use kernmark_core::codes::Code;
 use kernmark_core::{
     Arg, Batch, BufferId, Details, Error, Overrun, Program, Result, Runner, Tensor, Threading,
     Warning,
 };
 
-use crate::c::memory::Guarded;
-use crate::no_buffer;
+use crate::memory::{Guarded, no_buffer};
 use kernmark_core::flush::Flusher;
 
 pub struct Calls {
@@ -33,8 +33,7 @@ impl Calls {
 
 impl Runner for Calls {
     fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
-        let contents = self.memory.get_mut(buffer).map(Guarded::contents);
-        let contents = contents.filter(|contents| contents.len() == bytes.len());
+        let contents = self.host_memory(buffer).filter(|contents| contents.len() == bytes.len());
         contents.ok_or_else(|| no_buffer(buffer))?.copy_from_slice(bytes);
         Ok(())
     }
@@ -65,6 +64,10 @@ impl Runner for Calls {
         done.ok_or_else(|| Error::invalid("the arguments are not those that the closure takes"))
     }
 
+    fn host_memory(&mut self, buffer: BufferId) -> Option<&mut [u8]> {
+        self.memory.get_mut(buffer).map(Guarded::contents)
+    }
+
     fn guards(&mut self) -> Result<Vec<Overrun>> {
         Ok(self.memory.iter_mut().filter_map(Guarded::overrun).collect())
     }
@@ -83,5 +86,5 @@ impl Runner for Calls {
 /// The warning for Rust code that is timed in a debug build.
 pub fn debug_build() -> Option<Warning> {
     let message = "this is a debug build, many times slower than a real one; build with --release";
-    cfg!(debug_assertions).then(|| Warning::new("unoptimised", message))
+    cfg!(debug_assertions).then(|| Warning::new(Code::Unoptimised, message))
 }

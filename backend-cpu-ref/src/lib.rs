@@ -9,6 +9,7 @@
 
 mod c;
 mod closure;
+mod memory;
 #[cfg(feature = "onnx")]
 mod onnx;
 
@@ -70,12 +71,4 @@ impl Backend for CpuRef {
 
 fn unsupported(what: &str) -> Error {
     Error::new(ErrorKind::Unsupported, format!("cpu-ref cannot {what} this kind of program"))
-}
-
-fn no_buffer(buffer: usize) -> Error {
-    Error::invalid(format!("the program has no buffer {buffer} of that size"))
-}
-
-fn all_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use cudarc::nvrtc::sys;
 use kernmark_core::host::entries;
-use kernmark_core::{CompiledKernel, Error, ErrorKind, Result};
+use kernmark_core::{CompiledKernel, Error, Result};
 use kernmark_gpu_common::{Build, Compiler, HEADERS, Library, Unit, inferred, raw_call, text_at};
 
 macro_rules! nvrtc {
@@ -26,7 +26,7 @@ fn library() -> Result<&'static Library> {
     static LIBRARY: LazyLock<Result<Library>> = LazyLock::new(|| {
         let found = crate::find(&["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"]).map_err(|error| {
             let message = format!("no library to compile with: {error}; `pip install nvidia-cuda-nvrtc`, or set CUDA_HOME");
-            Error::new(ErrorKind::Unavailable, message)
+            Error::unavailable(message)
         })?;
         // NVRTC asks the loader for this by name, which finds it only if it is loaded or on its path.
         let builtins =

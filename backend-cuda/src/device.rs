@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int};
 
 use cudarc::driver::sys::CUdevice_attribute::*;
 use kernmark_core::text::quantity;
-use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Result};
+use kernmark_core::{Device, DeviceKind, Error, Result};
 use kernmark_gpu_common::Compiler;
 
 use crate::compile::Nvrtc;
@@ -13,18 +13,14 @@ use crate::driver::{Api, cu};
 /// The first with `cuGraphInstantiateWithFlags`.
 const OLDEST_DRIVER: c_int = 11040;
 
-fn unavailable(message: String) -> Error {
-    Error::new(ErrorKind::Unavailable, message)
-}
-
 /// As [`list`], with what is known of NVRTC.
 pub fn with_compiler() -> Result<Vec<Device>> {
     match (list(), Nvrtc.version()) {
         (Err(no_card), Err(no_compiler)) => {
-            Err(unavailable(format!("{no_card}. Also {no_compiler}")))
+            Err(Error::unavailable(format!("{no_card}. Also {no_compiler}")))
         }
         (Err(no_card), Ok(version)) => {
-            Err(unavailable(format!("{no_card}. `kernmark check` compiles with {version}")))
+            Err(Error::unavailable(format!("{no_card}. `kernmark check` compiles with {version}")))
         }
         (Ok(mut devices), version) => {
             let compiler = version.unwrap_or_else(|error| error.to_string());
@@ -37,12 +33,13 @@ pub fn with_compiler() -> Result<Vec<Device>> {
 }
 
 pub fn list() -> Result<Vec<Device>> {
-    let api = Api::load(false)
-        .map_err(|error| unavailable(format!("no driver: {error}; install NVIDIA's driver")))?;
+    let api = Api::load(false).map_err(|error| {
+        Error::unavailable(format!("no driver: {error}; install NVIDIA's driver"))
+    })?;
     let (mut version, mut count) = (0, 0);
     let explain = |error: Error| {
         let says = |names: &[&str]| names.iter().any(|name| error.to_string().contains(name));
-        unavailable(if says(&["NO_DEVICE"]) {
+        Error::unavailable(if says(&["NO_DEVICE"]) {
             format!("no device: {error}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES")
         } else if says(&["INSUFFICIENT_DRIVER", "DRIVER_MISMATCH", "COMPAT_NOT_SUPPORTED"]) {
             format!("old driver: {error}; upgrade it, or restart if you just have")
@@ -53,14 +50,14 @@ pub fn list() -> Result<Vec<Device>> {
     cu!(api, cuDriverGetVersion(&mut version)).map_err(explain)?;
     let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
     if version < OLDEST_DRIVER {
-        return Err(unavailable(format!(
+        return Err(Error::unavailable(format!(
             "old driver: it has {driver}, and 11.4 is needed; upgrade it"
         )));
     }
     cu!(api, cuInit(0)).and_then(|()| cu!(api, cuDeviceGetCount(&mut count))).map_err(explain)?;
     if count == 0 {
-        return Err(unavailable(
-            "no device: the driver sees none; check CUDA_VISIBLE_DEVICES".into(),
+        return Err(Error::unavailable(
+            "no device: the driver sees none; check CUDA_VISIBLE_DEVICES",
         ));
     }
     (0..count).map(|index| describe(&api, index, &driver)).collect()

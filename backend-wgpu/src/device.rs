@@ -42,7 +42,7 @@ pub fn list() -> Result<Vec<Device>> {
     if devices.is_empty() {
         let message = "no Vulkan, Metal or DX12 adapter; install the card's Vulkan driver and the \
                        Vulkan loader, or Mesa's lavapipe to run in software";
-        return Err(Error::new(ErrorKind::Unavailable, message));
+        return Err(Error::unavailable(message));
     }
     Ok(devices)
 }
@@ -78,9 +78,7 @@ pub struct Gpu {
 
 impl Gpu {
     pub fn open(wanted: &Device) -> Result<Self> {
-        let gone = |why: String| {
-            Error::new(ErrorKind::Unavailable, format!("cannot open {}: {why}", wanted.name))
-        };
+        let gone = |why: String| Error::unavailable(format!("cannot open {}: {why}", wanted.name));
         let adapter = (adapters().into_iter().nth(wanted.index))
             .filter(|adapter| describe((wanted.index, adapter)).name == wanted.name)
             .ok_or_else(|| gone("it is no longer listed".into()))?;

@@ -3,6 +3,7 @@
 //! There are no guard zones: WebGPU keeps every access within its binding, so a stray write lands
 //! in the buffer itself, where verification sees it, or nowhere.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{
     Batch, Body, Buffer, BufferId, Cache, Details, Device, DeviceKind, DeviceTimes, Error,
     ErrorKind, Profiler, Program, Result, Runner, Span, SpanKind, Tensor, Warning,
@@ -52,7 +53,7 @@ impl Pipeline {
         }
         if device.kind == DeviceKind::Cpu {
             let message = "this adapter runs on the CPU, so its times say nothing of a real GPU";
-            details.warnings.push(Warning::new("software-device", message));
+            details.warnings.push(Warning::new(Code::SoftwareDevice, message));
         }
         let stamps = Stamps::new(&gpu, 1);
         let described = program.buffers.clone();

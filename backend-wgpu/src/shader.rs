@@ -1,5 +1,6 @@
 //! Checks a step against what its WGSL declares. It needs no device.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{
     Arg, Buffer, BufferId, ElementType, Error, ErrorKind, Result, Scalar, Step, Warning,
 };
@@ -72,7 +73,7 @@ pub fn interface(step: &Step, buffers: &[Buffer]) -> Result<Interface> {
                 interface.constants.push((key, value.element.decode(value.bits)));
             }
             None => interface.warnings.push(Warning::new(
-                "unused-define",
+                Code::UnusedDefine,
                 format!(
                     "the define `{name}` changes nothing in {path}; declare `override {name}` there"
                 ),

@@ -1,59 +1,72 @@
 //! kernmark's harness: one loop that verifies, warms up and times every backend alike.
 //!
-//! Data moves one way:
+//! ```text
+//! workload ─► plan ─► worker ─► verify ─► warmup ─► time ─► verify ─► rows ─► results
+//!                            └► profile, in a pass of its own ───────┘
+//! ```
 //!
-//! 1. `workload` reads a manifest or a model into cases, and `plan` puts their variants on devices;
-//! 2. `measure` drives a `worker` for each target, and `verify` checks what it wrote;
-//! 3. `judge` turns samples into [`Results`], with the pure functions of `stats`.
+//! Each phase is the module of its name, and uses only those that are listed before it below.
+//! `run/case.rs` calls them in order.
 //!
 //! Programs use all this through the `kernmark` crate, which re-exports the part that is stable.
 //!
 //! ```
-//! use kernmark_bench_harness::{Options, builder::Workload};
+//! use std::sync::Arc;
 //!
-//! let nothing = Workload::new("nothing").axis("n", [1, 2]).closure("idle", [], || ());
-//! assert!(nothing.expand(&Options::default()).is_ok());
-//! assert!(Workload::new("no variant").expand(&Options::default()).is_err());
+//! use kernmark_bench_harness::{Harness, Options};
+//! use kernmark_core::{LogAdapter, Registry};
+//! use kernmark_results::{Isolation, Status};
+//! use kernmark_workload::builder::Workload;
+//!
+//! let options = Options::default();
+//! let idle = Workload::new("nothing").closure("idle", [], || ()).expand(&options.overrides())?;
+//! let no_backends = Harness::new(Registry::new(Vec::new())?, Arc::new(LogAdapter), Isolation::InProcess);
+//! assert_eq!(no_backends.run(&[idle], &options)?.results[0].status, Status::Skipped);
+//! # Ok::<(), kernmark_core::Error>(())
 //! ```
 
-mod compare;
-pub mod conformance;
-mod engines;
-mod environment;
-mod files;
-mod inputs;
-mod judge;
+// What the phases stand on.
 mod machine;
-mod measure;
 mod options;
-mod peak;
+mod progress;
+
+mod buffers;
+
+mod shared;
+
+// The phases.
+mod worker;
+
 mod plan;
-mod results;
+mod record;
+
+mod verify;
+mod warmup;
+
+mod time;
+
+mod ceilings;
+mod journal;
+mod profile;
+
+mod rows;
+
+mod tune;
+
 mod run;
-mod samples;
-mod stats;
-mod store;
-mod sweep;
+
+// Other uses of the same parts.
+mod check;
+pub mod conformance;
+#[cfg(feature = "criterion")]
+mod criterion;
+mod peak;
+mod slurm;
 #[cfg(test)]
 mod tests;
-mod verify;
-mod worker;
-mod workload;
 
-pub use compare::{Comparisons, compare};
-pub use engines::*;
-pub use environment::{BackendDevices, Environment};
-pub use files::{OutputFile, write_json};
-pub use judge::gate;
-pub use options::*;
-pub use peak::*;
-pub use plan::is_meant;
-pub use results::{
-    Clock, Comparison, Gate, Layer, Percentiles, Phase, ProfileTotals, Results, SCHEMA, Status,
-    TargetResult, Throughput, Time, Verdict, Verification, WarmupResult,
-};
-pub use run::*;
-pub use samples::{Generation, Iteration};
-pub use sweep::*;
-pub use worker::{Isolation, serve_if_worker};
-pub use workload::{Workload, builder};
+pub use options::{LaunchMode, MAX_COUNT, Options, Warmup};
+pub use progress::Progress;
+pub use run::{FinishedRun, Harness, Sweeping, WhenBusy};
+pub use slurm::Submission;
+pub use worker::serve_if_worker;

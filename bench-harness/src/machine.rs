@@ -1,29 +1,11 @@
 //! The state of this machine, as far as it bears on a measurement.
 
+use std::path::Path;
+use std::sync::LazyLock;
+
 use kernmark_core::Warning;
-
-pub struct Memory {
-    /// What this process could have at most, within its control group.
-    pub total_bytes: f64,
-    pub available_bytes: f64,
-}
-
-impl Memory {
-    /// Where the system does not tell, there is no limit.
-    pub fn now() -> Self {
-        let ram = sysinfo::MemoryRefreshKind::nothing().with_ram();
-        let system =
-            sysinfo::System::new_with_specifics(sysinfo::RefreshKind::nothing().with_memory(ram));
-        let Some(system) = system.ok().filter(|system| system.total_memory() > 0) else {
-            return Self { total_bytes: f64::INFINITY, available_bytes: f64::INFINITY };
-        };
-        let limit = system.cgroup_limits().map_or(u64::MAX, |group| group.total_memory);
-        Self {
-            total_bytes: system.total_memory().min(limit) as f64,
-            available_bytes: system.available_memory().min(limit) as f64,
-        }
-    }
-}
+use kernmark_core::codes::Code;
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 /// The share of all cores that other programs may take before the machine counts as busy.
 const BUSY_SHARE: f64 = 0.2;
@@ -65,7 +47,7 @@ impl Load {
                  hold better; stop them and run again",
                 100.0 * share
             );
-            Warning::new("busy-machine", message)
+            Warning::new(Code::BusyMachine, message)
         })
     }
 }
@@ -82,7 +64,7 @@ pub fn scaling_warning(governor: Option<&str>) -> Option<Warning> {
          `cpupower frequency-set -g performance`",
         governor.filter(|name| !matches!(*name, "performance" | "userspace"))?
     );
-    Some(Warning::new("frequency-scaling", message))
+    Some(Warning::new(Code::FrequencyScaling, message))
 }
 
 /// The core that this thread is on. The scheduler keeps it on one that others leave free.
@@ -93,16 +75,59 @@ pub fn current_core() -> Option<usize> {
     None
 }
 
+/// The cores that this process could use before it was pinned.
+#[cfg(target_os = "linux")]
+static UNPINNED: LazyLock<Option<rustix::thread::CpuSet>> =
+    LazyLock::new(|| rustix::thread::sched_getaffinity(None).ok());
+
+/// How many those are, within its control group's share.
+pub fn unpinned_cores() -> usize {
+    static CORES: LazyLock<usize> = LazyLock::new(kernmark_core::host::cores);
+    *CORES
+}
+
 /// Keeps this thread on one core. Where the system refuses, it only runs a little noisier.
 pub fn pin_to(core: usize) {
     #[cfg(target_os = "linux")]
     if core < rustix::thread::CpuSet::MAX_CPU {
+        // Both are noted on their first use, which must come before this.
+        LazyLock::force(&UNPINNED);
+        unpinned_cores();
         let mut set = rustix::thread::CpuSet::new();
         set.set(core);
         let _ = rustix::thread::sched_setaffinity(None, &set);
     }
     #[cfg(not(target_os = "linux"))]
     let _ = core;
+}
+
+/// Frees a new thread from the pin that it has inherited.
+pub fn unpin() {
+    #[cfg(target_os = "linux")]
+    if let Some(set) = LazyLock::get(&UNPINNED).and_then(Option::as_ref) {
+        let _ = rustix::thread::sched_setaffinity(None, set);
+    }
+}
+
+/// Touches each page of new memory. With several memory nodes a page lies near the core that
+/// touches it first, and that must be the one that is timed, not one that helps to fill it.
+pub fn place_near_this_thread(bytes: &mut [u8]) {
+    static HAS_NODES: LazyLock<bool> =
+        LazyLock::new(|| Path::new("/sys/devices/system/node/node1").exists());
+    if *HAS_NODES {
+        bytes.iter_mut().step_by(4096).for_each(|byte| *byte = 0);
+        std::hint::black_box(bytes);
+    }
+}
+
+/// The processor's name.
+pub fn processor() -> String {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+    system
+        .ok()
+        .and_then(|system| Some(system.cpus().first()?.brand().trim().to_owned()))
+        .unwrap_or_default()
 }
 
 #[cfg(test)]

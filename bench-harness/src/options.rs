@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernmark_core::Cache;
+use kernmark_core::{Cache, Values};
+use kernmark_workload::Overrides;
 
 /// The most iterations that a count or a fixed warm-up may ask for. Each one is stored.
 pub const MAX_COUNT: u64 = 10_000_000;
@@ -35,6 +36,8 @@ pub struct Options {
     pub warmup: Warmup,
     /// Whether caches are flushed before each iteration.
     pub cache: Cache,
+    /// What timed iterations run on; `None` for new values only where repeats are faster.
+    pub values: Option<Values>,
     /// Whether iterations are timed in batches or one by one.
     pub launch: LaunchMode,
     /// Whether every configuration is measured in full, instead of screened first.
@@ -75,6 +78,7 @@ impl Default for Options {
             count: None,
             warmup: Warmup::Auto,
             cache: Cache::Warm,
+            values: None,
             launch: LaunchMode::Batch,
             settings: BTreeMap::new(),
             timeout: Duration::from_secs(60),
@@ -87,6 +91,22 @@ impl Default for Options {
             atol: None,
             threads: None,
             seed: 1,
+        }
+    }
+}
+
+impl Options {
+    /// The part that changes what a workload expands to.
+    #[doc(hidden)]
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
+            axes: self.axes.clone(),
+            shapes: self.shapes.clone(),
+            inputs: self.inputs.clone(),
+            expected: self.expected.clone(),
+            rtol: self.rtol,
+            atol: self.atol,
+            is_against: self.against.is_some(),
         }
     }
 }

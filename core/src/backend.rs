@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::contents::DeviceChecks;
 use crate::{
     BufferId, Compiled, Device, ElementType, Error, ErrorKind, Logger, Program, Result, Span,
     Tensor, Warning,
@@ -105,6 +106,19 @@ pub trait Runner {
     fn details(&self) -> Details {
         Details::default()
     }
+
+    /// A buffer where it lies in the host's memory, so that the harness fills and checks it
+    /// without a copy.
+    #[doc(hidden)]
+    fn host_memory(&mut self, _buffer: BufferId) -> Option<&mut [u8]> {
+        None
+    }
+
+    /// Its own way to fill and check a buffer, where that is quicker than copying it.
+    #[doc(hidden)]
+    fn device_checks(&mut self, _buffer: BufferId) -> Option<&mut dyn DeviceChecks> {
+        None
+    }
 }
 
 /// A runner that records what it does. It is an object of its own, so it never disturbs a timing.
@@ -178,6 +192,25 @@ pub enum Cache {
     Warm,
     /// Flushed.
     Cold,
+}
+
+/// What timed iterations run on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Values {
+    /// The same inputs each time.
+    #[default]
+    Same,
+    /// Random inputs that the code has never seen, written before each iteration.
+    New,
+}
+
+impl std::fmt::Display for Values {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// What a device's clock says of one batch.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::codes::Code;
+
 /// The result of anything in kernmark that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -49,6 +51,11 @@ impl Error {
         Self::new(ErrorKind::Invalid, message)
     }
 
+    /// An error of a library, driver, compiler, device or file system that is missing or refuses.
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unavailable, message)
+    }
+
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.kind
@@ -76,5 +83,10 @@ impl Warning {
     /// A warning with its code and message.
     pub fn new(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self { code: code.into(), message: message.into() }
+    }
+
+    #[doc(hidden)]
+    pub fn is(&self, code: Code) -> bool {
+        self.code == code.name()
     }
 }

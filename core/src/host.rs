@@ -1,10 +1,12 @@
 //! Where things are on the user's machine. Internal to kernmark's own crates.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// The folder that an environment variable names, unless it is unset or empty.
 pub fn folder_in(variable: &str) -> Option<PathBuf> {
@@ -14,9 +16,8 @@ pub fn folder_in(variable: &str) -> Option<PathBuf> {
 /// The folder for one kind of thing that outlasts a run. It may not exist yet.
 pub fn cache_folder(kind: &str) -> Result<PathBuf> {
     let root = folder_in("KERNMARK_CACHE").or_else(|| Some(dirs::cache_dir()?.join("kernmark")));
-    root.map(|root| root.join(kind)).ok_or_else(|| {
-        Error::new(ErrorKind::Unavailable, "there is no folder to cache in; set KERNMARK_CACHE")
-    })
+    root.map(|root| root.join(kind))
+        .ok_or_else(|| Error::unavailable("there is no folder to cache in; set KERNMARK_CACHE"))
 }
 
 /// The roots of the active Python and conda environments.
@@ -47,4 +48,28 @@ pub fn entries(folder: &Path, start: &str) -> Vec<PathBuf> {
     let mut paths: Vec<_> = named.map(|entry| entry.path()).collect();
     paths.sort();
     paths
+}
+
+/// The cores that this process may use.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// A user's file, unless it is larger than the limit.
+pub fn read_within(path: &Path, limit_bytes: u64) -> Result<Vec<u8>> {
+    let unreadable = |error| Error::invalid(format!("cannot read {}: {error}", path.display()));
+    let file = File::open(path).map_err(unreadable)?;
+    let stated_bytes = file.metadata().map_err(unreadable)?.len();
+    let mut bytes = Vec::new();
+    if stated_bytes <= limit_bytes {
+        file.take(limit_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+    }
+    if stated_bytes.max(bytes.len() as u64) > limit_bytes {
+        return Err(Error::invalid(format!(
+            "{} is over the limit of {} MiB for such a file",
+            path.display(),
+            limit_bytes >> 20
+        )));
+    }
+    Ok(bytes)
 }

@@ -16,10 +16,15 @@
 //! # Ok::<(), kernmark_core::Error>(())
 //! ```
 
+mod arg;
 mod backend;
 #[doc(hidden)]
 pub mod closure;
+#[doc(hidden)]
+pub mod codes;
 mod compiled;
+#[doc(hidden)]
+pub mod contents;
 mod device;
 mod element;
 mod error;
@@ -35,15 +40,17 @@ mod tensor;
 #[doc(hidden)]
 pub mod text;
 
+pub use arg::{Arg, BufferId, Scalar};
 pub use backend::{
     Backend, Batch, Cache, Context, Details, DeviceTimes, Overrun, Profiler, Runner, Threading,
+    Values,
 };
 pub use compiled::{Compiled, CompiledKernel, CompiledLayer};
 pub use device::{Device, DeviceKind};
 pub use element::ElementType;
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use logger::{Level, LogAdapter, Logger, Record, StreamLogger};
-pub use program::{Arg, Body, Buffer, BufferId, Launch, Program, Role, Scalar, Source, Step};
+pub use program::{Body, Buffer, Launch, Program, Role, Source, Step};
 pub use registry::Registry;
 #[doc(hidden)]
 pub use registry::{Plugin, inventory};

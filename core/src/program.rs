@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::closure::Closure;
-use crate::{ElementType, Error, ErrorKind, Result, tensor};
+use crate::{Arg, BufferId, ElementType, Error, ErrorKind, Result, Scalar, tensor};
 
 /// One variant with every axis resolved, in one language.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -68,9 +68,6 @@ impl Body {
     }
 }
 
-/// A place in [`Program::buffers`].
-pub type BufferId = usize;
-
 /// Memory that steps read and write.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -99,6 +96,18 @@ impl Buffer {
     /// Its size in bytes.
     pub fn byte_len(&self) -> usize {
         self.shape.iter().product::<usize>() * self.element.size()
+    }
+
+    /// Whether it is verified.
+    #[doc(hidden)]
+    pub fn is_output(&self) -> bool {
+        matches!(self.role, Role::Out | Role::InOut)
+    }
+
+    /// Whether it holds data that the program works on.
+    #[doc(hidden)]
+    pub fn is_input(&self) -> bool {
+        matches!(self.role, Role::In | Role::InOut)
     }
 }
 
@@ -150,32 +159,6 @@ pub struct Source {
     pub path: PathBuf,
     /// Its text as it was when the run began.
     pub text: Arc<str>,
-}
-
-/// One argument of a kernel.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Arg {
-    /// A buffer.
-    Buffer(BufferId),
-    /// A number.
-    Scalar(Scalar),
-}
-
-/// A typed number.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Scalar {
-    /// Its type.
-    pub element: ElementType,
-    /// Its bits, from the lowest.
-    pub bits: u64,
-}
-
-impl Scalar {
-    /// A number of this type with these bits.
-    pub fn new(element: ElementType, bits: u64) -> Self {
-        Self { element, bits }
-    }
 }
 
 /// The grid of a launch. Axes that the user left out are 1.

@@ -61,6 +61,11 @@ impl Tensor {
         &self.bytes
     }
 
+    #[doc(hidden)]
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
     /// The bits of each element.
     #[inline]
     pub fn bits(&self) -> impl ExactSizeIterator<Item = u64> + Clone {

@@ -1,5 +1,17 @@
 //! Numbers and names as people read them. Internal to kernmark's own crates.
 
+use std::collections::BTreeMap;
+
+/// A value for each of some axes, such as `m=64,n=128`.
+pub fn describe_point(point: &BTreeMap<String, i64>) -> String {
+    point.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(",")
+}
+
+/// Such as `[n=512]`, or nothing where there are no axes.
+pub fn bracketed(point: &BTreeMap<String, i64>) -> String {
+    if point.is_empty() { String::new() } else { format!("[{}]", describe_point(point)) }
+}
+
 /// Text for one line of a terminal: control characters are spelled out, so they do nothing.
 pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());

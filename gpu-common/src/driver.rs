@@ -24,7 +24,7 @@ pub enum Resource {
 }
 
 /// What the runner needs to know of a device.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Card {
     /// The device, as spans name it.
     pub agent: Agent,

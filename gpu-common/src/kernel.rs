@@ -1,5 +1,6 @@
 //! One loaded kernel, bound to its arguments.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Arg, Context, Error, ErrorKind, Launch, Result, Step, Warning};
 
 use crate::compile::{self, Compiler};
@@ -11,8 +12,8 @@ pub struct Kernel {
     pub launch: Launch,
     pub warnings: Vec<Warning>,
     /// Each argument's bits. Both vendors' devices are little-endian, so a narrow one is at the start.
-    _values: Box<[u64]>,
-    /// Into `_values`.
+    values: Box<[u64]>,
+    /// Into `values`.
     pointers: Box<[Handle]>,
 }
 
@@ -53,13 +54,13 @@ impl Kernel {
                     let message = format!(
                         "this driver cannot tell whether `args` match {place}; check them yourself"
                     );
-                    warnings.push(Warning::new("unchecked-arguments", message));
+                    warnings.push(Warning::new(Code::UncheckedArguments, message));
                 }
             }
         }
         if step.flags.iter().any(|flag| ["-G", "--device-debug", "-O0"].contains(&&**flag)) {
             warnings.push(Warning::new(
-                "unoptimised",
+                Code::Unoptimised,
                 "it is built for debugging, many times slower; take out that flag",
             ));
         }
@@ -70,15 +71,14 @@ impl Kernel {
             Arg::Scalar(scalar) => Ok(scalar.bits),
         };
         let mut values: Box<[u64]> = step.args.iter().map(value).collect::<Result<_>>()?;
-        let pointers = values.iter_mut().map(|value| std::ptr::from_mut(value).cast()).collect();
-        Ok(Self {
-            entry: step.entry.clone(),
-            function,
-            launch,
-            warnings,
-            _values: values,
-            pointers,
-        })
+        let pointers = pointers_to(&mut values);
+        Ok(Self { entry: step.entry.clone(), function, launch, warnings, values, pointers })
+    }
+
+    /// Gives its arguments other bits, from the first on.
+    pub fn set_values(&mut self, values: &[u64]) {
+        self.values.iter_mut().zip(values).for_each(|(own, new)| *own = *new);
+        self.pointers = pointers_to(&mut self.values);
     }
 
     pub fn queue(&self, session: &Session) -> Result<()> {
@@ -96,4 +96,8 @@ impl Kernel {
             ))
         })
     }
+}
+
+fn pointers_to(values: &mut [u64]) -> Box<[Handle]> {
+    values.iter_mut().map(|value| std::ptr::from_mut(value).cast()).collect()
 }

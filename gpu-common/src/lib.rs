@@ -7,6 +7,7 @@
 //! ```
 
 mod calls;
+mod checks;
 mod compile;
 mod driver;
 mod gate;

@@ -45,7 +45,7 @@ impl Library {
             "{} is not {places}on the loader's path or in the Python environment",
             names[0]
         );
-        Err(refusal.unwrap_or_else(|| Error::new(ErrorKind::Unavailable, message)))
+        Err(refusal.unwrap_or_else(|| Error::unavailable(message)))
     }
 
     /// Loads one file, whose symbols later libraries can use.
@@ -58,10 +58,7 @@ impl Library {
             Err(error) => {
                 let cause =
                     std::error::Error::source(&error).map_or(error.to_string(), |e| e.to_string());
-                Err(Error::new(
-                    ErrorKind::Unavailable,
-                    format!("{} does not load: {cause}", path.display()),
-                ))
+                Err(Error::unavailable(format!("{} does not load: {cause}", path.display())))
             }
         }
     }

@@ -10,7 +10,7 @@ const GUARD_BYTES: usize = 64 << 10;
 pub struct Guarded {
     pub address: u64,
     id: BufferId,
-    buffer: Buffer,
+    pub buffer: Buffer,
 }
 
 impl Guarded {

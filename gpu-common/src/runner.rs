@@ -1,12 +1,16 @@
 //! Runs and times a pipeline of kernels.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use kernmark_core::codes::Code;
+use kernmark_core::contents::{Bounds, DeviceChecks, HeldAnswer, Pattern};
 use kernmark_core::{
     Batch, BufferId, Context, Details, DeviceTimes, Error, ErrorKind, Level, Overrun, Program,
     Result, Runner, Tensor, Warning, log,
 };
 
+use crate::checks::{self, Checks};
 use crate::gate::{Gate, MOST_QUEUED};
 use crate::kernel::Kernel;
 use crate::memory::Guarded;
@@ -24,6 +28,8 @@ pub struct Pipeline {
     pub(crate) memory: Vec<Guarded>,
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) gate: Option<Gate>,
+    /// Where a buffer is large, and there is a compiler.
+    checks: Option<Checks>,
     events: [Handle; 2],
     /// Each with its iterations; `None` where the driver has no graphs.
     graphs: Option<Vec<(u64, Handle)>>,
@@ -72,8 +78,15 @@ impl Pipeline {
             let why = version.as_ref().map_or_else(Error::to_string, |_| "it is set to off".into());
             let message =
                 format!("with no launch gate, short times include the host's launching: {why}");
-            details.warnings.push(Warning::new("no-gate", message));
+            details.warnings.push(Warning::new(Code::NoGate, message));
         }
+        // A profile shows the copies that a user's program would make, and none of the harness's calls.
+        let is_recording = session.driver.calls().now_ns().is_some();
+        let has_large_buffer =
+            program.buffers.iter().any(|buffer| buffer.byte_len() >= checks::LEAST_BYTES);
+        let checks = (has_large_buffer && version.is_ok() && !is_recording)
+            .then(|| Checks::new(&mut session, compiler, cx))
+            .transpose()?;
         details.facts.extend(version.ok().map(|version| ("compiler".into(), version)));
         for (kernel, logger) in kernels.iter().flat_map(|kernel| {
             [Some(cx.logger()), session.driver.timeline()]
@@ -94,6 +107,7 @@ impl Pipeline {
             memory,
             kernels,
             gate,
+            checks,
             events: [session.event()?, session.event()?],
             graphs: is_on("graphs")?.then(Vec::new),
             last: None,
@@ -210,6 +224,11 @@ impl Runner for Pipeline {
         self.memory.iter().filter_map(|buffer| buffer.overrun(&self.session).transpose()).collect()
     }
 
+    fn device_checks(&mut self, id: BufferId) -> Option<&mut dyn DeviceChecks> {
+        let is_large = self.program.buffers.get(id)?.byte_len() >= checks::LEAST_BYTES;
+        if is_large && self.checks.is_some() { Some(self) } else { None }
+    }
+
     fn details(&self) -> Details {
         let mut details = self.details.clone();
         details.batching =
@@ -218,8 +237,47 @@ impl Runner for Pipeline {
         self.conditions.add_to(&mut details);
         if self.tally.1 > 2 && 4 * self.tally.1 > self.tally.0 {
             let message = "the device was still busy when its stream had ended, so only the host's clock covers all its work; join other streams before the end";
-            details.warnings.push(Warning::new("other-stream", message));
+            details.warnings.push(Warning::new(Code::OtherStream, message));
         }
         details
+    }
+}
+
+impl Pipeline {
+    fn with_checks(
+        &mut self,
+        id: BufferId,
+        work: impl FnOnce(&mut Checks, &mut Session, &Guarded) -> Result<bool>,
+    ) -> Result<bool> {
+        match (&mut self.checks, self.memory.get(id)) {
+            (Some(checks), Some(buffer)) => work(checks, &mut self.session, buffer),
+            _ => Ok(false),
+        }
+    }
+}
+
+impl DeviceChecks for Pipeline {
+    fn fill(&mut self, id: BufferId, pattern: &Pattern) -> Result<bool> {
+        self.with_checks(id, |checks, session, buffer| checks.fill(session, buffer, pattern))
+    }
+
+    fn holds(&mut self, id: BufferId, pattern: &Pattern) -> Result<bool> {
+        self.with_checks(id, |checks, session, buffer| checks.holds(session, buffer, pattern))
+    }
+
+    fn matches(&mut self, id: BufferId, answer: HeldAnswer<'_>, bounds: Bounds) -> Result<bool> {
+        self.with_checks(id, |checks, session, buffer| {
+            checks.matches(session, buffer, answer, bounds)
+        })
+    }
+
+    fn is_written(&mut self, id: BufferId, poison: u64) -> Result<bool> {
+        self.with_checks(id, |checks, session, buffer| checks.is_written(session, buffer, poison))
+    }
+
+    fn read_part(&mut self, id: BufferId, part: Range<usize>) -> Result<Vec<u8>> {
+        let end = part.end.min(self.program.buffer(id, None)?.byte_len());
+        self.session
+            .download(self.memory[id].address + part.start as u64, end.saturating_sub(part.start))
     }
 }

@@ -19,13 +19,21 @@ pub struct Session {
     owned: Vec<Resource>,
     /// Memory that is overwritten to empty the cache.
     flush: Option<(u64, usize)>,
+    /// The device memory that is the harness's and not the program's.
+    aside_bytes: usize,
 }
 
 impl Session {
     /// A session with a new stream.
     pub fn new(driver: Box<dyn Driver>) -> Result<Self> {
         let stream = driver.create_stream()?;
-        Ok(Self { driver, stream, owned: vec![Resource::Stream(stream)], flush: None })
+        Ok(Self {
+            driver,
+            stream,
+            owned: vec![Resource::Stream(stream)],
+            flush: None,
+            aside_bytes: 0,
+        })
     }
 
     /// Device memory.
@@ -34,6 +42,11 @@ impl Session {
         self.driver.calls().allocated(address, bytes);
         self.owned.push(Resource::Memory(address, bytes));
         Ok(address)
+    }
+
+    /// Device memory that does not count as the program's.
+    pub(crate) fn allocate_aside(&mut self, bytes: usize) -> Result<u64> {
+        self.allocate(bytes).inspect(|_| self.aside_bytes += bytes)
     }
 
     /// Pinned host memory, and its address on the device.
@@ -98,7 +111,7 @@ impl Session {
             .unwrap_or(512 << 20);
         let (address, bytes) = match self.flush {
             Some(made) => made,
-            None => (self.allocate(bytes)?, bytes),
+            None => (self.allocate_aside(bytes)?, bytes),
         };
         self.flush = Some((address, bytes));
         self.driver.unpin_cache()?;
@@ -110,8 +123,7 @@ impl Session {
     pub fn memory_bytes(&self) -> u64 {
         let size =
             |owned: &Resource| if let Resource::Memory(_, bytes) = owned { *bytes } else { 0 };
-        (self.owned.iter().map(size).sum::<usize>() - self.flush.map_or(0, |(_, bytes)| bytes))
-            as u64
+        (self.owned.iter().map(size).sum::<usize>() - self.aside_bytes) as u64
     }
 
     /// Gives everything back. After a fault on the device every call fails, and that is known already.

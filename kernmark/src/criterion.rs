@@ -22,7 +22,8 @@ use std::sync::Arc;
 use criterion::Criterion;
 use kernmark_bench_harness::Harness;
 
-use crate::{Isolation, Level, Options, Result, StreamLogger, Workload, registry};
+use crate::backends::registry;
+use crate::{Isolation, Level, Options, Result, StreamLogger, Workload};
 
 /// Runs a group named after the workload, with benchmarks such as `matmul/tiled@wgpu/n=256`.
 ///
@@ -39,5 +40,5 @@ pub fn group(criterion: &mut Criterion, workload: &Workload) -> Result<()> {
 pub fn group_with(criterion: &mut Criterion, workload: &Workload, options: &Options) -> Result<()> {
     let logger = Arc::new(StreamLogger::stderr(Level::Warning));
     let harness = Harness::new(registry()?, logger, Isolation::InProcess);
-    harness.criterion(criterion, &workload.expand(options)?, options)
+    harness.criterion(criterion, &workload.expand(&options.overrides())?, options)
 }

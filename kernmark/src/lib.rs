@@ -32,6 +32,7 @@
 //! brings the command, its reports and the readers of traces. These are on by default; `criterion`
 //! is not. `cpu-kernels` is `cpu-ref` without its ONNX engine, which takes minutes to build.
 
+mod backends;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "criterion")]
@@ -45,42 +46,24 @@ pub use cli::{main, main_with};
 pub use kernmark_backend_cuda::nvtx_logger;
 #[cfg(feature = "rocm")]
 pub use kernmark_backend_rocm::roctx_logger;
-pub use kernmark_bench_harness::builder::{Buffer, Kernel, Number, Step, Workload};
-pub use kernmark_bench_harness::{
-    Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, Ceiling, Clock, Comparison,
-    Comparisons, Environment, Gate, Generation, Isolation, Iteration, LaunchMode, Layer, Options,
-    Part, Percentiles, Phase, ProfileTotals, Results, Status, Sweep, TargetResult, Throughput,
-    Time, Verdict, Verification, Warmup, WarmupResult, compare, conformance,
-};
+pub use kernmark_bench_harness::{LaunchMode, Options, Warmup, conformance};
 pub use kernmark_core::{
     Agent, Attributes, Cache, Device, DeviceKind, Direction, ElementType, Error, ErrorKind, Level,
-    LogAdapter, Logger, Record, Result, Span, SpanKind, StreamLogger, Warning,
+    LogAdapter, Logger, Record, Result, Span, SpanKind, StreamLogger, Values, Warning,
 };
 #[cfg(feature = "cli")]
 pub use kernmark_report::ProfileSummary;
+pub use kernmark_results::{
+    Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, Ceiling, Clock, Comparison,
+    Comparisons, Environment, Gate, Generation, Isolation, Iteration, Layer, Part, Percentiles,
+    Phase, ProfileTotals, Results, Status, Sweep, TargetResult, Throughput, Time, Verdict,
+    Verification, WarmupResult, compare,
+};
 #[cfg(feature = "cli")]
 pub use kernmark_trace as trace;
+pub use kernmark_workload::builder::{Buffer, Kernel, Number, Step, Workload};
 
 use kernmark_bench_harness::Harness;
-use kernmark_core::Registry;
-
-/// The backends of this build's features, and its plugins.
-fn registry() -> Result<Registry> {
-    Registry::new(vec![
-        #[cfg(feature = "cpu-kernels")]
-        Arc::new(kernmark_backend_cpu_ref::CpuRef::default()),
-        #[cfg(feature = "cuda")]
-        Arc::new(kernmark_backend_cuda::Cuda::default()),
-        #[cfg(feature = "ort")]
-        Arc::new(kernmark_backend_ort::Ort::default()),
-        #[cfg(feature = "rocm")]
-        Arc::new(kernmark_backend_rocm::Rocm::default()),
-        #[cfg(feature = "tensorrt")]
-        Arc::new(kernmark_backend_cuda::TensorRt::default()),
-        #[cfg(feature = "wgpu")]
-        Arc::new(kernmark_backend_wgpu::Wgpu::default()),
-    ])
-}
 
 /// Verifies, times and compares workloads in this process, and logs to the `log` crate.
 ///
@@ -96,6 +79,6 @@ pub fn run_with_logger(
     options: &Options,
     logger: Arc<dyn Logger>,
 ) -> Result<Results> {
-    let workloads = Workload::expand_all(workloads, options)?;
-    Harness::new(registry()?, logger, Isolation::InProcess).run(&workloads, options, &|_| {})
+    let workloads = Workload::expand_all(workloads, &options.overrides())?;
+    Harness::new(backends::registry()?, logger, Isolation::InProcess).run(&workloads, options)
 }

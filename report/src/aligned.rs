@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Write};
 
-use kernmark_bench_harness::{AlignedRow, Alignment, TargetResult};
 use kernmark_core::text::duration;
+use kernmark_results::{AlignedRow, Alignment, TargetResult};
 
 use crate::run::label;
 use crate::table::Align::{Left, Right};

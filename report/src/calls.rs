@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use kernmark_bench_harness::TargetResult;
 use kernmark_core::text::duration;
 use kernmark_core::{Span, SpanKind};
+use kernmark_results::TargetResult;
 
 use crate::table::Align::{Left, Right};
 use crate::table::Table;

@@ -3,8 +3,8 @@
 use std::fmt;
 
 use indexmap::IndexMap;
-use kernmark_bench_harness::{Check, Checks, Status};
 use kernmark_core::text::printable;
+use kernmark_results::{Check, Checks, Status};
 
 use crate::notes::note;
 use crate::table::Align::{Left, Right};

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use kernmark_bench_harness::{Comparisons, Results};
 use kernmark_core::text::duration;
+use kernmark_results::{Comparisons, Results};
 
 use crate::notes::{self, note, ratio_cells};
 use crate::table::Align::{Left, Right};

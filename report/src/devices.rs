@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kernmark_bench_harness::BackendDevices;
+use kernmark_results::BackendDevices;
 
 use crate::notes::note;
 use crate::table::Align::Left;

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use kernmark_bench_harness::{Iteration, TargetResult};
 use kernmark_core::text::{duration, printable};
+use kernmark_results::{Iteration, TargetResult};
 
 /// A target's warm-up and timed iterations in the order that they ran, and then their mean.
 /// Iterations that were timed as one batch share a line.

@@ -2,9 +2,9 @@
 
 use std::fmt::{self, Write};
 
-use kernmark_bench_harness::{Bound, Ceiling, Comparison, Gate};
 use kernmark_core::Warning;
 use kernmark_core::text::{four_digits, printable, printable_lines};
+use kernmark_results::{Bound, Ceiling, Comparison, Gate};
 
 /// The cells for a comparison's ratio, its interval and its verdict.
 pub fn ratio_cells(comparison: &Comparison) -> [String; 3] {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use kernmark_bench_harness::Peaks;
 use kernmark_core::text::quantity;
+use kernmark_results::Peaks;
 
 use crate::notes;
 use crate::table::Align::{Left, Right};

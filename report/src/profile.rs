@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use kernmark_bench_harness::Layer;
 use kernmark_core::text::{duration, printable, quantity};
+use kernmark_results::Layer;
 
 use crate::table::Align::{Left, Right};
 use crate::table::Table;

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::{self, Write};
 
 use indexmap::IndexMap;
-use kernmark_bench_harness::{Clock, Comparison, Results, Status, TargetResult};
-use kernmark_core::Cache;
 use kernmark_core::text::{duration, four_digits, printable, quantity, time_unit};
+use kernmark_core::{Cache, Values};
+use kernmark_results::{Clock, Comparison, Results, Status, TargetResult};
 
 use crate::notes::{self, bracket, ceiling, note, ratio_cells};
 use crate::table::Align::{Left, Right};
@@ -38,7 +38,7 @@ pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
             writeln!(out, "{}: {}, by {clock} clock", printable(backend), printable(device))?;
         }
         let mixes_clocks = |row: &TargetResult| {
-            let compared = verdicts.by_candidate.get(&*row.id).map(|comparison| comparison.clock);
+            let compared = verdicts.of(row).map(|comparison| comparison.clock);
             row.host_time.is_some() && compared == Some(Clock::Host)
         };
         if results.results.iter().any(mixes_clocks) {
@@ -69,6 +69,11 @@ impl<'a> Verdicts<'a> {
             by_candidate: results.comparisons.iter().map(|c| (&*c.candidate, c)).collect(),
             baselines: results.comparisons.iter().map(|c| &*c.baseline).collect(),
         }
+    }
+
+    /// The comparison that has this row as its candidate.
+    pub fn of(&self, row: &TargetResult) -> Option<&'a Comparison> {
+        self.by_candidate.get(&*row.id).copied()
     }
 }
 
@@ -118,6 +123,7 @@ pub fn table<'a>(rows: impl Iterator<Item = &'a TargetResult>, verdicts: &Verdic
         ("samples/s", Right),
         ("of ceiling", Right),
         ("mode", Left),
+        ("values", Left),
         ("check", Left),
         ("ratio", Right),
         ("95% interval", Left),
@@ -140,6 +146,7 @@ pub fn table<'a>(rows: impl Iterator<Item = &'a TargetResult>, verdicts: &Verdic
             throughput.and_then(|rates| Some(four_digits(rates.samples_per_second?))),
             row.ceiling.as_ref().map(ceiling),
             row.mode.clone().filter(|_| row.host_time.is_some() || row.cache == Cache::Cold),
+            time.and_then(|_| unusual_values(row)),
             Some(match row.status {
                 Status::Ok if row.screened => format!("{}, screened", row.verification),
                 Status::Ok => row.verification.to_string(),
@@ -147,7 +154,7 @@ pub fn table<'a>(rows: impl Iterator<Item = &'a TargetResult>, verdicts: &Verdic
                 _ => row.status.to_string().to_uppercase(),
             }),
         ];
-        let compared = match verdicts.by_candidate.get(&*row.id) {
+        let compared = match verdicts.of(row) {
             Some(comparison) => ratio_cells(comparison),
             None if verdicts.baselines.contains(&*row.id) => {
                 [String::new(), String::new(), "baseline".into()]
@@ -157,6 +164,14 @@ pub fn table<'a>(rows: impl Iterator<Item = &'a TargetResult>, verdicts: &Verdic
         table.row(own.into_iter().map(Option::unwrap_or_default).chain(compared));
     }
     table
+}
+
+/// Nothing for the same values each time, so that most tables have no such column.
+fn unusual_values(row: &TargetResult) -> Option<String> {
+    match row.values {
+        Values::Same => row.restored.then(|| "restored".into()),
+        values => Some(values.to_string()),
+    }
 }
 
 fn case(out: &mut dyn Write, rows: &[TargetResult], verdicts: &Verdicts<'_>) -> fmt::Result {

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::fmt::{self, Write};
 
-use kernmark_bench_harness::{Best, Results, TargetResult};
 use kernmark_core::text::duration;
+use kernmark_results::{Best, Results, TargetResult};
 
 use crate::notes::{note, some_of};
 use crate::run::{backend, variant};

@@ -49,7 +49,7 @@ pub fn build(step: &Step, cx: &Context) -> Result<(PathBuf, String)> {
 
     let no_room = |error: std::io::Error| {
         let folder = cx.scratch().display();
-        Error::new(ErrorKind::Unavailable, format!("cannot write in {folder}: {error}; set TMPDIR"))
+        Error::unavailable(format!("cannot write in {folder}: {error}; set TMPDIR"))
     };
     let work = tempfile::tempdir_in(cx.scratch()).map_err(no_room)?;
     let (unit, output) = (work.path().join("kernel.c"), work.path().join("kernel.so"));
@@ -69,7 +69,7 @@ pub fn build(step: &Step, cx: &Context) -> Result<(PathBuf, String)> {
         let message = format!(
             "cannot start the C compiler `{name}`: {error}; install gcc or clang, or name one in CC"
         );
-        Error::new(ErrorKind::Unavailable, message)
+        Error::unavailable(message)
     })?;
     let messages = String::from_utf8_lossy(&done.stderr).trim_end().to_owned();
     if !done.status.success() {
@@ -100,7 +100,7 @@ fn compiler() -> Result<Command> {
     let setting = std::env::var("CC").ok().filter(|cc| !cc.trim().is_empty());
     let words = shlex::split(setting.as_deref().unwrap_or("cc")).unwrap_or_default();
     let (program, args) = words.split_first().ok_or_else(|| {
-        Error::new(ErrorKind::Unavailable, "CC has an open quote; set it to a C compiler's command")
+        Error::unavailable("CC has an open quote; set it to a C compiler's command")
     })?;
     // The compiler runs in the manifest's folder, and a relative path is meant from this one.
     let relative = program.contains('/').then(|| std::path::absolute(program).ok()).flatten();

@@ -4,12 +4,12 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Arg, Context, Error, ErrorKind, Result, Step, Warning};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::compile;
-use super::memory::Guarded;
-use crate::{all_cores, no_buffer};
+use crate::memory::{Guarded, no_buffer};
 
 /// One argument as the wrapper in `compile` reads it.
 #[repr(C)]
@@ -63,7 +63,9 @@ impl Kernel {
         let starts_threads = starts_threads(step, &path);
         let threads = match step.threads {
             Some(threads) => Some(threads),
-            None if set_threads.is_some() => Some(asked_threads.unwrap_or_else(all_cores)),
+            None if set_threads.is_some() => {
+                Some(asked_threads.unwrap_or_else(kernmark_core::host::cores))
+            }
             None if starts_threads => None,
             None => Some(1),
         };
@@ -71,7 +73,7 @@ impl Kernel {
         if !optimised {
             let message =
                 format!("`{entry}` was compiled without optimisation; take -O0 out of its `flags`");
-            warnings.push(Warning::new("unoptimised", message));
+            warnings.push(Warning::new(Code::Unoptimised, message));
         }
         // A library that it is linked to may have threads of its own.
         let has_library = step.flags.iter().any(|flag| flag.starts_with("-l"));
@@ -79,7 +81,7 @@ impl Kernel {
             let message = format!(
                 "`{entry}` sets `threads` but starts none; add \"-fopenmp\" to its `flags`"
             );
-            warnings.push(Warning::new("no-threads", message));
+            warnings.push(Warning::new(Code::NoThreads, message));
         }
         let openmp = set_threads.zip(threads.map(|n| c_int::try_from(n).unwrap_or(c_int::MAX)));
         Ok(Self { entry, compiler, warnings, threads, wrapper, args, openmp })

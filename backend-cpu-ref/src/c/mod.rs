@@ -2,7 +2,6 @@
 
 mod compile;
 mod kernel;
-pub mod memory;
 
 use std::time::Instant;
 
@@ -11,10 +10,9 @@ use kernmark_core::{
     Result, Runner, Span, SpanKind, Step, Tensor, Threading,
 };
 
-use crate::no_buffer;
+use crate::memory::{Guarded, no_buffer};
 use kernel::Kernel;
 use kernmark_core::flush::Flusher;
-use memory::Guarded;
 
 /// Builds each step's library where [`Pipeline::new`] finds it, and calls no kernel.
 pub fn compile(steps: &[Step], cx: &Context) -> Result<Compiled> {
@@ -68,8 +66,7 @@ impl Pipeline {
 
 impl Runner for Pipeline {
     fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
-        let contents = self.memory.get_mut(buffer).map(Guarded::contents);
-        let contents = contents.filter(|contents| contents.len() == bytes.len());
+        let contents = self.host_memory(buffer).filter(|contents| contents.len() == bytes.len());
         contents.ok_or_else(|| no_buffer(buffer))?.copy_from_slice(bytes);
         Ok(())
     }
@@ -101,6 +98,10 @@ impl Runner for Pipeline {
             }
         }
         Ok(())
+    }
+
+    fn host_memory(&mut self, buffer: BufferId) -> Option<&mut [u8]> {
+        self.memory.get_mut(buffer).map(Guarded::contents)
     }
 
     fn guards(&mut self) -> Result<Vec<Overrun>> {

@@ -15,7 +15,7 @@ use tract_onnx::prelude::{DatumType, IntoTValue, TValue, TVec, TractError, Typed
 use tract_onnx::tract_core;
 
 use crate::closure::debug_build;
-use crate::{all_cores, no_buffer};
+use crate::memory::no_buffer;
 use kernmark_core::flush::Flusher;
 use layers::Recording;
 
@@ -35,7 +35,7 @@ pub struct Inference {
 
 impl Inference {
     pub fn new(program: &Program, path: &Path) -> Result<Self> {
-        let threads = program.threads.unwrap_or_else(all_cores);
+        let threads = program.threads.unwrap_or_else(kernmark_core::host::cores);
         let inputs = program.buffers.iter().filter(|buffer| buffer.role == Role::In);
         let inputs = inputs.map(|input| Ok(zeros(input)?.into_tvalue())).collect::<Result<_>>()?;
         let executor =

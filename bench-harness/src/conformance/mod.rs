@@ -16,9 +16,10 @@ mod subject;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use kernmark_core::{Backend, Context, Error, ErrorKind, LogAdapter, Result};
+use kernmark_core::{Backend, Context, Error, LogAdapter, Result};
 use serde::Serialize;
 
+use crate::plan::is_selected;
 use subject::Subject;
 
 /// Runs the suite in this process. `kernel` is the source of `advance` in the backend's first
@@ -30,7 +31,7 @@ pub fn check(backend: &dyn Backend, kernel: Option<&str>) -> Result<()> {
         Some(format!("on {}, `{}` fails: {}", found.device, found.rule, found.fault?))
     };
     let faults: Vec<_> =
-        findings(backend, kernel, &|_| true)?.into_iter().filter_map(describe).collect();
+        findings_where(backend, kernel, &|_| true)?.into_iter().filter_map(describe).collect();
     if faults.is_empty() {
         Ok(())
     } else {
@@ -48,15 +49,19 @@ pub struct Finding {
     pub fault: Option<String>,
 }
 
+/// The findings on the devices that `--device` selects.
 #[doc(hidden)]
-pub fn findings(
+pub fn findings(backend: &dyn Backend, device: Option<&str>) -> Result<Vec<Finding>> {
+    findings_where(backend, None, &|own| is_selected(device, own))
+}
+
+fn findings_where(
     backend: &dyn Backend,
     kernel: Option<&str>,
     is_wanted: &dyn Fn(&kernmark_core::Device) -> bool,
 ) -> Result<Vec<Finding>> {
-    let unavailable = |message: String| Error::new(ErrorKind::Unavailable, message);
     let scratch = tempfile::tempdir()
-        .map_err(|error| unavailable(format!("cannot make a temporary folder: {error}")))?;
+        .map_err(|error| Error::unavailable(format!("cannot make a temporary folder: {error}")))?;
     let cx = Context::new(Arc::new(LogAdapter), scratch.path().into());
     let mut found = Vec::new();
     for device in backend.devices(&cx)?.iter().filter(|device| is_wanted(device)) {
@@ -73,5 +78,5 @@ pub fn findings(
             }
         }
     }
-    if found.is_empty() { Err(unavailable("it has no such device".into())) } else { Ok(found) }
+    if found.is_empty() { Err(Error::unavailable("it has no such device")) } else { Ok(found) }
 }

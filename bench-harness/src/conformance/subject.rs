@@ -27,8 +27,8 @@ impl<'a> Subject<'a> {
         cx: &'a Context,
         kernel: Option<&str>,
     ) -> Result<Vec<Self>> {
-        let subject = |(place, &language): (usize, &&'a str)| {
-            let source = match (kernel.filter(|_| place == 0), language) {
+        let subject = |(index, &language): (usize, &&'a str)| {
+            let source = match (kernel.filter(|_| index == 0), language) {
                 (Some(own), _) => own.into(),
                 (_, "c") => include_str!("advance.c").into(),
                 (_, "cuda" | "hip") => include_str!("advance.cu").into(),

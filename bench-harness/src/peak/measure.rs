@@ -1,138 +1,121 @@
-//! Measures ceilings, through the same loop and checks as any workload.
+//! Runs the gauges of each device, and keeps what they show.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kernmark_core::{Device, ElementType, Error, ErrorKind, Result, Warning};
+use kernmark_core::codes::Code;
+use kernmark_core::host::cores;
+use kernmark_core::{Backend, Device, ElementType, Error, ErrorKind, Result, Values, Warning};
+use kernmark_results::{CacheLevel, Peak, Peaks, Results, SCHEMA, Status};
+use kernmark_workload::Workload;
 
-use super::workloads::{self, Measures, Probe};
-use super::{CacheLevel, Peak, Peaks, store};
-use crate::plan::{Planner, is_meant};
-use crate::{Harness, Options, Progress, SCHEMA, Status, Warmup};
+use super::workloads::{self, Gauge, Measures};
+use crate::plan::{Planner, is_selected, preflight};
+use crate::run::Turn;
+use crate::{Harness, Options, Warmup, WhenBusy, ceilings};
 
 /// The timed iterations of each kernel. The best is the ceiling.
 const COUNT: u64 = 16;
 
+/// The warnings that say something of a ceiling.
+const TELLING: [Code; 5] = [
+    Code::BusyMachine,
+    Code::Throttled,
+    Code::SoftwareDevice,
+    Code::NoReference,
+    Code::FrequencyScaling,
+];
+
 impl Harness {
     /// Measures the ceilings of the devices that the options select, and keeps them for later runs.
-    pub fn peaks(&self, options: &Options, progress: &dyn Fn(Progress<'_>)) -> Result<Peaks> {
-        self.preflight(&[], options)?;
-        let (host, _scratch) = self.host(options)?;
-        let (mut planner, mut found) = (
-            Planner::new(&host, options),
-            Peaks { schema: SCHEMA, peaks: Vec::new(), failures: Vec::new() },
-        );
-        for backend in host.registry.iter() {
-            let (name, is_named) =
-                (backend.name(), options.backends.iter().any(|name| name == backend.name()));
-            let language = ["c", "cuda", "hip", "wgsl"]
-                .into_iter()
-                .find(|language| backend.languages().contains(language));
-            let Some(language) = language.filter(|_| is_named || options.backends.is_empty())
-            else {
-                found.failures.extend(is_named.then(|| format!("{name} runs no kernels that measure ceilings; it uses those of its device's other backend")));
-                continue;
-            };
-            let listed = planner.devices(name)?.clone();
-            found.failures.extend(
-                listed
-                    .reason
-                    .filter(|_| is_named)
-                    .map(|reason| format!("{name} is unavailable: {reason}")),
-            );
-            for device in listed.devices.iter().filter(|device| {
-                options.device.as_ref().map_or(!device.on_request, |text| is_meant(text, device))
-            }) {
-                let cores = std::thread::available_parallelism().map_or(1, usize::from);
-                let counts = options.threads.map_or(vec![1, cores], |threads| vec![threads]);
-                let sets = match language {
-                    "c" => counts
-                        .into_iter()
-                        .collect::<std::collections::BTreeSet<_>>()
-                        .into_iter()
-                        .map(workloads::processor)
-                        .collect(),
-                    _ => vec![workloads::card(device, language)],
-                };
-                for probes in sets {
-                    match self.peak(name, device, &probes, progress) {
-                        Ok(peak) => {
-                            found.failures.extend(
-                                store::save(device, &peak).err().map(|error| error.to_string()),
-                            );
-                            found.peaks.push(peak);
-                        }
-                        Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-                        Err(error) => {
-                            found.failures.push(format!("{name}, {}: {error}", device.name))
-                        }
-                    }
-                }
+    pub fn peaks(&self, options: &Options) -> Result<Peaks> {
+        let _turn = Turn::take(WhenBusy::Wait, &self.stop_flag(), &*self.logger)?;
+        preflight::check_names(&[], options, &self.registry)?;
+        let host = self.host(options)?;
+        let mut planner = Planner::new(&host, options);
+        let mut found = Peaks { schema: SCHEMA, peaks: Vec::new(), failures: Vec::new() };
+        for backend in self.registry.iter() {
+            if options.backends.is_empty()
+                || options.backends.iter().any(|name| name == backend.name())
+            {
+                self.add_peaks_of(backend, options, &mut planner, &mut found)?;
             }
         }
         Ok(found)
     }
 
-    fn peak(
+    fn add_peaks_of(
         &self,
-        backend: &str,
-        device: &Device,
-        probes: &[Probe],
-        progress: &dyn Fn(Progress<'_>),
-    ) -> Result<Peak> {
-        let mut options = Options {
+        backend: &dyn Backend,
+        options: &Options,
+        planner: &mut Planner<'_>,
+        found: &mut Peaks,
+    ) -> Result<()> {
+        let name = backend.name();
+        let is_named = !options.backends.is_empty();
+        let mut languages = ["c", "cuda", "hip", "wgsl"].into_iter();
+        let Some(language) = languages.find(|language| backend.languages().contains(language))
+        else {
+            if is_named {
+                found.failures.push(format!("{name} runs no kernels that measure ceilings; it uses those of its device's other backend"));
+            }
+            return Ok(());
+        };
+        let listed = planner.devices(name)?;
+        if let Some(reason) = &listed.reason
+            && is_named
+        {
+            found.failures.push(format!("{name} is unavailable: {reason}"));
+        }
+        for device in
+            listed.devices.iter().filter(|device| is_selected(options.device.as_deref(), device))
+        {
+            for gauges in sets_of_gauges(device, language, options.threads) {
+                match self.peak(name, device, &gauges) {
+                    Ok(peak) => {
+                        found.failures.extend(
+                            ceilings::save(device, &peak).err().map(|error| error.to_string()),
+                        );
+                        found.peaks.push(peak);
+                    }
+                    Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                    Err(error) => found.failures.push(format!("{name}, {}: {error}", device.name)),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn peak(&self, backend: &str, device: &Device, gauges: &[Gauge]) -> Result<Peak> {
+        let workloads = gauges.iter().map(expand).collect::<Result<Vec<_>>>()?;
+        let cases = workloads.iter().flat_map(|workload| &workload.cases);
+        let options = Options {
             backends: vec![backend.into()],
             device: Some(format!("#{}", device.index)),
+            variants: cases
+                .flat_map(|case| &case.forms[1..])
+                .map(|form| form.variant.clone())
+                .collect(),
+            count: Some(COUNT),
+            warmup: Warmup::Time(Duration::from_millis(10)),
+            values: Some(Values::Same),
             ..Options::default()
         };
-        (options.count, options.warmup) = (Some(COUNT), Warmup::Time(Duration::from_millis(10)));
-        let mut workloads = probes
-            .iter()
-            .map(|probe| probe.workload.expand(&options))
-            .collect::<Result<Vec<_>>>()?;
-        let forms =
-            workloads.iter().flat_map(|workload| &workload.cases).flat_map(|case| &case.forms[1..]);
-        options.variants = forms.map(|form| form.variant.clone()).collect();
-        // The reference has no use for the memory, and filling it would take as long as measuring.
-        for case in workloads.iter_mut().flat_map(|workload| &mut workload.cases).map(Arc::make_mut)
-        {
-            let mut buffers = case.buffers.clone();
-            buffers.iter_mut().skip(2).for_each(|memory| memory.shape = vec![1]);
-            case.forms[0].buffers = Some(buffers);
-        }
-        let results = self.run(&workloads, &options, progress)?;
-        if results.interrupted {
-            return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
-        }
-        if let Some(row) = results.results.iter().find(|row| row.status != Status::Ok) {
-            return Err(Error::new(
-                ErrorKind::Unavailable,
-                format!(
-                    "{} is {}: {}",
-                    row.id,
-                    row.status,
-                    row.reason.as_deref().unwrap_or_default()
-                ),
-            ));
-        }
+        let results = self.run(&workloads, &options)?;
+        check_whole(&results)?;
 
         let mut peak = Peak {
             backend: backend.into(),
             device: device.name.clone(),
             driver: device.driver.clone(),
+            warnings: telling_warnings(&results),
             ..Peak::default()
         };
-        for (probe, workload) in probes.iter().zip(&workloads) {
-            let rows = results.results.iter().filter(|row| row.workload == workload.name);
-            let work = workload.cases[0].work;
-            let rate = |row: &crate::TargetResult| {
-                // An update reads each byte and writes it again.
-                let passes = if row.variant == "update" { 2.0 } else { 1.0 };
-                Some(passes * work.bytes.or(work.flops)? / row.time.as_ref()?.min_ns * 1e9)
-            };
-            let best = rows.filter_map(rate).fold(0.0, f64::max);
-            peak.threads = probe.threads;
-            match probe.measures.clone() {
+        for (gauge, workload) in gauges.iter().zip(&workloads) {
+            let best = best_rate(&results, workload);
+            peak.threads = gauge.threads;
+            match gauge.measures.clone() {
                 Measures::Memory => peak.bytes_per_second = best,
                 Measures::Cache(name, bytes) => {
                     peak.caches.push(CacheLevel { name, bytes, bytes_per_second: best })
@@ -141,16 +124,57 @@ impl Harness {
                 Measures::Arithmetic(_) => peak.flops_per_second.f32 = Some(best),
             }
         }
-        let is_telling = |warning: &&Warning| {
-            ["busy-machine", "throttled", "software-device", "no-reference", "frequency-scaling"]
-                .contains(&&*warning.code)
-        };
-        let doubts = results.results.iter().flat_map(|row| &row.warnings).filter(is_telling);
-        peak.warnings = doubts
-            .map(|warning| (&warning.code, warning.clone()))
-            .collect::<std::collections::BTreeMap<_, _>>()
-            .into_values()
-            .collect();
         Ok(peak)
     }
+}
+
+/// A processor has a set for one thread and a set for all, unless the user gave a number.
+fn sets_of_gauges(device: &Device, language: &str, threads: Option<usize>) -> Vec<Vec<Gauge>> {
+    if language != "c" {
+        return vec![workloads::card(device, language)];
+    }
+    let counts = threads.map_or_else(|| BTreeSet::from([1, cores()]), |threads| [threads].into());
+    counts.into_iter().map(workloads::processor).collect()
+}
+
+fn expand(gauge: &Gauge) -> Result<Workload> {
+    let mut workload = gauge.workload.expand(&Default::default())?;
+    // The reference has no use for the memory, and filling it would take as long as measuring.
+    for case in workload.cases.iter_mut().map(Arc::make_mut) {
+        let mut buffers = case.buffers.clone();
+        buffers.iter_mut().skip(2).for_each(|memory| memory.shape = vec![1]);
+        case.forms[0].buffers = Some(buffers);
+    }
+    Ok(workload)
+}
+
+fn check_whole(results: &Results) -> Result<()> {
+    if results.interrupted {
+        return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
+    }
+    let Some(row) = results.results.iter().find(|row| row.status != Status::Ok) else {
+        return Ok(());
+    };
+    let reason = row.reason.as_deref().unwrap_or_default();
+    Err(Error::unavailable(format!("{} is {}: {reason}", row.id, row.status)))
+}
+
+/// The bytes or operations a second of a workload's best iteration.
+fn best_rate(results: &Results, workload: &Workload) -> f64 {
+    let work = workload.cases[0].work;
+    let rows = results.results.iter().filter(|row| row.workload == workload.name);
+    let rates = rows.filter_map(|row| {
+        // An update reads each byte and writes it again.
+        let passes = if row.variant == "update" { 2.0 } else { 1.0 };
+        Some(passes * work.bytes.or(work.flops)? / row.time.as_ref()?.min_ns * 1e9)
+    });
+    rates.fold(0.0, f64::max)
+}
+
+/// One of each code.
+fn telling_warnings(results: &Results) -> Vec<Warning> {
+    let all = results.results.iter().flat_map(|row| &row.warnings);
+    let telling = all.filter(|warning| TELLING.iter().any(|code| warning.is(*code)));
+    let by_code: BTreeMap<_, _> = telling.map(|warning| (&warning.code, warning)).collect();
+    by_code.into_values().cloned().collect()
 }

@@ -2,8 +2,7 @@
 
 use kernmark_core::ElementType::{self, F32, F64, U32, U64};
 use kernmark_core::{Device, DeviceKind};
-
-use crate::builder::{Buffer, Step, Workload};
+use kernmark_workload::builder::{Buffer, Step, Workload};
 
 const C: &str = include_str!("kernels.c");
 const SEEDS: usize = 256;
@@ -20,7 +19,7 @@ pub enum Measures {
     Arithmetic(ElementType),
 }
 
-pub struct Probe {
+pub struct Gauge {
     pub workload: Workload,
     pub measures: Measures,
     /// The host's threads, where it runs on them.
@@ -61,7 +60,7 @@ fn caches() -> Vec<(String, u64, usize)> {
     (0..8).filter_map(level).collect()
 }
 
-pub fn processor(threads: usize) -> Vec<Probe> {
+pub fn processor(threads: usize) -> Vec<Gauge> {
     let step = |entry: &str, amount: u64| {
         let step =
             Step::new(entry).code("c", C).scalar(U64, amount).scalar(U32, threads).threads(threads);
@@ -77,14 +76,14 @@ pub fn processor(threads: usize) -> Vec<Probe> {
             )
         };
         let workload = base(&format!("{name} on {threads}"), repeats).bytes(bytes * repeats);
-        Probe { workload: entries.iter().fold(workload, add), measures, threads: Some(threads) }
+        Gauge { workload: entries.iter().fold(workload, add), measures, threads: Some(threads) }
     };
-    let (mut probes, mut below) = (Vec::new(), 0);
+    let (mut gauges, mut below) = (Vec::new(), 0);
     for (name, bytes, sharers) in caches() {
         let held = bytes * threads.div_ceil(sharers) as u64;
         // Well inside this level, and well outside the one below. A shared one is seldom all ours.
         let used = if below == 0 { held / 2 } else { (held / 2).min(4 * below) };
-        probes.push(moving(
+        gauges.push(moving(
             &name,
             Measures::Cache(name.clone(), held),
             used,
@@ -92,7 +91,7 @@ pub fn processor(threads: usize) -> Vec<Probe> {
         ));
         below = held;
     }
-    probes.push(moving(
+    gauges.push(moving(
         "memory",
         Measures::Memory,
         (4 * below).clamp(128 << 20, 2 << 30),
@@ -108,17 +107,17 @@ pub fn processor(threads: usize) -> Vec<Probe> {
         let workload = base(&format!("{element} on {threads}"), 0)
             .flops(2 * work * threads as u64)
             .variant("multiply_add", [kernel]);
-        probes.push(Probe {
+        gauges.push(Gauge {
             workload,
             measures: Measures::Arithmetic(element),
             threads: Some(threads),
         });
     }
-    probes
+    gauges
 }
 
 /// For a device whose backend takes `cuda`, `hip` or `wgsl`.
-pub fn card(device: &Device, language: &str) -> Vec<Probe> {
+pub fn card(device: &Device, language: &str) -> Vec<Gauge> {
     let usual = if device.kind == DeviceKind::Cpu { 2 } else { 64 };
     let units: u64 =
         device.facts.get("compute_units").and_then(|units| units.parse().ok()).unwrap_or(usual);
@@ -139,7 +138,7 @@ pub fn card(device: &Device, language: &str) -> Vec<Probe> {
     // Two ones in each element, since filling goes by the element.
     let memory = Buffer::scratch(U64, [bytes / 8]).constant(1_i64 << 32 | 1);
     let workload = base("memory", 1).buffer("memory", memory).bytes(bytes).variant("copy", [copy]);
-    let mut probes = vec![Probe { workload, measures: Measures::Memory, threads: None }];
+    let mut gauges = vec![Gauge { workload, measures: Measures::Memory, threads: None }];
     for (element, in_cpp) in [(F32, "float"), (F64, "double")] {
         if device.elements.as_ref().is_some_and(|all| !all.contains(&element)) {
             continue;
@@ -160,7 +159,7 @@ pub fn card(device: &Device, language: &str) -> Vec<Probe> {
         let workload = base(&element.to_string(), 0)
             .flops(2 * 8 * rounds * groups * 256)
             .variant("multiply_add", [kernel]);
-        probes.push(Probe { workload, measures: Measures::Arithmetic(element), threads: None });
+        gauges.push(Gauge { workload, measures: Measures::Arithmetic(element), threads: None });
     }
-    probes
+    gauges
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Level, Result, log};
+use kernmark_results::BackendDevices;
+use kernmark_workload::{Case, Form, suggestion};
 
-use super::{Target, split_baseline};
+use super::target::{Target, split_baseline};
+use crate::Options;
 use crate::worker::{Host, Worker};
-use crate::workload::{Case, Form, suggestion};
-use crate::{BackendDevices, Options};
 
 /// Asks each backend for its devices when they are first needed, in a worker, so that the harness
 /// itself never loads a driver.
@@ -29,22 +30,32 @@ impl<'a> Planner<'a> {
             return Err(Error::invalid(format!("this build has no backend `{backend}`; {hint}")));
         }
         if !self.found.contains_key(backend) {
-            let (devices, reason) = match Worker::start(self.host)
-                .and_then(|mut w| w.devices(backend))
-            {
-                Ok(devices) if devices.is_empty() => (devices, Some("it found no device".into())),
-                Ok(devices) => (devices, None),
-                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
-                Err(error) => (Vec::new(), Some(error.to_string())),
-            };
-            log!(&*self.host.logger, Level::Info, "{backend} has {} device(s)", devices.len());
-            self.found
-                .insert(backend.into(), BackendDevices { name: backend.into(), reason, devices });
+            let found = self.ask(backend)?;
+            log!(
+                &*self.host.logger,
+                Level::Info,
+                "{backend} has {} device(s)",
+                found.devices.len()
+            );
+            self.found.insert(backend.into(), found);
         }
         Ok(&self.found[backend])
     }
 
-    /// The backends that run a form, each with the place of the first body that it can take.
+    fn ask(&self, backend: &str) -> Result<BackendDevices> {
+        self.host.progress.begin_phase(format!("looking for the devices of {backend}"));
+        let mut found = BackendDevices::default();
+        found.name = backend.into();
+        match Worker::start(self.host).and_then(|mut worker| worker.devices(backend)) {
+            Ok(devices) if devices.is_empty() => found.reason = Some("it found no device".into()),
+            Ok(devices) => found.devices = devices,
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+            Err(error) => found.reason = Some(error.to_string()),
+        }
+        Ok(found)
+    }
+
+    /// The backends that run a form, each with the index of the first body that it can take.
     pub fn backends_of(&self, form: &Form) -> Vec<(&'a str, usize)> {
         let body = |languages: &[&str]| {
             form.bodies.iter().position(|(name, _)| languages.contains(&&**name))
@@ -57,14 +68,14 @@ impl<'a> Planner<'a> {
     fn placed(&mut self, unplaced: &Target, backend: &str, body: usize) -> Result<Vec<Target>> {
         let settings = self.options.settings.get(backend).cloned().unwrap_or_default();
         let found = self.devices(backend)?;
-        let places = found.devices.iter().map(|device| Ok((device.clone(), body)));
-        let target = |place| Target {
+        let placements = found.devices.iter().map(|device| Ok((device.clone(), body)));
+        let target = |placement| Target {
             backend: backend.into(),
-            place,
+            placement,
             settings: settings.clone(),
             ..unplaced.clone()
         };
-        Ok(places.chain(found.reason.clone().map(Err)).map(target).collect())
+        Ok(placements.chain(found.reason.clone().map(Err)).map(target).collect())
     }
 
     /// The case's targets that the options select.
@@ -76,9 +87,7 @@ impl<'a> Planner<'a> {
     ) -> Result<Vec<Target>> {
         let (options, mut targets) = (self.options, Vec::new());
         let baseline = options.baseline.as_deref().map(|baseline| split_baseline(baseline).0);
-        let selects =
-            |list: &[String], name: &str| list.is_empty() || list.iter().any(|entry| entry == name);
-        for (place, form) in case.forms.iter().enumerate() {
+        for (index, form) in case.forms.iter().enumerate() {
             if !selects(&options.variants, &form.variant) && baseline != Some(&form.variant) {
                 continue;
             }
@@ -86,9 +95,9 @@ impl<'a> Planner<'a> {
             let unplaced = Target {
                 workload: workload.into(),
                 case: Arc::clone(case),
-                form: place,
+                form: index,
                 backend: String::new(),
-                place: Err(format!("no backend of this build runs {}", languages.join(" or "))),
+                placement: Err(format!("no backend of this build runs {}", languages.join(" or "))),
                 against: against.map(String::from),
                 threads: options.threads,
                 settings: BTreeMap::new(),
@@ -103,21 +112,24 @@ impl<'a> Planner<'a> {
                 targets.push(unplaced);
             }
         }
-        match &options.device {
-            Some(text) => targets
-                .retain(|target| target.device().is_some_and(|device| is_meant(text, device))),
-            None => {
-                targets.retain(|target| target.device().is_none_or(|device| !device.on_request))
-            }
-        }
-        if let Some(text) = options.device.as_ref().filter(|_| targets.is_empty()) {
-            let backends = case.forms.iter().flat_map(|form| self.backends_of(form));
-            let mut asked = backends.filter(|(name, _)| selects(&options.backends, name));
-            let remedy = asked
-                .find_map(|(name, _)| self.host.registry.get(name)?.remedy(&text.to_lowercase()));
-            remedy.map_or(Ok(()), |remedy| Err(Error::new(ErrorKind::Unavailable, remedy)))?;
+        let text = options.device.as_deref();
+        targets.retain(|target| {
+            target.device().map_or(text.is_none(), |device| is_selected(text, device))
+        });
+        if let Some(text) = text
+            && targets.is_empty()
+            && let Some(remedy) = self.remedy_for_device(text, case)
+        {
+            return Err(Error::unavailable(remedy));
         }
         Ok(targets)
+    }
+
+    /// What to install, if a backend knows the device that `--device` names but lacks it.
+    fn remedy_for_device(&self, text: &str, case: &Case) -> Option<String> {
+        let backends = case.forms.iter().flat_map(|form| self.backends_of(form));
+        let mut selected = backends.filter(|(name, _)| selects(&self.options.backends, name));
+        selected.find_map(|(name, _)| self.host.registry.get(name)?.remedy(&text.to_lowercase()))
     }
 
     /// The target that gives the right answer for another's case, whatever the options select.
@@ -144,8 +156,15 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Whether `--device TEXT` selects a device. Commas part several texts, unless a name holds them.
-pub fn is_meant(text: &str, device: &Device) -> bool {
+/// Whether an option's list lets a name through. An empty one lets all.
+fn selects(list: &[String], name: &str) -> bool {
+    list.is_empty() || list.iter().any(|entry| entry == name)
+}
+
+/// Whether a device is used, given the text of `--device` if there is one. Commas part several
+/// texts, unless a name holds them.
+pub fn is_selected(text: Option<&str>, device: &Device) -> bool {
+    let Some(text) = text else { return !device.on_request };
     let (text, name) = (text.to_lowercase(), device.name.to_lowercase());
     let matches = |text: &str| match text {
         _ if device.alias.as_deref() == Some(text) => true,

@@ -3,20 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kernmark_core::{Device, Program, Result};
+use kernmark_core::text::bracketed;
+use kernmark_core::{Buffer, Device, DeviceKind, Program, Result};
+use kernmark_results::Isolation;
+use kernmark_workload::{Case, Form, Point};
 
-use crate::workload::{Case, Form, Point, describe_point};
+use crate::worker::Host;
 
 /// A variant of a case, at one point of its own axes, on one device of one backend.
 #[derive(Clone)]
 pub struct Target {
     pub workload: String,
     pub case: Arc<Case>,
-    /// Its place in the case's forms.
+    /// Its index in the case's forms.
     pub form: usize,
     pub backend: String,
-    /// Its device and the place in the form's bodies of a language for it, or why it has none.
-    pub place: Result<(Device, usize), String>,
+    /// Its device and the index in the form's bodies of a language for it, or why it has none.
+    pub placement: Result<(Device, usize), String>,
     pub against: Option<String>,
     pub threads: Option<usize>,
     /// What the user set for its backend.
@@ -28,12 +31,16 @@ impl Target {
         &self.case.forms[self.form]
     }
 
+    pub fn buffers(&self) -> &[Buffer] {
+        self.case.buffers_of(self.form())
+    }
+
     pub fn axes(&self) -> Point {
         self.case.axes.clone().into_iter().chain(self.form().axes.clone()).collect()
     }
 
     pub fn device(&self) -> Option<&Device> {
-        self.place.as_ref().ok().map(|(device, _)| device)
+        self.placement.as_ref().ok().map(|(device, _)| device)
     }
 
     /// Such as `matmul[n=512]/tiled[tile=32]@wgpu`. A device goes by its number, so that runs on
@@ -57,11 +64,9 @@ impl Target {
 
     /// Its device and its program, or why it is skipped.
     pub fn program(&self) -> Result<(&Device, Program), String> {
-        let (device, body) = self.place.as_ref().map_err(String::clone)?;
-        let mut program = Program::new(
-            self.case.buffers_of(self.form()).to_vec(),
-            self.form().bodies[*body].1.clone(),
-        );
+        let (device, body) = self.placement.as_ref().map_err(String::clone)?;
+        let mut program =
+            Program::new(self.buffers().to_vec(), self.form().bodies[*body].1.clone());
         program.threads = self.threads;
         program.settings.clone_from(&self.settings);
         device.objection(&program).map_or(Ok((device, program)), Err)
@@ -69,6 +74,23 @@ impl Target {
 
     pub fn can_run(&self) -> bool {
         self.program().is_ok()
+    }
+
+    /// Whether `VARIANT[@BACKEND]` names it.
+    pub fn is_named(&self, baseline: &str) -> bool {
+        let (variant, backend) = split_baseline(baseline);
+        self.form().variant == variant && backend.is_none_or(|backend| self.backend == backend)
+    }
+
+    pub fn is_on_device_of(&self, other: &Self) -> bool {
+        self.backend == other.backend && self.device() == other.device()
+    }
+
+    /// Kernels on a card do, since opening one is dear and its processes differ little. An engine
+    /// brings threads and memory of its own, which would disturb the others.
+    pub fn can_share_a_worker(&self, host: &Host) -> bool {
+        let is_on_a_card = self.device().is_some_and(|device| device.kind == DeviceKind::Gpu);
+        is_on_a_card && !self.case.is_model() && host.isolation == Isolation::Workers
     }
 
     /// Where it runs, if it is a configuration: a target whose variant has axes of its own.
@@ -81,12 +103,13 @@ impl Target {
     /// Whether both are one variant on one device, if perhaps of two versions of a workload.
     pub fn is_twin_of(&self, other: &Self) -> bool {
         let (form, others) = (self.form(), other.form());
-        (&form.variant, &form.axes, &self.backend, self.device())
-            == (&others.variant, &others.axes, &other.backend, other.device())
+        form.variant == others.variant && form.axes == others.axes && self.is_on_device_of(other)
     }
 }
 
-/// Such as `[n=512]`, or nothing.
-pub fn bracketed(point: &Point) -> String {
-    if point.is_empty() { String::new() } else { format!("[{}]", describe_point(point)) }
+/// The variant and the backend of `VARIANT[@BACKEND]`.
+pub fn split_baseline(baseline: &str) -> (&str, Option<&str>) {
+    baseline
+        .rsplit_once('@')
+        .map_or((baseline, None), |(variant, backend)| (variant, Some(backend)))
 }

@@ -7,12 +7,13 @@ use kernmark_core::{
     Backend, Batch, Body, BufferId, Context, Device, DeviceKind, DeviceTimes, Error, Level,
     Profiler, Program, Registry, Result, Runner, Span, SpanKind, Step, StreamLogger, Tensor,
 };
+use kernmark_results::{Isolation, Results, TargetResult};
+use kernmark_workload::{Case, Form, Workload};
 use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus as Generator;
 
-use crate::inputs::Generator;
 use crate::worker::Timer;
-use crate::workload::{Case, Form};
-use crate::{Harness, Isolation, Options, Results, TargetResult, Workload};
+use crate::{Harness, Options};
 
 pub const MS: f64 = 1e6;
 
@@ -101,7 +102,7 @@ impl Fake {
         let logger = Arc::new(StreamLogger::stderr(Level::None));
         let mut harness = Harness::new(registry, logger, Isolation::InProcess);
         harness.timer = self.clock.clone();
-        harness.run(&[workload], &self.options, &|_| {}).unwrap()
+        harness.run(&[workload], &self.options).unwrap()
     }
 
     /// The row of a workload with one variant.

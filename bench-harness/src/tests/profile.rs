@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
+use kernmark_results::TargetResult;
+
 use super::fake::{Fake, MS, is_near, median_ns, warns};
-use crate::TargetResult;
 
 fn profiled(layers: impl Fn(usize) -> Vec<f64> + Send + Sync + 'static) -> TargetResult {
     let mut fake = Fake::new(|process| if process.profiled { 2.3 * MS } else { 0.8 * MS });

@@ -3,9 +3,10 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use kernmark_core::Cache;
+use kernmark_results::{Clock, Status, Verdict};
 
 use super::fake::{Fake, MS, is_near, median_ns, warns};
-use crate::{Clock, Status, Verdict, Warmup};
+use crate::Warmup;
 
 #[test]
 fn short_iterations_are_batched_and_have_no_percentiles() {

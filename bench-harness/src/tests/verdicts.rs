@@ -1,7 +1,9 @@
 use std::time::Duration;
 
+use kernmark_results::judge::gate;
+use kernmark_results::{Comparison, Verdict, compare, stats};
+
 use super::fake::{Fake, MS, Process, is_near, warns};
-use crate::{Comparison, Verdict, compare, gate};
 
 fn is_change(comparison: &&Comparison) -> bool {
     matches!(comparison.verdict, Verdict::Faster | Verdict::Slower)
@@ -110,7 +112,7 @@ fn the_time_that_an_inconclusive_verdict_asks_for_mostly_settles_it() {
     let first = fake.run(&["old", "new"]).comparisons;
     let asked = first.iter().filter(|c| is_near(c.ratio, 1.04, 0.01)).filter_map(|c| c.settle_ns);
     fake.options.time =
-        Some(Duration::from_nanos(crate::stats::median(&asked.collect::<Vec<_>>()) as u64));
+        Some(Duration::from_nanos(stats::median(&asked.collect::<Vec<_>>()) as u64));
     let slower = |all: &[Comparison]| all.iter().filter(|c| c.verdict == Verdict::Slower).count();
     let second = fake.run(&["old", "new"]).comparisons;
     assert!(

@@ -2,8 +2,10 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use kernmark_results::stats;
+
 use super::fake::{Fake, MS, is_near, median_ns, warns};
-use crate::{Warmup, stats};
+use crate::Warmup;
 
 /// A workload whose time depends on its process's age in milliseconds, with a little noise.
 fn aging(iteration_ns: f64, factor: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Fake {

@@ -3,29 +3,29 @@
 use std::io::{self, BufReader};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use kernmark_core::{Body, Level, Logger, Registry};
+use kernmark_workload::builder;
 
 use super::Monotonic;
-use super::protocol::{self, Reply, Request, WORKER_FLAG};
+use super::protocol::{self, Message, Reply, Request, WORKER_FLAG};
 use super::session::{Held, Session};
-use crate::builder;
 
 /// Serves as a worker if this process was started as one, and then says how to exit. A `main` that
-/// asks for [`Isolation::Workers`](crate::Isolation) calls this before all else, with the
+/// asks for [`Isolation::Workers`](kernmark_results::Isolation) calls this before all else, with the
 /// workloads that it has built.
 pub fn serve_if_worker(registry: &Registry, own: &[builder::Workload]) -> Option<ExitCode> {
     let mut args = std::env::args_os().skip(1);
     let scratch = args.next().filter(|flag| flag == WORKER_FLAG).and(args.next())?;
-    let session = Session::new(registry.clone(), Arc::new(Monotonic::default()), scratch.into());
     // It ends only when the channel does, which is when the parent has gone.
-    let _ = serve(session, own);
+    let _ = serve(registry, scratch.into(), own);
     Some(ExitCode::FAILURE)
 }
 
-fn serve(mut session: Session, own: &[builder::Workload]) -> io::Result<()> {
+fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io::Result<()> {
     // Should the parent have died before this call, the first read below fails.
     #[cfg(target_os = "linux")]
     {
@@ -36,19 +36,22 @@ fn serve(mut session: Session, own: &[builder::Workload]) -> io::Result<()> {
     // The channel arrives as standard input. It moves away, where no kernel will read from it.
     let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    let shared = Arc::new(protocol::receive_shared_memory(&channel)?);
+    let mut session =
+        Session::new(registry.clone(), Arc::new(Monotonic::default()), scratch, shared);
     let _ = log::set_logger(Box::leak(Box::new(Libraries(Arc::clone(&session.held)))));
 
     let mut reader = BufReader::new(&channel);
     loop {
-        let (level, mut request) = protocol::receive(&mut reader)?;
-        if let Request::Prepare(job) = &mut request
+        let mut message: Message = protocol::receive(&mut reader)?;
+        if let Request::Prepare(job) = &mut message.request
             && let Body::Closure(closure) = &mut job.program.body
         {
             closure.code = own.iter().find_map(|workload| workload.code_of(&closure.name));
         }
-        let verbose = level == Level::Verbose;
+        let verbose = message.level == Level::Verbose;
         log::set_max_level(if verbose { log::LevelFilter::Info } else { log::LevelFilter::Off });
-        let mut answer = session.answer(level, request);
+        let mut answer = session.answer(message);
         if let Ok(Reply::Inspection(seen)) = &mut answer.reply {
             seen.usage.peak_memory_bytes = peak_memory_bytes();
         }

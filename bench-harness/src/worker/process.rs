@@ -14,7 +14,7 @@ use kernmark_core::{Error, ErrorKind, Level, Result, log};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::Host;
-use super::protocol::{self, Answer, Request, WORKER_FLAG};
+use super::protocol::{self, Answer, Message, Request, WORKER_FLAG};
 
 /// How often a wait for an answer looks at the deadline, at Ctrl-C and at the process.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -33,10 +33,12 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(scratch: &Path) -> Result<Self> {
+    pub fn spawn(host: &Host) -> Result<Self> {
+        let scratch = host.scratch.path();
         let spawn = || {
             let (channel, theirs) = UnixStream::pair()?;
             channel.set_read_timeout(Some(PATIENCE))?;
+            protocol::send_shared_memory(&channel, &host.shared)?;
             let printed = tempfile::Builder::new().append(true).tempfile_in(scratch)?.into_file();
             // Linux's link stays this very build, even if cargo replaces the file meanwhile.
             let name = std::env::current_exe()?;
@@ -50,38 +52,39 @@ impl Process {
             Ok(Self { child: command.spawn()?, channel, printed, frozen: false, status: None })
         };
         spawn().map_err(|error: io::Error| {
-            Error::new(ErrorKind::Unavailable, format!("cannot start a worker process: {error}"))
+            Error::unavailable(format!("cannot start a worker process: {error}"))
         })
     }
 
-    pub fn call(
-        &mut self,
-        host: &Host,
-        level: Level,
-        request: Request,
-        limit: Duration,
-    ) -> Result<Answer> {
+    pub fn call(&mut self, host: &Host, message: &Message, limit: Duration) -> Result<Answer> {
         if std::mem::take(&mut self.frozen) {
             self.signal(Signal::CONT);
         }
-        let (activity, is_slice) = (request.activity(), matches!(request, Request::Slice(_)));
-        let reader = Patient { process: self, host, waited: Duration::ZERO, limit };
-        let answer = protocol::send(&self.channel, &(level, request))
+        let request = &message.request;
+        let reader = Patient { process: self, host, request, waited: Duration::ZERO, limit };
+        let answer = protocol::send(&self.channel, message)
             .and_then(|()| protocol::receive(BufReader::new(reader)));
-        let error = match answer {
-            Ok(answer) => {
-                let printed = self.take_printed();
-                if !printed.is_empty() && !is_slice {
-                    log!(
-                        &*host.logger,
-                        Level::Info,
-                        "while {activity}, a worker printed:\n{printed}"
-                    );
-                }
-                return Ok(answer);
-            }
-            Err(error) => error,
-        };
+        let answer =
+            answer.or_else(|error| self.explain_silence(host, &error, request.activity()))?;
+        let printed = self.take_printed();
+        if !printed.is_empty() && !request.is_timed() {
+            log!(
+                &*host.logger,
+                Level::Info,
+                "while {}, a worker printed:\n{printed}",
+                request.activity()
+            );
+        }
+        Ok(answer)
+    }
+
+    /// Ends a worker that gave no answer, and fails with the reason.
+    fn explain_silence(
+        &mut self,
+        host: &Host,
+        error: &io::Error,
+        activity: &str,
+    ) -> Result<Answer> {
         let status = self.end();
         // A scheduler signals all of a job's processes, and the harness's turn may come last.
         if status.is_some_and(|status| status.signal() == Some(Signal::TERM.as_raw())) {
@@ -167,6 +170,7 @@ fn describe(status: Option<ExitStatus>) -> String {
 struct Patient<'a> {
     process: &'a Process,
     host: &'a Host,
+    request: &'a Request,
     waited: Duration,
     limit: Duration,
 }
@@ -188,6 +192,9 @@ impl Read for Patient<'_> {
             }
             if self.process.printed.metadata().is_ok_and(|file| file.len() > 1 << 20) {
                 self.process.take_printed();
+            }
+            if !self.request.is_timed() {
+                self.host.progress.tick();
             }
             if self.waited >= self.limit {
                 return Err(TimedOut.into());

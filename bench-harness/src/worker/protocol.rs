@@ -1,19 +1,37 @@
 //! What the harness and a worker say to each other. Both are one executable, so nothing here is
-//! kept stable.
+//! kept stable. No large buffer is ever part of a message.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 
+use kernmark_core::contents::{Bounds, Pattern};
 use kernmark_core::{
-    BufferId, Compiled, Details, Device, Level, Program, Result, Span, Tensor, Threading,
+    BufferId, Cache, Compiled, Details, Device, Level, Program, Result, Span, Tensor, Threading,
+};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Slice, Timed};
-use crate::inputs::{Check, Fill};
+use crate::buffers::Nearness;
+use crate::shared::{SharedMemory, Stored};
 
 /// The first argument of a worker. The second is the run's scratch folder.
 pub const WORKER_FLAG: &str = "--kernmark-worker";
+
+#[derive(Serialize, Deserialize)]
+pub struct Message {
+    /// The most detailed level that is logged.
+    pub level: Level,
+    /// Which of the worker's targets it is about.
+    pub slot: usize,
+    pub request: Request,
+}
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -22,10 +40,10 @@ pub enum Request {
     Compile(String, String, Box<Program>),
     Prepare(Box<Job>),
     Check(Check),
-    Inspect,
     Overhead,
     Slice(Slice),
-    StartProfiler,
+    Probe(Probe),
+    StartProfiler(Writes),
     FinishProfiler,
 }
 
@@ -34,12 +52,20 @@ impl Request {
     pub fn activity(&self) -> &'static str {
         match self {
             Self::Devices(_) => "listing its devices",
-            Self::Compile(..) | Self::Prepare(_) | Self::StartProfiler => "compiling or loading",
-            Self::Check(Check::Before) => "running its first iteration",
-            Self::Check(Check::After) | Self::Inspect => "being verified after timing",
+            Self::Compile(..) | Self::Prepare(_) | Self::StartProfiler(_) => "compiling or loading",
+            Self::Check(check) => match check.stage {
+                Stage::First => "running its first iteration",
+                Stage::AsTimed | Stage::Later => "being verified after timing",
+            },
             Self::Overhead | Self::Slice(_) => "running a batch",
+            Self::Probe(_) => "running on new values",
             Self::FinishProfiler => "handing over its profile",
         }
+    }
+
+    /// Whether the harness must keep still until it is answered.
+    pub fn is_timed(&self) -> bool {
+        matches!(self, Self::Overhead | Self::Slice(_) | Self::Probe(_))
     }
 }
 
@@ -48,10 +74,87 @@ pub struct Job {
     pub backend: String,
     pub device: Device,
     pub program: Program,
-    pub fills: Vec<Fill>,
-    pub seed: u64,
+    /// What is written before an iteration on new values. Each pattern gets a new key each time.
+    pub renewal: Writes,
     /// Where a single-threaded runner is pinned.
     pub core: Option<usize>,
+}
+
+/// What a buffer is filled with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Contents {
+    Pattern(Pattern),
+    Stored(Stored),
+}
+
+pub type Writes = Vec<(BufferId, Contents)>;
+
+/// Fills buffers, runs one iteration, and looks at what it did. Guard zones and inputs are always
+/// looked at.
+#[derive(Serialize, Deserialize)]
+pub struct Check {
+    pub stage: Stage,
+    pub writes: Writes,
+    pub looks: Vec<(BufferId, Look)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Stage {
+    First,
+    /// Runs no iteration, so it sees what the timed ones left.
+    AsTimed,
+    Later,
+}
+
+/// What the harness wants to know of an output.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Look {
+    Compare(Expectation),
+    /// Puts it into shared memory.
+    Keep,
+    /// Sends it, for one that is small.
+    Fetch,
+    /// Counts the elements that are NaN or hold this poison.
+    CountVoid(u64),
+    /// Sends evenly spread parts of it.
+    Sample,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Expectation {
+    pub answer: Stored,
+    pub bounds: Bounds,
+    /// Where it is judged as a whole instead, the error that is allowed.
+    pub allowance: Option<f64>,
+    /// Whether to say how near it is, as for a model.
+    pub wants_nearness: bool,
+}
+
+/// The answer to a [`Look`].
+#[derive(Serialize, Deserialize)]
+pub enum Seen {
+    Compared { mismatch: Option<String>, nearness: Option<Nearness> },
+    Kept(Stored),
+    Fetched(Tensor),
+    Void { void: usize, all: usize },
+    Sample(Tensor),
+}
+
+/// Single iterations on the values that the timed loop sees, in turn with ones on new values.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Probe {
+    pub pairs: usize,
+    /// The untimed iterations that make the loop's values familiar again.
+    pub repeats: u64,
+    pub cache: Cache,
+}
+
+/// By the device's clock where both have a reading of it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pair {
+    pub same_ns: f64,
+    pub new_ns: f64,
+    pub is_device_time: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,6 +172,7 @@ pub enum Reply {
     Inspection(Inspection),
     Overhead(f64),
     Timed(Timed),
+    Pairs(Vec<Pair>),
     Done,
     Spans(Vec<Span>),
 }
@@ -86,7 +190,8 @@ pub struct Inspection {
     pub run_ns: u64,
     /// A write outside a buffer or into an input.
     pub fault: Option<String>,
-    pub outputs: Vec<(BufferId, Tensor)>,
+    /// One for each look, in order.
+    pub seen: Vec<(BufferId, Seen)>,
     pub usage: Usage,
 }
 
@@ -113,4 +218,32 @@ pub fn receive<T: DeserializeOwned>(mut stream: impl Read) -> io::Result<T> {
     frame.try_reserve_exact(length as usize)?;
     stream.take(length).read_to_end(&mut frame)?;
     postcard::from_bytes(&frame).map_err(io::Error::other)
+}
+
+/// Hands a new worker the run's shared memory, before the first message.
+pub fn send_shared_memory(channel: &UnixStream, memory: &SharedMemory) -> io::Result<()> {
+    let files = [memory.file.as_fd()];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&files));
+    rustix::net::sendmsg(channel, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+    Ok(())
+}
+
+pub fn receive_shared_memory(channel: &UnixStream) -> io::Result<SharedMemory> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    rustix::net::recvmsg(
+        channel,
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut control,
+        RecvFlags::empty(),
+    )?;
+    let Some(RecvAncillaryMessage::ScmRights(mut files)) = control.drain().next() else {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    };
+    let file = files.next().ok_or(io::ErrorKind::UnexpectedEof)?;
+    // A compiler or a kernel's own child must not keep the memory alive.
+    rustix::io::fcntl_setfd(&file, rustix::io::FdFlags::CLOEXEC)?;
+    Ok(SharedMemory { file: file.into() })
 }

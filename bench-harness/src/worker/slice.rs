@@ -31,6 +31,8 @@ pub struct Slice {
     pub batches: usize,
     /// The untimed batches that come first, to win back the caches from the target before.
     pub lead_in: usize,
+    /// Whether the inputs are written before each batch, outside its time.
+    pub renews: bool,
 }
 
 impl Slice {
@@ -51,17 +53,29 @@ pub struct Timed {
     pub wall_ns: u64,
 }
 
-/// From the first batch to the last, the harness does not allocate, log or send.
-pub fn time_slice(runner: &mut dyn Runner, timer: &dyn Timer, slice: Slice) -> Result<Timed> {
+/// From the first batch to the last, the harness does not log or send, and only `renew` may
+/// allocate.
+pub fn time_slice(
+    runner: &mut dyn Runner,
+    timer: &dyn Timer,
+    slice: Slice,
+    mut renew: impl FnMut(&mut dyn Runner) -> Result<()>,
+) -> Result<Timed> {
+    let mut next_batch = || {
+        if slice.renews {
+            renew(runner)?;
+        }
+        time_batch(runner, timer, slice.batch)
+    };
     let mut host_ns = Vec::with_capacity(slice.batches);
     let mut device_ns = Vec::with_capacity(slice.batches);
     let mut throttled = Vec::with_capacity(slice.batches);
     let begun = timer.now_ns();
     for _ in 0..slice.lead_in {
-        time_batch(runner, timer, slice.batch)?;
+        next_batch()?;
     }
     loop {
-        let (host, device) = time_batch(runner, timer, slice.batch)?;
+        let (host, device) = next_batch()?;
         host_ns.push(host);
         device_ns.push(device.elapsed_ns);
         throttled.push(device.throttled);

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use kernmark_bench_harness::{Harness, Status};
-use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_bench_harness::Harness;
+use kernmark_core::{Error, Result};
+use kernmark_results::Status;
 
 use super::selection::{Selection, catch_signals};
 use super::{Console, Exit, values};
@@ -32,7 +33,7 @@ pub fn check(args: &Args, own: &[Workload], harness: &Harness, console: &Console
     console.emit(&found, kernmark_report::checks(&found))?;
     if found.checks.is_empty() {
         let message = "nothing was compiled: no backend here fits the variants' languages, --backend and --device";
-        return Err(Error::new(ErrorKind::Unavailable, message));
+        return Err(Error::unavailable(message));
     }
     Ok(if found.checks.iter().all(|check| check.status == Status::Ok) {
         Exit::Success

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use kernmark_bench_harness::{Results, gate};
-use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_core::{Error, Result};
+use kernmark_results::Results;
+use kernmark_results::judge::gate;
 
 use super::{Console, Exit, values};
 
@@ -39,7 +40,7 @@ pub fn compare(args: &Args, console: &Console) -> Result<Exit> {
     console.emit(&found, kernmark_report::comparisons(&found, [&old, &new]))?;
     if found.comparisons.is_empty() {
         let message = "no target has a time in both runs; compare runs of one workload";
-        return Err(Error::new(ErrorKind::Unavailable, message));
+        return Err(Error::unavailable(message));
     }
     Ok(if found.gate.is_some_and(|gate| gate.tripped) { Exit::Failure } else { Exit::Success })
 }

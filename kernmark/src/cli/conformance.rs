@@ -1,9 +1,9 @@
 //! `kernmark conformance`.
 
 use kernmark_bench_harness::conformance::findings;
-use kernmark_bench_harness::{SCHEMA, is_meant};
 use kernmark_core::text::printable_lines;
-use kernmark_core::{Device, Error, ErrorKind, Registry, Result};
+use kernmark_core::{Error, Registry, Result};
+use kernmark_results::SCHEMA;
 
 use super::{Console, Exit};
 
@@ -23,15 +23,12 @@ pub fn conformance(args: &Args, registry: &Registry, console: &Console) -> Resul
             "this build has no backend `{name}`; see `kernmark devices`"
         )));
     }
-    let is_wanted = |device: &Device| {
-        args.device.as_ref().map_or(!device.on_request, |text| is_meant(text, device))
-    };
     let (mut all, mut text) = (Vec::new(), String::new());
     for backend in registry.iter() {
         let (name, is_named) =
             (backend.name(), args.backend.iter().any(|name| name == backend.name()));
         if is_named || args.backend.is_empty() {
-            match findings(backend, None, &is_wanted) {
+            match findings(backend, args.device.as_deref()) {
                 Ok(found) => all.extend(found),
                 Err(error) if is_named => return Err(error.at(name)),
                 Err(error) => text += &format!("{name}: skipped: {error}\n"),
@@ -45,7 +42,7 @@ pub fn conformance(args: &Args, registry: &Registry, console: &Console) -> Resul
     let document = serde_json::json!({ "schema": SCHEMA, "findings": all });
     console.emit(&document, printable_lines(&text) + "\n")?;
     if all.is_empty() {
-        return Err(Error::new(ErrorKind::Unavailable, "no backend has a device to test"));
+        return Err(Error::unavailable("no backend has a device to test"));
     }
     Ok(if all.iter().all(|found| found.fault.is_none()) { Exit::Success } else { Exit::Failure })
 }

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use kernmark_bench_harness::{OutputFile, Results, write_json};
+use kernmark_bench_harness::Progress;
 use kernmark_core::text::{printable, printable_lines};
 use kernmark_core::{Error, ErrorKind, Level, Logger, Result, StreamLogger, log};
+use kernmark_results::{OutputFile, Results, write_json};
 use kernmark_trace::Format;
 use serde::Serialize;
 
@@ -110,16 +111,20 @@ impl Console {
         self.stdout_is_taken.set(true);
     }
 
-    pub fn progress(&self, done: f64, what: &str) {
-        if self.bar.length().is_none() {
-            let style =
-                ProgressStyle::with_template("{bar:30} {percent:>3}% {elapsed:>3} {wide_msg}");
-            self.bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-            self.bar.set_length(PROGRESS_STEPS as u64);
-            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+    /// What draws the progress bar.
+    pub fn progress(&self) -> impl Fn(Progress<'_>) + Send + Sync + 'static {
+        let bar = self.bar.clone();
+        move |progress| {
+            if bar.length().is_none() {
+                let style =
+                    ProgressStyle::with_template("{bar:30} {percent:>3}% {elapsed:>3} {wide_msg}");
+                bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
+                bar.set_length(PROGRESS_STEPS as u64);
+                bar.set_draw_target(ProgressDrawTarget::stderr());
+            }
+            bar.set_position((progress.done * PROGRESS_STEPS) as u64);
+            bar.set_message(printable(progress.what));
         }
-        self.bar.set_position((done * PROGRESS_STEPS) as u64);
-        self.bar.set_message(printable(what));
     }
 
     /// Gives a command's result: the document where `--json` says, and the text to the reader. Each
@@ -193,10 +198,9 @@ fn may_hold_json(path: &Path) -> bool {
 pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Error::new(
-            ErrorKind::Unavailable,
-            format!("cannot write to standard output: {error}"),
-        )),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::unavailable(format!("cannot write to standard output: {error}")))
+        }
         _ => Ok(()),
     }
 }

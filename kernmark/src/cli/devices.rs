@@ -1,7 +1,8 @@
 //! `kernmark devices`.
 
-use kernmark_bench_harness::{Harness, SCHEMA};
+use kernmark_bench_harness::Harness;
 use kernmark_core::Result;
+use kernmark_results::SCHEMA;
 
 use super::{Console, Exit};
 

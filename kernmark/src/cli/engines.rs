@@ -42,7 +42,7 @@ impl Args {
 
 /// Gives a flag's value to those of its backends that this build has and this run uses.
 fn share(options: &mut Options, flag: &str, to: &[&str], key: &str, value: &str) -> Result<()> {
-    let (registry, asked) = (crate::registry()?, options.backends.clone());
+    let (registry, asked) = (crate::backends::registry()?, options.backends.clone());
     let is_used = |name: &&&str| {
         registry.get(name).is_some() && (asked.is_empty() || asked.iter().any(|b| b == *name))
     };

@@ -7,6 +7,7 @@ mod conformance;
 mod console;
 mod devices;
 mod engines;
+mod exit;
 mod init;
 mod merge;
 mod peak;
@@ -22,11 +23,12 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use kernmark_bench_harness::{Harness, Isolation, serve_if_worker};
+use kernmark_bench_harness::{Harness, serve_if_worker};
 use kernmark_core::{ErrorKind, Registry, Result};
 
-use crate::Workload;
+use crate::{Isolation, Workload};
 use console::Console;
+use exit::Exit;
 
 /// Is it right, is it really faster, and where does the time go?
 #[derive(Parser)]
@@ -71,15 +73,6 @@ enum Command {
     Trace(trace::Command),
 }
 
-/// How a command ended, as its exit status.
-#[derive(Clone, Copy)]
-enum Exit {
-    Success = 0,
-    Failure = 1,
-    BadInput = 2,
-    Interrupted = 130,
-}
-
 /// The whole `kernmark` command, for a binary's `main` to return.
 ///
 /// Call it before anything else: the executable is started again as a worker for each target.
@@ -99,7 +92,7 @@ pub fn main() -> ExitCode {
 /// }
 /// ```
 pub fn main_with(workloads: &[Workload]) -> ExitCode {
-    let registry = crate::registry();
+    let registry = crate::backends::registry();
     let serve = |registry| serve_if_worker(registry, workloads);
     if let Some(status) = registry.as_ref().ok().and_then(serve) {
         return status;
@@ -130,7 +123,8 @@ fn arguments(own: &[Workload]) -> Vec<OsString> {
 
 fn dispatch(cli: Cli, registry: Registry, own: &[Workload]) -> Result<Exit> {
     let console = Console::new(cli.output)?;
-    let harness = Harness::new(registry.clone(), console.logger(), Isolation::Workers);
+    let harness = Harness::new(registry.clone(), console.logger(), Isolation::Workers)
+        .showing(console.progress());
     let outcome = match cli.command {
         Command::Run(args) => run::run(*args, own, &harness, &console),
         Command::Devices => devices::devices(&harness, &console),

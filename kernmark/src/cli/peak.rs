@@ -1,7 +1,7 @@
 //! `kernmark peak`.
 
-use kernmark_bench_harness::{Harness, Turn};
-use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_bench_harness::Harness;
+use kernmark_core::{Error, Result};
 
 use super::selection::{Devices, catch_signals};
 use super::{Console, Exit};
@@ -15,17 +15,13 @@ pub struct Args {
 pub fn peak(args: &Args, harness: &Harness, console: &Console) -> Result<Exit> {
     console.protect([])?;
     catch_signals(harness)?;
-    let _turn = Turn::take(true, &harness.stop_flag(), &*console.logger())?;
-    let found = harness.peaks(&args.devices.options(), &|progress| {
-        console.progress(progress.done, progress.case)
-    })?;
+    let found = harness.peaks(&args.devices.options())?;
     console.emit(&found, kernmark_report::peaks(&found))?;
     match found.failures.join("\n") {
-        failures if !failures.is_empty() => Err(Error::new(ErrorKind::Unavailable, failures)),
-        _ if found.peaks.is_empty() => Err(Error::new(
-            ErrorKind::Unavailable,
-            "no device fits --backend and --device; see `kernmark devices`",
-        )),
+        failures if !failures.is_empty() => Err(Error::unavailable(failures)),
+        _ if found.peaks.is_empty() => {
+            Err(Error::unavailable("no device fits --backend and --device; see `kernmark devices`"))
+        }
         _ => Ok(Exit::Success),
     }
 }

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use kernmark_bench_harness::{OutputFile, Results, SCHEMA};
 use kernmark_core::{Error, Result};
 use kernmark_report::files::{self, Run};
+use kernmark_results::{OutputFile, Results, SCHEMA};
 
 use super::{Console, Exit, console};
 

@@ -1,17 +1,20 @@
 //! `kernmark run`.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use kernmark_bench_harness::{
-    Harness, LaunchMode, Options, Results, Status, Sweeping, Turn, Warmup, remove_journal,
+    FinishedRun, Harness, LaunchMode, Options, Sweeping, Warmup, WhenBusy,
 };
-use kernmark_core::{Cache, Error, ErrorKind, Result};
+use kernmark_core::{Cache, Error, Result};
+use kernmark_results::Results;
 
 use super::compare::GateArgs;
+use super::report::Outputs;
 use super::selection::{Selection, catch_signals};
 use super::trace::Timeline;
-use super::{Console, Exit, slurm, values};
+use super::{Console, Exit, console, slurm, values};
 use crate::Workload;
 
 #[derive(clap::Args)]
@@ -31,6 +34,9 @@ pub struct Args {
     /// warm, or cold to flush the caches before each iteration
     #[arg(long, default_value = "warm", value_parser = values::cache, help_heading = "Timing")]
     cache: Cache,
+    /// same, new to write unseen inputs before each iteration, or auto for new where repeats are faster
+    #[arg(long, default_value = "auto", value_parser = values::values, help_heading = "Timing")]
+    values: values::ValuesChoice,
     /// batch, or single to time each iteration alone, with the device idle before it
     #[arg(long, default_value = "batch", value_parser = values::launch, help_heading = "Timing")]
     launch: LaunchMode,
@@ -86,23 +92,61 @@ impl Args {
         let mut options = self.selection.options()?;
         options.baseline.clone_from(&self.baseline);
         options.against.clone_from(&self.against);
-        options.count = if self.count.is_none() && self.time.is_none() {
-            count_in_environment()?
-        } else {
-            self.count
+        options.count = match (self.count, self.time) {
+            (None, None) => count_in_environment()?,
+            (count, _) => count,
         };
-        (options.time, options.warmup, options.timeout) = (self.time, self.warmup, self.timeout);
-        (options.cache, options.seed) = (self.cache, self.seed);
-        (options.profile, options.margin) =
-            (self.profile || self.trace.is_some() || self.layers.is_some(), self.gate.margin);
-        (options.launch, options.exhaustive) = (self.launch, self.exhaustive);
-        if self.gate.fail_on_regression && options.count.is_some() {
-            return Err(Error::invalid(
-                "a fixed count gives no verdict for --fail-on-regression; leave out --count and unset COUNT",
-            ));
-        }
+        options.time = self.time;
+        options.warmup = self.warmup;
+        options.cache = self.cache;
+        options.values = self.values.0;
+        options.launch = self.launch;
+        options.timeout = self.timeout;
+        options.seed = self.seed;
+        options.profile = self.profile || self.trace.is_some() || self.layers.is_some();
+        options.margin = self.gate.margin;
+        options.exhaustive = self.exhaustive;
         Ok(options)
     }
+
+    fn sweeping<'a>(&self, console: &'a Console) -> Sweeping<'a> {
+        Sweeping {
+            shard: self.shard,
+            file: console.json_file(),
+            resume: self.resume,
+            when_busy: if self.no_wait { WhenBusy::Warn } else { WhenBusy::Wait },
+            is_gated: self.gate.fail_on_regression,
+        }
+    }
+
+    /// Refuses, before anything runs, a file that cannot be written or would replace an input.
+    fn open_files(&self, options: &Options, console: &Console) -> Result<Files> {
+        let mut inputs = self.selection.paths.clone();
+        inputs.extend(options.inputs.values().chain(options.expected.values()).cloned());
+        inputs.extend(options.against.as_ref().map(PathBuf::from));
+        console.protect(&inputs)?;
+        let timeline =
+            self.trace.as_ref().map(|path| Timeline::new(path, &inputs, console)).transpose()?;
+        let reports = self.formats.open(inputs.iter().chain(&self.trace), console)?;
+        Ok(Files { timeline, reports })
+    }
+
+    fn tables(&self, results: &Results) -> impl Display {
+        std::fmt::from_fn(move |out| {
+            if self.show_iterations {
+                for row in &results.results {
+                    write!(out, "{}", kernmark_report::iterations(row))?;
+                }
+            }
+            write!(out, "{}", kernmark_report::results(results, self.layers.unwrap_or(15)))
+        })
+    }
+}
+
+/// The files that a run writes, beside its JSON.
+struct Files {
+    timeline: Option<Timeline>,
+    reports: Outputs,
 }
 
 fn count_in_environment() -> Result<Option<u64>> {
@@ -117,102 +161,41 @@ fn count_in_environment() -> Result<Option<u64>> {
 
 pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -> Result<Exit> {
     let options = args.options()?;
-    let old = options.against.as_ref().map(PathBuf::from);
-    let inputs = || {
-        args.selection
-            .paths
-            .iter()
-            .chain(options.inputs.values())
-            .chain(options.expected.values())
-            .chain(&old)
-    };
-    console.protect(inputs())?;
-    let timeline =
-        args.trace.as_ref().map(|path| Timeline::new(path, inputs(), console)).transpose()?;
-    let outputs = args.formats.open(inputs().chain(&args.trace), console)?;
+    let sweeping = args.sweeping(console);
+    sweeping.check(&options)?;
+    let files = args.open_files(&options, console)?;
     let workloads = args.selection.workloads(own, &options)?;
 
     catch_signals(harness)?;
-    let file = console.json_file();
-    if file.is_none() && (args.resume || args.cluster.slurm.is_some()) {
-        return Err(Error::invalid("--resume and --slurm need the result's file; add --json FILE"));
-    }
-    let (mut results, failure) = match args.cluster.slurm.zip(file) {
-        Some((shards, file)) => {
-            harness.preflight(&workloads, &options)?;
-            let job =
-                slurm::Job::new(&args.cluster, shards, file, args.resume, args.formats.words())?;
-            match job.run(harness, console)? {
-                Some(merged) => merged,
-                None => return Ok(Exit::Success),
-            }
+    let finished = match args.cluster.submission(args.formats.words())? {
+        None => harness.run_sweep(&workloads, &options, &sweeping)?,
+        Some(submission) if args.cluster.dry_run => {
+            let scripts = harness.slurm_scripts(&workloads, &options, &sweeping, &submission)?;
+            console::to_stdout(|out| out.write_all(scripts.as_bytes()))?;
+            return Ok(Exit::Success);
         }
-        None => {
-            // Jobs that share a node have been given their parts of it, and their time is limited.
-            let waits = !args.no_wait && std::env::var_os("SLURM_JOB_ID").is_none();
-            let turn = Turn::take(waits, &harness.stop_flag(), &*console.logger())?;
-            let sweeping = Sweeping {
-                shard: args.shard,
-                file,
-                resume: args.resume,
-                warning: turn.warning.clone(),
-            };
-            harness.run_sweep(&workloads, &options, &sweeping, &|progress| {
-                console.progress(progress.done, progress.case)
-            })?
-        }
+        Some(submission) => harness.run_on_slurm(&workloads, &options, &sweeping, &submission)?,
     };
-    let is_empty_shard = args.shard.is_some() && results.results.is_empty();
-    results.gate = (args.gate.fail_on_regression && !results.interrupted && !is_empty_shard)
-        .then(|| results.judge());
 
-    let text = std::fmt::from_fn(|out| {
-        let mut shown = results.results.iter().filter(|_| args.show_iterations);
-        shown.try_for_each(|row| write!(out, "{}", kernmark_report::iterations(row)))?;
-        write!(out, "{}", kernmark_report::results(&results, args.layers.unwrap_or(15)))
-    });
-    let emitted = console.emit_results(&results, text);
-    file.into_iter().filter(|_| emitted.is_ok()).for_each(remove_journal);
-    if args.cluster.slurm.is_some() && emitted.is_ok() && failure.is_none() {
-        file.into_iter().for_each(slurm::remove_shards);
+    let written = write_all(&args, &finished, files, console);
+    if let Some(failure) = finished.failure {
+        return Err(failure);
     }
-    let drawn = timeline.map_or(Ok(()), |timeline| timeline.write(&results, console));
-    failure.map_or(Ok(()), Err).and(emitted).and(outputs.write(&[("", &results)])).and(drawn)?;
-    exit(&results, &options, is_empty_shard)
+    written?;
+    if finished.results.interrupted {
+        return Ok(Exit::Interrupted);
+    }
+    Ok(if finished.has_passed(&options)? { Exit::Success } else { Exit::Failure })
 }
 
-fn exit(results: &Results, options: &Options, is_empty_shard: bool) -> Result<Exit> {
-    let unavailable = |message: String| Err(Error::new(ErrorKind::Unavailable, message));
-    let mut asked = results
-        .environment
-        .backends
-        .iter()
-        .filter(|backend| options.backends.contains(&backend.name));
-    let mut statuses = results.results.iter().map(|row| row.status);
-    if results.interrupted {
-        Ok(Exit::Interrupted)
-    } else if let Some((name, reason)) =
-        asked.find_map(|backend| Some((&backend.name, backend.reason.as_ref()?)))
-    {
-        unavailable(format!("the backend `{name}` is unavailable: {reason}"))
-    } else if is_empty_shard && results.sweep.shards > Some(1) {
-        Ok(Exit::Success)
-    } else if statuses.clone().all(|status| status == Status::Skipped) {
-        unavailable(
-            "nothing could run: no device here fits the variants' languages, --backend and --device; \
-             see `kernmark devices`"
-                .into(),
-        )
-    } else if statuses.any(Status::is_failure)
-        || results.gate.as_ref().is_some_and(|gate| gate.tripped)
-    {
-        Ok(Exit::Failure)
-    } else if options.against.is_some() && results.comparisons.is_empty() {
-        unavailable(
-            "nothing could be compared: the old version has no target of the same variant and axes"
-                .into(),
-        )
-    } else {
-        Ok(Exit::Success)
+/// Tries each output, even if one fails.
+fn write_all(args: &Args, finished: &FinishedRun, files: Files, console: &Console) -> Result<()> {
+    let results = &finished.results;
+    let saved = console.emit_results(results, args.tables(results));
+    if saved.is_ok() {
+        finished.remove_working_files();
     }
+    let drawn = files.timeline.map_or(Ok(()), |timeline| timeline.write(results, console));
+    let reported = files.reports.write(&[("", results)]);
+    saved.and(reported).and(drawn)
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use kernmark_bench_harness::{Harness, Options, Workload as Expanded};
-use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_bench_harness::{Harness, Options};
+use kernmark_core::{Error, Result};
+use kernmark_workload::Workload as Expanded;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::values::{self, Named};
@@ -89,7 +90,7 @@ impl Selection {
             [] => Err(Error::invalid(
                 "name a manifest (.toml) or a model (.onnx); `kernmark init DIR` writes one",
             )),
-            all => Workload::expand_all(all, options),
+            all => Workload::expand_all(all, &options.overrides()),
         }
     }
 }
@@ -112,8 +113,8 @@ fn by_name<'a, T: Clone + 'a>(
 pub fn catch_signals(harness: &Harness) -> Result<()> {
     [SIGINT, SIGTERM].into_iter().try_for_each(|signal| {
         let caught = signal_hook::flag::register(signal, harness.stop_flag());
-        caught.map(drop).map_err(|error| {
-            Error::new(ErrorKind::Unavailable, format!("cannot catch Ctrl-C: {error}"))
-        })
+        caught
+            .map(drop)
+            .map_err(|error| Error::unavailable(format!("cannot catch Ctrl-C: {error}")))
     })
 }

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kernmark_bench_harness::{LaunchMode, MAX_COUNT, MOST_SHARDS, Warmup};
-use kernmark_core::Cache;
+use kernmark_bench_harness::{LaunchMode, MAX_COUNT, Warmup};
+use kernmark_core::{Cache, Values};
+use kernmark_results::MOST_SHARDS;
 
 type Parsed<T> = Result<T, String>;
 
@@ -42,6 +43,19 @@ pub fn cache(text: &str) -> Parsed<Cache> {
         "warm" => Ok(Cache::Warm),
         "cold" => Ok(Cache::Cold),
         _ => Err("give warm or cold".into()),
+    }
+}
+
+/// What `--values` chose; `None` for `auto`. clap would take a bare `Option` for a missing flag.
+#[derive(Clone, Copy)]
+pub struct ValuesChoice(pub Option<Values>);
+
+pub fn values(text: &str) -> Parsed<ValuesChoice> {
+    match text {
+        "auto" => Ok(ValuesChoice(None)),
+        "same" => Ok(ValuesChoice(Some(Values::Same))),
+        "new" => Ok(ValuesChoice(Some(Values::New))),
+        _ => Err("give auto, same or new".into()),
     }
 }
 

@@ -1,12 +1,10 @@
 //! What a run comes to, for the top of a report.
 
-use std::collections::HashMap;
-
-use kernmark_bench_harness::{Comparison, Results, Status, TargetResult, Verdict};
 use kernmark_core::text::{duration, four_digits};
+use kernmark_results::{Results, Status, TargetResult, Verdict};
 
 use crate::notes::{self, ratio_cells, some_of};
-use crate::run::{label, title};
+use crate::run::{Verdicts, label, title};
 use crate::sweep::{Rows, by_id, gaps};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
@@ -14,17 +12,12 @@ use crate::table::Table;
 pub struct Answer<'a> {
     pub results: &'a Results,
     pub rows: Rows<'a>,
-    /// By the candidate's id.
-    pub comparisons: HashMap<&'a str, &'a Comparison>,
+    pub verdicts: Verdicts<'a>,
 }
 
 impl<'a> Answer<'a> {
     pub fn new(results: &'a Results) -> Self {
-        Self {
-            results,
-            rows: by_id(results),
-            comparisons: results.comparisons.iter().map(|c| (&*c.candidate, c)).collect(),
-        }
+        Self { results, rows: by_id(results), verdicts: Verdicts::new(results) }
     }
 
     pub fn cases(&self) -> impl Iterator<Item = &'a [TargetResult]> + use<'a> {
@@ -152,9 +145,7 @@ impl<'a> Answer<'a> {
                 .filter(|row| row.status == Status::Ok && !row.screened && row.against.is_none())
                 .collect();
             let paired = |row: &TargetResult| {
-                self.comparisons
-                    .get(&*row.id)
-                    .filter(|c| timed.iter().any(|own| own.id == c.baseline))
+                self.verdicts.of(row).filter(|c| timed.iter().any(|own| own.id == c.baseline))
             };
             let is_paired = timed.iter().filter(|row| paired(row).is_none()).count() == 1;
             let level = |row: &TargetResult| match paired(row).filter(|_| is_paired) {
@@ -179,8 +170,8 @@ impl<'a> Answer<'a> {
                 .collect();
             let cells = [
                 best.time.as_ref().map(|time| duration(time.median_ns)),
-                self.comparisons
-                    .get(&*best.id)
+                self.verdicts
+                    .of(best)
                     .filter(|c| c.verdict == Verdict::Faster)
                     .map(|c| format!("{}×", four_digits(1.0 / c.ratio))),
                 best.ceiling.as_ref().map(notes::ceiling),

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use kernmark_bench_harness::{Comparison, TargetResult};
 use kernmark_core::text::{printable, spreadsheet_text};
+use kernmark_results::{Comparison, TargetResult};
 
 use super::Run;
-use super::answer::Answer;
+use crate::run::Verdicts;
 
 type Column = (&'static str, fn(&TargetResult, Option<&Comparison>) -> Option<String>);
 
@@ -61,27 +61,28 @@ const COLUMNS: &[Column] = &[
     ("reason", |row, _| text(row.reason.as_ref()?)),
 ];
 
-/// The columns above, then `file`, and `axis.NAME` for each axis.
+/// These come after the axes, so that the columns of the first release keep their places.
+const LATER_COLUMNS: &[Column] = &[("values", |row, _| row.time.as_ref().and(text(row.values)))];
+
+/// The columns above, with `file` and `axis.NAME` for each axis between the two lists.
 pub fn csv(runs: &[Run<'_>], out: &mut dyn Write) -> io::Result<()> {
     let axes: BTreeSet<_> =
         runs.iter().flat_map(|(_, run)| &run.results).flat_map(|row| row.axes.keys()).collect();
     let mut writer = simd_csv::Writer::from_writer(out);
-    let headings = COLUMNS.iter().map(|(name, _)| name.to_string()).chain(["file".into()]);
+    let names = |columns: &'static [Column]| columns.iter().map(|(name, _)| name.to_string());
+    let of_axes = axes.iter().map(|name| format!("axis.{}", printable(name)));
     writer.write_record(
-        headings.chain(axes.iter().map(|name| format!("axis.{}", printable(name)))),
+        names(COLUMNS).chain(["file".into()]).chain(of_axes).chain(names(LATER_COLUMNS)),
     )?;
     for (file, run) in runs {
-        let comparisons = Answer::new(run).comparisons;
+        let verdicts = Verdicts::new(run);
         for row in &run.results {
-            let cells = COLUMNS
-                .iter()
-                .map(|(_, cell)| cell(row, comparisons.get(&*row.id).copied()))
-                .chain([text(file)]);
-            writer.write_record(
-                cells
-                    .chain(axes.iter().map(|name| number(row.axes.get(*name)?)))
-                    .map(Option::unwrap_or_default),
-            )?;
+            let cell = |(_, of): &Column| of(row, verdicts.of(row));
+            let mut cells: Vec<_> = COLUMNS.iter().map(cell).collect();
+            cells.push(text(file));
+            cells.extend(axes.iter().map(|name| number(row.axes.get(*name)?)));
+            cells.extend(LATER_COLUMNS.iter().map(cell));
+            writer.write_record(cells.into_iter().map(Option::unwrap_or_default))?;
         }
     }
     writer.flush()

@@ -5,7 +5,7 @@ mod csv;
 mod html;
 mod markdown;
 
-use kernmark_bench_harness::Results;
+use kernmark_results::Results;
 
 pub use self::csv::csv;
 pub use html::{diff_page, page, summary_page};

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
-use kernmark_bench_harness::SCHEMA;
 use kernmark_core::text::printable;
 use kernmark_core::{Error, Result};
+use kernmark_results::SCHEMA;
 
 use super::{Console, Exit};
 

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use kernmark_bench_harness::{OutputFile, Results, SCHEMA};
 use kernmark_core::{Error, Level, Result, log};
+use kernmark_results::{OutputFile, Results, SCHEMA};
 use kernmark_trace::Trace;
 
 use super::Filters;

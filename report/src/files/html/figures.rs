@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
-use kernmark_bench_harness::{Ceiling, Clock, TargetResult};
 use kernmark_core::text::{duration, four_digits, quantity};
+use kernmark_results::{Ceiling, Clock, TargetResult};
 use maud::{Markup, html};
 
 use super::chart::{Axis, Band, Series, bands, plot};
@@ -47,7 +47,7 @@ fn measured<'a>(answer: &Answer<'a>) -> impl Iterator<Item = Vec<&'a TargetResul
 
 pub fn ratios(answer: &Answer<'_>) -> Markup {
     let band = |row: &&TargetResult| {
-        let comparison = answer.comparisons.get(&*row.id)?;
+        let comparison = answer.verdicts.of(row)?;
         let label =
             format!("{}: {}, {}", label(row), ratio_cells(comparison)[0], comparison.verdict);
         Some(Band {
@@ -151,7 +151,7 @@ pub fn warm_ups(answer: &Answer<'_>) -> Markup {
             (row.samples.first()?, row.host_time.as_ref().or(row.time.as_ref())?.median_ns);
         let mut at_ns =
             -process.warmup().map(|batch| batch.host_ns * batch.batch as f64).sum::<f64>();
-        let mut place = |batch: kernmark_bench_harness::Iteration| {
+        let mut place = |batch: kernmark_results::Iteration| {
             at_ns += batch.host_ns * batch.batch as f64;
             (at_ns, batch.host_ns / usual_ns)
         };

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use kernmark_bench_harness::{Environment, Results};
 use kernmark_core::text::printable;
+use kernmark_results::{Environment, Results};
 use maud::{Markup, html};
 
 use super::{document, figures, section, table};
 use crate::files::Run;
 use crate::files::answer::Answer;
 use crate::notes::some_of;
-use crate::run::{Verdicts, label, title};
+use crate::run::{label, title};
 use crate::table::Align::Left;
 use crate::table::Table;
 use crate::{ProfileSummary, aligned};
@@ -40,8 +40,8 @@ fn run(name: &str, results: &Results) -> Markup {
         .tables()
         .into_iter()
         .filter(|(title, _)| has_versions || !title.ends_with("baseline"));
-    let (rows, verdicts) = (&results.results, Verdicts::new(results));
-    let mut all = crate::run::table(rows.iter(), &verdicts);
+    let rows = &results.results;
+    let mut all = crate::run::table(rows.iter(), &answer.verdicts);
     all.columns.insert(0, ("case".into(), Left));
     all.rows.iter_mut().zip(rows).for_each(|(cells, row)| cells.insert(0, printable(&title(row))));
     html! {
@@ -99,8 +99,7 @@ fn layers(answer: &Answer<'_>) -> Markup {
 }
 
 fn skipped(results: &Results) -> Table {
-    let rows =
-        results.results.iter().filter(|row| row.status == kernmark_bench_harness::Status::Skipped);
+    let rows = results.results.iter().filter(|row| row.status == kernmark_results::Status::Skipped);
     let mut table = Table::new(&[("backend", Left), ("reason", Left)]);
     let reasons: BTreeSet<_> =
         rows.map(|row| [row.backend.clone(), row.reason.clone().unwrap_or_default()]).collect();

@@ -1,0 +1,7 @@
+//! Keeps each device's ceilings between runs, and gives results as shares of them.
+
+mod share;
+mod store;
+
+pub use share::Ceilings;
+pub use store::save;

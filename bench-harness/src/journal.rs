@@ -1,0 +1,259 @@
+//! Keeps what a run has finished, on disk as well where it has a result file.
+//!
+//! The journal is a line of JSON for each entry, synced as it is written. A kill or a power cut can
+//! leave only its last line in part, and that line is dropped.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{File, TryLockError};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+
+use kernmark_core::{Error, Level, Logger, Result, log};
+use kernmark_results::merge::{Finished, assemble, same_plan, split};
+use kernmark_results::{OutputFile, Part, Results, Sweep, TargetResult, judge};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+enum Entry<S, P, R, F> {
+    /// The first: the plan, and the shard's number.
+    Plan(S, Option<usize>),
+    /// One start of kernmark, to which the cases after it belong.
+    Start(P),
+    Screened(R),
+    Case(F),
+}
+
+type Borrowed<'a> = Entry<&'a Sweep, &'a Part, &'a TargetResult, &'a Finished>;
+
+pub struct Journal {
+    file: Option<(File, PathBuf)>,
+    sweep: Sweep,
+    shard: Option<usize>,
+    cases: BTreeMap<usize, Finished>,
+    /// The rows that an earlier start screened, of cases that it did not finish.
+    screened: HashMap<String, TargetResult>,
+}
+
+/// The journal of a result file.
+pub fn path_beside(results: &Path) -> PathBuf {
+    results.with_added_extension("journal")
+}
+
+fn unwritable(path: &Path, error: io::Error) -> Error {
+    let message = format!(
+        "cannot write {}: {error}; what had finished is kept, so mend that and add --resume",
+        path.display()
+    );
+    Error::unavailable(message)
+}
+
+fn line(out: &mut dyn Write, entry: &Borrowed<'_>) -> io::Result<()> {
+    let mut bytes = serde_json::to_vec(entry)?;
+    bytes.push(b'\n');
+    out.write_all(&bytes)
+}
+
+fn set_aside(journal: &Path, logger: &dyn Logger) -> Result<()> {
+    let aside = journal.with_added_extension("old");
+    std::fs::rename(journal, &aside).map_err(|error| unwritable(&aside, error))?;
+    let (journal, aside) = (journal.display(), aside.display());
+    log!(
+        logger,
+        Level::Warning,
+        "a run that did not end had left {journal}; without --resume it is now {aside}"
+    );
+    Ok(())
+}
+
+impl Journal {
+    fn empty(sweep: Sweep, shard: Option<usize>) -> Self {
+        Self { file: None, sweep, shard, cases: BTreeMap::new(), screened: HashMap::new() }
+    }
+
+    /// For a run with no result file. `part` is this start of kernmark.
+    pub fn in_memory(sweep: Sweep, part: Part) -> Self {
+        let mut journal = Self::empty(sweep, part.shard);
+        journal.sweep.parts.push(part);
+        journal
+    }
+
+    /// With `resume`, it begins with what the result file or its journal holds.
+    pub fn beside(
+        results: &Path,
+        resume: bool,
+        sweep: Sweep,
+        part: Part,
+        logger: &dyn Logger,
+    ) -> Result<Self> {
+        let path = path_beside(results);
+        let earlier = File::open(&path).ok();
+        if let Some(Err(TryLockError::WouldBlock)) = earlier.as_ref().map(File::try_lock) {
+            return Err(Error::invalid(format!(
+                "another run is writing {}; name another file",
+                results.display()
+            )));
+        }
+        let mut journal = Self::empty(sweep, part.shard);
+        if resume {
+            journal.resume(earlier.as_ref(), results)?;
+            log!(logger, Level::Info, "{} cases had finished", journal.cases.len());
+        } else if earlier.is_some() {
+            set_aside(&path, logger)?;
+        }
+        journal.sweep.parts.retain(|part| !part.cases.is_empty());
+        journal.sweep.parts.push(part);
+        journal.start_file(path)?;
+        Ok(journal)
+    }
+
+    fn resume(&mut self, journal: Option<&File>, results: &Path) -> Result<()> {
+        let outcome = match journal {
+            Some(file) => self.replay(file),
+            None if results.exists() => self.take_over(Results::load(results)?),
+            None => Ok(()),
+        };
+        outcome
+            .map_err(|error| error.at(format!("cannot resume {} as this run", results.display())))
+    }
+
+    /// Writes all that it holds, whole or not at all so that what was read is never lost, and then
+    /// keeps the file open to add to.
+    fn start_file(&mut self, path: PathBuf) -> Result<()> {
+        let mut plan = self.sweep.clone();
+        plan.parts.clear();
+        OutputFile::new(&path)?.write(|out| {
+            line(out, &Entry::Plan(&plan, self.shard))?;
+            for part in &self.sweep.parts {
+                line(out, &Entry::Start(part))?;
+                for case in part.cases.values().filter_map(|index| self.cases.get(index)) {
+                    line(out, &Entry::Case(case))?;
+                }
+            }
+            self.screened.values().try_for_each(|row| line(out, &Entry::Screened(row)))
+        })?;
+        let file =
+            File::options().append(true).open(&path).map_err(|error| unwritable(&path, error))?;
+        // Not every file system of a cluster has locks, or can sync a folder.
+        let _ = file.try_lock();
+        let _ = File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
+        self.file = Some((file, path));
+        Ok(())
+    }
+
+    fn check(&self, sweep: &Sweep, shard: Option<usize>) -> Result<()> {
+        let advise =
+            |error: Error| Error::invalid(format!("{error}; undo that, or leave out --resume"));
+        if (sweep.shards, shard) != (self.sweep.shards, self.shard) {
+            return Err(advise(Error::invalid("they differ in --shard")));
+        }
+        same_plan(&sweep.plan, &self.sweep.plan).map_err(advise)
+    }
+
+    fn replay(&mut self, file: &File) -> Result<()> {
+        let lines = BufReader::new(file).split(b'\n').map_while(io::Result::ok);
+        let mut entries = lines.map_while(|line| {
+            serde_json::from_slice::<Entry<Sweep, Part, TargetResult, Finished>>(&line).ok()
+        });
+        let Some(Entry::Plan(sweep, shard)) = entries.next() else {
+            return Err(Error::invalid("its journal is damaged; leave out --resume"));
+        };
+        self.check(&sweep, shard)?;
+        for entry in entries {
+            match entry {
+                Entry::Start(part) => self.sweep.parts.push(part),
+                Entry::Screened(row) => drop(self.screened.insert(row.id.clone(), row)),
+                Entry::Case(case) => self.keep(case),
+                Entry::Plan(..) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn take_over(&mut self, mut results: Results) -> Result<()> {
+        self.check(&results.sweep, results.sweep.parts.first().and_then(|part| part.shard))?;
+        // A run that ended in one go lists no parts, and its cases are in the plan's order.
+        let is_whole = results.sweep.parts.is_empty();
+        let cases = split(&mut results);
+        if is_whole {
+            let mut whole = Part::default();
+            whole.environment = results.environment;
+            self.sweep.parts = vec![whole];
+            for (index, case) in cases.into_iter().enumerate() {
+                self.keep(Finished { index, ..case });
+            }
+            return Ok(());
+        }
+        self.sweep.parts = results.sweep.parts;
+        for case in cases {
+            if case.index == Finished::UNFINISHED {
+                let screened = case.rows.into_iter().filter(|row| row.screened);
+                self.screened.extend(screened.map(|row| (row.id.clone(), row)));
+            } else {
+                self.cases.insert(case.index, case);
+            }
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, case: Finished) {
+        for row in &case.rows {
+            self.screened.remove(&row.id);
+        }
+        if let Some(part) = self.sweep.parts.last_mut() {
+            part.cases.insert(case.case.clone(), case.index);
+        }
+        self.cases.insert(case.index, case);
+    }
+
+    fn write(&self, entry: &Borrowed<'_>) -> Result<()> {
+        let Some((file, path)) = &self.file else { return Ok(()) };
+        line(&mut &*file, entry)
+            .and_then(|()| file.sync_data())
+            .map_err(|error| unwritable(path, error))
+    }
+
+    pub fn has(&self, case: &str) -> bool {
+        self.sweep.parts.iter().any(|part| part.cases.contains_key(case))
+    }
+
+    /// The row of a target that an earlier start screened.
+    pub fn screened(&mut self, id: &str) -> Option<TargetResult> {
+        self.screened.remove(id)
+    }
+
+    pub fn add_screened(&self, row: &TargetResult) -> Result<()> {
+        self.write(&Entry::Screened(row))
+    }
+
+    /// Keeps a case even if it cannot be written.
+    pub fn add(&mut self, mut case: Finished) -> Result<()> {
+        if self.sweep.thinned {
+            case.rows.iter_mut().for_each(judge::thin);
+        }
+        let written = self.write(&Entry::Case(&case));
+        self.keep(case);
+        written
+    }
+
+    /// The results. A run that was stopped gives the rows of its unfinished case.
+    pub fn close(mut self, unfinished: Option<Finished>) -> Results {
+        let interrupted = unfinished.is_some();
+        let parts = &mut self.sweep.parts;
+        if parts.len() > 1 && !interrupted {
+            parts.pop_if(|last| last.cases.is_empty());
+        }
+        let environment = parts.first().map(|part| part.environment.clone()).unwrap_or_default();
+        if parts.len() == 1 && self.shard.is_none() && !interrupted {
+            parts.clear();
+        }
+        self.sweep.unfinished.extend(self.shard.filter(|_| interrupted));
+        let mut unfinished = unfinished.unwrap_or_default();
+        unfinished.rows.extend(self.screened.into_values());
+        assemble(
+            self.cases.into_values().chain([unfinished]).collect(),
+            environment,
+            self.sweep,
+            interrupted,
+        )
+    }
+}

@@ -1,0 +1,115 @@
+//! All that is learnt of one target, on its way to a row.
+
+use kernmark_core::{Error, ErrorKind, Result, Warning};
+use kernmark_results::judge::{Profile, Timing};
+use kernmark_results::{Accuracy, Generation};
+
+use crate::worker::{Prepared, Usage};
+
+/// Why a target has no time.
+#[derive(Clone, Debug)]
+pub enum Failure {
+    Wrong(String),
+    Error(Error),
+}
+
+/// The outcome of doing something with one target.
+pub type Step<T = ()> = std::result::Result<T, Failure>;
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl Failure {
+    /// Passes on an interruption, which ends the run and is no target's failure.
+    pub fn unless_interrupted(self) -> Result<Self> {
+        match self {
+            Self::Error(error) if error.kind() == ErrorKind::Interrupted => Err(error),
+            failure => Ok(failure),
+        }
+    }
+
+    pub fn is(&self, kind: ErrorKind) -> bool {
+        matches!(self, Self::Error(error) if error.kind() == kind)
+    }
+
+    /// Says in front of why it is wrong when that was seen.
+    pub fn when(self, when: &str) -> Self {
+        match self {
+            Self::Wrong(why) => Self::Wrong(format!("{when}: {why}")),
+            error => error,
+        }
+    }
+}
+
+/// A target's first process.
+#[derive(Debug)]
+pub struct FirstRun {
+    pub prepared: Prepared,
+    pub run_ns: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Record {
+    pub failure: Option<Failure>,
+    pub first: Option<FirstRun>,
+    /// Whether it has had the probe and the checks that are made once, not in every process.
+    pub is_examined: bool,
+    /// Set where the probe found it slower on new values.
+    pub repeats_are_faster: Option<Warning>,
+    /// How near its first answer was to the expected one.
+    pub accuracy: Option<Accuracy>,
+    pub times: Times,
+}
+
+/// The part of a record that is dropped when a target is timed again in another way.
+#[derive(Debug, Default)]
+pub struct Times {
+    pub generations: Vec<Generation>,
+    /// How each of those processes had fared by the end of its timing.
+    pub usage: Vec<Usage>,
+    pub timing: Timing,
+    pub profile: Option<Profile>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Record {
+    pub fn is_finished(&self) -> bool {
+        self.failure.is_some() || !self.times.generations.is_empty()
+    }
+
+    /// The record with which a target joins a further group.
+    pub fn for_next_group(&self) -> Self {
+        Self { failure: self.failure.clone(), is_examined: self.is_examined, ..Self::default() }
+    }
+
+    /// Adds what a later group found, as happens to a baseline that several groups share.
+    pub fn absorb(&mut self, later: Self) {
+        self.failure = self.failure.take().or(later.failure);
+        self.first = self.first.take().or(later.first);
+        self.is_examined |= later.is_examined;
+        self.repeats_are_faster = self.repeats_are_faster.take().or(later.repeats_are_faster);
+        self.accuracy = self.accuracy.take().or(later.accuracy);
+
+        let (times, later) = (&mut self.times, later.times);
+        times.generations.extend(later.generations);
+        times.usage.extend(later.usage);
+        times.timing.overhead_ns = later.timing.overhead_ns;
+        times.timing.unsettled |= later.timing.unsettled;
+        times.profile = times.profile.take().or(later.profile);
+        self.warn_once(later.warnings);
+    }
+
+    /// Keeps the first warning of each code from a source that repeats itself in every process.
+    pub fn warn_once(&mut self, new: impl IntoIterator<Item = Warning>) {
+        let warnings = &mut self.times.warnings;
+        let known = warnings.len();
+        for warning in new {
+            if warnings[..known].iter().all(|old| old.code != warning.code) {
+                warnings.push(warning);
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Sets the layers of several engines side by side.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use kernmark_model::{EngineLayer, Model, Node};
+use kernmark_results::{AlignedRow, Alignment, Layer, TargetResult};
+
+/// Gives each layer of a profiled model its source nodes.
+pub fn trace_layers(row: &mut TargetResult, model: &Model) {
+    let told: Vec<_> = row
+        .layers
+        .iter()
+        .map(|layer| EngineLayer {
+            name: &layer.name,
+            operation: layer.operation.as_deref().unwrap_or_default(),
+            nodes: &layer.nodes,
+        })
+        .collect();
+    let sources = model.sources(&told);
+    for (layer, indices) in
+        row.layers.iter_mut().zip(sources).filter(|(_, indices)| !indices.is_empty())
+    {
+        layer.nodes = indices.into_iter().map(|index| model.nodes[index].name.clone()).collect();
+    }
+}
+
+/// The layers of one case's rows, each with its model, if several were profiled.
+pub fn align(columns: &[(&TargetResult, &Model)]) -> Option<Alignment> {
+    let columns: Vec<_> = columns.iter().filter(|(row, _)| !row.layers.is_empty()).collect();
+    if columns.len() < 2 {
+        return None;
+    }
+    let mut layers = Vec::new();
+    for (column, (row, _)) in columns.iter().enumerate() {
+        layers.extend(row.layers.iter().map(|layer| (column, layer)));
+    }
+    let nodes = columns.iter().rev().flat_map(|(_, model)| &model.nodes);
+    let nodes: HashMap<_, _> = nodes.map(|node| (&*node.name, node)).collect();
+    let mut rows = rows_of(&layers, columns.len());
+    for row in &mut rows {
+        name_after_heaviest_node(row, &nodes);
+    }
+
+    let mut alignment = Alignment::default();
+    alignment.targets = columns.iter().map(|(row, _)| row.id.clone()).collect();
+    alignment.operations = by_difference(sums_by_operation(&rows, columns.len()));
+    alignment.rows = by_difference(rows);
+    Some(alignment)
+}
+
+/// Source nodes, in sets that are joined where one layer holds nodes of both.
+#[derive(Default)]
+struct NodeSets<'a> {
+    /// For each node, the index of another of its set. One node of each set has its own.
+    links: IndexMap<&'a str, usize>,
+}
+
+impl<'a> NodeSets<'a> {
+    /// A number that only the nodes of this one's set have.
+    fn set_of(&mut self, node: &'a str) -> usize {
+        let next = self.links.len();
+        let mut index = *self.links.entry(node).or_insert(next);
+        while self.links[index] != index {
+            self.links[index] = self.links[self.links[index]];
+            index = self.links[index];
+        }
+        index
+    }
+
+    fn join(&mut self, nodes: &'a [String]) {
+        let Some(first) = nodes.first().map(|node| self.set_of(node)) else { return };
+        for node in nodes {
+            let own = self.set_of(node);
+            self.links[own] = first;
+        }
+    }
+}
+
+fn empty_row(name: &str, operation: Option<&String>, columns: usize) -> AlignedRow {
+    let mut row = AlignedRow::default();
+    row.name = name.into();
+    row.operation = operation.cloned();
+    row.mean_ns = vec![None; columns];
+    row
+}
+
+/// Layers that share a node form one row. Those with no node go by their names.
+fn rows_of(layers: &[(usize, &Layer)], columns: usize) -> Vec<AlignedRow> {
+    let mut sets = NodeSets::default();
+    for (_, layer) in layers {
+        sets.join(&layer.nodes);
+    }
+    let mut rows = IndexMap::new();
+    for (column, layer) in layers {
+        let set_or_name = layer.nodes.first().map(|node| sets.set_of(node)).ok_or(&layer.name);
+        let row = rows
+            .entry(set_or_name)
+            .or_insert_with(|| empty_row(&layer.name, layer.operation.as_ref(), columns));
+        *row.mean_ns[*column].get_or_insert(0.0) += layer.mean_ns;
+        let new: Vec<_> =
+            layer.nodes.iter().filter(|name| !row.nodes.contains(name)).cloned().collect();
+        row.nodes.extend(new);
+    }
+    rows.into_values().collect()
+}
+
+fn name_after_heaviest_node(row: &mut AlignedRow, nodes: &HashMap<&str, &Node>) {
+    let members = row.nodes.iter().filter_map(|name| nodes.get(&**name));
+    if let Some(node) = members.min_by_key(|node| (!node.is_heavy(), node.is_layout())) {
+        row.name.clone_from(&node.name);
+        row.operation = Some(node.operation.clone());
+    }
+}
+
+fn sums_by_operation(rows: &[AlignedRow], columns: usize) -> Vec<AlignedRow> {
+    let mut totals = IndexMap::new();
+    for row in rows {
+        let name = row.operation.as_deref().unwrap_or("other");
+        let total =
+            totals.entry(name).or_insert_with(|| empty_row(name, row.operation.as_ref(), columns));
+        for (sum, ns) in total.mean_ns.iter_mut().zip(&row.mean_ns) {
+            if let Some(ns) = ns {
+                *sum.get_or_insert(0.0) += ns;
+            }
+        }
+    }
+    totals.into_values().collect()
+}
+
+fn by_difference(mut rows: Vec<AlignedRow>) -> Vec<AlignedRow> {
+    rows.sort_by(|a, b| b.difference_ns().total_cmp(&a.difference_ns()));
+    rows
+}

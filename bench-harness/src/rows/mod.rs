@@ -1,0 +1,9 @@
+//! Turns records into the rows and comparisons of a result. Nothing here runs anything.
+
+mod align;
+mod pairs;
+mod row;
+
+pub use align::align;
+pub use pairs::compare_pairs;
+pub use row::Rows;

@@ -1,0 +1,187 @@
+//! The row of one target.
+
+use indexmap::IndexMap;
+use kernmark_core::codes::Code;
+use kernmark_core::{Body, Cache, ErrorKind, Role, Threading, Values, Warning};
+use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
+use kernmark_workload::Work;
+
+use super::align::trace_layers;
+use crate::Options;
+use crate::ceilings::Ceilings;
+use crate::plan::Target;
+use crate::record::{Failure, FirstRun, Record, Times};
+use crate::verify::Verifier;
+use crate::worker::Usage;
+
+/// Makes the rows of one run.
+pub struct Rows<'a> {
+    options: &'a Options,
+    ceilings: Ceilings,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, ceilings: Ceilings::default() }
+    }
+
+    /// A row's `values` and `restored`.
+    pub fn values_of(target: &Target, renews: bool) -> (Values, bool) {
+        let case = &target.case;
+        if renews && case.has_random_input() {
+            return (Values::New, false);
+        }
+        (Values::Same, renews && case.inputs().any(|(buffer, _)| buffer.role == Role::InOut))
+    }
+
+    /// A target's row before it has run, which is all that a skipped one gets.
+    pub fn blank(&self, target: &Target) -> TargetResult {
+        let (case, form) = (&target.case, target.form());
+        let mut row = TargetResult::default();
+        row.id = target.id();
+        row.workload.clone_from(&target.workload);
+        row.axes = target.axes();
+        row.variant_axes = form.axes.keys().cloned().collect();
+        row.pinned.clone_from(&case.pinned);
+        row.variant.clone_from(&form.variant);
+        row.model = form.bodies.iter().find_map(|(_, body)| match body {
+            Body::Model(path) => Some(path.display().to_string()),
+            _ => None,
+        });
+        row.backend.clone_from(&target.backend);
+        row.device = target.device().map(|device| device.name.clone()).unwrap_or_default();
+        row.against.clone_from(&target.against);
+        row.reason = target.program().err();
+        row.cache = self.options.cache;
+        row.inputs = case.described_inputs();
+        row
+    }
+
+    /// The row of a target that has its times or its failure.
+    pub fn measured(
+        &self,
+        target: &Target,
+        record: Record,
+        verifier: &Verifier,
+        renews: bool,
+    ) -> TargetResult {
+        let mut row = self.blank(target);
+        (row.values, row.restored) = Self::values_of(target, renews);
+        row.accuracy = record.accuracy;
+        if let Some(first) = record.first {
+            add_first_run(&mut row, first);
+        }
+        if let Some(failure) = record.failure {
+            add_failure(&mut row, failure, target);
+            return row;
+        }
+        row.status = Status::Ok;
+        row.verification = verifier.verification(target);
+        row.warnings.extend(record.repeats_are_faster);
+        self.add_times(&mut row, record.times, target);
+        verifier.add_warnings(&mut row);
+        row
+    }
+
+    fn add_times(&self, row: &mut TargetResult, times: Times, target: &Target) {
+        row.samples = times.generations;
+        row.warnings.extend(times.warnings);
+        judge::add_time(row, times.timing);
+        if row.cache == Cache::Cold && row.threads.is_some_and(|threads| threads > 1) {
+            let message =
+                "only one core's own caches are flushed, so it is partly warm; use --threads 1";
+            row.warnings.push(Warning::new(Code::PartlyCold, message));
+        }
+        row.throughput =
+            row.time.as_ref().and_then(|time| throughput(target.case.work, time.median_ns));
+        add_usage(row, &times.usage);
+        if let Some(profile) = times.profile {
+            judge::add_profile(row, profile);
+        }
+        if let Some(model) = target.form().model.as_ref().filter(|_| !row.layers.is_empty()) {
+            trace_layers(row, model);
+        }
+        self.ceilings.add_to(row, target);
+    }
+}
+
+fn add_first_run(row: &mut TargetResult, FirstRun { prepared, run_ns }: FirstRun) {
+    row.build = prepared.details.facts;
+    row.warnings = prepared.details.warnings;
+    if let Threading::Threads(threads) = prepared.threading {
+        row.threads = Some(threads);
+    }
+    row.compile_ns = Some(prepared.compile_ns as f64);
+    row.first_run_ns = Some(run_ns as f64);
+}
+
+/// A target that failed has no time of any kind.
+fn add_failure(row: &mut TargetResult, failure: Failure, target: &Target) {
+    row.compile_ns = None;
+    row.first_run_ns = None;
+    let (status, mut reason) = match failure {
+        Failure::Wrong(why) => (Status::Wrong, why),
+        Failure::Error(error) => match error.kind() {
+            ErrorKind::Timeout => (Status::Timeout, error.to_string()),
+            ErrorKind::Crashed => (Status::Crashed, error.to_string()),
+            _ => (Status::Failed, error.to_string()),
+        },
+    };
+    if status == Status::Wrong {
+        row.verification = Verification::Failed;
+    }
+    if status == Status::Crashed && target.case.is_model() {
+        reason += "; if it cannot take generated inputs, give real ones with --input";
+    }
+    row.status = status;
+    row.reason = Some(reason);
+}
+
+fn throughput(work: Work, median_ns: f64) -> Option<Throughput> {
+    work.bytes.or(work.flops).or(work.samples)?;
+    let per_second = |amount: f64| amount / median_ns * 1e9;
+    let mut throughput = Throughput::default();
+    throughput.bytes_per_second = work.bytes.map(per_second);
+    throughput.flops_per_second = work.flops.map(per_second);
+    throughput.samples_per_second = work.samples.map(per_second);
+    Some(throughput)
+}
+
+/// Adds what the backend told of each process.
+fn add_usage(row: &mut TargetResult, usage: &[Usage]) {
+    let details = || usage.iter().map(|usage| &usage.details);
+    let cache = if row.cache == Cache::Cold { "cold" } else { "warm" };
+    let batching = details().find_map(|details| details.batching.as_deref()).unwrap_or("batch");
+    row.mode = row.time.as_ref().map(|time| match time.batch {
+        1 => format!("{cache}, single"),
+        batch => format!("{cache}, {batching} of {batch}"),
+    });
+    row.peak_memory_bytes = usage.iter().filter_map(|usage| usage.peak_memory_bytes).max();
+    row.device_memory_bytes = details().filter_map(|details| details.device_memory_bytes).max();
+    row.telemetry = means(details().flat_map(|details| &details.telemetry)).collect();
+    for (name, mean_ns) in
+        means(details().flat_map(|details| &details.phases).map(|(name, ns)| (name, ns)))
+    {
+        let mut phase = Phase::default();
+        phase.name = name;
+        phase.mean_ns = mean_ns;
+        row.phases.push(phase);
+    }
+    for details in details() {
+        let is_new = |warning: &&Warning| row.warnings.iter().all(|old| old.code != warning.code);
+        let new: Vec<_> = details.warnings.iter().filter(is_new).cloned().collect();
+        row.warnings.extend(new);
+        row.build.extend(details.facts.clone());
+    }
+}
+
+/// The mean of each name's values, in the order that the names first come.
+fn means<'a>(
+    values: impl Iterator<Item = (&'a String, &'a f64)>,
+) -> impl Iterator<Item = (String, f64)> {
+    let mut all: IndexMap<&String, Vec<f64>> = IndexMap::new();
+    for (name, value) in values.filter(|(_, value)| value.is_finite()) {
+        all.entry(name).or_default().push(*value);
+    }
+    all.into_iter().map(|(name, values)| (name.clone(), stats::mean(&values)))
+}

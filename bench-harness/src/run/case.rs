@@ -1,0 +1,268 @@
+//! Takes one case through the phases: right answers, screening, timing, profiling and rows.
+
+use kernmark_core::codes::Code;
+use kernmark_core::{Level, Result, Values, Warning, log};
+use kernmark_results::merge::Finished;
+use kernmark_results::{Isolation, TargetResult};
+use kernmark_workload::Memory;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::sides::Sides;
+use crate::Options;
+use crate::journal::Journal;
+use crate::machine::{self, Load};
+use crate::plan::{CasePlan, Planner, Target};
+use crate::profile::profile_group;
+use crate::record::{Record, Times};
+use crate::rows::{Rows, align, compare_pairs};
+use crate::time::{Conditions, Generations, Outcome, TargetState, time_group};
+use crate::tune::{self, Screened, Screening};
+use crate::verify::ReferenceRun;
+use crate::worker::{Host, Worker};
+
+/// Room for the generations of one group, whose numbers no other group's may share.
+const NUMBERS_PER_GROUP: usize = 1000;
+
+pub struct CaseRun<'a> {
+    conditions: Conditions<'a>,
+    plan: &'a CasePlan,
+    rows: &'a Rows<'a>,
+    random: Xoshiro256PlusPlus,
+    /// One for each target of the plan.
+    records: Vec<Record>,
+    screened: Screened,
+    /// The indices of the targets that are measured in full.
+    finalists: Vec<usize>,
+    reference_worker: Option<(Target, Worker<'a>)>,
+}
+
+impl<'a> CaseRun<'a> {
+    pub fn new(
+        host: &'a Host,
+        options: &'a Options,
+        plan: &'a CasePlan,
+        rows: &'a Rows<'a>,
+        random: Xoshiro256PlusPlus,
+    ) -> Self {
+        Self {
+            conditions: Conditions { host, options, renews: options.values == Some(Values::New) },
+            plan,
+            rows,
+            random,
+            records: plan.targets.iter().map(|_| Record::default()).collect(),
+            screened: Screened::default(),
+            finalists: Vec::new(),
+            reference_worker: None,
+        }
+    }
+
+    /// Fails only when interrupted or unable to save, and has then added the rows that had finished.
+    pub fn run(
+        mut self,
+        planner: &mut Planner<'_>,
+        journal: &mut Journal,
+        found: &mut Finished,
+    ) -> Result<()> {
+        let Conditions { host, options, .. } = self.conditions;
+        let _answers = host.shared.scope()?;
+        let (sides, references) = Sides::find(host, options, self.plan, planner)?;
+        self.keep_references(references, &sides, found);
+        let outcome = self.measure(&sides, journal);
+        self.add_full_rows(&sides, found);
+        if outcome.is_ok() {
+            found.best = tune::best(self.plan, &found.rows, &self.screened, options.margin);
+        }
+        self.add_screened_rows(found);
+        outcome
+    }
+
+    fn keep_references(
+        &mut self,
+        references: Vec<ReferenceRun<'a>>,
+        sides: &Sides,
+        found: &mut Finished,
+    ) {
+        for ReferenceRun { target, record, worker } in references {
+            let id = target.id();
+            if let Some(index) = self.plan.targets.iter().position(|own| own.id() == id) {
+                // Its compile time is this worker's: later ones find the code compiled.
+                self.records[index] = record;
+            } else if let Some(verifier) = sides.of(&target)
+                && record.failure.is_some()
+            {
+                // The options left it out, but its failure fails the run.
+                self.push(self.rows.measured(&target, record, verifier, false), found);
+            }
+            self.reference_worker = worker.map(|worker| (target, worker));
+        }
+    }
+
+    /// Measures on the same values, and all again on new ones if any target gains from repeats.
+    fn measure(&mut self, sides: &Sides, journal: &mut Journal) -> Result<()> {
+        while self.screen_and_time(sides, journal)? == Outcome::RepeatsAreFaster {
+            log!(
+                &*self.conditions.host.logger,
+                Level::Info,
+                "repeats are faster, so the case starts again"
+            );
+            self.conditions.renews = true;
+            self.screened = Screened::default();
+            self.finalists.clear();
+            for record in &mut self.records {
+                record.times = Times::default();
+            }
+        }
+        Ok(())
+    }
+
+    fn screen_and_time(&mut self, sides: &Sides, journal: &mut Journal) -> Result<Outcome> {
+        if let Some(verifier) = &sides.new {
+            let screening = Screening {
+                conditions: self.conditions,
+                plan: self.plan,
+                verifier,
+                rows: self.rows,
+            };
+            screening.run(&mut self.screened, journal)?;
+        }
+        self.finalists = self.screened.finalists(self.plan);
+        let groups = self.finalists_plan(sides).groups();
+        let share = self.finalists.len() as f64 / self.plan.targets.len() as f64;
+        let progress = &self.conditions.host.progress;
+        for (number, members) in groups.iter().enumerate() {
+            let indices: Vec<_> = members.iter().map(|member| self.finalists[*member]).collect();
+            let set_done = |done: f64| {
+                let done_of_groups = (number as f64 + done) / groups.len() as f64;
+                progress.set_done_of_case(1.0 - share + share * done_of_groups);
+            };
+            if self.measure_group(&indices, number, sides, &set_done)? == Outcome::RepeatsAreFaster
+            {
+                return Ok(Outcome::RepeatsAreFaster);
+            }
+        }
+        Ok(Outcome::Timed)
+    }
+
+    /// The plan of the targets that are measured in full. Its indices are into `finalists`.
+    fn finalists_plan(&self, sides: &Sides) -> CasePlan {
+        let options = self.conditions.options;
+        if options.against.is_some() && self.finalists.len() == self.plan.targets.len() {
+            return self.plan.clone();
+        }
+        let targets: Vec<_> =
+            self.finalists.iter().map(|index| self.plan.targets[*index].clone()).collect();
+        let is_reference =
+            |target: &Target| sides.new.as_ref().is_some_and(|new| new.is_reference(target));
+        match targets.iter().position(is_reference) {
+            Some(reference) if options.baseline.is_none() => {
+                CasePlan::around(targets, Some(reference))
+            }
+            _ => CasePlan::with_baseline(targets, options),
+        }
+    }
+
+    fn measure_group(
+        &mut self,
+        indices: &[usize],
+        number: usize,
+        sides: &Sides,
+        set_done: &dyn Fn(f64),
+    ) -> Result<Outcome> {
+        let Conditions { host, options, .. } = self.conditions;
+        let mut states = Vec::new();
+        for &index in indices {
+            let target = &self.plan.targets[index];
+            let record = self.records[index].for_next_group();
+            states.extend(
+                sides
+                    .of(target)
+                    .map(|verifier| TargetState::new(self.conditions, target, verifier, record)),
+            );
+        }
+        let fit_together = fit_together(&states);
+        // Only workers' time can be told from other programs', and only on the real clock.
+        let load_before = if host.isolation == Isolation::Workers { Load::now() } else { None };
+        let mut group = Generations {
+            host,
+            random: &mut self.random,
+            fit_together,
+            shares_workers: true,
+            reference_worker: self.reference_worker.take(),
+            first_number: number * NUMBERS_PER_GROUP,
+            set_done,
+        };
+        let outcome = time_group(&mut group, &mut states, options)?;
+        if outcome == Outcome::Timed && options.profile {
+            profile_group(&mut states, group.core());
+        }
+
+        let warnings = machine_warnings(load_before, fit_together);
+        for state in states {
+            let Some(index) = self.plan.targets.element_offset(state.target) else { continue };
+            let mut record = state.into_record();
+            record.warn_once(warnings.clone());
+            self.records[index].absorb(record);
+        }
+        Ok(outcome)
+    }
+
+    /// Adds the finalists' rows, their comparisons, and their layers side by side.
+    fn add_full_rows(&mut self, sides: &Sides, found: &mut Finished) {
+        let Conditions { host, options, renews } = self.conditions;
+        let plan = self.finalists_plan(sides);
+        let mut rows = Vec::new();
+        for (target, index) in plan.targets.iter().zip(&self.finalists) {
+            let record = std::mem::take(&mut self.records[*index]);
+            rows.push(match sides.of(target) {
+                _ if !target.can_run() => Some(self.rows.blank(target)),
+                Some(verifier) if record.is_finished() => {
+                    Some(self.rows.measured(target, record, verifier, renews))
+                }
+                _ => None,
+            });
+        }
+        found.comparisons.extend(compare_pairs(&plan, &mut rows, options, host.isolation));
+        let models = rows
+            .iter()
+            .zip(&plan.targets)
+            .filter_map(|(row, target)| row.as_ref().zip(target.form().model.as_deref()));
+        found.aligned.extend(align(&models.collect::<Vec<_>>()));
+        for row in rows.into_iter().flatten() {
+            self.push(row, found);
+        }
+    }
+
+    fn add_screened_rows(&mut self, found: &mut Finished) {
+        for (index, row) in std::mem::take(&mut self.screened.rows) {
+            if !self.finalists.contains(&index) {
+                self.push(row, found);
+            }
+        }
+    }
+
+    fn push(&self, row: TargetResult, found: &mut Finished) {
+        let level = if row.status.is_failure() { Level::Error } else { Level::Info };
+        log!(&*self.conditions.host.logger, level, "{}: {}", row.id, row.status);
+        found.rows.push(row);
+    }
+}
+
+fn fit_together(states: &[TargetState<'_>]) -> bool {
+    let cases = || states.iter().map(|state| &state.target.case);
+    let held: f64 = cases().map(|case| case.worker_bytes()).sum();
+    let copied = cases().map(|case| case.copying_bytes()).fold(0.0, f64::max);
+    states.len() == 1 || held + copied < 0.9 * Memory::now().available_bytes
+}
+
+/// What was wrong with the machine while a group was timed.
+fn machine_warnings(load_before: Option<Load>, fit_together: bool) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    warnings.extend(load_before.and_then(|earlier| Load::now()?.warning_since(earlier)));
+    warnings.extend(machine::scaling_warning(machine::governor().as_deref()));
+    if !fit_together {
+        let message = "the targets do not fit in memory together, so they ran in turn and a change in \
+                       the machine's speed can pass for a difference; narrow them with --variant";
+        warnings.push(Warning::new(Code::InTurn, message));
+    }
+    warnings
+}

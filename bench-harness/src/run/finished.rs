@@ -1,0 +1,83 @@
+//! What a run comes to: its gate, whether it passed, and what can be cleared away.
+
+use std::path::PathBuf;
+
+use kernmark_core::{Error, Result};
+use kernmark_results::judge::gate_of_run;
+use kernmark_results::{Results, Status};
+
+use crate::Options;
+
+/// A run that has ended, whole or not.
+pub struct FinishedRun {
+    /// All that had finished.
+    pub results: Results,
+    /// What stopped it, other than the user.
+    pub failure: Option<Error>,
+    /// Whether it is one shard of a plan.
+    pub(crate) is_shard: bool,
+    /// What `--resume` would go on from.
+    pub(crate) journal: Option<PathBuf>,
+    pub(crate) shards_folder: Option<PathBuf>,
+}
+
+impl FinishedRun {
+    /// Judges the run for `--fail-on-regression`, unless some of it is missing.
+    pub(crate) fn with_gate(mut self, is_wanted: bool) -> Self {
+        let has_gate = is_wanted && !self.results.interrupted && !self.is_empty_shard();
+        self.results.gate = has_gate.then(|| gate_of_run(&self.results));
+        self
+    }
+
+    fn is_empty_shard(&self) -> bool {
+        self.is_shard && self.results.results.is_empty()
+    }
+
+    /// Call this once the result file has been written, and so holds all that these did. What stays
+    /// is only set aside or named by the next run.
+    pub fn remove_working_files(&self) {
+        if let Some(journal) = &self.journal {
+            let _ = std::fs::remove_file(journal);
+        }
+        if let Some(folder) = &self.shards_folder
+            && self.failure.is_none()
+        {
+            let _ = std::fs::remove_dir_all(folder);
+        }
+    }
+
+    /// Whether no target failed and no gate tripped. It is an error if what was asked for could not
+    /// be tried.
+    pub fn has_passed(&self, options: &Options) -> Result<bool> {
+        let results = &self.results;
+        for backend in &results.environment.backends {
+            if let Some(reason) = &backend.reason
+                && options.backends.contains(&backend.name)
+            {
+                return Err(Error::unavailable(format!(
+                    "the backend `{}` is unavailable: {reason}",
+                    backend.name
+                )));
+            }
+        }
+        if self.is_empty_shard() && results.sweep.shards > Some(1) {
+            return Ok(true);
+        }
+        if results.results.iter().all(|row| row.status == Status::Skipped) {
+            return Err(Error::unavailable(
+                "nothing could run: no device here fits the variants' languages, --backend and --device; \
+                 see `kernmark devices`",
+            ));
+        }
+        let has_tripped = results.gate.as_ref().is_some_and(|gate| gate.tripped);
+        if has_tripped || results.results.iter().any(|row| row.status.is_failure()) {
+            return Ok(false);
+        }
+        if options.against.is_some() && results.comparisons.is_empty() {
+            return Err(Error::unavailable(
+                "nothing could be compared: the old version has no target of the same variant and axes",
+            ));
+        }
+        Ok(true)
+    }
+}

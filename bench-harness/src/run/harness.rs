@@ -1,0 +1,239 @@
+//! Plans a run, and goes through its cases.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use kernmark_core::{Error, ErrorKind, Level, Logger, Registry, Result, log};
+use kernmark_results::merge::Finished;
+use kernmark_results::{BackendDevices, Environment, Isolation, Part, Results, Sweep};
+use kernmark_workload::Workload;
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::case::CaseRun;
+use super::{FinishedRun, Turn, WhenBusy, environment};
+use crate::Options;
+use crate::journal::{self, Journal};
+use crate::plan::{Plan, Planner, describe_plan, preflight};
+use crate::progress::{Display, Progress, Reporter};
+use crate::rows::Rows;
+use crate::shared::SharedMemory;
+use crate::worker::{Host, Monotonic, Timer};
+
+/// A plan with more targets keeps only some of their samples, so that its memory stays small.
+const MOST_UNTHINNED: usize = 500;
+
+/// Runs workloads on the backends of a registry.
+pub struct Harness {
+    pub(crate) registry: Registry,
+    pub(crate) logger: Arc<dyn Logger>,
+    pub(crate) display: Display,
+    pub(crate) timer: Arc<dyn Timer>,
+    isolation: Isolation,
+    stop: Arc<AtomicBool>,
+}
+
+/// Which part of a plan is run, where finished cases are kept meanwhile, and how it is judged.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sweeping<'a> {
+    /// Its own number, from 1, and the number of shards.
+    pub shard: Option<(usize, usize)>,
+    /// The result file, beside which the journal is kept.
+    pub file: Option<&'a Path>,
+    /// Whether it goes on from that journal or file.
+    pub resume: bool,
+    /// What it does about another run on this machine.
+    pub when_busy: WhenBusy,
+    /// Whether the results get a gate.
+    pub is_gated: bool,
+}
+
+impl Sweeping<'_> {
+    /// Refuses what cannot be done with these options.
+    pub fn check(&self, options: &Options) -> Result<()> {
+        if self.is_gated && options.count.is_some() {
+            return Err(Error::invalid(
+                "a fixed count gives no verdict for --fail-on-regression; leave out --count and unset COUNT",
+            ));
+        }
+        if self.resume {
+            self.needed_file()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn needed_file(&self) -> Result<&Path> {
+        self.file.ok_or_else(|| {
+            Error::invalid("--resume and --slurm need the result's file; add --json FILE")
+        })
+    }
+}
+
+impl Harness {
+    /// A harness that has not been stopped, and shows no progress.
+    pub fn new(registry: Registry, logger: Arc<dyn Logger>, isolation: Isolation) -> Self {
+        Self {
+            registry,
+            logger,
+            display: Arc::new(|_| {}),
+            timer: Arc::new(Monotonic::default()),
+            isolation,
+            stop: Arc::default(),
+        }
+    }
+
+    /// `display` is called a few times a second, and never while a batch is being timed.
+    #[must_use]
+    pub fn showing(self, display: impl Fn(Progress<'_>) + Send + Sync + 'static) -> Self {
+        Self { display: Arc::new(display), ..self }
+    }
+
+    /// Setting this, from any thread or a signal handler, ends a run with what has finished.
+    pub fn stop_flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.stop)
+    }
+
+    pub(crate) fn host(&self, options: &Options) -> Result<Host> {
+        let scratch = tempfile::Builder::new().prefix("kernmark-").tempdir();
+        let scratch = scratch.map_err(|error| {
+            Error::unavailable(format!("cannot make a temporary folder: {error}; set TMPDIR"))
+        })?;
+        Ok(Host {
+            registry: self.registry.clone(),
+            logger: Arc::clone(&self.logger),
+            timer: Arc::clone(&self.timer),
+            progress: Reporter::new(Arc::clone(&self.display), Arc::clone(&self.logger)),
+            isolation: self.isolation,
+            scratch,
+            shared: Arc::new(SharedMemory::new()?),
+            stop: Arc::clone(&self.stop),
+            timeout: options.timeout,
+        })
+    }
+
+    /// Each backend's devices, or why it has none.
+    pub fn devices(&self) -> Result<Vec<BackendDevices>> {
+        let options = Options::default();
+        let host = self.host(&options)?;
+        let mut planner = Planner::new(&host, &options);
+        self.registry.iter().map(|backend| planner.devices(backend.name()).cloned()).collect()
+    }
+
+    /// Verifies, times and compares. An error means that nothing was measured: what goes wrong
+    /// with one target is in its row.
+    pub fn run(&self, workloads: &[Workload], options: &Options) -> Result<Results> {
+        let finished = self.run_sweep(workloads, options, &Sweeping::default())?;
+        finished.failure.map_or(Ok(finished.results), Err)
+    }
+
+    /// As [`Harness::run`], for a part of the plan, with a journal or with a gate.
+    pub fn run_sweep(
+        &self,
+        workloads: &[Workload],
+        options: &Options,
+        sweeping: &Sweeping<'_>,
+    ) -> Result<FinishedRun> {
+        sweeping.check(options)?;
+        let turn = Turn::take(sweeping.when_busy, &self.stop, &*self.logger)?;
+        preflight::check(workloads, options, &self.registry)?;
+        let host = self.host(options)?;
+        let mut environment = environment::capture(workloads, options, self.isolation);
+
+        let mut planner = Planner::new(&host, options);
+        let mut plan = Plan::new(workloads, options, &mut planner, host.scratch.path())?;
+        environment.against_commit = plan.against_commit.take();
+        environment.backends = planner.found.values().cloned().collect();
+        let mut journal = self.open_journal(workloads, &plan, options, sweeping, environment)?;
+        plan.cases.retain(|(index, case)| {
+            let is_in_shard = sweeping.shard.is_none_or(|(own, all)| index % all + 1 == own);
+            is_in_shard && !journal.has(&case.name())
+        });
+
+        let cases =
+            Cases { host: &host, options, shard: sweeping.shard.map(|(own, _)| own), turn: &turn };
+        let stopped = cases.run(&plan, &mut planner, &mut journal).err();
+        let (unfinished, error) = stopped.map(|stopped| *stopped).unzip();
+        let mut results = journal.close(unfinished);
+        if results.sweep.parts.is_empty() {
+            results.environment.backends = planner.found.into_values().collect();
+        }
+        let finished = FinishedRun {
+            results,
+            failure: error.filter(|error| error.kind() != ErrorKind::Interrupted),
+            is_shard: sweeping.shard.is_some(),
+            journal: sweeping.file.map(journal::path_beside),
+            shards_folder: None,
+        };
+        Ok(finished.with_gate(sweeping.is_gated))
+    }
+
+    fn open_journal(
+        &self,
+        workloads: &[Workload],
+        plan: &Plan,
+        options: &Options,
+        sweeping: &Sweeping<'_>,
+        environment: Environment,
+    ) -> Result<Journal> {
+        let mut sweep = Sweep::default();
+        sweep.thinned =
+            plan.targets().filter(|target| target.device().is_some()).count() > MOST_UNTHINNED;
+        sweep.shards = sweeping.shard.map(|(_, all)| all);
+        if sweeping.file.is_some() || sweeping.shard.is_some() {
+            sweep.plan = describe_plan(workloads.iter().chain(&plan.old_versions), options);
+        }
+        let mut part = Part::default();
+        part.shard = sweeping.shard.map(|(own, _)| own);
+        part.environment = environment;
+        match sweeping.file {
+            None => Ok(Journal::in_memory(sweep, part)),
+            Some(file) => Journal::beside(file, sweeping.resume, sweep, part, &*self.logger),
+        }
+    }
+}
+
+/// The loop over a run's cases.
+struct Cases<'a> {
+    host: &'a Host,
+    options: &'a Options,
+    shard: Option<usize>,
+    turn: &'a Turn,
+}
+
+impl Cases<'_> {
+    /// Adds each case to the journal. What stops it comes with the rows that the journal lacks.
+    fn run(
+        &self,
+        plan: &Plan,
+        planner: &mut Planner<'_>,
+        journal: &mut Journal,
+    ) -> Result<(), Box<(Finished, Error)>> {
+        let rows = Rows::new(self.options);
+        let all_targets = plan.targets().count() as f64;
+        let mut done = 0.0;
+        for (index, case) in &plan.cases {
+            let mut found = Finished { index: *index, case: case.name(), ..Finished::default() };
+            log!(&*self.host.logger, Level::Info, "measuring {}", found.case);
+            let share = case.targets.len() as f64 / all_targets;
+            self.host.progress.begin_case(&found.case, [done, done + share]);
+            done += share;
+
+            let random =
+                Xoshiro256PlusPlus::seed_from_u64(self.options.seed.wrapping_add(*index as u64));
+            let outcome = CaseRun::new(self.host, self.options, case, &rows, random)
+                .run(planner, journal, &mut found);
+            for row in &mut found.rows {
+                row.shard = self.shard;
+                if row.time.is_some() {
+                    row.warnings.extend(self.turn.warning.clone());
+                }
+            }
+            match outcome {
+                Ok(()) => journal.add(found).map_err(|error| (Finished::default(), error))?,
+                Err(error) => return Err(Box::new((found, error))),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! Keeps two runs on one machine from timing at once.
+
+use std::fs::{File, Permissions, TryLockError};
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use kernmark_core::codes::Code;
+use kernmark_core::host::folder_in;
+use kernmark_core::{Error, ErrorKind, Level, Logger, Result, Warning, log};
+
+/// What a run does about another on the same machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum WhenBusy {
+    /// It does not look.
+    #[default]
+    Ignore,
+    /// It waits for the other's end. A Slurm job only warns: jobs that share a node have been given
+    /// their parts of it, and their time is limited.
+    Wait,
+    /// It goes on, with a warning.
+    Warn,
+}
+
+/// The right to time on this machine, until it is dropped or the process ends.
+#[derive(Debug, Default)]
+pub struct Turn {
+    _lock: Option<File>,
+    /// Set where it goes on although another run has the machine.
+    pub warning: Option<Warning>,
+}
+
+impl Turn {
+    pub fn take(when_busy: WhenBusy, stop: &AtomicBool, logger: &dyn Logger) -> Result<Self> {
+        if when_busy == WhenBusy::Ignore {
+            return Ok(Self::default());
+        }
+        // Not under TMPDIR, which differs between users and jobs.
+        let path = folder_in("KERNMARK_LOCK").unwrap_or("/tmp/kernmark.lock".into());
+        let tried = open_for_all(&path).map(|file| (file.try_lock(), file));
+        let file = match tried {
+            Ok((Ok(()), file)) => return Ok(Self { _lock: Some(file), warning: None }),
+            Ok((Err(TryLockError::WouldBlock), file)) => file,
+            _ => {
+                log!(
+                    logger,
+                    Level::Warning,
+                    "cannot lock {}, so another run would go unseen; set KERNMARK_LOCK",
+                    path.display()
+                );
+                return Ok(Self::default());
+            }
+        };
+        if when_busy == WhenBusy::Warn || std::env::var_os("SLURM_JOB_ID").is_some() {
+            let message = "another kernmark run was using this machine, so each may disturb the other; repeat it alone";
+            log!(logger, Level::Warning, "{message}");
+            return Ok(Self {
+                _lock: None,
+                warning: Some(Warning::new(Code::SharedMachine, message)),
+            });
+        }
+        log!(
+            logger,
+            Level::Warning,
+            "waiting for another kernmark run on this machine to end; --no-wait goes on beside it"
+        );
+        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            if stop.load(Ordering::Relaxed) {
+                return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Ok(Self { _lock: Some(file), warning: None })
+    }
+}
+
+/// Other users must be able to open it too.
+fn open_for_all(path: &Path) -> io::Result<File> {
+    let share = |file: File| file.set_permissions(Permissions::from_mode(0o644)).map(|()| file);
+    File::create_new(path).and_then(share).or_else(|_| File::open(path))
+}

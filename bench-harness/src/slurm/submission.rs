@@ -1,0 +1,276 @@
+//! Submits the jobs, waits for them, and gathers their results.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use kernmark_core::host::entries;
+use kernmark_core::text::printable;
+use kernmark_core::{Error, ErrorKind, Level, Result, log};
+use kernmark_results::merge::merge_files;
+use kernmark_workload::Workload;
+
+use super::{commands, script};
+use crate::plan::preflight;
+use crate::{FinishedRun, Harness, Options, Progress, Sweeping, journal};
+
+/// The user's options that say where a job may run. The merge gets these, and no GPU.
+const PLACING: [&str; 10] = [
+    "--partition",
+    "-p",
+    "--account",
+    "-A",
+    "--qos",
+    "-q",
+    "--reservation",
+    "--time",
+    "-t",
+    "--export",
+];
+
+/// So many answers of `squeue` in a row may fail, as they do while the controller restarts.
+const MOST_SILENCES: usize = 30;
+
+/// A run as the jobs of a cluster.
+pub struct Submission {
+    /// The tasks of the array.
+    pub shards: usize,
+    /// The user's options for `sbatch`.
+    pub sbatch: Vec<String>,
+    /// The arguments of each task, to which its shard and its file are added.
+    pub task_arguments: Vec<OsString>,
+    /// Further arguments of the job that merges.
+    pub merge_arguments: Vec<OsString>,
+}
+
+/// What `sbatch` is given for one job.
+struct Job {
+    options: Vec<OsString>,
+    script: String,
+}
+
+struct Jobs {
+    shards: usize,
+    /// Holds each task's result and log.
+    folder: PathBuf,
+    array: Job,
+    merge: Job,
+}
+
+impl Harness {
+    /// The scripts and options that [`Self::run_on_slurm`] would submit.
+    pub fn slurm_scripts(
+        &self,
+        workloads: &[Workload],
+        options: &Options,
+        sweeping: &Sweeping<'_>,
+        submission: &Submission,
+    ) -> Result<String> {
+        let Jobs { array, merge, .. } = self.jobs(workloads, options, sweeping, submission)?;
+        let line = |job: &Job| {
+            script::quoted(job.options.iter().map(|word| &**word)).map(|text| printable(&text))
+        };
+        let commented: String =
+            merge.script.lines().map(|line| format!("#   {}\n", printable(line))).collect();
+        Ok(format!(
+            "{}\n# The above goes to: sbatch {}\n# Then this goes to: sbatch {} --dependency=afterany:ARRAY\n{commented}",
+            array.script,
+            line(&array)?,
+            line(&merge)?
+        ))
+    }
+
+    /// As [`Self::run_sweep`], on a cluster. The failure of any task is the run's.
+    pub fn run_on_slurm(
+        &self,
+        workloads: &[Workload],
+        options: &Options,
+        sweeping: &Sweeping<'_>,
+        submission: &Submission,
+    ) -> Result<FinishedRun> {
+        let jobs = self.jobs(workloads, options, sweeping, submission)?;
+        jobs.make_folder(sweeping.resume)?;
+        let mut numbers = Vec::new();
+        if let Err(error) =
+            jobs.submit(&mut numbers).and_then(|()| self.wait(&numbers, jobs.shards))
+        {
+            return Err(jobs.cancel(&numbers, error));
+        }
+        let mut finished = jobs.gather()?;
+        finished.journal = sweeping.file.map(journal::path_beside);
+        Ok(finished.with_gate(sweeping.is_gated))
+    }
+
+    fn jobs(
+        &self,
+        workloads: &[Workload],
+        options: &Options,
+        sweeping: &Sweeping<'_>,
+        submission: &Submission,
+    ) -> Result<Jobs> {
+        sweeping.check(options)?;
+        let file = std::path::absolute(sweeping.needed_file()?)
+            .map_err(|error| Error::invalid(error.to_string()))?;
+        // The nodes' memory and devices are not this machine's, so only names are checked.
+        preflight::check_names(workloads, options, &self.registry)?;
+        let folder = file.with_added_extension("shards");
+        // In a log's name Slurm gives % a meaning, and a backslash takes that away.
+        let Some(logs) = folder.to_str().filter(|path| !path.contains('\\')) else {
+            return Err(Error::invalid(
+                "Slurm cannot log into a path that has a backslash or is not UTF-8; name another --json",
+            ));
+        };
+        let logs = logs.replace('%', "%%");
+        let with_log = |own: &[String], name: &str| {
+            let ours = ["--parsable".into(), format!("--output={logs}/{name}.log")];
+            own.iter().cloned().chain(ours).map(OsString::from).collect()
+        };
+        let array = Job {
+            options: with_log(&submission.sbatch, "%a"),
+            script: script::task(submission.shards, &folder, &submission.task_arguments)?,
+        };
+        let merge = Job {
+            options: with_log(&placing_options(&submission.sbatch), "merge"),
+            script: script::merge(&folder, &file, &submission.merge_arguments)?,
+        };
+        Ok(Jobs { shards: submission.shards, folder, array, merge })
+    }
+
+    /// `numbers` are the array's and the merge's.
+    fn wait(&self, numbers: &[String], shards: usize) -> Result<()> {
+        let (array, merge) = (&numbers[0], &numbers[1]);
+        log!(&*self.logger, Level::Info, "submitted the array {array} and the merge {merge}");
+        let begun = Instant::now();
+        let mut silences = 0;
+        loop {
+            match commands::queue(numbers) {
+                Ok(queue) if queue.is_empty() => return Ok(()),
+                Ok(queue) => {
+                    self.show_queue(&queue, array, shards);
+                    silences = 0;
+                }
+                Err(error) if silences == MOST_SILENCES => return Err(error),
+                Err(_) => silences += 1,
+            }
+            // The controller is shared, so a long sweep asks it seldom.
+            self.sleep(
+                (begun.elapsed() / 20).clamp(Duration::from_millis(500), Duration::from_secs(30)),
+            )?;
+        }
+    }
+
+    fn show_queue(&self, queue: &[commands::Queued], array: &str, shards: usize) {
+        let tasks = || queue.iter().filter(|queued| queued.job == array);
+        let running = tasks().filter(|task| task.is_running).count();
+        let waiting = tasks().count() - running;
+        let ended = shards.saturating_sub(running + waiting);
+        let what =
+            format!("job {array}: {ended} tasks ended, {running} running, {waiting} waiting");
+        (self.display)(Progress { done: ended as f64 / shards as f64, what: &what });
+    }
+
+    fn sleep(&self, time: Duration) -> Result<()> {
+        let (end, stop) = (Instant::now() + time, self.stop_flag());
+        while Instant::now() < end {
+            if stop.load(Ordering::Relaxed) {
+                return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
+    }
+}
+
+/// Those of the user's words that are placing options or their values.
+fn placing_options(words: &[String]) -> Vec<String> {
+    let mut kept = Vec::new();
+    let mut is_value = false;
+    for word in words {
+        let has_name = |name: &&str| {
+            word.split('=').next() == Some(name) || name.len() == 2 && word.starts_with(name)
+        };
+        if is_value || PLACING.iter().any(has_name) {
+            kept.push(word.clone());
+        }
+        is_value = PLACING.contains(&&**word);
+    }
+    kept
+}
+
+impl Jobs {
+    fn make_folder(&self, resume: bool) -> Result<()> {
+        let shown = self.folder.display();
+        if !resume && !entries(&self.folder, "").is_empty() {
+            return Err(Error::invalid(format!(
+                "{shown} holds an earlier sweep's shards; add --resume, or remove it"
+            )));
+        }
+        std::fs::create_dir_all(&self.folder)
+            .map_err(|error| Error::unavailable(format!("cannot make {shown}: {error}")))
+    }
+
+    /// Adds each job's number as it comes, so that the array can be cancelled if the merge is refused.
+    fn submit(&self, numbers: &mut Vec<String>) -> Result<()> {
+        let array = commands::submit(&self.array.options, &self.array.script)?;
+        let mut options = self.merge.options.clone();
+        options.push(format!("--dependency=afterany:{array}").into());
+        numbers.push(array);
+        numbers.push(commands::submit(&options, &self.merge.script)?);
+        Ok(())
+    }
+
+    /// Cancels the jobs because of an error, and adds to it what became of them.
+    fn cancel(&self, numbers: &[String], error: Error) -> Error {
+        // The merge first, or it would start when the array ends.
+        let cancelled = numbers.iter().rev().try_for_each(|job| commands::cancel(job));
+        let was_empty = std::fs::remove_dir(&self.folder).is_ok();
+        if was_empty || numbers.is_empty() {
+            return error;
+        }
+        let outcome = match cancelled {
+            Ok(()) => format!(
+                "the jobs are cancelled, and --resume goes on from {}",
+                self.folder.display()
+            ),
+            Err(refusal) => {
+                format!("jobs {} may still run, since {refusal}", numbers.join(" and "))
+            }
+        };
+        Error::new(error.kind(), format!("{error}; {outcome}"))
+    }
+
+    /// Merges here as well, since the job that does so may itself have failed.
+    fn gather(&self) -> Result<FinishedRun> {
+        let all: Vec<_> = (1..=self.shards).collect();
+        let files = all.iter().map(|task| self.folder.join(format!("{task}.json")));
+        let files: Vec<_> = files.filter(|file| file.exists()).collect();
+        if files.is_empty() {
+            return Err(self.failure_of(&all));
+        }
+        let results = merge_files(&files)?;
+        let failed = [&results.sweep.missing[..], &results.sweep.unfinished].concat();
+        Ok(FinishedRun {
+            results,
+            failure: (!failed.is_empty()).then(|| self.failure_of(&failed)),
+            is_shard: false,
+            journal: None,
+            shards_folder: Some(self.folder.clone()),
+        })
+    }
+
+    fn failure_of(&self, tasks: &[usize]) -> Error {
+        let describe = |task: &usize| {
+            let log = self.folder.join(format!("{task}.log"));
+            let text = std::fs::read_to_string(&log).unwrap_or_default();
+            let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("nothing");
+            format!("task {task} failed; its log {} ends with: {last}\n", log.display())
+        };
+        let named: String = tasks.iter().take(10).map(describe).collect();
+        Error::unavailable(format!(
+            "{named}{} of {} tasks did not finish; --resume runs only what is left",
+            tasks.len(),
+            self.shards
+        ))
+    }
+}

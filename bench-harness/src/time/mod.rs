@@ -1,0 +1,15 @@
+//! Times a group of targets: a pilot that is thrown away, then generations of fresh workers whose
+//! slices interleave. docs/method.md gives the reasons.
+//!
+//! `group` is the outline. The timed loop itself runs in the worker, in `worker/slice.rs`.
+
+mod generations;
+mod group;
+mod pilot;
+mod probe;
+mod schedule;
+mod state;
+
+pub use generations::Generations;
+pub use group::{Outcome, time_group};
+pub use state::{Conditions, TargetState, for_each};

@@ -1,0 +1,11 @@
+//! Finds the best of many configurations: all are screened, and the leaders measured afresh.
+
+mod best;
+mod compile;
+mod glance;
+mod screened;
+mod screening;
+
+pub use best::best;
+pub use screened::Screened;
+pub use screening::Screening;

@@ -1,0 +1,137 @@
+//! What the buffers hold for each check.
+
+use std::collections::HashMap;
+
+use kernmark_core::contents::{Distribution, Pattern};
+use kernmark_core::{Buffer, BufferId, ElementType, Result, Role};
+use kernmark_workload::{Case, Fill};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::shared::{SharedMemory, Stored};
+use crate::worker::{Contents, Writes};
+
+/// One of the two sets of inputs that have right answers. Their random values differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Set {
+    /// For the check before timing, and for timing on the same values.
+    First,
+    /// For the checks after timing.
+    Second,
+}
+
+impl Set {
+    /// What an output holds before a check. It differs between the two, since a small integer type
+    /// may rightly hold either value.
+    pub fn poison(self, element: ElementType) -> u64 {
+        element.poison(29 + self as usize)
+    }
+}
+
+/// Which of a buffer's unrelated series of random values.
+#[derive(Clone, Copy, Debug)]
+pub enum Series {
+    Of(Set),
+    /// For an output, in place of poison.
+    Scramble,
+    /// Around a planted element.
+    Bulk,
+    /// The first of the new values of the generation with this number.
+    New(u64),
+}
+
+/// The inputs of one case.
+pub struct Inputs {
+    fills: Vec<Fill>,
+    files: HashMap<BufferId, Stored>,
+    seed: u64,
+}
+
+impl Inputs {
+    /// Puts the contents of files into shared memory.
+    pub fn new(case: &Case, seed: u64, shared: &SharedMemory) -> Result<Self> {
+        let mut files = HashMap::new();
+        for (id, fill) in case.fills.iter().enumerate() {
+            if let Fill::File(tensor) = fill {
+                files.insert(id, shared.store((&**tensor).into())?);
+            }
+        }
+        Ok(Self { fills: case.fills.clone(), files, seed })
+    }
+
+    /// Every buffer as it starts, with outputs poisoned.
+    pub fn all(&self, buffers: &[Buffer], set: Set) -> Writes {
+        let contents = |(id, buffer): (BufferId, &Buffer)| match self.fills[id] {
+            Fill::Poison => Some((
+                id,
+                Contents::Pattern(Pattern::constant(buffer.element, set.poison(buffer.element))),
+            )),
+            _ => Some((id, self.contents(id, buffer, Series::Of(set))?)),
+        };
+        buffers.iter().enumerate().filter_map(contents).collect()
+    }
+
+    /// The inputs alone, so that outputs and scratch buffers stay as they are.
+    pub fn unaided(&self, buffers: &[Buffer], set: Set) -> Writes {
+        let mut writes = self.all(buffers, set);
+        writes.retain(|(id, _)| buffers[*id].is_input());
+        writes
+    }
+
+    /// Ordinary values in an output, which a kernel cannot tell from an earlier answer.
+    pub fn scrambled(&self, id: BufferId, buffer: &Buffer) -> Option<(BufferId, Contents)> {
+        let pattern = self.pattern(&Fill::default_for(buffer), buffer, Series::Scramble)?;
+        matches!((buffer.role, &self.fills[id]), (Role::Out, Fill::Poison))
+            .then_some((id, Contents::Pattern(pattern)))
+    }
+
+    /// What is written before an iteration on new values: the random inputs, and those that an
+    /// iteration changes.
+    pub fn renewal(&self, buffers: &[Buffer], generation: u64) -> Writes {
+        let is_renewed = |(id, buffer): &(BufferId, &Buffer)| {
+            buffer.role == Role::InOut || buffer.role == Role::In && self.fills[*id].is_random()
+        };
+        let renewed = buffers.iter().enumerate().filter(is_renewed);
+        renewed
+            .filter_map(|(id, buffer)| {
+                Some((id, self.contents(id, buffer, Series::New(generation))?))
+            })
+            .collect()
+    }
+
+    fn contents(&self, id: BufferId, buffer: &Buffer, series: Series) -> Option<Contents> {
+        match self.files.get(&id) {
+            Some(stored) => Some(Contents::Stored(stored.clone())),
+            None => self.pattern(&self.fills[id], buffer, series).map(Contents::Pattern),
+        }
+    }
+
+    /// It depends on the buffer's name and not on its index, so that two versions of a manifest get
+    /// the same values.
+    fn key(&self, buffer: &Buffer, series: Series) -> u64 {
+        let series = match series {
+            Series::Of(set) => format!("set {}", set as u8),
+            Series::Scramble => "scramble".into(),
+            Series::Bulk => "bulk".into(),
+            Series::New(generation) => format!("new {generation}"),
+        };
+        xxh3_64_with_seed(format!("{series} {}", buffer.name).as_bytes(), self.seed)
+    }
+
+    /// The pattern of a fill that is random or constant.
+    pub fn pattern(&self, fill: &Fill, buffer: &Buffer, series: Series) -> Option<Pattern> {
+        let element = buffer.element;
+        let distribution = match *fill {
+            Fill::Constant(value) => {
+                return Some(Pattern::constant(element, element.encode(value)));
+            }
+            Fill::Uniform(low, high) if element.is_float() => Distribution::Uniform { low, high },
+            Fill::Uniform(low, high) => Distribution::Integers {
+                first: element.encode(low),
+                count: ((high - low) as u64).max(1),
+            },
+            Fill::Normal(mean, deviation) => Distribution::Normal { mean, deviation },
+            Fill::File(_) | Fill::Poison | Fill::Nothing => return None,
+        };
+        Some(Pattern { element, distribution, key: self.key(buffer, series), planted: None })
+    }
+}

@@ -1,0 +1,344 @@
+//! Checks for an answer that is much smaller than its input, and so can ignore most of it.
+//!
+//! The **bulk** of one input is drawn from a narrow part of its range, and one extreme element is
+//! **planted** in it. A target is judged only where that element moves the reference's answer, so
+//! neither ties within the bulk nor rounding can make a right one wrong.
+
+use kernmark_core::contents::{Bounds, Pattern};
+use kernmark_core::{Buffer, BufferId, Tensor};
+use kernmark_workload::{Case, Fill, Tolerance};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::answer;
+use super::inputs::{Inputs, Series, Set};
+use crate::buffers::{self, Elements};
+use crate::record::{Failure, Step};
+use crate::worker::{Check, Contents, Look, Seen, Stage, Timer, Worker, Writes};
+
+/// An output is small where an input has so many elements for each of its own.
+const LEAST_RATIO: usize = 16;
+
+/// A larger output has so many elements that the usual checks find a fault.
+const MOST_ELEMENTS: usize = 1 << 16;
+
+/// The bytes that are filled for the random places of one extreme, which sets their number.
+const FILLING_BYTES: usize = 64 << 20;
+const LEAST_RANDOM_PLACES: usize = 3;
+const MOST_RANDOM_PLACES: usize = 24;
+
+/// After this long on one extreme, a process gets only the least number of places.
+const BUDGET_NS: u64 = 250_000_000;
+
+/// The first element and the last.
+const ENDS: usize = 2;
+
+/// How much of the range a quiet bulk takes, and how far inside the range an extreme lies. Kernels
+/// may count on never meeting its very end, as a histogram of values below 1 does.
+const SLIVER: f64 = 1.0 / 1024.0;
+
+/// An element must move by so many tolerances to be judged.
+const LEAST_MOVE: f64 = 4.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// The first element and the last.
+    Ends,
+    /// Random places as well.
+    Full,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Extreme {
+    High,
+    Low,
+}
+
+/// The planted checks of one case, with their right answers.
+#[derive(Default)]
+pub struct Planted {
+    tolerance: Tolerance,
+    bulks: Vec<Bulk>,
+}
+
+/// One input's bulk, and the places where an extreme in it moves the answer.
+struct Bulk {
+    input: BufferId,
+    outputs: Vec<BufferId>,
+    pattern: Pattern,
+    extreme: u64,
+    answers: Vec<Tensor>,
+    places: Vec<(u64, Vec<Tensor>)>,
+}
+
+impl Planted {
+    /// Asks the reference's worker which planted elements move its answer.
+    pub fn find(
+        &mut self,
+        case: &Case,
+        buffers: &[Buffer],
+        inputs: &Inputs,
+        worker: &mut Worker<'_>,
+        timer: &dyn Timer,
+    ) -> Step {
+        self.tolerance = case.tolerance;
+        for (input, buffer) in buffers.iter().enumerate() {
+            let outputs = small_outputs(buffers, buffer);
+            if !buffer.is_input() || outputs.is_empty() || case.is_model() {
+                continue;
+            }
+            for extreme in [Extreme::High, Extreme::Low] {
+                let (value, fills) = bulks_for(&case.fills[input], buffer, extreme);
+                for pattern in
+                    fills.iter().filter_map(|fill| inputs.pattern(fill, buffer, Series::Bulk))
+                {
+                    let extreme = buffer.element.encode(value);
+                    let mut bulk = Bulk {
+                        input,
+                        outputs: outputs.clone(),
+                        pattern,
+                        extreme,
+                        answers: Vec::new(),
+                        places: Vec::new(),
+                    };
+                    bulk.find_places(
+                        inputs.all(buffers, Set::First),
+                        buffer,
+                        self.tolerance,
+                        worker,
+                        timer,
+                    )?;
+                    if !bulk.places.is_empty() {
+                        self.bulks.push(bulk);
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Holds a target to them. Its outputs are not poisoned, so a stale answer shows as well.
+    pub fn check(
+        &self,
+        buffers: &[Buffer],
+        inputs: &Inputs,
+        worker: &mut Worker<'_>,
+        effort: Effort,
+        timer: &dyn Timer,
+    ) -> Step {
+        for bulk in &self.bulks {
+            let writes = inputs.unaided(buffers, Set::First);
+            let begun = timer.now_ns();
+            let on_bulk = bulk.run(writes.clone(), None, worker)?;
+            for (number, (index, right)) in bulk.places.iter().enumerate() {
+                if effort == Effort::Ends && number >= ENDS || is_spent(number, begun, timer) {
+                    break;
+                }
+                let got = bulk.run(writes.clone(), Some(*index), worker)?;
+                for (output, id) in bulk.outputs.iter().enumerate() {
+                    let reference = Move::new(&bulk.answers[output], &right[output]);
+                    let target = Move::new(&on_bulk[output], &got[output]);
+                    if let Some(fault) =
+                        reference.missed_by(&target, &buffers[*id].name, self.tolerance)
+                    {
+                        return Err(Failure::Wrong(fault)
+                            .when(&bulk.describe(&buffers[bulk.input], *index)));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_spent(places_done: usize, begun_ns: u64, timer: &dyn Timer) -> bool {
+    places_done >= ENDS + LEAST_RANDOM_PLACES && timer.now_ns() - begun_ns > BUDGET_NS
+}
+
+fn element_count(buffer: &Buffer) -> usize {
+    buffer.shape.iter().product()
+}
+
+fn small_outputs(buffers: &[Buffer], input: &Buffer) -> Vec<BufferId> {
+    let most = MOST_ELEMENTS.min(element_count(input) / LEAST_RATIO);
+    let is_small = |id: &BufferId| buffers[*id].is_output() && element_count(&buffers[*id]) <= most;
+    (0..buffers.len()).filter(is_small).collect()
+}
+
+/// The value to plant, and the bulks to try it in. There are none for a fill that is not random.
+fn bulks_for(fill: &Fill, buffer: &Buffer, extreme: Extreme) -> (f64, Vec<Fill>) {
+    let is_float = buffer.element.is_float();
+    let mut bulks = Vec::new();
+    match *fill {
+        Fill::Uniform(low, high) => {
+            // The usual values, scaled down: a sum rounds as it always does, but one element shows.
+            if is_float && low <= 0.0 && high >= 0.0 {
+                bulks.push(Fill::Uniform(low * SLIVER, high * SLIVER));
+            }
+            let quarter = high / 4.0 - low / 4.0;
+            let quarter = if is_float { quarter } else { quarter.floor() };
+            if quarter > 0.0 {
+                bulks.push(Fill::Uniform(low + quarter, high - quarter));
+            }
+            // The far side, for a test against a threshold.
+            let side = if is_float { quarter } else { quarter.max(1.0) };
+            let (margin_below, margin_above) = if is_float {
+                (4.0 * quarter * SLIVER, 4.0 * quarter * SLIVER)
+            } else {
+                (0.0, 1.0)
+            };
+            match extreme {
+                Extreme::High => {
+                    bulks.push(Fill::Uniform(low, low + side));
+                    (high - margin_above, bulks)
+                }
+                Extreme::Low => {
+                    bulks.push(Fill::Uniform(high - side, high));
+                    (low + margin_below, bulks)
+                }
+            }
+        }
+        Fill::Normal(mean, deviation) => {
+            if is_float && mean == 0.0 {
+                bulks.push(Fill::Normal(0.0, deviation * SLIVER));
+            }
+            bulks.push(Fill::Normal(mean, deviation / 4.0));
+            let side = if extreme == Extreme::High { 1.0 } else { -1.0 };
+            (mean + side * 3.0 * deviation, bulks)
+        }
+        _ => (0.0, bulks),
+    }
+}
+
+impl Bulk {
+    /// Keeps the reference's answers for each place that moves them.
+    fn find_places(
+        &mut self,
+        writes: Writes,
+        input: &Buffer,
+        tolerance: Tolerance,
+        worker: &mut Worker<'_>,
+        timer: &dyn Timer,
+    ) -> Step {
+        let begun = timer.now_ns();
+        self.answers = self.run(writes.clone(), None, worker)?;
+        for (number, index) in self.places_to_try(input).into_iter().enumerate() {
+            let is_fruitless = number > ENDS && self.places.is_empty();
+            if is_fruitless || is_spent(number, begun, timer) {
+                break;
+            }
+            let answers = self.run(writes.clone(), Some(index), worker)?;
+            let mut pairs = self.answers.iter().zip(&answers);
+            if pairs.any(|(before, after)| !Move::new(before, after).moved(tolerance).is_empty()) {
+                self.places.push((index, answers));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first element, the last, and then one in each of some equal parts, in a scattered order.
+    fn places_to_try(&self, input: &Buffer) -> Vec<u64> {
+        let count = element_count(input) as u64;
+        let parts = (FILLING_BYTES / input.byte_len())
+            .clamp(LEAST_RANDOM_PLACES, MOST_RANDOM_PLACES) as u64;
+        let parts = parts.min(count);
+        let random =
+            |part: u64| xxh3_64_with_seed(&part.to_le_bytes(), self.pattern.key ^ self.extreme);
+        let mut order: Vec<_> = (0..parts).collect();
+        order.sort_by_key(|part| random(*part).swap_bytes());
+        let within = |part: u64| part * count / parts + random(part) % (count / parts);
+        [0, count - 1].into_iter().chain(order.into_iter().map(within)).collect()
+    }
+
+    /// The small outputs after one iteration on this bulk, with the extreme at an index.
+    fn run(
+        &self,
+        mut writes: Writes,
+        index: Option<u64>,
+        worker: &mut Worker<'_>,
+    ) -> Step<Vec<Tensor>> {
+        let pattern = Pattern { planted: index.map(|index| (index, self.extreme)), ..self.pattern };
+        writes.retain(|(id, _)| *id != self.input);
+        writes.push((self.input, Contents::Pattern(pattern)));
+        let looks = self.outputs.iter().map(|id| (*id, Look::Fetch)).collect();
+        let inspection = worker.check(Check { stage: Stage::Later, writes, looks })?;
+        if let Some(fault) = inspection.fault {
+            return Err(Failure::Wrong(fault).when("on inputs from a part of their range"));
+        }
+        let fetched = inspection.seen.into_iter().filter_map(|(_, seen)| match seen {
+            Seen::Fetched(tensor) => Some(tensor),
+            _ => None,
+        });
+        Ok(fetched.collect())
+    }
+
+    fn describe(&self, input: &Buffer, index: u64) -> String {
+        let elements = Elements { element: input.element, shape: &input.shape, bytes: &[] };
+        format!(
+            "with {} planted at {}{}",
+            elements.show(self.extreme),
+            input.name,
+            elements.subscript(index as usize)
+        )
+    }
+}
+
+/// One output, without the planted element and with it.
+struct Move<'a> {
+    before: Elements<'a>,
+    after: Elements<'a>,
+}
+
+impl<'a> Move<'a> {
+    fn new(before: &'a Tensor, after: &'a Tensor) -> Self {
+        Self { before: before.into(), after: after.into() }
+    }
+
+    fn bits(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.before.bits().zip(self.after.bits())
+    }
+
+    /// The indices of the elements that are ordinary numbers both times, and have surely moved.
+    fn moved(&self, tolerance: Tolerance) -> Vec<usize> {
+        let element = self.after.element;
+        let usual = answer::bounds(tolerance, [self.before, self.after]);
+        let wide = Bounds { rtol: LEAST_MOVE * usual.rtol, atol: LEAST_MOVE * usual.atol, ..usual };
+        let is_ordinary = |bits| bits != usual.poison && element.decode(bits).is_finite();
+        let has_moved = |(before, after)| {
+            is_ordinary(before)
+                && is_ordinary(after)
+                && !buffers::is_within(element, before, after, wide)
+        };
+        self.bits()
+            .enumerate()
+            .filter(|(_, pair)| has_moved(*pair))
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    /// Where a target's answer does not follow this one, the reference's, in words.
+    fn missed_by(&self, target: &Move<'_>, name: &str, tolerance: Tolerance) -> Option<String> {
+        let element = self.after.element;
+        let usual = answer::bounds(tolerance, [self.before, self.after]);
+        let (right, own): (Vec<_>, Vec<_>) = (self.bits().collect(), target.bits().collect());
+        let (mut missed, mut agreed_before, mut moved_at_all) = (None, true, false);
+        for index in self.moved(tolerance) {
+            let ((before, after), (own_before, own_after)) = (right[index], *own.get(index)?);
+            let distance = (element.decode(after) - element.decode(before)).abs();
+            let halfway = Bounds { rtol: 0.0, atol: distance / 2.0, ..usual };
+            if !buffers::is_within(element, own_after, after, halfway) {
+                missed.get_or_insert((index, own_after, after));
+            }
+            agreed_before &= buffers::is_within(element, own_before, before, usual);
+            moved_at_all |= !buffers::is_within(element, own_after, own_before, halfway);
+        }
+        // One that broke a tie in the bulk another way may rightly go on to differ.
+        let (index, got, want) = missed.filter(|_| agreed_before || !moved_at_all)?;
+        Some(format!(
+            "{name}{} is {}, expected {}; check that it reads all of its input in every call",
+            self.after.subscript(index),
+            self.after.show(got),
+            self.after.show(want)
+        ))
+    }
+}

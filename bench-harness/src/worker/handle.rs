@@ -1,0 +1,175 @@
+//! The harness's hold on one target in a worker.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kernmark_core::{Body, Compiled, Device, Error, ErrorKind, Level, Program, Result, Span, log};
+use kernmark_results::Isolation;
+
+use super::process::Process;
+use super::protocol::{
+    Check, Inspection, Job, Message, Pair, Prepared, Probe, Reply, Request, Writes,
+};
+use super::session::Session;
+use super::{Host, Slice, Timed};
+
+/// The time that a request gets for each byte that it may have to fill or look at.
+const FILLING_NS_PER_BYTE: u64 = 50;
+
+enum Link {
+    Local(Box<Session>),
+    Process(Process),
+}
+
+/// A worker ends when the last handle on it is dropped.
+struct Connection {
+    link: Link,
+    /// The handles that have been made.
+    slots: usize,
+    /// The targets that have been prepared in it.
+    targets: usize,
+}
+
+pub struct Worker<'a> {
+    host: &'a Host,
+    connection: Rc<RefCell<Connection>>,
+    slot: usize,
+    /// The size of its target's buffers.
+    bytes: u64,
+}
+
+/// Sends a request and takes apart the one kind of reply that it can have.
+macro_rules! ask {
+    ($worker:ident, $request:expr, $reply:path) => {
+        match $worker.call($request)? {
+            $reply(value) => Ok(value),
+            _ => Err(Error::new(ErrorKind::Crashed, "the worker answered out of turn")),
+        }
+    };
+}
+
+impl<'a> Worker<'a> {
+    pub fn start(host: &'a Host) -> Result<Self> {
+        host.check_stop()?;
+        let link = match host.isolation {
+            Isolation::Workers => Link::Process(Process::spawn(host)?),
+            _ => Link::Local(Box::new(Session::new(
+                host.registry.clone(),
+                Arc::clone(&host.timer),
+                host.scratch.path().into(),
+                Arc::clone(&host.shared),
+            ))),
+        };
+        let connection = Rc::new(RefCell::new(Connection { link, slots: 1, targets: 0 }));
+        Ok(Self { host, connection, slot: 0, bytes: 0 })
+    }
+
+    /// Room for another target in the same process.
+    pub fn beside(&self) -> Self {
+        let mut connection = self.connection.borrow_mut();
+        connection.slots += 1;
+        Self {
+            host: self.host,
+            connection: Rc::clone(&self.connection),
+            slot: connection.slots - 1,
+            bytes: 0,
+        }
+    }
+
+    /// The targets that its process has held. With more than one, a fault may be another's doing.
+    pub fn targets_served(&self) -> usize {
+        self.connection.borrow().targets
+    }
+
+    /// The time-out is on one compile or batch, so a request gets room for what else it does.
+    fn limit(&self, request: &Request) -> Duration {
+        let compilations = |program: &Program| match &program.body {
+            Body::Steps(steps) => steps.len() as u32,
+            _ => 1,
+        };
+        let filling = Duration::from_nanos(self.bytes.saturating_mul(FILLING_NS_PER_BYTE));
+        let one = self.host.timeout;
+        match request {
+            Request::Prepare(job) => one.saturating_mul(compilations(&job.program)),
+            Request::Compile(_, _, program) => one.saturating_mul(compilations(program)),
+            Request::Slice(slice) => {
+                let filling = if slice.renews { filling } else { Duration::ZERO };
+                one.saturating_add(Duration::from_nanos(Slice::LIMIT_NS) + filling)
+            }
+            Request::Probe(probe) => {
+                one.saturating_add(filling).saturating_mul(3 * probe.pairs as u32)
+            }
+            _ => one.saturating_add(filling),
+        }
+    }
+
+    fn call(&mut self, request: Request) -> Result<Reply> {
+        let (host, logger) = (self.host, &*self.host.logger);
+        host.check_stop()?;
+        host.progress.tick();
+        let level =
+            Level::ALL.into_iter().rfind(|level| logger.enabled(*level)).unwrap_or(Level::None);
+        let limit = self.limit(&request);
+        let message = Message { level, slot: self.slot, request };
+        let answer = match &mut self.connection.borrow_mut().link {
+            Link::Local(session) => session.answer(message),
+            Link::Process(process) => process.call(host, &message, limit)?,
+        };
+        for (level, message) in answer.records {
+            log!(logger, level, "{message}");
+        }
+        answer.reply
+    }
+
+    pub fn devices(&mut self, backend: &str) -> Result<Vec<Device>> {
+        ask!(self, Request::Devices(backend.into()), Reply::Devices)
+    }
+
+    pub fn compile(&mut self, backend: &str, arch: &str, program: Program) -> Result<Compiled> {
+        let request = Request::Compile(backend.into(), arch.into(), Box::new(program));
+        ask!(self, request, Reply::Compiled)
+    }
+
+    /// Compiles and loads a target, in place of any that this handle had.
+    pub fn prepare(&mut self, job: Job) -> Result<Prepared> {
+        self.connection.borrow_mut().targets += 1;
+        self.bytes = job.program.buffers.iter().map(|buffer| buffer.byte_len() as u64).sum();
+        ask!(self, Request::Prepare(Box::new(job)), Reply::Prepared)
+    }
+
+    pub fn check(&mut self, check: Check) -> Result<Inspection> {
+        ask!(self, Request::Check(check), Reply::Inspection)
+    }
+
+    /// The clock's resolution plus the cost of a call to `run`.
+    pub fn overhead_ns(&mut self) -> Result<f64> {
+        ask!(self, Request::Overhead, Reply::Overhead)
+    }
+
+    pub fn slice(&mut self, slice: Slice) -> Result<Timed> {
+        ask!(self, Request::Slice(slice), Reply::Timed)
+    }
+
+    pub fn probe(&mut self, probe: Probe) -> Result<Vec<Pair>> {
+        ask!(self, Request::Probe(probe), Reply::Pairs)
+    }
+
+    /// Puts a profiler in the place of the runner, and fills its buffers.
+    pub fn start_profiler(&mut self, writes: Writes) -> Result<()> {
+        self.call(Request::StartProfiler(writes)).map(drop)
+    }
+
+    pub fn finish_profiler(&mut self) -> Result<Vec<Span>> {
+        ask!(self, Request::FinishProfiler, Reply::Spans)
+    }
+
+    /// Freezes the process until the next request, so that no idle thread pool of its own spins
+    /// through another target's slice.
+    pub fn rest(&mut self) {
+        if let Link::Process(process) = &mut self.connection.borrow_mut().link {
+            process.freeze();
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! One target within a worker.
+
+use std::sync::Arc;
+
+use kernmark_core::{
+    Backend, Batch, Cache, Context, Error, ErrorKind, Profiler, Result, Runner, Span, Threading,
+};
+
+use super::look::look;
+use super::memory::{LoopValues, Memory};
+use super::protocol::{Check, Inspection, Job, Pair, Prepared, Probe, Stage, Usage, Writes};
+use super::slice::{Slice, Timed, Timer, overhead_ns, time_batch, time_slice};
+use crate::machine;
+use crate::shared::SharedMemory;
+
+pub struct Loaded {
+    pub job: Job,
+    subject: Subject,
+    memory: Memory,
+    /// Kept from one request for a probe to the next.
+    loop_values: Option<LoopValues>,
+}
+
+enum Subject {
+    Runner(Box<dyn Runner>),
+    Profiler(Box<dyn Profiler>),
+}
+
+impl Subject {
+    fn runner(&mut self) -> &mut dyn Runner {
+        match self {
+            Self::Runner(runner) => &mut **runner,
+            Self::Profiler(profiler) => &mut **profiler,
+        }
+    }
+}
+
+pub fn out_of_turn() -> Error {
+    Error::new(ErrorKind::Crashed, "the worker was asked out of turn")
+}
+
+impl Loaded {
+    fn new(job: Job, subject: Subject, shared: Arc<SharedMemory>) -> Self {
+        let memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
+        Self { job, subject, memory, loop_values: None }
+    }
+
+    pub fn prepare(
+        job: Job,
+        backend: &dyn Backend,
+        cx: &Context,
+        timer: &dyn Timer,
+        shared: Arc<SharedMemory>,
+    ) -> Result<(Self, Prepared)> {
+        let start = timer.now_ns();
+        let runner = backend.runner(&job.device, &job.program, cx)?;
+        let compile_ns = timer.now_ns() - start;
+        let prepared =
+            Prepared { compile_ns, threading: runner.threading(), details: runner.details() };
+        if let (Threading::Threads(1), Some(core)) = (prepared.threading, job.core) {
+            machine::pin_to(core);
+        }
+        Ok((Self::new(job, Subject::Runner(runner), shared), prepared))
+    }
+
+    pub fn check(&mut self, check: &Check, timer: &dyn Timer) -> Result<Inspection> {
+        self.loop_values = None;
+        let runner = self.subject.runner();
+        self.memory.write_all(runner, &check.writes)?;
+        let run_ns = match check.stage {
+            Stage::AsTimed => 0,
+            Stage::First | Stage::Later => time_batch(runner, timer, Batch::new(1, Cache::Warm))?.0,
+        };
+        let usage = Usage { details: runner.details(), peak_memory_bytes: None };
+        let fault = self.memory.fault(runner)?;
+        let mut seen = Vec::new();
+        for (id, wanted) in &check.looks {
+            seen.push((*id, look(runner, &self.memory, *id, wanted)?));
+        }
+        Ok(Inspection { run_ns, fault, seen, usage })
+    }
+
+    pub fn overhead_ns(&mut self, timer: &dyn Timer) -> Result<f64> {
+        overhead_ns(self.subject.runner(), timer)
+    }
+
+    pub fn slice(&mut self, slice: Slice, timer: &dyn Timer) -> Result<Timed> {
+        time_slice(self.subject.runner(), timer, slice, |runner| self.memory.renew(runner))
+    }
+
+    /// Both sides of a pair have their buffers written just before, so their caches are alike.
+    pub fn probe(&mut self, probe: Probe, timer: &dyn Timer) -> Result<Vec<Pair>> {
+        let (runner, memory) = (self.subject.runner(), &mut self.memory);
+        let loop_values = match self.loop_values.take() {
+            Some(kept) => kept,
+            None => memory.loop_values(runner)?,
+        };
+        let single = Batch::new(1, probe.cache).counted();
+        let mut pairs = Vec::with_capacity(probe.pairs);
+        for _ in 0..probe.pairs {
+            memory.renew_for_probe(runner)?;
+            let (new_host_ns, new) = time_batch(runner, timer, single)?;
+
+            memory.put_back(runner, &loop_values)?;
+            time_batch(runner, timer, Batch::new(probe.repeats, Cache::Warm))?;
+            memory.put_back(runner, &loop_values)?;
+            let (same_host_ns, same) = time_batch(runner, timer, single)?;
+
+            let device = same.elapsed_ns.zip(new.elapsed_ns);
+            let (same_ns, new_ns) =
+                device.unwrap_or((same_host_ns.max(1) as f64, new_host_ns.max(1) as f64));
+            pairs.push(Pair { same_ns, new_ns, is_device_time: device.is_some() });
+        }
+        self.loop_values = Some(loop_values);
+        Ok(pairs)
+    }
+
+    /// The same target with a profiler in the place of its runner, which is freed first.
+    pub fn into_profiled(
+        self,
+        backend: &dyn Backend,
+        cx: &Context,
+        writes: &Writes,
+    ) -> Result<Self> {
+        drop(self.subject);
+        let profiler = backend.profiler(&self.job.device, &self.job.program, cx)?;
+        let mut profiled = Self::new(self.job, Subject::Profiler(profiler), self.memory.shared);
+        profiled.memory.write_all(profiled.subject.runner(), writes)?;
+        Ok(profiled)
+    }
+
+    pub fn into_spans(self) -> Result<Vec<Span>> {
+        let Subject::Profiler(mut profiler) = self.subject else { return Err(out_of_turn()) };
+        // So that the profile shows what fetching the results costs.
+        for (id, buffer) in self.memory.buffers.iter().enumerate() {
+            if buffer.is_output() {
+                profiler.read(id)?;
+            }
+        }
+        profiler.finish()
+    }
+}

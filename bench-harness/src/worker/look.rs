@@ -1,0 +1,101 @@
+//! Looks at one output for a check. A card gets the first try, and the host does the rest.
+
+use std::ops::Range;
+
+use kernmark_core::contents::HeldAnswer;
+use kernmark_core::{Buffer, BufferId, Result, Runner, Tensor};
+
+use super::memory::{Memory, with_elements};
+use super::protocol::{Expectation, Look, Seen};
+use crate::buffers::{self, Elements, Nearness};
+
+const SAMPLE_PARTS: usize = 64;
+const SAMPLE_PART_BYTES: usize = 4 << 10;
+
+pub fn look(runner: &mut dyn Runner, memory: &Memory, id: BufferId, look: &Look) -> Result<Seen> {
+    if let Some(seen) = look_on_device(runner, memory, id, look)? {
+        return Ok(seen);
+    }
+    let buffer = &memory.buffers[id];
+    with_elements(runner, id, buffer, |got| {
+        Ok(match look {
+            Look::Compare(expectation) => compare(
+                buffer,
+                got,
+                memory.shared.map(&expectation.answer)?.elements(),
+                expectation,
+            ),
+            Look::Keep => Seen::Kept(memory.shared.store(got)?),
+            Look::Fetch => {
+                Seen::Fetched(Tensor::new(got.element, got.shape.into(), got.bytes.into())?)
+            }
+            Look::CountVoid(poison) => {
+                Seen::Void { void: buffers::count_void(got, *poison), all: got.count() }
+            }
+            Look::Sample => {
+                sample(buffer, |part| Ok(got.bytes.get(part).unwrap_or_default().to_vec()))?
+            }
+        })
+    })
+}
+
+/// What the device can tell for sure.
+fn look_on_device(
+    runner: &mut dyn Runner,
+    memory: &Memory,
+    id: BufferId,
+    look: &Look,
+) -> Result<Option<Seen>> {
+    let Some(device) = runner.device_checks(id) else { return Ok(None) };
+    let buffer = &memory.buffers[id];
+    Ok(match look {
+        Look::Compare(Expectation { answer, bounds, allowance: None, wants_nearness: false }) => {
+            let mapped = memory.shared.map(answer)?;
+            let answer = HeldAnswer { key: answer.key, bytes: mapped.elements().bytes };
+            device
+                .matches(id, answer, *bounds)?
+                .then_some(Seen::Compared { mismatch: None, nearness: None })
+        }
+        Look::CountVoid(poison) => device
+            .is_written(id, *poison)?
+            .then(|| Seen::Void { void: 0, all: buffer.shape.iter().product() }),
+        Look::Sample => Some(sample(buffer, |part| device.read_part(id, part))?),
+        Look::Compare(_) | Look::Keep | Look::Fetch => None,
+    })
+}
+
+fn sample(buffer: &Buffer, mut read: impl FnMut(Range<usize>) -> Result<Vec<u8>>) -> Result<Seen> {
+    let (length, size) = (buffer.byte_len(), buffer.element.size());
+    let step = (length / SAMPLE_PARTS).next_multiple_of(size).max(SAMPLE_PART_BYTES);
+    let mut bytes = Vec::new();
+    for start in (0..length).step_by(step) {
+        bytes.extend(read(start..length.min(start + SAMPLE_PART_BYTES))?);
+    }
+    Tensor::new(buffer.element, vec![bytes.len() / size], bytes).map(Seen::Sample)
+}
+
+fn compare(
+    buffer: &Buffer,
+    got: Elements<'_>,
+    want: Elements<'_>,
+    expectation: &Expectation,
+) -> Seen {
+    let is_measured = expectation.wants_nearness || expectation.allowance.is_some();
+    let nearness = (is_measured && got.count() == want.count()).then(|| Nearness::of(got, want));
+    // A file may be flat where its buffer is not. Only a model's outputs have no shape set.
+    let is_reshaped = buffer.shape.is_empty() && got.count() > 1 && got.shape != want.shape;
+    let name = &buffer.name;
+    let mismatch = if got.count() != want.count() || is_reshaped {
+        Some(format!("`{name}` has the shape {:?}, expected {:?}", got.shape, want.shape))
+    } else if let Some((allowed, nearness)) = expectation.allowance.zip(nearness.as_ref()) {
+        nearness.excess(name, want.element.is_float(), allowed)
+    } else if got.element == want.element {
+        buffers::mismatch(name, got, want, expectation.bounds)
+    } else {
+        let mut bits = got.values().map(|value| want.element.encode(value));
+        let converted =
+            Tensor::from_bits(want.element, got.shape.into(), || bits.next().unwrap_or(0));
+        buffers::mismatch(name, (&converted).into(), want, expectation.bounds)
+    };
+    Seen::Compared { mismatch, nearness }
+}

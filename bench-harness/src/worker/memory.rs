@@ -1,0 +1,216 @@
+//! Fills a runner's buffers, and sees that its inputs stay as they were. Each is done where the
+//! buffer lies if the runner allows that, and else through a copy on the host.
+
+use std::sync::Arc;
+
+use kernmark_core::contents::Pattern;
+use kernmark_core::{Buffer, BufferId, Result, Role, Runner};
+
+use super::protocol::{Contents, Writes};
+use crate::shared::SharedMemory;
+use crate::{buffers, machine};
+
+/// Up to this size, caches may hold a buffer, so it matters by which way it was written.
+const CACHED_BYTES: usize = 32 << 20;
+
+/// Any odd step visits every key once.
+const KEY_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
+pub struct Memory {
+    pub buffers: Vec<Buffer>,
+    pub shared: Arc<SharedMemory>,
+    /// What each buffer was last filled with.
+    written: Vec<Option<Contents>>,
+    renewal: Writes,
+    /// For contents on their way to a runner.
+    staging: Vec<u8>,
+}
+
+/// The inputs as the timed loop sees them.
+pub struct LoopValues {
+    /// Those that no iteration changes.
+    unchanged: Writes,
+    /// The others, as the iterations so far have left them.
+    changed: Vec<(BufferId, Vec<u8>)>,
+}
+
+impl Memory {
+    pub fn new(buffers: Vec<Buffer>, renewal: Writes, shared: Arc<SharedMemory>) -> Self {
+        Self { written: vec![None; buffers.len()], buffers, shared, renewal, staging: Vec::new() }
+    }
+
+    /// Leaves out an input that holds its contents already, as the last check has seen.
+    pub fn write_all(&mut self, runner: &mut dyn Runner, writes: &Writes) -> Result<()> {
+        for (id, contents) in writes {
+            if self.buffers[*id].role != Role::In || self.written[*id].as_ref() != Some(contents) {
+                self.write(runner, *id, contents)?;
+            }
+        }
+        self.staging = Vec::new();
+        Ok(())
+    }
+
+    /// Writes values that this process has never seen, and restores the inputs that have none.
+    pub fn renew(&mut self, runner: &mut dyn Runner) -> Result<()> {
+        self.renew_with(runner, Self::write)
+    }
+
+    /// As [`Self::renew`], but leaves the caches as [`Self::put_back`] does.
+    pub fn renew_for_probe(&mut self, runner: &mut dyn Runner) -> Result<()> {
+        self.renew_with(runner, |memory, runner, id, contents| {
+            let buffer = &memory.buffers[id];
+            match contents {
+                Contents::Pattern(pattern)
+                    if buffer.is_output() && buffer.byte_len() <= CACHED_BYTES =>
+                {
+                    memory.write_through_host(runner, id, pattern)
+                }
+                _ => memory.write(runner, id, contents),
+            }
+        })
+    }
+
+    fn renew_with(
+        &mut self,
+        runner: &mut dyn Runner,
+        write: impl Fn(&mut Self, &mut dyn Runner, BufferId, &Contents) -> Result<()>,
+    ) -> Result<()> {
+        let mut renewal = std::mem::take(&mut self.renewal);
+        let outcome = renewal.iter_mut().try_for_each(|(id, contents)| {
+            if let Contents::Pattern(pattern) = contents {
+                pattern.key = pattern.key.wrapping_add(KEY_STEP);
+            }
+            write(self, runner, *id, contents)
+        });
+        self.renewal = renewal;
+        outcome
+    }
+
+    /// What a renewal would replace.
+    pub fn loop_values(&self, runner: &mut dyn Runner) -> Result<LoopValues> {
+        let mut values = LoopValues { unchanged: Vec::new(), changed: Vec::new() };
+        for &(id, _) in &self.renewal {
+            match &self.written[id] {
+                Some(contents) if !self.buffers[id].is_output() => {
+                    values.unchanged.push((id, contents.clone()))
+                }
+                _ => values.changed.push((id, runner.read(id)?.into_bytes())),
+            }
+        }
+        Ok(values)
+    }
+
+    pub fn put_back(&mut self, runner: &mut dyn Runner, values: &LoopValues) -> Result<()> {
+        // In the order of the buffers, as a renewal writes them.
+        for id in 0..self.buffers.len() {
+            if let Some((_, contents)) = values.unchanged.iter().find(|(own, _)| *own == id) {
+                self.write(runner, id, contents)?;
+            } else if let Some((_, bytes)) = values.changed.iter().find(|(own, _)| *own == id) {
+                runner.write(id, bytes)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, runner: &mut dyn Runner, id: BufferId, contents: &Contents) -> Result<()> {
+        match contents {
+            Contents::Stored(stored) => {
+                runner.write(id, self.shared.map(stored)?.elements().bytes)?
+            }
+            Contents::Pattern(pattern) => self.write_pattern(runner, id, pattern)?,
+        }
+        self.written[id] = Some(contents.clone());
+        Ok(())
+    }
+
+    fn write_pattern(
+        &mut self,
+        runner: &mut dyn Runner,
+        id: BufferId,
+        pattern: &Pattern,
+    ) -> Result<()> {
+        if let Some(bytes) = runner.host_memory(id) {
+            if self.written[id].is_none() {
+                machine::place_near_this_thread(bytes);
+            }
+            buffers::fill(bytes, pattern);
+            return Ok(());
+        }
+        if let Some(device) = runner.device_checks(id)
+            && device.fill(id, pattern)?
+        {
+            return Ok(());
+        }
+        self.write_through_host(runner, id, pattern)
+    }
+
+    fn write_through_host(
+        &mut self,
+        runner: &mut dyn Runner,
+        id: BufferId,
+        pattern: &Pattern,
+    ) -> Result<()> {
+        let length = self.buffers[id].byte_len();
+        self.staging.resize(length.max(self.staging.len()), 0);
+        buffers::fill(&mut self.staging[..length], pattern);
+        runner.write(id, &self.staging[..length])
+    }
+
+    /// The first write outside a buffer or into an input, in words.
+    pub fn fault(&self, runner: &mut dyn Runner) -> Result<Option<String>> {
+        if let Some(overrun) = runner.guards()?.into_iter().next() {
+            return Ok(Some(buffers::describe_overrun(&self.buffers, overrun)));
+        }
+        for (id, contents) in self.written.iter().enumerate() {
+            if let Some(contents) = contents
+                && self.buffers[id].role == Role::In
+                && let Some(change) = self.change_of(runner, id, contents)?
+            {
+                return Ok(Some(change));
+            }
+        }
+        Ok(None)
+    }
+
+    fn change_of(
+        &self,
+        runner: &mut dyn Runner,
+        id: BufferId,
+        contents: &Contents,
+    ) -> Result<Option<String>> {
+        if let (Contents::Pattern(pattern), Some(device)) = (contents, runner.device_checks(id))
+            && device.holds(id, pattern)?
+        {
+            return Ok(None);
+        }
+        let buffer = &self.buffers[id];
+        with_elements(runner, id, buffer, |now| match contents {
+            Contents::Stored(stored) => Ok(buffers::changed_input(
+                buffer,
+                self.shared.map(stored)?.elements().bytes,
+                now.bytes,
+            )),
+            Contents::Pattern(pattern) if buffers::holds(now.bytes, pattern) => Ok(None),
+            Contents::Pattern(pattern) => {
+                let mut before = vec![0; buffer.byte_len()];
+                buffers::fill(&mut before, pattern);
+                Ok(buffers::changed_input(buffer, &before, now.bytes))
+            }
+        })
+    }
+}
+
+/// Lends a buffer's contents, with no copy where they lie in the host's memory.
+pub fn with_elements<T>(
+    runner: &mut dyn Runner,
+    id: BufferId,
+    buffer: &Buffer,
+    look: impl FnOnce(buffers::Elements<'_>) -> Result<T>,
+) -> Result<T> {
+    match runner.host_memory(id) {
+        Some(bytes) => {
+            look(buffers::Elements { element: buffer.element, shape: &buffer.shape, bytes })
+        }
+        None => look((&runner.read(id)?).into()),
+    }
+}

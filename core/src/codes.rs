@@ -1,0 +1,257 @@
+//! Every warning that kernmark's own crates give. Internal to them: a plugin names its own codes.
+//!
+//! docs/warnings.md is written from this table.
+
+/// What the docs say of a warning.
+#[derive(Clone, Copy, Debug)]
+pub struct Description {
+    /// The heading that it stands under.
+    pub topic: &'static str,
+    /// Its code in a result, which never changes.
+    pub name: &'static str,
+    /// What has happened.
+    pub meaning: &'static str,
+    /// What to do about it.
+    pub remedy: &'static str,
+}
+
+macro_rules! codes {
+    ($($topic:literal { $($code:ident = $name:literal, $meaning:literal, $remedy:literal;)+ })+) => {
+        /// A kind of warning. Give it to [`Warning::new`](crate::Warning::new) with a message.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Code {
+            $($(#[doc = $meaning] $code,)+)+
+        }
+
+        /// A description for each [`Code`], in the same order.
+        pub const ALL: &[Description] = &[
+            $($(Description { topic: $topic, name: $name, meaning: $meaning, remedy: $remedy },)+)+
+        ];
+    };
+}
+
+impl Code {
+    /// Its code in a result.
+    pub fn name(self) -> &'static str {
+        ALL[self as usize].name
+    }
+}
+
+impl From<Code> for String {
+    fn from(code: Code) -> Self {
+        code.name().into()
+    }
+}
+
+// Each entry is a code, its meaning and its remedy.
+codes! {
+    "Checks" {
+        NoReference = "no-reference",
+            "The reference failed, or no device here can run it",
+            "Mend the reference, or give it a source that runs here";
+        PartlyVerified = "partly-verified",
+            "Nothing checks some outputs",
+            "Give them `expected`, or name a reference";
+        ConstantReference = "constant-reference",
+            "Every expected element of an output is the same",
+            "Vary the inputs";
+        LooseTolerance = "loose-tolerance",
+            "All zeros would pass",
+            "Lower the tolerance, or change the inputs";
+        VoidOutput = "void-output",
+            "Some elements of an output are NaN or were never written",
+            "Check the code and its inputs";
+        DifferentAnswer = "different-answer",
+            "Under `--against`, the reference's answer has changed",
+            "Check that both versions do the same work";
+        UncheckedArguments = "unchecked-arguments",
+            "A kernel's parameters could not be held against `args`",
+            "Check them yourself";
+        UnusedDefine = "unused-define",
+            "A WGSL source has no such `override`",
+            "Correct the name, or take the define out";
+        PartialModel = "partial-model",
+            "A model's outputs that are not tensors of numbers are not computed",
+            "Export them as tensors";
+        NotAVariant = "not-a-variant",
+            "A model's inputs or outputs are not those of the run's first, so it is not compared",
+            "Export both with the same inputs and outputs";
+    }
+    "Values" {
+        RepeatsAreFaster = "repeats-are-faster",
+            "The target is faster on values that it has seen before, so its case was not timed on those",
+            "None is needed; `--values same` times the repeats";
+        NotProbed = "not-probed",
+            "Some inputs come from files, or all are constant, so a gain from repeating them would go unseen",
+            "Give the inputs a random `init`";
+        ZeroInputs = "zero-inputs",
+            "Every input is zero, on which hardware and kernels are faster",
+            "Use random inputs";
+        Drift = "drift",
+            "An `inout` buffer became zero, or over 1% of it infinite, NaN or denormal",
+            "Choose inputs that keep it in range, or use `--values new`";
+        SkipsWork = "skips-work",
+            "In stored results only: an iteration on new inputs took over 30 times a repeated one",
+            "Run it again";
+    }
+    "Times" {
+        NotSteady = "not-steady",
+            "The times had not settled, or moved while they were taken",
+            "Give `--warmup` a longer time, or quiet the machine";
+        Noisy = "noisy",
+            "The time's interval reaches over 5% from it",
+            "Raise `--time`, or quiet the machine";
+        TwoModes = "two-modes",
+            "The batches form two clusters, over 10% apart, with at least 15% in each",
+            "Look for a cause with `--show-iterations`";
+        TooShort = "too-short",
+            "Single iterations are under 50 times the cost of the clock and the call, or an iteration is under 0.5 ns",
+            "Use a larger size, and check that the result is used";
+        Unoptimised = "unoptimised",
+            "The code is built without optimisation",
+            "Take the flag out, or build with `--release`";
+        NoThreads = "no-threads",
+            "A C step sets `threads` but starts none",
+            "Add `-fopenmp` to its `flags`";
+        PartlyCold = "partly-cold",
+            "Under `--cache cold`, other cores' caches stay warm",
+            "Use `--threads 1`";
+        AboveCeiling = "above-ceiling",
+            "The throughput is more than the device can do",
+            "Check `[work]`, or run `kernmark peak` on a quiet machine";
+    }
+    "Machines" {
+        BusyMachine = "busy-machine",
+            "Other programs took over 20% of all cores",
+            "Stop them";
+        SharedMachine = "shared-machine",
+            "Another kernmark run was timing meanwhile",
+            "Repeat the run alone";
+        FrequencyScaling = "frequency-scaling",
+            "The governor follows the load",
+            "Set the `performance` governor";
+        SoftwareDevice = "software-device",
+            "A GPU adapter runs on the CPU",
+            "Use a real card for times";
+        BadTimestamps = "bad-timestamps",
+            "Device readings were zero, reversed or longer than the host's. Up to a tenth are dropped; past that the host's clock is used",
+            "Try a newer driver";
+        Throttled = "throttled",
+            "The card held its clock down",
+            "Check its cooling and its power limit";
+        NoGate = "no-gate",
+            "Times include the host's launching",
+            "Install the vendor's compiler, and leave `gate` on";
+        OtherStream = "other-stream",
+            "Work went on outside the timed stream, so the host's clock is used",
+            "Join other streams before the end";
+        CpuFallback = "cpu-fallback",
+            "A provider left nodes to the CPU",
+            "Replace those operators, or use another provider";
+        EnqueueBound = "enqueue-bound",
+            "TensorRT's enqueue takes nearly as long as its work",
+            "Use a larger batch";
+    }
+    "Comparisons" {
+        NoBaseline = "no-baseline",
+            "There is nothing with a time to compare the target with",
+            "Mend the baseline, or choose another";
+        MeanDisagrees = "mean-disagrees",
+            "The ratio of means is surely over 3% from the ratio, as when only the tail changed",
+            "Judge by the mean if every iteration matters";
+        InTurn = "in-turn",
+            "The targets did not fit in memory together, so they were not interleaved",
+            "Narrow them with `--variant`";
+        InProcess = "in-process",
+            "The targets had no processes of their own, so the noise between processes is unseen",
+            "Use `main_with` or the command";
+        Unpaired = "unpaired",
+            "Stored runs cannot be paired",
+            "Use `--against`";
+        DifferentMachine = "different-machine",
+            "The two sides, or the shards, ran on different machines or devices",
+            "Repeat one side to match";
+        DifferentDriver = "different-driver",
+            "The two sides had different drivers",
+            "Repeat one side to match";
+        DifferentCompiler = "different-compiler",
+            "The two sides had different compilers",
+            "Repeat one side to match";
+        DifferentInputs = "different-inputs",
+            "The two sides had different inputs or seeds",
+            "Repeat one side to match";
+        DifferentThreads = "different-threads",
+            "The two sides had different numbers of threads",
+            "Repeat one side to match";
+        DifferentCache = "different-cache",
+            "The two sides had different cache modes",
+            "Repeat one side to match";
+        DifferentValues = "different-values",
+            "One side was timed on the same values, and the other on new or restored ones",
+            "Repeat both with `--values new`";
+    }
+    "Profiles" {
+        ProfileGap = "profile-gap",
+            "The layers' sum is over 10% from the plain time",
+            "Trust their shares more than their times";
+        IncompleteProfile = "incomplete-profile",
+            "Some profiled iterations were not recorded whole, and are left out",
+            "None is needed";
+        NoProfile = "no-profile",
+            "Profiling failed; the times stand",
+            "See the message";
+    }
+    "Traces" {
+        DeviceDataMissing = "device-data-missing",
+            "There are calls but no kernels. No device time is shown",
+            "Record again with kernels traced";
+        DeviceDataPartial = "device-data-partial",
+            "Some launch calls have no kernel. A failed launch, or one captured into a graph, looks the same",
+            "Read the totals as partial";
+        WholeGraphs = "whole-graphs",
+            "Nsight Systems recorded CUDA graphs without their kernels",
+            "Record again with `--cuda-graph-trace=node`";
+        ClocksDisagree = "clocks-disagree",
+            "Kernels start before their launch",
+            "Do not rely on launch delays";
+        LongGap = "long-gap",
+            "A device idles for over an hour, as when files of separate runs are mixed",
+            "Name one run's files";
+        HostTimes = "host-times",
+            "ONNX Runtime timed a GPU provider's layers on the host",
+            "Use the vendor's profiler for kernels' times";
+        Truncated = "truncated",
+            "The file is cut off, and its whole records are read. A cut exactly between two CSV rows, or in the last cell of one, may not show",
+            "Copy or record it again";
+        UntimedRecords = "untimed-records",
+            "Records with no believable time are left out. A start of 0 with an end over an hour later counts as never written",
+            "Read the totals as partial";
+        NamelessRecords = "nameless-records",
+            "Records with no name are left out",
+            "Read the totals as partial";
+        RoundedTimestamps = "rounded-timestamps",
+            "Every timestamp ends in zeros after 15 digits, as a spreadsheet leaves them",
+            "Use the profiler's own file";
+        SeveralRuns = "several-runs",
+            "A folder holds several processes' files",
+            "Name one run's files";
+        SkippedFile = "skipped-file",
+            "A file in a folder could not be read",
+            "Name it alone to see why";
+        NoSpans = "no-spans",
+            "The trace is empty",
+            "Check what the profiler was told to record";
+        NothingSelected = "nothing-selected",
+            "The filters leave nothing",
+            "Loosen them";
+        CommandFailed = "command-failed",
+            "`record`'s command or profiler ended with an error",
+            "Read the trace as partial";
+        KindNotRecorded = "kind-not-recorded",
+            "Only one side of a diff holds some kind of span",
+            "Record both alike";
+        MeansAgainstSums = "means-against-sums",
+            "One side of a diff holds means, and the other sums",
+            "Compare the times of one call";
+    }
+}

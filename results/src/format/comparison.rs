@@ -1,0 +1,64 @@
+//! Verdicts.
+
+use kernmark_core::Warning;
+use serde::{Deserialize, Serialize};
+
+use super::Clock;
+
+/// One target against another.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Comparison {
+    /// The baseline's id.
+    pub baseline: String,
+    /// The candidate's id.
+    pub candidate: String,
+    /// The clock that both sides have.
+    pub clock: Clock,
+    /// Candidate time over baseline time, from each slice's best batch.
+    pub ratio: f64,
+    /// Its 95% interval, which takes more than one process.
+    pub interval: Option<[f64; 2]>,
+    /// What the interval says, given the margin.
+    pub verdict: Verdict,
+    /// The same ratio from all batches, which sees a change in the tail.
+    pub mean_ratio: f64,
+    /// The standard error of the ratio's logarithm.
+    pub standard_error: Option<f64>,
+    /// The degrees of freedom of Student's t for that error.
+    pub degrees_of_freedom: Option<f64>,
+    /// The `--time` that should settle an inconclusive verdict, if one under an hour would.
+    pub settle_ns: Option<f64>,
+    /// Reasons to doubt it.
+    pub warnings: Vec<Warning>,
+}
+
+/// What a comparison shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The whole interval is below the margin.
+    Faster,
+    /// The whole interval is above the margin.
+    Slower,
+    /// The whole interval is within the margin.
+    Equivalent,
+    /// Anything else.
+    Inconclusive,
+}
+
+/// What `--fail-on-regression` found.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Gate {
+    /// Whether the command fails.
+    pub tripped: bool,
+    /// The comparisons that had an interval. With none, the gate trips: it could never fail.
+    pub judged: usize,
+    /// The candidates that are slower even after correcting for that number, or do not work.
+    pub regressions: Vec<String>,
+}

@@ -1,0 +1,136 @@
+//! Ratios and verdicts.
+
+use kernmark_core::Warning;
+use kernmark_core::codes::Code;
+
+use crate::stats::{self, Estimate, RISK};
+use crate::{Clock, Comparison, Generation, TargetResult, Verdict};
+
+/// A target's timed part of one generation under `--time`. A longer time buys more generations,
+/// since it is processes that differ most.
+pub const LONG_GENERATION_NS: f64 = 250e6;
+
+/// How far the means' ratio must surely be from the best batches' to be worth a warning.
+const DISAGREEMENT: f64 = 0.03;
+
+/// How two rows were timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    /// Of one run, so that a change in the machine's speed cancels round by round.
+    Interleaved,
+    /// Of two runs.
+    Apart,
+}
+
+/// The logarithm of a ratio, in two ways.
+struct LogRatios {
+    /// From the batch that stands for each round.
+    best: Estimate,
+    /// From all batches.
+    mean: Estimate,
+}
+
+/// Takes the ratio within each round of the generations that both rows have.
+fn paired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogRatios> {
+    let (mut bests, mut means) = (Vec::new(), Vec::new());
+    for new_process in &new.samples {
+        let number = new_process.readings().number;
+        let Some(old_process) = old.samples.iter().find(|old| old.readings().number == number)
+        else {
+            continue;
+        };
+        let rounds =
+            old_process.rounds(clock, old.values).zip(new_process.rounds(clock, new.values));
+        bests.extend(stats::trimmed_mean(rounds.filter_map(|(old, new)| Some((new? / old?).ln()))));
+        let both = log_mean(old_process, clock).zip(log_mean(new_process, clock));
+        means.extend(both.map(|(old, new)| new - old));
+    }
+    Some(LogRatios { best: Estimate::of(&bests)?, mean: Estimate::of(&means)? })
+}
+
+/// Estimates each row's time on its own.
+fn unpaired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogRatios> {
+    let best = |row: &TargetResult| {
+        estimate(row.samples.iter().filter_map(|process| {
+            stats::trimmed_mean(process.rounds(clock, row.values).flatten().map(f64::ln))
+        }))
+    };
+    let mean = |row: &TargetResult| {
+        estimate(row.samples.iter().filter_map(|process| log_mean(process, clock)))
+    };
+    Some(LogRatios { best: best(new)?.minus(best(old)?), mean: mean(new)?.minus(mean(old)?) })
+}
+
+fn log_mean(process: &Generation, clock: Clock) -> Option<f64> {
+    let times: Vec<_> = process.times(clock).collect();
+    (!times.is_empty()).then(|| stats::mean(&times).ln())
+}
+
+/// One row against another, if both have a time.
+pub fn compare_rows(
+    baseline: &TargetResult,
+    candidate: &TargetResult,
+    pairing: Pairing,
+    margin: f64,
+) -> Option<Comparison> {
+    let clocks = [baseline.time.as_ref()?.clock, candidate.time.as_ref()?.clock];
+    let clock = if clocks == [Clock::Device; 2] { Clock::Device } else { Clock::Host };
+    let LogRatios { best, mean } = match pairing {
+        Pairing::Interleaved => paired(baseline, candidate, clock)?,
+        Pairing::Apart => unpaired(baseline, candidate, clock)?,
+    };
+    let interval = best.interval(RISK);
+    let (ratio, mean_ratio) = (best.value.exp(), mean.value.exp());
+    let verdict = verdict(interval, margin);
+    let disagree = (mean.value - best.value).abs()
+        > DISAGREEMENT.max(0.1 * best.value.abs()) + mean.half_width(RISK).unwrap_or(f64::MAX);
+    let message = format!(
+        "it takes {ratio:.3} times the baseline's time at its best but {mean_ratio:.3} times on average, \
+         so some of its iterations differ from the rest; judge by the mean if every one matters"
+    );
+    Some(Comparison {
+        baseline: baseline.id.clone(),
+        candidate: candidate.id.clone(),
+        clock,
+        ratio,
+        interval,
+        verdict,
+        mean_ratio,
+        standard_error: best.spread.map(|(error, _)| error),
+        degrees_of_freedom: best.spread.map(|(_, freedom)| freedom),
+        settle_ns: (verdict == Verdict::Inconclusive)
+            .then(|| settling_time(best, &candidate.samples, margin))
+            .flatten(),
+        warnings: disagree
+            .then(|| Warning::new(Code::MeanDisagrees, message))
+            .into_iter()
+            .collect(),
+    })
+}
+
+fn estimate(values: impl Iterator<Item = f64>) -> Option<Estimate> {
+    Estimate::of(&values.collect::<Vec<_>>())
+}
+
+pub(super) fn verdict(interval: Option<[f64; 2]>, margin: f64) -> Verdict {
+    match interval {
+        Some([low, _]) if low > 1.0 + margin => Verdict::Slower,
+        Some([_, high]) if high < 1.0 - margin => Verdict::Faster,
+        Some([low, high]) if low >= 1.0 - margin && high <= 1.0 + margin => Verdict::Equivalent,
+        _ => Verdict::Inconclusive,
+    }
+}
+
+/// The `--time` whose generations would pull the interval clear of the margin's nearer edge nine
+/// times in ten, if the ratio is the true one.
+fn settling_time(ratio: Estimate, samples: &[Generation], margin: f64) -> Option<f64> {
+    let (error, freedom) = ratio.spread?;
+    let room = (ratio.value.exp_m1().abs() - margin).abs();
+    let now = samples.len() as f64;
+    let is_enough =
+        |times: &f64| error / times.sqrt() * stats::student(freedom * times, RISK) < 0.6 * room;
+    let times = (1..=12).map(|doublings| 2_f64.powi(doublings)).find(is_enough)?;
+    let timed_ns: f64 =
+        samples.iter().flat_map(|process| &process.readings().host_ns).map(|ns| *ns as f64).sum();
+    Some(times * timed_ns.max(now * LONG_GENERATION_NS)).filter(|ns| *ns < 3600e9)
+}

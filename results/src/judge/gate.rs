@@ -1,0 +1,33 @@
+//! What `--fail-on-regression` finds.
+
+use super::comparison::verdict;
+use crate::stats::{Estimate, RISK};
+use crate::{Comparison, Gate, Results, Verdict};
+
+/// The gate over all of a run's comparisons and failures.
+pub fn gate_of_run(results: &Results) -> Gate {
+    let own = results.results.iter().filter(|row| row.against.is_none());
+    let broken: Vec<_> =
+        own.filter(|row| row.status.is_failure()).map(|row| row.id.clone()).collect();
+    gate(&results.comparisons, &broken, results.environment.margin)
+}
+
+/// Whether any candidate is slower, at a risk of 5% for all comparisons together. `broken` names
+/// the targets that are wrong or fail, which count too.
+pub fn gate(comparisons: &[Comparison], broken: &[String], margin: f64) -> Gate {
+    fn with_spread(comparison: &Comparison) -> Option<(&String, Estimate)> {
+        let spread = comparison.standard_error.zip(comparison.degrees_of_freedom)?;
+        Some((
+            &comparison.candidate,
+            Estimate { value: comparison.ratio.ln(), spread: Some(spread) },
+        ))
+    }
+    let judged = comparisons.iter().filter_map(with_spread).count();
+    let slower = |(id, ratio): (&String, Estimate)| {
+        (verdict(ratio.interval(RISK / judged as f64), margin) == Verdict::Slower)
+            .then(|| id.clone())
+    };
+    let slower = comparisons.iter().filter_map(with_spread).filter_map(slower);
+    let regressions: Vec<_> = slower.chain(broken.iter().cloned()).collect();
+    Gate { tripped: judged == 0 || !regressions.is_empty(), judged, regressions }
+}

@@ -1,0 +1,14 @@
+//! Turns samples into times, verdicts and warnings. Nothing here runs anything.
+
+mod comparison;
+mod gate;
+mod layers;
+mod time;
+mod timeline;
+mod warnings;
+
+pub use comparison::{LONG_GENERATION_NS, Pairing, compare_rows};
+pub use gate::{gate, gate_of_run};
+pub use layers::{Profile, add_profile};
+pub use time::{Timing, add_time, thin};
+pub use warnings::OVERHEADS_PER_BATCH;

@@ -1,0 +1,124 @@
+//! A target's time, from its samples. There is at least one generation, and none is empty.
+
+use kernmark_core::Warning;
+use kernmark_core::codes::Code;
+
+use super::warnings;
+use crate::stats::{self, Estimate, RISK};
+use crate::{Clock, Generation, Percentiles, TargetResult, Time, WarmupResult};
+
+/// What the harness knows of a target's timing beyond its samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
+    /// The clock's resolution plus the cost of a call.
+    pub overhead_ns: f64,
+    /// Whether its times were still moving when a warm-up had to end.
+    pub unsettled: bool,
+}
+
+/// Gives a row that has samples its times, and the warnings about them.
+pub fn add_time(row: &mut TargetResult, timing: Timing) {
+    if row.samples.is_empty() {
+        return;
+    }
+    let (clock, clock_warning) = best_clock(&row.samples);
+    let (time, sorted_times) = summarise(&row.samples, clock);
+    let unsteady = warnings::unsteady(row, clock, timing.unsettled);
+    row.warmup = WarmupResult { steady: unsteady.is_none(), ..warmup(&row.samples) };
+    row.throttled =
+        row.samples.iter().map(|process| process.readings().throttled.len() as u64).sum();
+    let found = [
+        clock_warning,
+        unsteady,
+        warnings::noisy(&time),
+        warnings::two_modes(sorted_times),
+        warnings::too_short(row, &time, timing.overhead_ns),
+        warnings::throttled(row),
+    ];
+    row.warnings.extend(found.into_iter().flatten());
+    row.host_time = (clock == Clock::Device).then(|| summarise(&row.samples, Clock::Host).0);
+    row.time = Some(time);
+}
+
+/// Drops most of a row's samples. Its figures stay those of all.
+pub fn thin(row: &mut TargetResult) {
+    let Some(time) = &row.time else { return };
+    for process in &mut row.samples {
+        process.thin(time.clock, row.values);
+    }
+}
+
+/// The device's clock, unless it has none or over a tenth of some process's readings are unusable.
+fn best_clock(samples: &[Generation]) -> (Clock, Option<Warning>) {
+    if samples.iter().any(|process| process.readings().device_ns.is_empty()) {
+        return (Clock::Host, None);
+    }
+    let lost = |process: &Generation| {
+        process.readings().device_ns.iter().filter(|ns| ns.is_none()).count()
+    };
+    let (dropped, all) = samples.iter().fold((0, 0), |(dropped, all), process| {
+        (dropped + lost(process), all + process.readings().device_ns.len())
+    });
+    let (clock, outcome) = match samples
+        .iter()
+        .all(|process| 10 * lost(process) <= process.readings().device_ns.len())
+    {
+        true => (Clock::Device, "and were dropped"),
+        false => (Clock::Host, "so the host's clock is used, which includes submitting"),
+    };
+    let message = format!(
+        "{dropped} of {all} device timestamps were zero, reversed or impossible, {outcome}; a newer \
+         driver may mend them"
+    );
+    (clock, (dropped > 0).then(|| Warning::new(Code::BadTimestamps, message)))
+}
+
+/// The time by a clock that every process has, and all batches' times in order of size.
+fn summarise(samples: &[Generation], clock: Clock) -> (Time, Vec<f64>) {
+    let (mut all, mut medians, mut total_ns, mut iterations) = (Vec::new(), Vec::new(), 0.0, 0);
+    for process in samples {
+        let start = all.len();
+        all.extend(process.times(clock));
+        let times = &mut all[start..];
+        times.sort_unstable_by(f64::total_cmp);
+        medians.push(stats::quantile(times, 0.5).ln());
+        total_ns += times.iter().sum::<f64>() * process.readings().batch as f64;
+        iterations += times.len() as u64 * process.readings().batch;
+    }
+    all.sort_unstable_by(f64::total_cmp);
+    let at = |share| stats::quantile(&all, share);
+    let batch = samples.iter().map(|process| process.readings().batch).max().unwrap_or(1);
+    let time = Time {
+        clock,
+        // Held within the samples, which rounding in the logarithm could leave.
+        median_ns: stats::mean(&medians).exp().clamp(at(0.0), at(1.0)),
+        mean_ns: total_ns / iterations as f64,
+        interval_ns: Estimate::of(&medians).and_then(|estimate| estimate.interval(RISK)),
+        iterations,
+        batch,
+        min_ns: at(0.0),
+        max_ns: at(1.0),
+        percentiles: (batch == 1).then(|| Percentiles {
+            p5_ns: at(0.05),
+            p25_ns: at(0.25),
+            p50_ns: at(0.5),
+            p75_ns: at(0.75),
+            p95_ns: at(0.95),
+            p99_ns: at(0.99),
+        }),
+    };
+    (time, all)
+}
+
+/// The warm-up of an average process.
+fn warmup(samples: &[Generation]) -> WarmupResult {
+    let batches = samples.iter().flat_map(|process| &process.readings().warmup);
+    let (iterations, ns) =
+        batches.fold((0, 0), |(iterations, ns), batch| (iterations + batch.0, ns + batch.1));
+    let processes = samples.len() as u64;
+    WarmupResult {
+        iterations: iterations / processes,
+        time_ns: (ns / processes) as f64,
+        steady: false,
+    }
+}

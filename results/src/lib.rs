@@ -1,0 +1,26 @@
+//! What kernmark measured: the stored format, and all that is worked out from it. Nothing here runs
+//! a kernel, and only loading and saving touch a file.
+//!
+//! Programs use this through the `kernmark` crate, which re-exports the part that is stable.
+//!
+//! ```
+//! let gate = kernmark_results::judge::gate(&[], &["a wrong target".into()], 0.01);
+//! assert!(gate.tripped);
+//! ```
+
+mod compare;
+mod format;
+pub mod judge;
+pub mod merge;
+mod output;
+pub mod stats;
+mod store;
+
+pub use compare::{Comparisons, compare, row_differences};
+pub use format::{
+    Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, CacheLevel, Ceiling, Check,
+    Checks, Clock, Comparison, Environment, Gate, Generation, Isolation, Iteration, Layer,
+    MOST_SHARDS, Part, Peak, Peaks, Percentiles, Phase, ProfileTotals, Rates, Readings, Results,
+    SCHEMA, Status, Sweep, TargetResult, Throughput, Time, Verdict, Verification, WarmupResult,
+};
+pub use output::{OutputFile, write_json};

@@ -1,0 +1,89 @@
+//! Finds the old version of a workload, in another file or another commit.
+
+use std::path::{Path, PathBuf};
+
+use kernmark_core::{Body, Error, Result, Step};
+
+use crate::{Overrides, Workload, git};
+
+/// The file to read in place of a workload's own.
+pub struct OldVersion {
+    path: PathBuf,
+    /// The commit, where it came from git.
+    pub commit: Option<String>,
+    /// The user's work tree and the commit's tree, where it came from git.
+    trees: Option<[PathBuf; 2]>,
+}
+
+impl OldVersion {
+    /// `against` is a file, a folder with a file of the same name, or else a revision, whose tree is
+    /// written out under `scratch`.
+    pub fn find(against: &str, workload: &Path, scratch: &Path) -> Result<Self> {
+        let name = workload.file_name().unwrap_or_default();
+        let paths = [PathBuf::from(against), Path::new(against).join(name)];
+        if let Some(path) = paths.into_iter().find(|path| path.is_file()) {
+            return Ok(Self { path, commit: None, trees: None });
+        }
+        let folder = workload.with_file_name(".");
+        let neither = |why: Error| {
+            Error::invalid(format!(
+                "--against {against} is neither a file nor a git revision: {why}"
+            ))
+        };
+        let revision = format!("{against}^{{commit}}");
+        let commit = git(&folder, &["rev-parse", "--verify", "--end-of-options", &revision], None)
+            .map_err(neither)?;
+        let top = PathBuf::from(git(&folder, &["rev-parse", "--show-toplevel"], None)?);
+        let within = PathBuf::from(git(&folder, &["rev-parse", "--show-prefix"], None)?).join(name);
+
+        // The whole tree, since sources may include from anywhere in it. An index of its own leaves
+        // the user's index, work tree and list of work trees alone.
+        let tree = scratch.join(format!("tree-{commit}"));
+        if !tree.exists() {
+            let index = scratch.join(format!("index-{commit}"));
+            git(&top, &["read-tree", "--no-sparse-checkout", &commit], Some(&index))?;
+            let prefix = format!("--prefix={}/", tree.display());
+            git(&top, &["checkout-index", "--all", &prefix], Some(&index))?;
+        }
+        let path = tree.join(&within);
+        if !path.is_file() {
+            let within = within.display();
+            return Err(Error::invalid(format!(
+                "{against} has no {within}; commit it first, or name a later revision"
+            )));
+        }
+        let trees = Some([top, tree].map(|tree| tree.canonicalize().unwrap_or(tree)));
+        Ok(Self { path, commit: Some(commit), trees })
+    }
+
+    /// Reads it. An absolute path or a link that leads back into the work tree is refused, since
+    /// the new code would be compared with itself.
+    pub fn read(&self, options: &Overrides) -> Result<Workload> {
+        let workload = Workload::read(&self.path, options)?;
+        let Some([work_tree, tree]) = &self.trees else { return Ok(workload) };
+        let forms = workload.cases.iter().take(1).flat_map(|case| &case.forms);
+        let paths = forms.flat_map(|form| &form.bodies).flat_map(|(_, body)| paths_of(body));
+        let is_new = |path: &PathBuf| path.starts_with(work_tree) && !path.starts_with(tree);
+        let leak = paths.filter_map(|path| path.canonicalize().ok()).find(is_new);
+        leak.map_or(Ok(workload), |path| {
+            Err(Error::invalid(format!(
+                "the old workload would use {} as it is now; commit a manifest that names it by a \
+                 relative path",
+                path.display()
+            )))
+        })
+    }
+}
+
+/// The files and folders that a body names, those in flags such as `-I/folder` included.
+fn paths_of(body: &Body) -> Vec<PathBuf> {
+    let of_step = |step: &Step| {
+        let in_flags = step.flags.iter().filter_map(|flag| Some(flag[flag.find('/')?..].into()));
+        in_flags.chain([step.source.path.clone()]).collect::<Vec<PathBuf>>()
+    };
+    match body {
+        Body::Steps(steps) => steps.iter().flat_map(of_step).collect(),
+        Body::Model(path) => vec![path.clone()],
+        _ => Vec::new(),
+    }
+}

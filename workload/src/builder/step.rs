@@ -1,0 +1,207 @@
+//! A step of a variant, described in Rust.
+
+use std::fmt;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use kernmark_core::closure::{Kernel, Loop, Takes};
+use kernmark_core::{ElementType, Error, Result};
+
+use super::number::{Number, Part, numbers, path_text};
+use crate::manifest::schema::{self, NameOr, Source};
+
+/// One kernel launch, or one call of a closure.
+#[derive(Clone)]
+#[must_use]
+pub struct Step {
+    entry: String,
+    /// By language.
+    sources: IndexMap<String, Source>,
+    args: Vec<Arg>,
+    launch: Launch,
+    defines: IndexMap<String, Number>,
+    flags: Vec<String>,
+    threads: Option<Number>,
+    pub(super) closure: Option<(Vec<Takes>, Loop)>,
+}
+
+#[derive(Clone, Debug)]
+enum Arg {
+    Buffer(String),
+    Scalar(ElementType, Number),
+}
+
+#[derive(Clone, Debug, Default)]
+struct Launch {
+    groups: Option<Vec<Number>>,
+    size: Option<Vec<Number>>,
+    shared_bytes: Option<Number>,
+}
+
+impl Step {
+    /// A launch of the kernel of this name. Give it a source, and then its arguments in order.
+    pub fn new(entry: &str) -> Self {
+        Self {
+            entry: entry.into(),
+            sources: IndexMap::new(),
+            args: Vec::new(),
+            launch: Launch::default(),
+            defines: IndexMap::new(),
+            flags: Vec::new(),
+            threads: None,
+            closure: None,
+        }
+    }
+
+    /// A call of a closure on the CPU, which must be its variant's only step.
+    ///
+    /// `args` has, for each slice that it takes, a buffer's name, and for each number, a literal
+    /// or an expression over the axes. Say [`threads(1)`](Self::threads) if it starts no threads:
+    /// a worker can then pin it to one core, which makes verdicts sharper.
+    pub fn closure<S, const N: usize>(args: [&str; N], closure: impl Kernel<S, N>) -> Self {
+        let (takes, code) = closure.parts();
+        let mut step = Self { closure: Some((takes.into(), code)), ..Self::new("closure") };
+        for (takes, arg) in takes.into_iter().zip(args) {
+            step = match (takes, arg.parse::<f64>()) {
+                (Takes::Scalar(element), Ok(value)) if element.is_float() => {
+                    step.scalar(element, value)
+                }
+                (Takes::Scalar(element), _) => step.scalar(element, arg),
+                _ => step.buffer(arg),
+            };
+        }
+        step
+    }
+
+    /// Its source file in one language: `c`, `cuda`, `hip`, `wgsl` or a plugin's.
+    pub fn source(mut self, language: &str, file: impl AsRef<Path>) -> Self {
+        self.sources.insert(language.into(), path_text(file).into());
+        self
+    }
+
+    /// Its source in one language as text, such as `include_str!` gives.
+    pub fn code(mut self, language: &str, text: &str) -> Self {
+        let source = Source { path: String::new(), text: Some(text.into()) };
+        self.sources.insert(language.into(), source);
+        self
+    }
+
+    /// Its next argument: a buffer.
+    pub fn buffer(mut self, name: &str) -> Self {
+        self.args.push(Arg::Buffer(name.into()));
+        self
+    }
+
+    /// Its next argument: a number.
+    pub fn scalar(mut self, element: ElementType, value: impl Into<Number>) -> Self {
+        self.args.push(Arg::Scalar(element, value.into()));
+        self
+    }
+
+    /// Its work-groups along one to three axes.
+    pub fn groups(mut self, groups: impl IntoIterator<Item = impl Into<Number>>) -> Self {
+        self.launch.groups = Some(numbers(groups));
+        self
+    }
+
+    /// The work-items of a group along one to three axes.
+    pub fn size(mut self, size: impl IntoIterator<Item = impl Into<Number>>) -> Self {
+        self.launch.size = Some(numbers(size));
+        self
+    }
+
+    /// The dynamic shared memory of each group.
+    pub fn shared_bytes(mut self, bytes: impl Into<Number>) -> Self {
+        self.launch.shared_bytes = Some(bytes.into());
+        self
+    }
+
+    /// A compile-time constant.
+    pub fn define(mut self, name: &str, value: impl Into<Number>) -> Self {
+        self.defines.insert(name.into(), value.into());
+        self
+    }
+
+    /// One further word for the compiler.
+    pub fn flag(mut self, flag: &str) -> Self {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// The host threads that it uses.
+    pub fn threads(mut self, threads: impl Into<Number>) -> Self {
+        self.threads = Some(threads.into());
+        self
+    }
+
+    /// `inline_sources` counts the sources that were given as text, to name each.
+    pub(super) fn describe(
+        &self,
+        part: &Part<'_>,
+        workload: &str,
+        inline_sources: &mut usize,
+    ) -> Result<schema::Step> {
+        let mut sources = IndexMap::new();
+        for (language, mut source) in self.sources.clone() {
+            if source.text.is_some() {
+                *inline_sources += 1;
+                source.path = format!("inline-{inline_sources}.{language}");
+            }
+            sources.insert(language, part.locate(source));
+        }
+        let mut args = Vec::new();
+        for arg in &self.args {
+            args.push(part.locate(match arg {
+                Arg::Buffer(name) => NameOr::Name(name.clone()),
+                Arg::Scalar(element, value) => {
+                    NameOr::Table([(element.to_string(), part.number(value)?)].into())
+                }
+            }));
+        }
+        let mut defines = IndexMap::new();
+        for (name, value) in &self.defines {
+            defines.insert(name.clone(), part.located(value)?);
+        }
+        let closure = self.closure.clone().map(|(takes, code)| schema::Closure {
+            workload: workload.into(),
+            takes,
+            code,
+        });
+        Ok(schema::Step {
+            entry: part.locate(self.entry.clone()),
+            source: part.locate(sources),
+            args,
+            launch: self.launch.describe(part)?,
+            defines,
+            flags: self.flags.clone(),
+            threads: part.optional(self.threads.as_ref())?,
+            closure,
+        })
+    }
+}
+
+impl Launch {
+    fn describe(&self, part: &Part<'_>) -> Result<Option<schema::Launch>> {
+        let Some(groups) = &self.groups else {
+            if self.size.is_some() || self.shared_bytes.is_some() {
+                return Err(part.error("the key `groups` is missing here; add it"));
+            }
+            return Ok(None);
+        };
+        let grid = |numbers: &[Number]| Ok::<_, Error>(part.locate(part.numbers(numbers)?));
+        Ok(Some(schema::Launch {
+            groups: grid(groups)?,
+            size: self.size.as_deref().map(grid).transpose()?,
+            shared_bytes: part.optional(self.shared_bytes.as_ref())?,
+        }))
+    }
+}
+
+impl fmt::Debug for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Step")
+            .field("entry", &self.entry)
+            .field("args", &self.args)
+            .finish_non_exhaustive()
+    }
+}

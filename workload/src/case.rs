@@ -1,0 +1,137 @@
+//! A workload with every axis resolved.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use kernmark_core::{Body, Buffer, Tensor, Warning};
+use kernmark_model::Model;
+
+use crate::{Fill, Point};
+
+/// A manifest, a model or a builder's workload, expanded into its cases.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Workload {
+    pub name: String,
+    pub path: Option<PathBuf>,
+    pub cases: Vec<Arc<Case>>,
+}
+
+/// A workload at one point of the axes that decide its answer.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Case {
+    pub axes: Point,
+    /// Those of `axes` that nobody set.
+    pub pinned: Vec<String>,
+    pub buffers: Vec<Buffer>,
+    /// One for each buffer.
+    pub fills: Vec<Fill>,
+    /// The contents of `expected` files, by the buffer's index.
+    pub expected: Vec<(usize, Arc<Tensor>)>,
+    pub tolerance: Tolerance,
+    pub work: Work,
+    /// In the order of the file.
+    pub forms: Vec<Form>,
+    /// The index in `forms` of the reference.
+    pub reference: Option<usize>,
+    /// The size of a model's files.
+    pub model_bytes: u64,
+    pub warnings: Vec<Warning>,
+}
+
+/// A float is right within `atol + rtol * |expected|`. What is not set follows the element type
+/// and the expected values.
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Tolerance {
+    pub rtol: Option<f64>,
+    pub atol: Option<f64>,
+}
+
+/// What one iteration does, for throughput.
+#[derive(Clone, Copy, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Work {
+    pub bytes: Option<f64>,
+    pub flops: Option<f64>,
+    /// The items in a model's batch.
+    pub samples: Option<f64>,
+}
+
+/// A variant at one point of its own axes.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Form {
+    pub variant: String,
+    pub axes: Point,
+    /// What it does, in each language that it is written in.
+    pub bodies: Vec<(String, Body)>,
+    pub model: Option<Arc<Model>>,
+    /// A model's own, where it is a variant of another: its outputs may have other names, and its
+    /// floats another width.
+    pub buffers: Option<Vec<Buffer>>,
+}
+
+impl Case {
+    /// Whether it is an ONNX model.
+    pub fn is_model(&self) -> bool {
+        self.model_bytes > 0
+    }
+
+    /// The buffers that one of its forms runs on.
+    pub fn buffers_of<'a>(&'a self, form: &'a Form) -> &'a [Buffer] {
+        form.buffers.as_ref().unwrap_or(&self.buffers)
+    }
+
+    /// The buffers that the harness fills with data, and with what.
+    pub fn inputs(&self) -> impl Iterator<Item = (&Buffer, &Fill)> {
+        let all = self.buffers.iter().zip(&self.fills);
+        all.filter(|(buffer, _)| buffer.is_input())
+    }
+
+    /// Each input's type, shape and contents, in words.
+    pub fn described_inputs(&self) -> BTreeMap<String, String> {
+        let describe = |(buffer, fill): (&Buffer, &Fill)| {
+            (buffer.name.clone(), format!("{}{:?} {fill}", buffer.element, buffer.shape))
+        };
+        self.inputs().map(describe).collect()
+    }
+
+    /// Whether any input is random, so that it can have values that no code has seen.
+    pub fn has_random_input(&self) -> bool {
+        self.inputs().any(|(_, fill)| fill.is_random())
+    }
+
+    /// The names of the inputs that come from files.
+    pub fn file_inputs(&self) -> Vec<&str> {
+        let from_files = self.inputs().filter(|(_, fill)| matches!(fill, Fill::File(_)));
+        from_files.map(|(buffer, _)| &*buffer.name).collect()
+    }
+
+    /// The host memory of one target's process. An engine holds a model's file, its tensors and
+    /// their packed forms at once.
+    pub fn worker_bytes(&self) -> f64 {
+        self.buffers.iter().map(bytes_of).sum::<f64>() + 3.0 * self.model_bytes as f64
+    }
+
+    /// The host memory that one process at a time needs as well: a copy of its largest buffer on
+    /// the way to or from a device, or of the buffers that its iterations change.
+    pub fn copying_bytes(&self) -> f64 {
+        let changed = self.inputs().map(|(buffer, _)| buffer).filter(|buffer| buffer.is_output());
+        self.buffers.iter().map(bytes_of).fold(changed.map(bytes_of).sum(), f64::max)
+    }
+
+    /// The memory that all processes share: the inputs from files, and two sets of right answers.
+    pub fn shared_bytes(&self) -> f64 {
+        let files = self.inputs().filter(|(_, fill)| matches!(fill, Fill::File(_)));
+        let outputs = self.buffers.iter().filter(|buffer| buffer.is_output());
+        files.map(|(buffer, _)| bytes_of(buffer)).sum::<f64>()
+            + 2.0 * outputs.map(bytes_of).sum::<f64>()
+    }
+}
+
+fn bytes_of(buffer: &Buffer) -> f64 {
+    buffer.byte_len() as f64
+}

@@ -1,0 +1,41 @@
+//! What kernmark is to run. All that a user can get wrong is refused here, before anything is
+//! compiled or allocated.
+//!
+//! A manifest's text and the [`builder`] both fill the one description in `manifest/schema.rs`.
+//! That, or an ONNX model, is expanded into a [`Workload`] of [`Case`]s.
+//!
+//! Programs use this through the `kernmark` crate, which re-exports the part that is stable.
+//!
+//! ```
+//! use kernmark_workload::{Overrides, builder::Workload};
+//!
+//! let nothing = Workload::new("nothing").axis("n", [1, 2]).closure("idle", [], || ());
+//! assert_eq!(nothing.expand(&Overrides::default())?.cases.len(), 2);
+//! assert!(Workload::new("no variant").expand(&Overrides::default()).is_err());
+//! # Ok::<(), kernmark_core::Error>(())
+//! ```
+
+mod against;
+mod axes;
+pub mod builder;
+mod case;
+mod expr;
+mod fill;
+mod git;
+mod manifest;
+mod memory;
+mod model;
+mod model_variants;
+mod names;
+mod npy;
+mod overrides;
+mod read;
+
+pub use against::OldVersion;
+pub use axes::{Point, check_size};
+pub use case::{Case, Form, Tolerance, Work, Workload};
+pub use fill::Fill;
+pub use git::git;
+pub use memory::Memory;
+pub use names::suggestion;
+pub use overrides::Overrides;

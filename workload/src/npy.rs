@@ -1,0 +1,129 @@
+//! Arrays saved by NumPy.
+
+use std::path::Path;
+
+use kernmark_core::{ElementType, Error, Result, Tensor};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+
+use crate::Memory;
+
+/// Reads an array as `wanted`. NumPy saves 64-bit numbers unless told otherwise, so floats are
+/// rounded to a narrower type, and integers are taken where every one fits.
+pub fn read(path: &Path, wanted: ElementType) -> Result<Tensor> {
+    let converted = load(path).and_then(|tensor| convert(tensor, wanted));
+    converted.map_err(|error| error.at(path.display()))
+}
+
+fn load(path: &Path) -> Result<Tensor> {
+    let unreadable = |error| Error::invalid(format!("cannot read it: {error}"));
+    let file = path.metadata().map_err(unreadable)?;
+    if !file.is_file() || file.len() as f64 > Memory::now().total_bytes / 4.0 {
+        return Err(Error::invalid(
+            "it must be a file of at most a quarter of this machine's memory",
+        ));
+    }
+    let bytes = std::fs::read(path).map_err(unreadable)?;
+    let mut data = &bytes[..];
+    let header = NpyHeader::from_reader(&mut data).map_err(|error| {
+        Error::invalid(format!("not a .npy file ({error}); write one array with numpy.save"))
+    })?;
+    let (element, endianness) = element(&header.dtype()).ok_or_else(|| {
+        let dtype = header.dtype().descr();
+        Error::invalid(format!("its dtype {dtype} is not a plain float, integer or bool"))
+    })?;
+    let mut shape: Vec<_> = header.shape().iter().map(|&extent| extent as usize).collect();
+    let mut data = data.to_vec();
+    if endianness == Endianness::Big {
+        data.chunks_exact_mut(element.size()).for_each(<[u8]>::reverse);
+    }
+    let fortran = header.order() == Order::Fortran;
+    if fortran {
+        shape.reverse();
+    }
+    let tensor = Tensor::new(element, shape, data)
+        .map_err(|error| Error::invalid(format!("it is cut short or damaged: {error}")))?;
+    Ok(if fortran { transposed(&tensor) } else { tensor })
+}
+
+fn element(dtype: &DType) -> Option<(ElementType, Endianness)> {
+    use ElementType::*;
+    let DType::Plain(plain) = dtype else { return None };
+    let family: &[_] = match plain.type_char() {
+        TypeChar::Bool => &[Bool],
+        TypeChar::Int => &[I8, I16, I32, I64],
+        TypeChar::Uint => &[U8, U16, U32, U64],
+        TypeChar::Float => &[F16, F32, F64],
+        _ => return None,
+    };
+    let element = family.iter().find(|element| element.size() as u64 == plain.size_field())?;
+    Some((*element, plain.endianness()))
+}
+
+/// The tensor with its axes in reverse order.
+fn transposed(tensor: &Tensor) -> Tensor {
+    let (bits, shape): (Vec<_>, _) = (tensor.bits().collect(), tensor.shape());
+    let mut next = 0;
+    Tensor::from_bits(tensor.element(), shape.iter().rev().copied().collect(), || {
+        let mut rest = next;
+        next += 1;
+        bits[shape.iter().fold(0, |index, extent| {
+            let along = rest % extent;
+            rest /= extent;
+            index * extent + along
+        })]
+    })
+}
+
+fn convert(tensor: Tensor, wanted: ElementType) -> Result<Tensor> {
+    let element = tensor.element();
+    if element == wanted {
+        return Ok(tensor);
+    }
+    let survives = |value: f64| {
+        let stored = wanted.decode(wanted.encode(value));
+        match wanted.is_float() {
+            true => stored.is_finite() == value.is_finite(),
+            // From 2^53 on, the conversion would round on the way.
+            false => stored == value && value.abs() < (1_u64 << 53) as f64,
+        }
+    };
+    if let Some((index, value)) = tensor.values().enumerate().find(|(_, value)| !survives(*value)) {
+        return Err(Error::invalid(format!(
+            "it holds {element}, and element {index}, {value}, does not fit {wanted}; save it as {wanted}"
+        )));
+    }
+    let mut bits = tensor.values().map(|value| wanted.encode(value));
+    Ok(Tensor::from_bits(wanted, tensor.shape().to_vec(), || bits.next().unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_back(dtype: &str, fortran: &str, data: &[u8], wanted: ElementType) -> Result<Vec<f64>> {
+        let header =
+            format!("{{'descr': '{dtype}', 'fortran_order': {fortran}, 'shape': (2, 3), }}\n");
+        let bytes = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes.concat()).unwrap();
+        let tensor = read(file.path(), wanted)?;
+        assert_eq!((tensor.shape(), tensor.element()), (&[2, 3][..], wanted));
+        Ok(tensor.values().collect())
+    }
+
+    #[test]
+    fn byte_order_column_order_and_width_do_not_change_the_values() {
+        let by_column = [1.0, 4.0, 2.0, 5.0, 3.0, 6.0].map(f64::to_be_bytes).concat();
+        let values = read_back(">f8", "True", &by_column, ElementType::F32).unwrap();
+        assert_eq!(values, [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
+    }
+
+    #[test]
+    fn values_that_do_not_fit_and_short_files_are_refused() {
+        let data = [1, 2, 300, 4, 5, 6].map(i64::to_le_bytes).concat();
+        let message =
+            |data, wanted| read_back("<i8", "False", data, wanted).unwrap_err().to_string();
+        assert!(message(&data, ElementType::U8).contains("element 2, 300, does not fit u8"));
+        assert!(message(&data[..40], ElementType::I64).contains("cut short"));
+    }
+}
