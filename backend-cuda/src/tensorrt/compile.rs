@@ -12,6 +12,7 @@ use kernmark_model::Model;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::log::LOG;
+use super::precision;
 use super::shim::{self, Shape, Shim, into_vector};
 
 /// Loads the library and the program's plugins.
@@ -28,14 +29,6 @@ pub fn start(program: &Program, cx: &Context) -> Result<&'static Shim> {
 
 fn plugins(program: &Program) -> Vec<PathBuf> {
     program.settings.get("plugins").into_iter().flat_map(std::env::split_paths).collect()
-}
-
-pub fn precision(program: &Program) -> Result<&str> {
-    let precision = program.settings.get("precision").map_or("tf32", |name| &**name);
-    let is_known = ["f32", "tf32", "f16", "bf16", "i8"].contains(&precision);
-    is_known.then_some(precision).ok_or_else(|| {
-        Error::invalid(format!("the precision is f32, tf32, f16, bf16 or i8, not `{precision}`"))
-    })
 }
 
 pub fn c_string(bytes: &[u8]) -> Result<CString> {
@@ -65,18 +58,20 @@ pub fn build(shim: &Shim, program: &Program) -> Result<Vec<u8>> {
         .zip(&names)
         .map(|(input, name)| shape(input, name))
         .collect::<Result<Vec<_>>>()?;
-    let (path, precision) = (
-        c_string(program.body.model()?.as_os_str().as_bytes())?,
-        c_string(precision(program)?.as_bytes())?,
-    );
+    let model = program.body.model()?;
+    let path = c_string(model.as_os_str().as_bytes())?;
+    let of_model = Model::read(model)?.precision;
+    let types = precision::types(precision::asked(program)?, of_model, shim.major)?;
+    shim.load_builder_resources();
     let mut plan = Vec::new();
-    // SAFETY: the strings, the shapes and their names outlive the call, and the context is a vector.
+    // SAFETY: the path, the types, the shapes and their names outlive the call, and the context is
+    // a vector.
     let is_built = unsafe {
         (shim.build)(
             path.as_ptr(),
             shapes.as_ptr(),
             shapes.len(),
-            precision.as_ptr(),
+            &types,
             into_vector,
             (&raw mut plan).cast(),
         )
@@ -100,6 +95,8 @@ pub fn plan(
         ));
     }
     let (model, mut key) = (program.body.model()?, Xxh3::new());
+    // Another release of kernmark may tell the builder other things.
+    key.update(shim::SOURCE.as_bytes());
     key.update(
         format!(
             "{:?}",

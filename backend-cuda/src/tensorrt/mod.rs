@@ -4,6 +4,7 @@ mod compile;
 mod engine;
 mod layers;
 mod log;
+mod precision;
 mod runner;
 mod shim;
 

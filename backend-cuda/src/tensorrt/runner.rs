@@ -9,7 +9,7 @@ use kernmark_core::{
 use kernmark_gpu_common::{Conditions, Handle, Session};
 
 use super::engine::Engine;
-use super::{compile, layers};
+use super::{compile, layers, precision};
 use crate::driver::Gpu;
 
 const PHASES: [&str; 4] = ["enqueue", "copy in", "compute", "copy out"];
@@ -68,7 +68,7 @@ impl Inference {
         };
         let bindings = program.buffers.iter().map(bind).collect::<Result<_>>()?;
 
-        let (mut details, precision) = (Details::default(), compile::precision(program)?);
+        let (mut details, precision) = (Details::default(), precision::asked(program)?);
         let facts = [("engine", &*shim.version), ("precision", precision), ("plan", &origin)];
         details.facts.extend(facts.map(|(name, value)| (name.into(), value.into())));
         // TF32 keeps as many bits as f16.

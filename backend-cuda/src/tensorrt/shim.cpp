@@ -2,6 +2,7 @@
 // compiles this against the user's headers, and loads it after the library.
 #include <NvInfer.h>
 #include <NvOnnxParser.h>
+#include <dlfcn.h>
 
 #include <memory>
 #include <string>
@@ -24,6 +25,11 @@ struct Shape {
     for (made.nbDims = 0; made.nbDims < rank; made.nbDims++) made.d[made.nbDims] = extents[made.nbDims];
     return made;
   }
+};
+
+// `precision.rs` decides these.
+struct Types {
+  bool strongly_typed, tf32, f16, bf16, i8;
 };
 
 // TensorRT keeps the first logger that it is given, so there is only ever this one.
@@ -49,25 +55,29 @@ EXPORT int32_t kernmark_start(void (*forward)(int32_t, char const *)) {
   return NV_TENSORRT_VERSION;
 }
 
-static bool set_precision(IBuilderConfig &config, std::string const &precision) {
-  if (precision == "f32") config.clearFlag(BuilderFlag::kTF32);
-  if (precision == "f32" || precision == "tf32") return true;
+// Loads a library by its bare name, which this shim's run path finds in TensorRT's folder.
+EXPORT bool kernmark_load_by_name(char const *name) {
+  // The loader takes the run path from the return address, so this must not be a tail call.
+  return dlopen(name, RTLD_LAZY | RTLD_LOCAL) != nullptr;
+}
+
+static void set_types(IBuilderConfig &config, Types const &types) {
+  if (!types.tf32) config.clearFlag(BuilderFlag::kTF32);
 #if NV_TENSORRT_MAJOR == 10
-  // Layers that have no int8 form run in f16.
-  config.setFlag(precision == "bf16" ? BuilderFlag::kBF16 : BuilderFlag::kFP16);
-  if (precision == "i8") config.setFlag(BuilderFlag::kINT8);
-  return true;
-#else
-  return logger.fail("this version takes its precision from the model; convert the model to " + precision);
+  if (types.f16) config.setFlag(BuilderFlag::kFP16);
+  if (types.bf16) config.setFlag(BuilderFlag::kBF16);
+  if (types.i8) config.setFlag(BuilderFlag::kINT8);
 #endif
 }
 
-EXPORT bool kernmark_build(char const *model, Shape const *inputs, size_t count, char const *precision, Receive receive, void *context) {
+EXPORT bool kernmark_build(char const *model, Shape const *inputs, size_t count, Types const *types, Receive receive, void *context) {
+  uint32_t flags = types->strongly_typed ? 1u << uint32_t(NetworkDefinitionCreationFlag::kSTRONGLY_TYPED) : 0;
   std::unique_ptr<IBuilder> builder(createInferBuilder(logger));
-  std::unique_ptr<INetworkDefinition> network(builder ? builder->createNetworkV2(0) : nullptr);
+  std::unique_ptr<INetworkDefinition> network(builder ? builder->createNetworkV2(flags) : nullptr);
   std::unique_ptr<IBuilderConfig> config(network ? builder->createBuilderConfig() : nullptr);
   std::unique_ptr<nvonnxparser::IParser> parser(config ? nvonnxparser::createParser(*network, logger) : nullptr);
-  if (!parser || !set_precision(*config, precision)) return false;
+  if (!parser) return false;
+  set_types(*config, *types);
   if (!parser->parseFromFile(model, int(ILogger::Severity::kWARNING))) {
     if (parser->getNbErrors() == 0) return false;
     auto error = parser->getError(0);

@@ -1,15 +1,18 @@
 //! Finds TensorRT and its headers, and builds and loads the shim between them.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use kernmark_core::host::{cache_folder, environments, folder_in};
+use kernmark_core::host::{cache_folder, entries, environments, folder_in};
 use kernmark_core::{Error, ErrorKind, Result};
 use kernmark_gpu_common::{Handle, Library};
 
-const SOURCE: &str = include_str!("shim.cpp");
+use super::precision::Types;
+
+pub const SOURCE: &str = include_str!("shim.cpp");
 
 /// All that TensorRT's headers use of CUDA's, for where those are not installed.
 const CUDA_TYPES: &str =
@@ -38,11 +41,15 @@ pub type Report = unsafe extern "C" fn(*mut c_void, *const c_char, f32);
 pub struct Shim {
     /// Such as `TensorRT-RTX 1.7.1`.
     pub version: String,
+    pub major: i32,
+    /// The library's folder, unless the system's loader found it.
+    folder: Option<PathBuf>,
+    load_by_name: unsafe extern "C" fn(*const c_char) -> bool,
     pub build: unsafe extern "C" fn(
         *const c_char,
         *const Shape,
         usize,
-        *const c_char,
+        *const Types,
         Receive,
         *mut c_void,
     ) -> bool,
@@ -55,6 +62,24 @@ pub struct Shim {
     pub memory: unsafe extern "C" fn(Handle) -> i64,
     pub profile: unsafe extern "C" fn(Handle, Report, *mut c_void),
     pub inspect: unsafe extern "C" fn(Handle, Receive, *mut c_void),
+}
+
+impl Shim {
+    /// Loads the libraries that the builder will ask the loader for by name, which fails where
+    /// their folder is not on its path.
+    ///
+    /// Loading one by its path would not help, as its `SONAME` is not its file's name. The loader
+    /// does remember each name that it has been asked for, so the shim asks for these first.
+    pub fn load_builder_resources(&self) {
+        let Some(folder) = &self.folder else { return };
+        for path in entries(folder, "libnvinfer_builder_resource") {
+            let name = path.file_name().unwrap_or_default();
+            let name = CString::new(name.as_bytes()).unwrap_or_default();
+            // Most are for other cards. The builder reports the failure of one that it needs.
+            // SAFETY: the name outlives the call, and the library is part of the user's TensorRT.
+            unsafe { (self.load_by_name)(name.as_ptr()) };
+        }
+    }
 }
 
 /// A [`Receive`] whose context is a vector of bytes.
@@ -72,15 +97,30 @@ pub fn get() -> Result<&'static Shim> {
     SHIM.as_ref().map_err(Error::clone)
 }
 
+fn find() -> Result<Library> {
+    let names = FLAVOURS.map(|names| names[0]);
+    Library::find(&names, &["TENSORRT_ROOT"], &[]).map_err(|error| {
+        // The error names one that is there and does not load by its path, or else the first name.
+        if !error.to_string().starts_with(names[0]) {
+            return unavailable(format!("no library that works: {error}"));
+        }
+        unavailable(format!(
+            "no library: none of {} is in TENSORRT_ROOT, on the loader's path or in the Python \
+             environment; install TensorRT 10 or later or TensorRT-RTX, or set TENSORRT_ROOT",
+            names.join(", ")
+        ))
+    })
+}
+
 fn load() -> Result<Shim> {
-    let library = Library::find(&FLAVOURS.map(|names| names[0]), &["TENSORRT_ROOT"], &[]).map_err(|error| {
-        unavailable(format!("no library: {error}, nor another of TensorRT 10 or later or TensorRT-RTX; install one, or set TENSORRT_ROOT"))
-    })?;
+    let library = find()?;
     let [_, parser, plugins] =
         FLAVOURS.into_iter().find(|names| library.path.ends_with(names[0])).unwrap_or_default();
     Library::open(&library.path.with_file_name(parser))?;
     let headers = headers(&library)?;
-    let shim = Library::open(&compiled(&headers)?)?;
+    // The path is a bare name where the loader found it, and an empty folder has no absolute form.
+    let folder = library.path.parent().and_then(|folder| std::path::absolute(folder).ok());
+    let shim = Library::open(&compiled(&headers, folder.as_deref())?)?;
 
     // SAFETY: these are the types in `shim.cpp`, and TensorRT's own of `getInferLibVersion`.
     unsafe {
@@ -112,6 +152,9 @@ fn load() -> Result<Shim> {
                 "TensorRT{} {version}",
                 if parser.contains("rtx") { "-RTX" } else { "" }
             ),
+            major: theirs / 10000,
+            folder,
+            load_by_name: shim.function("kernmark_load_by_name")?,
             build: shim.function("kernmark_build")?,
             load: shim.function("kernmark_load")?,
             destroy: shim.function("kernmark_destroy")?,
@@ -149,11 +192,12 @@ fn headers(library: &Library) -> Result<PathBuf> {
     })
 }
 
-/// The shim for these headers, which is built once.
-fn compiled(headers: &Path) -> Result<PathBuf> {
+/// The shim for these headers, with the library's folder as its run path. It is built once.
+fn compiled(headers: &Path, run_path: Option<&Path>) -> Result<PathBuf> {
+    let run_path_bytes = run_path.map(|path| path.as_os_str().as_bytes()).unwrap_or_default();
     let version = std::fs::read(headers.join("NvInferVersion.h")).unwrap_or_default();
     let key = xxhash_rust::xxh3::xxh3_64(
-        &[SOURCE.as_bytes(), &version, std::env::consts::ARCH.as_bytes()].concat(),
+        &[SOURCE.as_bytes(), &version, run_path_bytes, std::env::consts::ARCH.as_bytes()].concat(),
     );
     let folder = cache_folder("tensorrt")?;
     let shim = folder.join(format!("shim-{key:016x}.so"));
@@ -169,10 +213,15 @@ fn compiled(headers: &Path) -> Result<PathBuf> {
         command
             .args(["-std=c++17", "-O1", "-w", "-shared", "-fPIC", "-fvisibility=hidden", "-I"])
             .arg(work.path());
+        if let Some(run_path) = run_path {
+            // `-Wl,` would split a path at its commas.
+            command.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(run_path);
+        }
         let done = command
             .arg("-I")
             .arg(headers)
             .arg(source)
+            .arg("-ldl")
             .arg("-o")
             .arg(&output)
             .stdin(Stdio::null())

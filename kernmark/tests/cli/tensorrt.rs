@@ -8,6 +8,8 @@ use crate::support::*;
 use crate::{engines, standin};
 
 const RTX: &str = "TRT-RTX-1.7";
+const ENTERPRISE: &str = "TRT-Enterprise-11.4";
+const STAND_IN_NAMES: [&str; 2] = ["libnvinfer.so.11", "libnvonnxparser.so.11"];
 
 fn headers(set: &str) -> Option<PathBuf> {
     Some(vendored("KERNMARK_TENSORRT_HEADERS")?.join(set))
@@ -22,18 +24,18 @@ fn real() -> Option<Folder> {
 }
 
 /// The stand-in is built on the other set of headers, so the shim is compiled against both.
-fn stand_in() -> Option<Folder> {
+fn stand_in_root() -> Option<&'static PathBuf> {
     static ROOT: OnceLock<PathBuf> = OnceLock::new();
-    let headers = headers("TRT-Enterprise-11.4")?;
-    let flags =
-        [headers.join(".."), headers.clone()].map(|folder| format!("-I{}", folder.display()));
-    let root = ROOT.get_or_init(|| {
-        standin::library("tensorrt.cpp", &flags, &["libnvinfer.so.11", "libnvonnxparser.so.11"])
-    });
+    let headers = headers(ENTERPRISE)?;
+    let flags = [headers.join(".."), headers].map(|folder| format!("-I{}", folder.display()));
+    Some(ROOT.get_or_init(|| standin::library("tensorrt.cpp", &flags, &STAND_IN_NAMES)))
+}
+
+fn stand_in() -> Option<Folder> {
     Some(
         standin::install(engines::folder()?)
-            .with("TENSORRT_ROOT", root)
-            .with("TENSORRT_INCLUDE", headers),
+            .with("TENSORRT_ROOT", stand_in_root()?)
+            .with("TENSORRT_INCLUDE", headers(ENTERPRISE)?),
     )
 }
 
@@ -116,4 +118,53 @@ fn an_engine_is_built_once_and_a_ready_one_must_be_of_this_version() {
     let refused =
         folder.json(&format!("run unplaced.onnx --backend cpu-ref,ort,tensorrt {QUICK}"), 1);
     assert_eq!(column(&refused["results"], "status"), "ok ok failed");
+}
+
+#[test]
+fn int8_is_built_only_from_a_model_with_scales() {
+    let Some(folder) = real() else { return };
+    let refused = folder.kernmark("check f32.onnx --backend tensorrt --precision i8");
+    assert_eq!(refused.status, Some(1));
+    assert_has(&refused.out, "needs scales");
+    let built = folder.json("check int8.onnx --backend tensorrt --precision i8", 0);
+    assert_has(&column(&built["checks"][0]["layers"], "nodes"), "quantise");
+}
+
+#[test]
+fn the_builder_finds_its_resources_off_the_loaders_path() {
+    const RESOURCE: &str = "libnvinfer_builder_resource_sm90.so.11.4.0";
+    let Some((folder, root)) = stand_in().zip(stand_in_root()) else { return };
+    for name in STAND_IN_NAMES {
+        folder.link(&format!("un,packed/lib/{name}"), root.join("lib").join(name));
+    }
+    let line = format!(
+        "TENSORRT_ROOT=un,packed STANDIN_RESOURCE={RESOURCE} check double.onnx --backend tensorrt"
+    );
+    assert_has(&folder.kernmark(&line).out, &format!("Unable to load library: {RESOURCE}"));
+
+    // NVIDIA's have such a SONAME, so that loading one by its path does not make its name known.
+    let mut compiler = std::process::Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "-Wl,-soname,do_not_link_against_nvinfer_builder_resource"]);
+    compiler.arg(folder.path("saxpy.c")).arg("-o").arg(folder.path("un,packed/lib").join(RESOURCE));
+    assert!(compiler.status().unwrap().success());
+    assert_eq!(column(&folder.json(&line, 0)["checks"], "status"), "ok");
+}
+
+#[test]
+fn with_no_library_each_that_would_do_is_named() {
+    let folder = Folder::new();
+    let reason = |variables: &str| {
+        backend(&folder.json(&format!("{variables} devices"), 0), "tensorrt")["reason"].to_string()
+    };
+    let absent = reason("TENSORRT_ROOT= LD_LIBRARY_PATH= CONDA_PREFIX=");
+    // A library in the system's own folders cannot be hidden.
+    if !absent.contains("no library") {
+        return;
+    }
+    for name in ["libnvinfer.so.10", "libnvinfer.so.11", "libtensorrt_rtx.so.1"] {
+        assert_has(&absent, name);
+    }
+    folder.write("broken/libnvinfer.so.10", "text");
+    let broken = reason("TENSORRT_ROOT=broken LD_LIBRARY_PATH= CONDA_PREFIX=");
+    assert_has(&broken, "no library that works: broken/libnvinfer.so.10 does not load");
 }

@@ -1,6 +1,6 @@
 // A stand-in, for tests only, for TensorRT and its parser, on the real headers. Whatever the model,
 // its engine works out y = x + x for 250 floats, on the stand-in driver's stream. STANDIN_ENQUEUE=µs
-// slows each enqueue.
+// slows each enqueue. STANDIN_RESOURCE=name is a library that the builder asks the loader for.
 #include <NvInfer.h>
 #include <NvOnnxParser.h>
 #include <dlfcn.h>
@@ -79,6 +79,13 @@ static ICudaEngine *engine(void *, Text plan, size_t size) {
       }));
 }
 
+// Without the flag, version 10 would choose the types itself.
+static INetworkDefinition *network(void *, NetworkDefinitionCreationFlags flags) {
+  if (flags != 1u << uint32_t(NetworkDefinitionCreationFlag::kSTRONGLY_TYPED))
+    return logger->log(ILogger::Severity::kERROR, "the network is weakly typed"), nullptr;
+  return wrap<INetworkDefinition>(Partly<VNetworkDefinition>().on(&VNetworkDefinition::getNbInputs, [](void *) { return 0; }));
+}
+
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
 EXPORT int32_t getInferLibVersion() noexcept { return NV_TENSORRT_VERSION; }
@@ -101,8 +108,10 @@ EXPORT void *createNvOnnxParser_INTERNAL(void *, void *, int) noexcept {
 
 EXPORT void *createInferBuilder_INTERNAL(void *given, int32_t) noexcept {
   logger = (ILogger *)given;
+  if (Text resource = getenv("STANDIN_RESOURCE"); resource && !dlopen(resource, RTLD_LAZY))
+    return logger->log(ILogger::Severity::kERROR, (std::string("Unable to load library: ") + resource).c_str()), nullptr;
   return wrap<IBuilder>(Partly<VBuilder>()
-      .on(&VBuilder::createNetworkV2, [](void *) { return wrap<INetworkDefinition>(Partly<VNetworkDefinition>().on(&VNetworkDefinition::getNbInputs, [](void *) { return 0; })); })
+      .on(&VBuilder::createNetworkV2, network)
       .on(&VBuilder::createBuilderConfig, [](void *) {
         return wrap<IBuilderConfig>(Partly<VBuilderConfig>().on(&VBuilderConfig::clearFlag, [] {}).on(&VBuilderConfig::setProfilingVerbosity, [] {}));
       })
