@@ -10,10 +10,14 @@
 //! ```
 
 mod device;
+mod kernels;
 mod library;
+mod placement;
 mod profile;
 mod provider;
 mod runner;
+#[cfg(test)]
+mod tests;
 
 use kernmark_core::{
     Backend, Context, Device, Error, ErrorKind, Profiler, Program, Result, Runner,

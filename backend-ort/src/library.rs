@@ -80,6 +80,10 @@ fn start() -> Result<Library> {
         unsafe { std::env::set_var("ORT_DISABLE_TELEMETRY", "1") };
     }
     let builder = ort::init_from(&path).map_err(|error| refuse(error.to_string()))?;
+    let version = version(&path).map_err(|error| refuse(error.to_string()))?;
+    if !is_new_enough(&version) {
+        return Err(refuse(format!("{} is version {version}", path.display())));
+    }
     let forward = |level: LogLevel, _: &str, _: &str, _: &str, message: &str| {
         // Its errors come back from the calls, and its warnings would repeat in every worker.
         let level = if matches!(level, LogLevel::Verbose | LogLevel::Info) {
@@ -95,8 +99,13 @@ fn start() -> Result<Library> {
         builder.with_name("kernmark").with_telemetry(false).with_logger(Arc::new(forward));
     let environment =
         builder.build().map_err(|error| failure(ErrorKind::Unavailable, "start", error))?;
-    let version = version(&path).map_err(|error| refuse(error.to_string()))?;
     Ok(Library { environment, path, version })
+}
+
+/// Whether a version, such as `1.22.0`, is one that has been tested or a later one.
+pub fn is_new_enough(version: &str) -> bool {
+    let numbers = version.split('.').map_while(|part| part.parse::<u32>().ok());
+    numbers.ge([1, 22])
 }
 
 fn version(path: &PathBuf) -> Result<String, libloading::Error> {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use kernmark_core::{Context, Device, ElementType, Error, ErrorKind, Program, Result};
+use kernmark_model::Model;
 use ort::AsPointer;
 use ort::ep::{self, ArbitrarilyConfigurableExecutionProvider, ExecutionProvider};
 use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
@@ -39,7 +40,7 @@ fn alias(device: &Device) -> &str {
 }
 
 /// The provider's options: those that the precision stands for, and then the user's.
-fn options(device: &Device, program: &Program) -> Result<BTreeMap<String, String>> {
+pub fn options(device: &Device, program: &Program) -> Result<BTreeMap<String, String>> {
     let alias = alias(device);
     let implied: &[(&str, &str)] = match (
         alias,
@@ -50,7 +51,10 @@ fn options(device: &Device, program: &Program) -> Result<BTreeMap<String, String
         (_, None | Some("f32" | "tf32")) | ("cpu", _) => &[],
         ("tensorrt", Some("f16")) => &[("trt_fp16_enable", "1")],
         ("tensorrt", Some("bf16")) => &[("trt_bf16_enable", "1")],
-        ("tensorrt", Some("i8")) => &[("trt_int8_enable", "1")],
+        ("tensorrt", Some("i8")) => {
+            require_scales(program)?;
+            &[("trt_int8_enable", "1")]
+        }
         ("migraphx", Some("f16")) => &[("migraphx_fp16_enable", "1")],
         ("migraphx", Some("bf16")) => &[("migraphx_bf16_enable", "1")],
         ("acl", Some("bf16")) => &[("enable_fast_math", "1")],
@@ -61,11 +65,46 @@ fn options(device: &Device, program: &Program) -> Result<BTreeMap<String, String
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
     };
-    let own = program
-        .settings
-        .iter()
-        .filter_map(|(key, value)| Some((key.strip_prefix(alias)?.strip_prefix('.')?, &**value)));
-    Ok(implied.iter().copied().chain(own).map(|(key, value)| (key.into(), value.into())).collect())
+    let mut options = own_options(alias, program);
+    for (key, value) in implied {
+        options.entry(key.to_string()).or_insert(value.to_string());
+    }
+    Ok(options)
+}
+
+/// The options that the user has set for a provider.
+fn own_options(alias: &str, program: &Program) -> BTreeMap<String, String> {
+    let own = |(key, value): (&String, &String)| {
+        Some((key.strip_prefix(alias)?.strip_prefix('.')?.to_owned(), value.clone()))
+    };
+    program.settings.iter().filter_map(own).collect()
+}
+
+/// With no scales TensorRT fails, or builds floats that would be reported as integers.
+fn require_scales(program: &Program) -> Result<()> {
+    const TABLE: &str = "tensorrt.trt_int8_calibration_table_name";
+    if program.settings.contains_key(TABLE)
+        || Model::read(program.body.model()?)?.precision == Some(ElementType::I8)
+    {
+        return Ok(());
+    }
+    let message = format!(
+        "--precision i8 needs scales, and this model has none; quantise it, or name a calibration \
+         table with --set ort.{TABLE}=FILE"
+    );
+    Err(Error::new(ErrorKind::Unsupported, message))
+}
+
+/// The options of the CUDA provider, where it takes the nodes that TensorRT's does not.
+pub fn cuda_behind_tensorrt(program: &Program) -> BTreeMap<String, String> {
+    let mut options = own_options("cuda", program);
+    // Both must be on one card. The user's `cuda.device_id` is for the device `cuda`.
+    let card = program.settings.get("tensorrt.device_id").map_or("0", String::as_str);
+    options.insert("device_id".into(), card.into());
+    if program.settings.get("precision").is_some_and(|precision| precision == "f32") {
+        options.entry("use_tf32".into()).or_insert("0".into());
+    }
+    options
 }
 
 /// The coarsest type that the provider may compute in. TF32 keeps as many bits as f16.
@@ -127,7 +166,11 @@ pub fn configure(
     let registered = match alias(device) {
         "cpu" => Ok(()),
         "cuda" => with(ep::CUDA::default(), &options).register(&mut builder),
-        "tensorrt" => with(ep::TensorRT::default(), &options).register(&mut builder),
+        "tensorrt" => {
+            with(ep::TensorRT::default(), &options).register(&mut builder).and_then(|()| {
+                with(ep::CUDA::default(), &cuda_behind_tensorrt(program)).register(&mut builder)
+            })
+        }
         "dnnl" => with(ep::OneDNN::default(), &options).register(&mut builder),
         "acl" => {
             ep::ACL::default().with_fast_math(is_on("enable_fast_math")).register(&mut builder)

@@ -10,7 +10,7 @@ use ort::value::{DynTensor, DynTensorValueType, DynValue, TensorElementType};
 use tempfile::TempDir;
 
 use crate::profile::Profile;
-use crate::{failure, library, provider};
+use crate::{failure, library, placement, provider};
 
 pub struct Inference {
     inputs: Vec<DynTensor>,
@@ -168,8 +168,8 @@ impl Runner for Inference {
 
     fn collect(&mut self) -> Result<DeviceTimes> {
         if !self.outputs.is_empty() && std::mem::take(&mut self.is_probing) {
-            let fallback = self.profile()?.placement(&self.device)?;
-            self.details.warnings.extend(fallback);
+            let fallbacks = placement::check(&self.profile()?, &self.device)?;
+            self.details.warnings.extend(fallbacks);
         }
         Ok(DeviceTimes::default())
     }

@@ -56,6 +56,10 @@ np.save("y.npy", np.maximum(x @ w["w1"] + w["bias"], 0) @ w["w2"])
 
 single("double", node("Add", ["x", "x"], ["y"], "double"))
 single("unplaced", node("Softsign", ["x"], ["y"], "odd"))
+# Too many inputs for one WebGPU kernel, so the node queues the same one several times.
+joining = node("Concat", ["x"] * 400, ["a"], "join", axis=0)
+negating = node("Neg", ["a"], ["y"], "negate")
+save("joined", [joining, negating], [("x", FLOAT, [250])], [("y", FLOAT, [100000])])
 hashing = node("MurmurHash3", ["x"], ["y"], "odd", domain="com.microsoft")
 save("contrib", [hashing], [("x", FLOAT, [250])], [("y", TensorProto.UINT32, [250])])
 save(

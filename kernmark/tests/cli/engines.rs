@@ -234,3 +234,27 @@ fn no_time_of_the_cpu_passes_for_a_providers() {
     );
     assert_has(&column(&rows(&partly)[0]["layers"], "operation"), "Softsign on the CPU");
 }
+
+#[test]
+fn a_node_that_repeats_a_kernel_is_one_layer_in_each_iteration() {
+    let (Some(folder), Some(library), Some(_)) =
+        (folder(), vendored("KERNMARK_ORT_WEBGPU"), vendored("VK_DRIVER_FILES"))
+    else {
+        return;
+    };
+    let line = format!("run joined.onnx --backend ort --device webgpu --trace t.json {ONCE}");
+    let run = folder.with("ORT_DYLIB_PATH", library).json(&line, 0);
+    // The timeline is one whole iteration.
+    assert_eq!(column(&rows(&run)[0]["timeline"], "name"), "join negate");
+}
+
+#[test]
+fn the_oldest_version_runs_verifies_and_profiles() {
+    let Some((folder, library)) = folder().zip(vendored("KERNMARK_ORT_OLDEST")) else { return };
+    let line = format!("run f32.onnx --set ort.optimization=all --profile {ONCE}");
+    let run = folder.with("ORT_DYLIB_PATH", library).json(&line, 0);
+    let row = &rows(&run)[1];
+    assert_eq!(row["build"]["engine"], "ONNX Runtime 1.22.0");
+    assert_eq!(row["verification"], "passed");
+    assert_has(&column(&row["layers"], "nodes"), "down");
+}
