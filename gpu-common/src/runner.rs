@@ -203,7 +203,8 @@ impl Runner for Pipeline {
         driver.wait_for_stream(*stream)?;
         let ended = Instant::now();
         driver.wait_for_device()?;
-        (self.last, self.last_strayed) = (Some(batch), ended.elapsed() > STRAY_WORK);
+        (self.last, self.last_strayed) =
+            (Some(batch), ended.elapsed() > STRAY_WORK + driver.card().idle_wait);
         gate.map_or(Ok(()), Gate::check)
     }
 
