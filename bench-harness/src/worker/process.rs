@@ -22,6 +22,9 @@ const PATIENCE: Duration = Duration::from_millis(200);
 /// How much of what a worker printed is shown.
 const TAIL_BYTES: u64 = 600;
 
+/// What AMD's runtime prints before it aborts, for an unmapped address and for an impossible one.
+const BAD_ACCESS: [&str; 2] = ["Memory access fault by GPU", "MEMORY_APERTURE_VIOLATION"];
+
 pub struct Process {
     child: Child,
     channel: UnixStream,
@@ -98,16 +101,20 @@ impl Process {
             );
             return Err(Error::new(ErrorKind::Timeout, message));
         }
+        let printed = self.take_printed();
         let mut message = format!("its process ended with {} while {activity}", describe(status));
         message += match status.and_then(|status| status.signal()).and_then(Signal::from_named_raw)
         {
             Some(Signal::SEGV | Signal::BUS) => {
                 "; check its indices, and its `args` against its parameters"
             }
+            Some(Signal::ABORT) if BAD_ACCESS.iter().any(|words| printed.contains(words)) => {
+                "; a kernel made a bad access on the card, at which AMD's runtime ends the process, \
+                 so check its indices and its launch"
+            }
             Some(Signal::KILL) => "; it may have run out of memory",
             _ => "",
         };
-        let printed = self.take_printed();
         if !printed.is_empty() {
             message += &format!("; it last printed:\n{printed}");
         }
