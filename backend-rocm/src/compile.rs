@@ -8,6 +8,8 @@ use cubecl_hip_sys as sys;
 use kernmark_core::{CompiledKernel, Error, ErrorKind, Result};
 use kernmark_gpu_common::{Build, Compiler, HEADERS, Library, Unit, inferred, raw_call, text_at};
 
+use crate::driver::Api;
+
 const REMARKS: &str = "-Rpass-analysis=kernel-resource-usage";
 
 macro_rules! hiprtc {
@@ -34,9 +36,14 @@ fn library() -> Result<&'static Library> {
     LIBRARY.as_ref().map_err(Error::clone)
 }
 
+/// The code generator behind hiprtc.
+fn comgr() -> Result<Library> {
+    crate::find(&["libamd_comgr.so", "libamd_comgr.so.3", "libamd_comgr.so.2"])
+}
+
 /// hiprtc crashes on an architecture that it does not know, so its code generator is asked first.
 fn check_architecture(architecture: &str) -> Result<()> {
-    let comgr = crate::find(&["libamd_comgr.so", "libamd_comgr.so.3", "libamd_comgr.so.2"])?;
+    let comgr = comgr()?;
     let (mut count, mut known) = (0, Vec::new());
     // SAFETY: `amd_comgr.h` declares these types, and each name is a static C string.
     unsafe {
@@ -75,9 +82,19 @@ impl Drop for Program {
 }
 
 impl Compiler for Hiprtc {
+    /// `hiprtcVersion` says 9.0 in every release. hiprtc is released as part of HIP, so HIP's
+    /// version and the code generator's stand for it.
     fn version(&self) -> Result<String> {
-        let (mut major, mut minor) = (0, 0);
-        hiprtc!(hiprtcVersion(&mut major, &mut minor)).map(|()| format!("hiprtc {major}.{minor}"))
+        library()?;
+        let [major, minor, build] = Api::load(false)?.version()?;
+        let (mut comgr_major, mut comgr_minor) = (0, 0);
+        // SAFETY: `amd_comgr.h` declares this type, and both pointers are to live values.
+        unsafe {
+            let get: unsafe extern "C" fn(*mut usize, *mut usize) =
+                comgr()?.function("amd_comgr_get_version")?;
+            get(&mut comgr_major, &mut comgr_minor);
+        }
+        Ok(format!("hiprtc of HIP {major}.{minor}.{build}, comgr {comgr_major}.{comgr_minor}"))
     }
 
     fn build(&self, unit: &Unit, architecture: &str) -> Result<Build> {

@@ -11,7 +11,7 @@ use crate::driver::{Api, hip};
 use crate::hsa::{self, Agent};
 
 /// The first with `hipDeviceAttributeWallClockRate` at its present number.
-const OLDEST_RUNTIME: c_int = 50_700_000;
+const OLDEST_RUNTIME: [c_int; 3] = [5, 7, 0];
 
 fn unavailable(message: String) -> Error {
     Error::new(ErrorKind::Unavailable, message)
@@ -21,12 +21,12 @@ pub fn list() -> Result<Vec<Device>> {
     let api = Api::load(false).map_err(|error| {
         unavailable(format!("no library: {error}; install ROCm, or set ROCM_PATH"))
     })?;
-    let (mut version, mut count) = (0, 0);
+    let mut count = 0;
     hip!(api, hipInit(0))
         .and_then(|()| hip!(api, hipGetDeviceCount(&mut count)))
         .map_err(explain)?;
-    hip!(api, hipRuntimeGetVersion(&mut version))?;
-    let driver = format!("HIP {}.{}", version / 10_000_000, version / 100_000 % 100);
+    let version @ [major, minor, _] = api.version()?;
+    let driver = format!("HIP {major}.{minor}");
     if version < OLDEST_RUNTIME {
         return Err(unavailable(format!(
             "old driver: it has {driver}, and 5.7 is needed; upgrade ROCm"

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::ptr::null_mut;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use cubecl_hip_sys as sys;
 use kernmark_core::{Device, Error, ErrorKind, Launch, Level, Logger, Result};
@@ -19,6 +20,13 @@ macro_rules! hip {
     };
 }
 pub(crate) use hip;
+
+/// The first HIP whose `hipDeviceSynchronize` looks at the card alone, as `hipStreamSynchronize`
+/// does. Before, it also waits for a thread of the runtime to wake and retire the batch.
+const FIRST_PROMPT_RUNTIME: [c_int; 3] = [6, 4, 0];
+
+/// What that thread is allowed. It is a generous guess, and not a measurement.
+const RETIRING: Duration = Duration::from_millis(2);
 
 /// HIP's library, before any device is chosen.
 pub struct Api {
@@ -71,6 +79,13 @@ impl Api {
         Err(Error::new(kind, format!("{call} failed with {}: {text}", self.status_name(status))))
     }
 
+    /// HIP's major version, minor version and build.
+    pub fn version(&self) -> Result<[c_int; 3]> {
+        let mut version = 0;
+        hip!(self, hipRuntimeGetVersion(&mut version))?;
+        Ok([version / 10_000_000, version / 100_000 % 100, version % 100_000])
+    }
+
     fn attribute(&self, device: c_int, attribute: c_uint) -> Result<usize> {
         let mut value = 0;
         hip!(self, hipDeviceGetAttribute(&mut value, attribute, device))
@@ -106,6 +121,9 @@ impl Gpu {
             ticks_per_second: if kilohertz > 0 { 1000 * kilohertz as u64 } else { 100_000_000 },
             ..Card::default()
         };
+        if api.version()? < FIRST_PROMPT_RUNTIME {
+            card.idle_wait = RETIRING;
+        }
         (card.agent.index, card.agent.handle) = (Some(described.index as u64), Some(device as u64));
         card.agent.name = Some(described.name.clone());
         // Looking for a library can be slow, so it is done only under a profiler.
@@ -114,6 +132,25 @@ impl Gpu {
             .any(|name| std::env::var_os(name).is_some());
         let marks = is_watched.then(|| crate::marks(Level::Info).ok()).flatten();
         Ok(Box::new(Self { api, card, marks }))
+    }
+
+    /// HIP gives status 719 both for a fault on the device and for a work-group that is larger than
+    /// the kernel was compiled for. The kernel's bound tells which it is.
+    fn explain_launch(&self, error: Error, function: sys::hipFunction_t, size: [u32; 3]) -> Error {
+        if error.kind() != ErrorKind::DeviceLost {
+            return error;
+        }
+        let mut bound = 0;
+        let key = sys::hipFunction_attribute_HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK;
+        let asked = hip!(self.api, hipFuncGetAttribute(&mut bound, key, function));
+        let items: i128 = size.into_iter().map(i128::from).product();
+        if asked.is_err() || items <= i128::from(bound) {
+            return error;
+        }
+        Error::invalid(format!(
+            "{error}; the work-group has {items} items, and the kernel was compiled for at most \
+             {bound}, so lower the launch's `size` or raise its __launch_bounds__"
+        ))
     }
 }
 
@@ -152,7 +189,10 @@ impl Driver for Gpu {
 
     fn create_event(&self) -> Result<Handle> {
         let mut event = null_mut();
-        hip!(self.api, hipEventCreate(&mut event)).map(|()| event.cast())
+        // A plain event writes back and invalidates the caches, which would count in the time and
+        // leave the next kernel cold. These only keep time: results are read after a wait.
+        let flags = sys::hipEventDisableSystemFence;
+        hip!(self.api, hipEventCreateWithFlags(&mut event, flags)).map(|()| event.cast())
     }
 
     fn load(&self, image: &[u8]) -> Result<Handle> {
@@ -215,6 +255,7 @@ impl Driver for Gpu {
                 extra
             )
         )
+        .map_err(|error| self.explain_launch(error, function, [width, height, depth]))
     }
 
     fn zero(&self, address: u64, bytes: usize, stream: Handle) -> Result<()> {

@@ -13,6 +13,8 @@ mod conformance;
 mod engines;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod gpu;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
+mod hip;
 #[cfg(feature = "cpu-ref")]
 mod init;
 #[cfg(feature = "cpu-ref")]

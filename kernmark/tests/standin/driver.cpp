@@ -76,7 +76,29 @@ EXPORT int nvmlDeviceGetMaxClockInfo(void *, int, unsigned *mhz) { return *mhz =
 EXPORT int nvmlDeviceGetPowerUsage(void *, unsigned *milliwatts) { return *milliwatts = 300000, OK; }
 
 // HIP has no contexts to keep, and no way to ask for more shared memory.
-#define HIP(name, parameters, ...) CALL(name, parameters, !gpu.initialised ? NOT_INITIALIZED : gpu.sticky ?: (__VA_ARGS__))
+// These steer it alone:
+//
+//   ABORT=text     a bad access prints this and aborts, as in ROCm 6, in place of giving a status
+//   BOUND=items    each kernel's __launch_bounds__
+//   RETIRING=µs    a wait for the device takes so long even when it is idle, as before ROCm 6.4
+#define HIP(name, parameters, ...) CALL(name, parameters, !gpu.initialised ? NOT_INITIALIZED : gpu.sticky ?: or_abort((__VA_ARGS__)))
+
+static const int LAUNCH_FAILURE = 719, LAUNCH_BOUND = std::stoi(knob("BOUND", "1024"));
+static const unsigned DISABLE_SYSTEM_FENCE = 0x20000000;
+static const double RETIRING_US = std::stod(knob("RETIRING", "0"));
+
+static int or_abort(int status) {
+  if (status != ILLEGAL_ADDRESS || knob("ABORT").empty()) return status;
+  fprintf(stderr, "%s\n", knob("ABORT").c_str());
+  abort();
+}
+
+// An event with a system fence empties the cache.
+struct FencedEvent : Event {};
+static int record(Event *event, Stream *stream) {
+  if (gpu.has(event) && dynamic_cast<FencedEvent *>(event)) gpu.enqueue(stream, [] { gpu.warm = false; });
+  return gpu.record(event, stream);
+}
 
 EXPORT const char *hipGetErrorName(int status) { return NAMES.count(status) ? NAMES.at(status).second : "hipErrorUnknown"; }
 EXPORT const char *hipGetErrorString(int) { return "as the stand-in says"; }
@@ -87,7 +109,7 @@ HIP(hipSetDevice, (int device), known(device))
 HIP(hipDeviceGetName, (char *name, int size, int device), print(name, size, "Stand-in %d", device))
 HIP(hipDeviceGetPCIBusId, (char *id, int size, int device), print(id, size, "0000:c%d:00.0", device))
 HIP(hipDeviceGetAttribute, (int *value, int key, int device), known(device) ?: look_up(value, {{19, 1 << 16}, {10017, 1000000}}, key))
-HIP(hipDeviceSynchronize, (), gpu.wait())
+HIP(hipDeviceSynchronize, (), spend(RETIRING_US), gpu.wait())
 HIP(hipMalloc, (char **address, size_t bytes), gpu.allocate(address, bytes))
 HIP(hipFree, (char *address), gpu.release(address))
 HIP(hipHostMalloc, (void **address, size_t bytes, unsigned flags), flags == 0x40000002 ? gpu.allocate_host(address, bytes) : INVALID_VALUE)
@@ -98,15 +120,17 @@ HIP(hipMemsetAsync, (void *to, int value, size_t bytes, Stream *stream), gpu.fil
 HIP(hipStreamCreateWithFlags, (Stream **stream), gpu.make(stream))
 HIP(hipStreamDestroy, (Stream *stream), gpu.destroy(stream))
 HIP(hipStreamSynchronize, (Stream *stream), gpu.wait(stream))
-HIP(hipEventCreate, (Event **event), gpu.make(event))
+HIP(hipEventCreate, (FencedEvent **event), gpu.make(event))
+HIP(hipEventCreateWithFlags, (Event **event, unsigned flags), flags & DISABLE_SYSTEM_FENCE ? gpu.make(event) : gpu.make((FencedEvent **)event))
 HIP(hipEventDestroy, (Event *event), gpu.destroy(event))
-HIP(hipEventRecord, (Event *event, Stream *stream), gpu.record(event, stream))
+HIP(hipEventRecord, (Event *event, Stream *stream), record(event, stream))
 HIP(hipEventElapsedTime, (float *ms, Event *start, Event *end), gpu.elapsed(ms, start, end))
 HIP(hipModuleLoadData, (Module **module, const char *image), gpu.load(module, image))
 HIP(hipModuleUnload, (Module *module), gpu.destroy(module))
 HIP(hipModuleGetFunction, (Function **function, Module *module, const char *name), gpu.function(function, module, name, 64 << 10))
 HIP(hipModuleLaunchKernel, (Function *f, unsigned x, unsigned y, unsigned z, unsigned w, unsigned h, unsigned d, unsigned shared, Stream *stream, void **args),
-    gpu.launch(f, {x, y, z, w, h, d}, shared, stream, args))
+    w * h * d > LAUNCH_BOUND && w * h * d <= 1024 ? LAUNCH_FAILURE : gpu.launch(f, {x, y, z, w, h, d}, shared, stream, args))
+HIP(hipFuncGetAttribute, (int *value, int key, Function *function), gpu.has(function) ? look_up(value, {{0, LAUNCH_BOUND}}, key) : INVALID_HANDLE)
 HIP(hipStreamBeginCapture, (Stream *stream), gpu.begin_capture(stream))
 HIP(hipStreamEndCapture, (Stream *stream, Graph **graph), gpu.end_capture(stream, graph))
 HIP(hipGraphInstantiateWithFlags, (Ready **ready, Graph *graph), gpu.instantiate(ready, graph))
@@ -115,6 +139,7 @@ HIP(hipGraphDestroy, (Graph *graph), gpu.destroy(graph))
 HIP(hipGraphExecDestroy, (Ready *ready), gpu.destroy(ready))
 
 EXPORT void roctxMarkA(const char *text) { nvtxMarkA(text); }
+EXPORT void amd_comgr_get_version(size_t *major, size_t *minor) { *major = 2, *minor = 8; }
 EXPORT int amd_comgr_get_isa_count(size_t *count) { return *count = 1, OK; }
 EXPORT int amd_comgr_get_isa_name(size_t, const char **name) { return *name = "amdgcn-amd-amdhsa--gfx942", OK; }
 
