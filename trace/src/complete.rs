@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use kernmark_core::{Attributes, Span, SpanKind};
 
-use crate::read::Facts;
+use crate::facts::Facts;
 use crate::{link, names};
 
 /// Sorts the spans by start and completes each.

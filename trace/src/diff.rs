@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use kernmark_core::{SpanKind, Warning};
 use serde::Serialize;
 
-use crate::{Format, Group, Summary, names};
+use crate::format::Format;
+use crate::names;
+use crate::summary::{Group, Summary};
 
 /// What grew, shrank, came and went. Each trace is one run, so a small change may be noise.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -1,6 +1,6 @@
 //! Which spans a summary, listing or export is about.
 
-use kernmark_core::{Error, Result, Span, SpanKind};
+use kernmark_core::{Error, Result, Span, SpanKind, Warning};
 
 use crate::names;
 
@@ -64,4 +64,8 @@ impl Window {
         let (start, end) = (span.start_ns?.max(from), span.end_ns()?.min(to));
         (start < end || self.takes(span)).then_some([start, end])
     }
+}
+
+pub(crate) fn nothing_selected() -> Warning {
+    Warning::new("nothing-selected", "the filters leave none of this trace's spans")
 }

@@ -23,21 +23,26 @@
 mod complete;
 mod diff;
 mod export;
+mod facts;
 mod filter;
 mod format;
 mod ledger;
 mod link;
 #[doc(hidden)]
 pub mod names;
+mod own;
 mod read;
 #[doc(hidden)]
 pub mod record;
 mod summary;
+mod tally;
 mod trace;
 
 pub use diff::{Change, Diff, Side, Trend};
+pub use facts::{Inferences, Layer};
 pub use filter::Filter;
 pub use format::Format;
 pub use kernmark_core::{Agent, Attributes, Direction, Span, SpanKind};
-pub use summary::{DeviceUse, Group, Inferences, Launches, Summary, Times, Transfers};
-pub use trace::{Layer, Trace};
+pub use summary::{DeviceUse, Group, Launches, Summary, Transfers};
+pub use tally::Times;
+pub use trace::Trace;

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use kernmark_core::{Result, Span, Warning};
-use serde::Serialize;
 
+use crate::complete;
+use crate::facts::{Facts, Inferences, Layer};
+use crate::filter::{Filter, nothing_selected};
+use crate::format::Format;
 use crate::read::{self, Detail};
-use crate::summary::warn_of_launches;
-use crate::{Filter, Format, Inferences, complete};
+use crate::summary::{Summary, warn_of_launches};
 
 /// Every span of a trace, with all that its records hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,18 +26,6 @@ pub struct Trace {
     /// What is missing or doubtful.
     pub warnings: Vec<Warning>,
     pub(crate) inferences: Option<Inferences>,
-}
-
-/// A layer of an engine, apart from any run of it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Layer {
-    /// The engine's name for it.
-    pub name: String,
-    /// Its type, where recorded.
-    pub operation: Option<String>,
-    /// The ONNX nodes that it came from.
-    pub nodes: Vec<String>,
 }
 
 impl Trace {
@@ -73,7 +63,7 @@ impl Trace {
             free_from = profile.iter().filter_map(Span::end_ns).max().unwrap_or(free_from);
             spans.append(&mut profile);
         }
-        complete::spans(&mut spans, &read::Facts::default());
+        complete::spans(&mut spans, &Facts::default());
         let origin_ns = spans.iter().find_map(|span| span.start_ns);
         Self {
             format: Format::Kernmark,
@@ -101,8 +91,18 @@ impl Trace {
         }
         Ok(())
     }
-}
 
-pub(crate) fn nothing_selected() -> Warning {
-    Warning::new("nothing-selected", "the filters leave none of this trace's spans")
+    /// Summarises the spans in memory.
+    pub fn summary(&self, filter: &Filter) -> Result<Summary> {
+        Summary::gather(filter, filter.window(|| Ok(self.origin_ns))?, |add| {
+            self.spans.iter().for_each(add);
+            let facts = Facts {
+                warnings: self.warnings.clone(),
+                layers: self.layers.clone(),
+                inferences: self.inferences.clone(),
+                ..Facts::default()
+            };
+            Ok((self.format, facts))
+        })
+    }
 }

@@ -5,60 +5,8 @@ use std::io::{self, Write};
 use kernmark_core::text::spreadsheet_text as guard;
 use serde_json::Value;
 
-use crate::Trace;
-
-/// How an attribute is written in a cell.
-#[derive(Clone, Copy)]
-pub(crate) enum Cell {
-    Text,
-    Number,
-    /// Handles and addresses, which a spreadsheet would round if it took them for numbers.
-    Hex,
-    /// As a JSON array.
-    List,
-}
-
-/// The columns after a span's own, each named by its path in the attributes.
-pub(crate) const ATTRIBUTES: [(&str, Cell); 33] = [
-    ("target", Cell::Text),
-    ("operation", Cell::Text),
-    ("nodes", Cell::List),
-    ("process", Cell::Number),
-    ("thread", Cell::Number),
-    ("sequence", Cell::Number),
-    ("displayed_sequence", Cell::Number),
-    ("family", Cell::Text),
-    ("arguments", Cell::Text),
-    ("return_value", Cell::Text),
-    ("correlation", Cell::Number),
-    ("bytes", Cell::Number),
-    ("address", Cell::Hex),
-    ("direction", Cell::Text),
-    ("source.index", Cell::Number),
-    ("source.handle", Cell::Hex),
-    ("source.name", Cell::Text),
-    ("destination.index", Cell::Number),
-    ("destination.handle", Cell::Hex),
-    ("destination.name", Cell::Text),
-    ("device.index", Cell::Number),
-    ("device.handle", Cell::Hex),
-    ("device.name", Cell::Text),
-    ("queue_index", Cell::Number),
-    ("queue_handle", Cell::Hex),
-    ("stream", Cell::Number),
-    ("kernel_handle", Cell::Hex),
-    ("launch_ns", Cell::Number),
-    ("workgroup_size", Cell::List),
-    ("global_size", Cell::List),
-    ("workgroup_items", Cell::Number),
-    ("global_items", Cell::Number),
-    ("dimension", Cell::Number),
-];
-
-/// Undoes [`guard`].
-pub(crate) fn unguard(cell: &str) -> &str {
-    cell.strip_prefix('\'').unwrap_or(cell)
-}
+use crate::own::csv::{ATTRIBUTES, Cell};
+use crate::trace::Trace;
 
 pub(super) fn write(trace: &Trace, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = simd_csv::Writer::from_writer(out);

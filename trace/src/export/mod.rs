@@ -1,12 +1,12 @@
 //! Writes a trace for other programs, in forms that kernmark also reads back.
 
-pub(crate) mod csv;
+mod csv;
 mod lanes;
-pub(crate) mod perfetto;
+mod perfetto;
 
 use std::io::{self, BufWriter, Write};
 
-use crate::Trace;
+use crate::trace::Trace;
 
 impl Trace {
     /// Writes a timeline in Chrome's trace format, which Perfetto opens, with an arrow from each

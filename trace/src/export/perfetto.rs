@@ -3,21 +3,13 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use kernmark_core::{Span, Warning};
-use serde::{Deserialize, Serialize};
+use kernmark_core::Span;
 use serde_json::{Value, json};
 
 use super::lanes::{Layout, Place, lay_out};
-use crate::{Trace, link, names};
-
-/// The member that marks a timeline as kernmark's. Viewers pass over it.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Header {
-    pub schema: u32,
-    /// Viewers read times as floats, which hold nanoseconds only near zero, so they count from here.
-    pub origin_ns: u64,
-    pub warnings: Vec<Warning>,
-}
+use crate::own::timeline::Header;
+use crate::trace::Trace;
+use crate::{link, names};
 
 /// Nanoseconds as exact microseconds.
 struct Micros(u64);

@@ -5,8 +5,12 @@ use std::path::{Path, PathBuf};
 
 use kernmark_core::{Error, Result, Span, SpanKind, Warning};
 
-use super::{Detail, Facts, Reading, not_a_trace, source, unreadable};
-use crate::{Format, names};
+use super::errors::{not_a_trace, unreadable};
+use super::reading::{Detail, Reading};
+use super::{file, source};
+use crate::facts::Facts;
+use crate::format::Format;
+use crate::names;
 
 /// rocprofv3 writes into a folder for the host, and one for the pass, below the one it is given.
 const FOLDER_DEPTH: usize = 3;
@@ -156,7 +160,7 @@ fn probe(path: &Path) -> Result<Found> {
         holds.insert((span.kind, interface.to_owned()));
     };
     let mut reading = Reading::new(path, Detail::Format, &mut sink, &mut facts);
-    let outcome = reading.run();
+    let outcome = file::read(&mut reading);
     // Damage in a file of a known format is reported when it is read in earnest.
     match reading.format {
         Some(format) => Ok(Found { path: path.to_owned(), format, process, holds }),

@@ -10,7 +10,8 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 use kernmark_core::{Error, Result};
 
-use super::{Detail, not_a_trace, unreadable};
+use super::errors::{not_a_trace, unreadable};
+use super::reading::Detail;
 
 /// How much of a text is looked at to recognise it.
 const HEAD_BYTES: u64 = 1 << 20;

@@ -2,12 +2,28 @@
 
 use foldhash::HashMap;
 use kernmark_core::{Agent, Span, SpanKind, Warning};
+use serde::Serialize;
 
-use super::DeviceUse;
+use crate::facts::Facts;
 use crate::filter::Window;
 use crate::ledger::Ledger;
 use crate::link::is_device_work;
-use crate::read::{Facts, HOUR_NS};
+use crate::read::HOUR_NS;
+
+/// One device, from the start of its first work to the end of its last. Filters by kind and name
+/// do not apply: a device is not idle while it runs something else.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct DeviceUse {
+    /// Which device, as far as the trace tells.
+    pub device: Agent,
+    /// The target, where the trace holds the profiles of a run.
+    pub target: Option<String>,
+    /// The time in which at least one kernel, copy or fill ran.
+    pub busy_ns: u64,
+    /// The time in which none did.
+    pub idle_ns: u64,
+}
 
 /// The surest thing that a span says of its device: records of one device differ in the rest.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,10 +4,38 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use kernmark_core::{Span, SpanKind};
+use serde::Serialize;
 
 use super::launches::Role;
-use super::{Group, Tally, Times};
-use crate::{Filter, names};
+use crate::filter::Filter;
+use crate::names;
+use crate::tally::{Tally, Times};
+
+/// The spans of one kind and name.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Group {
+    /// Their kind.
+    pub kind: SpanKind,
+    /// Their name, as the file has it.
+    pub name: String,
+    /// A kernel's name demangled, without its signature and namespaces.
+    pub short_name: String,
+    /// The target, where the trace holds the profiles of a run.
+    pub target: Option<String>,
+    /// How many there are.
+    pub count: u64,
+    /// The sum of their durations. Spans nest and overlap, so this is not wall time.
+    pub total_ns: u64,
+    /// The shortest.
+    pub min_ns: u64,
+    /// The longest.
+    pub max_ns: u64,
+    /// The mean.
+    pub mean_ns: f64,
+    /// Their part, from 0 to 1, of the chosen spans of this kind and target, unless those sum to 0.
+    pub share: Option<f64>,
+}
 
 /// The totals of one name, and what is worked out once for it rather than for each span.
 struct Entry {

@@ -2,11 +2,44 @@
 //! the sizes of copies that only their calls record.
 
 use kernmark_core::{Direction, Span, SpanKind, Warning};
+use serde::Serialize;
 
-use super::{Launches, Tally, Transfers};
 use crate::ledger::Ledger;
 use crate::link::{self, End};
 use crate::names;
+use crate::tally::{Tally, Times};
+
+/// How launch calls and kernels pair up. The counts are of the whole trace, whatever the filter.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Launches {
+    /// The calls that start a kernel or a graph.
+    pub calls: u64,
+    /// The kernels that were recorded.
+    pub dispatches: u64,
+    /// The launch calls whose kernel was not.
+    pub missing: u64,
+    /// From the start of a call to the start of its kernel, over the chosen kernels that have one.
+    pub delay: Option<Times>,
+}
+
+/// The copies that go one way.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Transfers {
+    /// Which way, where the trace tells.
+    pub direction: Option<Direction>,
+    /// How many there are.
+    pub count: u64,
+    /// The sum of their durations.
+    pub total_ns: u64,
+    /// How many of them have a known size.
+    pub sized: u64,
+    /// The sum of the known sizes.
+    pub bytes: Option<u64>,
+    /// Those bytes over the time of the same copies.
+    pub bytes_per_second: Option<f64>,
+}
 
 /// What a span's name and kind mean for the pairing.
 #[derive(Clone, Copy, PartialEq, Eq)]

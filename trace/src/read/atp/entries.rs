@@ -2,9 +2,10 @@
 
 use kernmark_core::{Agent, Attributes, Direction, Error, Result, SpanKind};
 
-use super::whole;
 use crate::names;
-use crate::read::{Reading, axes, number, set_ends};
+use crate::read::number;
+use crate::read::reading::Reading;
+use crate::read::values::{axes, set_ends};
 
 /// Where a call stands in the file.
 pub(super) struct Place {
@@ -18,6 +19,10 @@ fn unescape(text: &str) -> String {
     let escapes = [("&nbsp;", " "), ("&comma;", ","), ("&lt;", "<"), ("&gt;", ">")];
     let escapes = escapes.into_iter().chain([("&#35;", "#"), ("&#64;", "@"), ("&amp;", "&")]);
     escapes.fold(text.to_owned(), |text, (escape, plain)| text.replace(escape, plain))
+}
+
+pub(super) fn whole(text: &str, what: &str) -> Result<u64> {
+    text.parse().map_err(|_| Error::invalid(format!("expected {what}, and found `{text:.60}`")))
 }
 
 /// A number, bare or in the braces of a handle or the brackets of a pointer's target.

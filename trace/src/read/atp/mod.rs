@@ -10,9 +10,12 @@ use std::io::{BufRead, BufReader, Read};
 
 use kernmark_core::{Error, Result};
 
+use self::entries::whole;
+use super::errors::{RECORD_LIMIT, too_long, unreadable};
+use super::reading::Reading;
 use super::source::Peeked;
-use super::{RECORD_LIMIT, Reading, text, too_long, unreadable};
-use crate::Format;
+use super::values::text;
+use crate::format::Format;
 
 pub(super) fn recognises(head: &[u8]) -> bool {
     head.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"TraceFileVersion="))
@@ -149,8 +152,4 @@ impl Parser {
         self.block.seen += 1;
         Ok(())
     }
-}
-
-fn whole(text: &str, what: &str) -> Result<u64> {
-    text.parse().map_err(|_| Error::invalid(format!("expected {what}, and found `{text:.60}`")))
 }

@@ -10,9 +10,11 @@ mod table;
 use kernmark_core::{Error, Result};
 
 use self::table::{Header, Table};
+use super::errors::not_a_trace;
+use super::reading::Reading;
 use super::source::Peeked;
-use super::{Reading, not_a_trace, text};
-use crate::Format;
+use super::values::text;
+use crate::format::Format;
 
 /// How far down a header is looked for, below titles and notes.
 const HEADER_LINES: usize = 100;

@@ -4,8 +4,8 @@ use kernmark_core::{Error, Result};
 use serde_json::Value;
 
 use super::table::Table;
-use crate::export::csv::{ATTRIBUTES, Cell, unguard};
-use crate::read::Reading;
+use crate::own::csv::{ATTRIBUTES, Cell, unguard};
+use crate::read::reading::Reading;
 
 pub(super) fn read(table: Table, reading: &mut Reading) -> Result<()> {
     let [kind, name, track, start, duration, iteration] =

@@ -3,7 +3,8 @@
 use kernmark_core::{Attributes, Result, SpanKind};
 
 use super::table::Table;
-use crate::read::{Reading, agent};
+use crate::read::reading::Reading;
+use crate::read::values::agent;
 
 /// `queue-index` is not among these: it numbers the packets within a queue.
 pub(in crate::read) const COLUMNS: [&str; 8] =

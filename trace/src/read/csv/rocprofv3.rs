@@ -5,7 +5,9 @@ use kernmark_core::{Agent, Attributes, Result, SpanKind};
 use super::row::{Column, Row};
 use super::table::Table;
 use crate::names;
-use crate::read::{Detail, Reading, agent, axes, number, set_ends};
+use crate::read::number;
+use crate::read::reading::{Detail, Reading};
+use crate::read::values::{agent, axes, set_ends};
 
 /// Emits a span for each row that `describe` accepts, with the columns that all the files share.
 fn spans(

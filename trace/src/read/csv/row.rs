@@ -5,7 +5,9 @@ use std::cell::Cell;
 use kernmark_core::{Error, Result, Span, SpanKind};
 
 use super::splitter::Cells;
-use crate::read::{Reading, number, text};
+use crate::read::number;
+use crate::read::reading::Reading;
+use crate::read::values::text;
 
 /// A column's position, if the file has it.
 pub(super) type Column = Option<usize>;

@@ -8,8 +8,8 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use kernmark_core::{Error, ErrorKind, Result};
 use simd_csv::ZeroCopyReaderBuilder;
 
+use crate::read::errors::{RECORD_LIMIT, too_long, unreadable};
 use crate::read::source::Peeked;
-use crate::read::{RECORD_LIMIT, too_long, unreadable};
 
 const BATCH_BYTES: usize = 1 << 18;
 

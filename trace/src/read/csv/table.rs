@@ -4,8 +4,9 @@ use kernmark_core::{Error, Result};
 
 use super::row::{Column, Row, Sheet};
 use super::splitter::{Batch, Splitter};
+use crate::read::reading::Reading;
 use crate::read::source::Peeked;
-use crate::read::{Reading, text};
+use crate::read::values::text;
 
 pub(super) struct Header {
     names: Vec<String>,

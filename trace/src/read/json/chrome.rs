@@ -4,8 +4,10 @@ use kernmark_core::{Attributes, Direction, Span, SpanKind};
 
 use super::scan::Object;
 use super::stream::Record;
-use crate::read::{Reading, agent, axes, set_grid};
-use crate::{Format, names};
+use crate::format::Format;
+use crate::names;
+use crate::read::reading::Reading;
+use crate::read::values::{agent, axes, set_grid};
 
 /// Times are microseconds, whatever `displayTimeUnit` says.
 const MICROSECONDS: u32 = 3;

@@ -10,9 +10,11 @@ mod trtexec;
 use kernmark_core::{Error, Result};
 
 use self::stream::{Halt, Record, Stream};
+use super::errors::not_a_trace;
+use super::number;
+use super::reading::Reading;
 use super::source::Peeked;
-use super::{Reading, not_a_trace, number};
-use crate::Format;
+use crate::format::Format;
 
 pub(super) fn recognises(head: &[u8]) -> bool {
     match head.trim_ascii_start() {

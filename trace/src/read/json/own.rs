@@ -3,9 +3,9 @@
 use kernmark_core::{Error, Result};
 
 use super::stream::Record;
-use crate::Format;
-use crate::export::perfetto::Header;
-use crate::read::Reading;
+use crate::format::Format;
+use crate::own::timeline::Header;
+use crate::read::reading::Reading;
 
 fn parse<T: serde::de::DeserializeOwned>(raw: &[u8]) -> Result<T> {
     serde_json::from_slice(raw)

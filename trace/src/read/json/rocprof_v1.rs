@@ -6,9 +6,12 @@ use std::collections::BTreeMap;
 use kernmark_core::{Attributes, SpanKind};
 
 use super::stream::Record;
+use crate::format::Format;
+use crate::names;
 use crate::read::csv::rocprof_v1::{COLUMNS, describe};
-use crate::read::{Reading, agent, number};
-use crate::{Format, names};
+use crate::read::number;
+use crate::read::reading::Reading;
+use crate::read::values::agent;
 
 /// The process that stands for the first GPU.
 const FIRST_GPU: u64 = 6;

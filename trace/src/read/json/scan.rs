@@ -7,7 +7,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::read::{axes, number, text};
+use crate::read::number;
+use crate::read::values::{axes, text};
 
 /// How deep arrays and objects may nest within a record.
 pub(super) const DEPTH_LIMIT: usize = 128;

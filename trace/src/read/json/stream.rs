@@ -5,8 +5,8 @@ use std::io::Read;
 use kernmark_core::Error;
 
 use super::scan::{Cursor, DEPTH_LIMIT, Members, Object, Scan, Stop};
+use crate::read::errors::{RECORD_LIMIT, too_long, unreadable};
 use crate::read::source::Peeked;
-use crate::read::{RECORD_LIMIT, too_long, unreadable};
 
 /// Why the walk did not reach the end of the document.
 pub(super) enum Halt {

@@ -4,9 +4,10 @@ use kernmark_core::{Direction, SpanKind};
 
 use super::scan::{self, Object};
 use super::stream::Record;
-use crate::read::Reading;
-use crate::summary::Tally;
-use crate::{Format, Layer};
+use crate::facts::{self, Layer};
+use crate::format::Format;
+use crate::read::reading::Reading;
+use crate::tally::Tally;
 
 const MILLISECONDS: u32 = 6;
 
@@ -110,9 +111,9 @@ impl Inferences {
         }
     }
 
-    pub fn finish(self) -> Option<crate::Inferences> {
+    pub fn finish(self) -> Option<facts::Inferences> {
         let wall_ns = self.wall.and_then(|(from, to)| to.checked_sub(from)).filter(|ns| *ns > 0);
-        (self.seen > 0).then(|| crate::Inferences {
+        (self.seen > 0).then(|| facts::Inferences {
             count: self.seen,
             wall_ns,
             per_second: wall_ns.map(|ns| self.seen as f64 * 1e9 / ns as f64),

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use kernmark_core::{Agent, Direction, Result, Span, SpanKind};
 
-use super::{Cell, Database, with_common};
+use super::database::{Cell, Database, with_common};
 use crate::names;
-use crate::read::{Reading, agent, axes, set_grid};
+use crate::read::reading::Reading;
+use crate::read::values::{agent, axes, set_grid};
 
 const CALLS: &str = "CUPTI_ACTIVITY_KIND_RUNTIME";
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";

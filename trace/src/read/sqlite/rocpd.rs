@@ -3,9 +3,10 @@
 use foldhash::HashMap;
 use kernmark_core::{Result, Span, SpanKind};
 
-use super::{Cell, Database, with_common};
+use super::database::{Cell, Database, with_common};
 use crate::names;
-use crate::read::{Reading, agent, axes, set_ends};
+use crate::read::reading::Reading;
+use crate::read::values::{agent, axes, set_ends};
 
 /// `stack_id` ties a call to its work; `corr_id` is an id that the application may set.
 const COMMON: [&str; 6] = ["start!", "end!", "pid", "tid", "stack_id", "stream_id"];

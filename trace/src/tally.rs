@@ -1,6 +1,20 @@
 //! Running totals of durations.
 
-use crate::Times;
+use serde::Serialize;
+
+/// A count of durations, with their range and mean.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Times {
+    /// How many there are.
+    pub count: u64,
+    /// The shortest.
+    pub min_ns: u64,
+    /// The longest.
+    pub max_ns: u64,
+    /// The mean.
+    pub mean_ns: f64,
+}
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tally {
