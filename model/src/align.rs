@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::graph::is_heavy;
-use crate::{Model, Node};
+use crate::graph::{Node, is_heavy};
+use crate::outline::Model;
 
 /// Engines give some fused layers no name but their kind's. Each kind holds one of these operators.
 const SIGNS: [(&str, &[&str]); 5] = [

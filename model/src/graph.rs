@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use kernmark_core::ElementType;
 
-use crate::proto::Graph;
+use crate::proto::{Graph, element};
 
 /// One node. Those that work on weights or shapes alone are left out, since engines fold them.
 #[derive(Clone, Debug)]
@@ -85,6 +85,6 @@ pub fn precision(graph: &Graph) -> Option<ElementType> {
     let casts = graph.node.iter().filter_map(|node| Some(node.attribute("to")?.integer as i32));
     let inputs = graph.input.iter().filter_map(|input| Some(input.tensor()?.elem_type));
     let types = graph.initializer.iter().map(|weight| weight.data_type).chain(casts).chain(inputs);
-    let types: Vec<_> = types.filter_map(crate::element).collect();
+    let types: Vec<_> = types.filter_map(element).collect();
     [ElementType::Bf16, ElementType::F16].into_iter().find(|coarse| types.contains(coarse))
 }

@@ -1,5 +1,6 @@
 //! The fields of `onnx.proto` that an outline needs. The decoder skips the rest, weights included.
 
+use kernmark_core::ElementType;
 use prost::Message;
 
 #[derive(Clone, PartialEq, Message)]
@@ -122,4 +123,25 @@ pub struct Dimension {
     pub value: Option<i64>,
     #[prost(string, tag = "2")]
     pub param: String,
+}
+
+/// The element type that ONNX's `TensorProto.DataType` numbers so.
+pub fn element(data_type: i32) -> Option<ElementType> {
+    use ElementType::*;
+    Some(match data_type {
+        1 => F32,
+        2 => U8,
+        3 => I8,
+        4 => U16,
+        5 => I16,
+        6 => I32,
+        7 => I64,
+        9 => Bool,
+        10 => F16,
+        11 => F64,
+        12 => U32,
+        13 => U64,
+        16 => Bf16,
+        _ => return None,
+    })
 }

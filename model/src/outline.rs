@@ -1,0 +1,78 @@
+//! Reads the outline of a model from its file.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use kernmark_core::{ElementType, Error, Result};
+use prost::Message;
+
+use crate::bounds;
+use crate::graph::{self, Node};
+use crate::input::{Input, read_input};
+use crate::proto::{self, element};
+use crate::weights::weight_files;
+
+/// The outline of a model. Its weights are never read.
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// What a caller must feed. Weights that the file lists among its inputs are left out.
+    pub inputs: Vec<Input>,
+    /// The outputs that are tensors of a known element type.
+    pub outputs: Vec<(String, ElementType)>,
+    /// The names of the other outputs.
+    pub other_outputs: Vec<String>,
+    /// The size of the file and of those that hold its weights.
+    pub file_bytes: u64,
+    /// The other files that hold its weights.
+    pub weight_files: Vec<PathBuf>,
+    /// The coarsest type that it computes in, where that is coarser than f32.
+    pub precision: Option<ElementType>,
+    /// The nodes that depend on its inputs' values, each after those that it reads from.
+    pub nodes: Vec<Node>,
+}
+
+impl Model {
+    /// Reads a model's outline, and checks that the files of its weights are there.
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::outline(path).map_err(|error| error.at(path.display()))
+    }
+
+    fn outline(path: &Path) -> Result<Self> {
+        let unreadable = |error| Error::invalid(format!("cannot read the model: {error}"));
+        let file = File::open(path).map_err(unreadable)?;
+        // SAFETY: the map is only read, within this function. As with every ONNX engine, the file
+        // must not be cut short by another process in that moment.
+        let bytes = unsafe { memmap2::Mmap::map(&file) }.map_err(unreadable)?;
+        if bytes.starts_with(b"version https://git-lfs") {
+            return Err(Error::invalid("this is a Git LFS pointer; run `git lfs pull` first"));
+        }
+        let not_a_model = |why: &dyn std::fmt::Display| {
+            Error::invalid(format!(
+                "not an ONNX model, or cut short ({why}); export or download it again"
+            ))
+        };
+        let graph = (proto::Model::decode(&*bytes).map_err(|error| not_a_model(&error))?.graph)
+            .filter(|graph| !graph.output.is_empty())
+            .ok_or_else(|| not_a_model(&"it holds no graph with outputs"))?;
+
+        let sparse = graph.sparse_initializer.iter().filter_map(|sparse| sparse.values.as_ref());
+        let weights: HashSet<&str> =
+            graph.initializer.iter().chain(sparse).map(|weight| &*weight.name).collect();
+        let tables = bounds::Tables::new(&graph);
+        let inputs = (graph.input.iter().filter(|input| !weights.contains(&*input.name)))
+            .map(|input| read_input(input, &tables))
+            .collect::<Result<_>>()?;
+        let (mut outputs, mut other_outputs) = (Vec::new(), Vec::new());
+        for output in &graph.output {
+            match output.tensor().and_then(|tensor| element(tensor.elem_type)) {
+                Some(element) => outputs.push((output.name.clone(), element)),
+                None => other_outputs.push(output.name.clone()),
+            }
+        }
+        let (weight_files, sizes): (_, Vec<_>) = weight_files(&graph, path)?.into_iter().unzip();
+        let file_bytes = bytes.len() as u64 + sizes.iter().sum::<u64>();
+        let (precision, nodes) = (graph::precision(&graph), graph::nodes(&graph, &weights));
+        Ok(Self { inputs, outputs, other_outputs, file_bytes, weight_files, precision, nodes })
+    }
+}
