@@ -1,78 +1,108 @@
 //! Fills in what one record lacks and another part of the same trace tells.
 
+use std::iter::Peekable;
+
 use foldhash::HashMap;
 use kernmark_core::{Attributes, Span, SpanKind};
 
-use crate::facts::Facts;
-use crate::{link, names};
+use crate::call_sizes::{CallSizes, Sizes, WorkSizes};
+use crate::facts::{Facts, Layer};
+use crate::names;
+use crate::order::order;
 
 /// Sorts the spans by start and completes each.
 pub(crate) fn spans(spans: &mut [Span], facts: &Facts) {
-    // The longer of two spans that start together encloses the other.
-    spans.sort_by_cached_key(|span| span.start_ns.map(|start| (start, !span.duration_ns)));
-    take_sizes_from_calls(spans);
-    size_frees(spans);
-    number_calls(spans);
-    let layers: HashMap<_, _> = facts.layers.iter().map(|layer| (&layer.name, layer)).collect();
+    spans.sort_by_cached_key(order);
+    let mut calls = CallSizes::default();
+    for span in spans.iter() {
+        calls.add(span);
+    }
+    let mut sizes = calls.finish();
+    let mut completion = Completion::new(facts, &mut sizes);
     for span in spans {
-        span.start_ns = span.start_ns.map(|start| start.saturating_add(facts.base_ns));
+        completion.complete(span);
+    }
+}
+
+/// One pass over all of a trace's spans, in order of start.
+pub(crate) struct Completion<'a> {
+    facts: &'a Facts,
+    layers: HashMap<&'a str, &'a Layer>,
+    /// The index of the next span.
+    index: u64,
+    sizes: Peekable<Box<dyn Iterator<Item = (u64, Sizes)> + 'a>>,
+    /// The bytes of each allocation that has not been freed, by process and address.
+    allocations: HashMap<(Option<u64>, u64), u64>,
+    /// How many calls have been numbered, by process and thread.
+    calls: HashMap<(Option<u64>, u64), u64>,
+}
+
+impl<'a> Completion<'a> {
+    pub fn new(facts: &'a Facts, sizes: &'a mut WorkSizes) -> Self {
+        let sizes: Box<dyn Iterator<Item = _>> = Box::new(sizes.in_order());
+        Self {
+            facts,
+            layers: facts.layers.iter().map(|layer| (&*layer.name, layer)).collect(),
+            index: 0,
+            sizes: sizes.peekable(),
+            allocations: HashMap::default(),
+            calls: HashMap::default(),
+        }
+    }
+
+    pub fn complete(&mut self, span: &mut Span) {
+        if let Some((_, sizes)) = self.sizes.next_if(|(index, _)| *index == self.index) {
+            sizes.give_to(span);
+        }
+        self.index += 1;
+        match span.kind {
+            SpanKind::Allocation => self.size_free(span),
+            SpanKind::Api => self.describe_call(span),
+            SpanKind::Layer => self.describe_layer(span),
+            _ => {}
+        }
+        span.start_ns = span.start_ns.map(|start| start.saturating_add(self.facts.base_ns));
         let known = &mut span.attributes;
         let agents = [&mut known.device, &mut known.source, &mut known.destination];
-        agents.into_iter().flatten().for_each(|agent| facts.name_agent(agent));
-        if let Some(layer) = layers.get(&span.name).filter(|_| span.kind == SpanKind::Layer) {
-            known.operation.clone_from(&layer.operation);
-            known.nodes.clone_from(&layer.nodes);
-        }
-        if span.kind == SpanKind::Api && known.family.is_none() {
-            known.family = names::family(&span.name).map(str::to_owned);
+        for agent in agents.into_iter().flatten() {
+            self.facts.name_agent(agent);
         }
         derive_from_axes(known);
         if span.track.is_empty() {
             span.track = track(span);
         }
     }
-}
 
-/// PyTorch on AMD records sizes on the call, whose name alone tells what its grid counts. A call
-/// that caused several spans does not say how its size divides among them.
-fn take_sizes_from_calls(spans: &mut [Span]) {
-    let pairs = link::pairs(spans);
-    let mut caused = HashMap::<usize, usize>::default();
-    pairs.iter().for_each(|(call, _)| *caused.entry(*call).or_default() += 1);
-    for (call, work) in pairs.into_iter().filter(|(call, _)| caused[call] == 1) {
-        let Attributes { bytes, workgroup_size, global_size, .. } = spans[call].attributes;
-        let Span { kind, attributes: known, .. } = &mut spans[work];
-        if *kind == SpanKind::Dispatch {
-            known.workgroup_size = workgroup_size.or(known.workgroup_size);
-            known.global_size = global_size.or(known.global_size);
-        } else {
-            known.bytes = known.bytes.or(bytes);
-        }
-    }
-}
-
-/// A free names only an address: its size is that of the latest allocation there.
-fn size_frees(spans: &mut [Span]) {
-    let mut live = HashMap::default();
-    for span in spans.iter_mut().filter(|span| span.kind == SpanKind::Allocation) {
+    /// A free names only an address: its size is that of the latest allocation there.
+    fn size_free(&mut self, span: &mut Span) {
         let known = &mut span.attributes;
-        let Some(address) = known.address else { continue };
+        let Some(address) = known.address else { return };
         if names::is_free(&span.name) {
-            known.bytes = known.bytes.or(live.remove(&(known.process, address)));
+            known.bytes = known.bytes.or(self.allocations.remove(&(known.process, address)));
         } else if let Some(bytes) = known.bytes {
-            live.insert((known.process, address), bytes);
+            self.allocations.insert((known.process, address), bytes);
         }
     }
-}
 
-fn number_calls(spans: &mut [Span]) {
-    let mut next = HashMap::<_, u64>::default();
-    for span in spans.iter_mut().filter(|span| span.kind == SpanKind::Api) {
+    fn describe_call(&mut self, span: &mut Span) {
         let known = &mut span.attributes;
-        if known.sequence.is_none() && known.thread.is_some() {
-            let next = next.entry((known.process, known.thread)).or_default();
-            (known.sequence, known.displayed_sequence) = (Some(*next), Some(*next));
-            *next += 1;
+        if known.sequence.is_none()
+            && let Some(thread) = known.thread
+        {
+            let count = self.calls.entry((known.process, thread)).or_default();
+            known.sequence = Some(*count);
+            known.displayed_sequence = Some(*count);
+            *count += 1;
+        }
+        if known.family.is_none() {
+            known.family = names::family(&span.name).map(str::to_owned);
+        }
+    }
+
+    fn describe_layer(&self, span: &mut Span) {
+        if let Some(layer) = self.layers.get(&*span.name) {
+            span.attributes.operation.clone_from(&layer.operation);
+            span.attributes.nodes.clone_from(&layer.nodes);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Which spans a summary, listing or export is about.
 
+use foldhash::HashMap;
 use kernmark_core::{Error, Result, Span, SpanKind, Warning};
 
 use crate::names;
@@ -63,6 +64,32 @@ impl Window {
         let (from, to) = self.0.unwrap_or((0, u64::MAX));
         let (start, end) = (span.start_ns?.max(from), span.end_ns()?.min(to));
         (start < end || self.takes(span)).then_some([start, end])
+    }
+}
+
+/// A filter at work on one trace. It judges each name once, since demangling is slow.
+pub(crate) struct Selection {
+    filter: Filter,
+    window: Window,
+    verdicts: HashMap<(SpanKind, String), bool>,
+}
+
+impl Selection {
+    /// The origin is the start of the trace's first span.
+    pub fn new(filter: &Filter, origin_ns: Option<u64>) -> Result<Self> {
+        let window = filter.window(|| Ok(origin_ns))?;
+        Ok(Self { filter: filter.clone(), window, verdicts: HashMap::default() })
+    }
+
+    pub fn takes(&mut self, span: &Span) -> bool {
+        if !self.window.takes(span) {
+            return false;
+        }
+        if self.filter.names.is_empty() {
+            return self.filter.takes(span.kind, &span.name);
+        }
+        let verdict = self.verdicts.entry((span.kind, span.name.clone()));
+        *verdict.or_insert_with(|| self.filter.takes(span.kind, &span.name))
     }
 }
 

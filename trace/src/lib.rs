@@ -20,6 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod call_sizes;
 mod complete;
 mod diff;
 mod export;
@@ -30,6 +31,7 @@ mod ledger;
 mod link;
 #[doc(hidden)]
 pub mod names;
+mod order;
 mod own;
 mod read;
 #[doc(hidden)]
@@ -39,6 +41,8 @@ mod tally;
 mod trace;
 
 pub use diff::{Change, Diff, Side, Trend};
+#[doc(hidden)]
+pub use export::Export;
 pub use facts::{Inferences, Layer};
 pub use filter::Filter;
 pub use format::Format;

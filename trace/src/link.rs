@@ -2,6 +2,8 @@
 
 use kernmark_core::{Span, SpanKind};
 
+use crate::ledger::Ledger;
+
 /// One end of a link: the correlation id, the start, the process, and two numbers that belong to
 /// whoever asks. It is an array so that a ledger can hold it.
 pub(crate) type End = [u64; 5];
@@ -53,19 +55,58 @@ fn cause(calls: &[End], &[_, start, process, ..]: &End) -> Option<usize> {
     })
 }
 
-/// The index of each call beside that of a piece of work that it caused.
-pub(crate) fn pairs(spans: &[Span]) -> Vec<(usize, usize)> {
-    let ends = |wanted: fn(SpanKind) -> bool| {
-        let mut ends: Vec<_> = (spans.iter().zip(0..).filter(|(span, _)| wanted(span.kind)))
-            .filter_map(|(span, index)| end(span, index, 0))
-            .collect();
-        ends.sort_unstable();
-        ends.into_iter()
-    };
-    let mut pairs = Vec::new();
-    join(ends(|kind| kind == SpanKind::Api), ends(is_device_work), |calls, work| {
-        let linked = work.iter().filter_map(|(piece, call)| Some((calls[(*call)?][3], piece[3])));
-        pairs.extend(linked.map(|(call, piece)| (call as usize, piece as usize)));
-    });
-    pairs
+/// A call or a piece of work that is linked to the other.
+#[derive(Clone, Copy)]
+pub(crate) struct Linked {
+    /// Its index among all the spans that were added.
+    pub index: u64,
+    pub start_ns: u64,
+    /// The number that it was added with.
+    pub tag: u64,
+}
+
+pub(crate) struct Pair {
+    pub call: Linked,
+    pub work: Linked,
+    /// Whether the call caused no other work.
+    pub is_only_work: bool,
+}
+
+/// Pairs the calls and work of a stream of spans, keeping a few bytes for each.
+#[derive(Default)]
+pub(crate) struct Pairing {
+    calls: Ledger<5>,
+    work: Ledger<5>,
+    added: u64,
+}
+
+impl Pairing {
+    pub fn add(&mut self, span: &Span, tag: u64) {
+        let index = self.added;
+        self.added += 1;
+        let Some(end) = end(span, index, tag) else { return };
+        if span.kind == SpanKind::Api {
+            self.calls.push(end);
+        } else if is_device_work(span.kind) {
+            self.work.push(end);
+        }
+    }
+
+    /// Visits each piece of work that has a call, in the order of their ids.
+    pub fn each(mut self, mut visit: impl FnMut(Pair)) {
+        let linked = |[_, start_ns, _, index, tag]: End| Linked { index, start_ns, tag };
+        let mut caused = Vec::new();
+        join(self.calls.sorted(), self.work.sorted(), |calls, work| {
+            caused.clear();
+            caused.resize(calls.len(), 0u64);
+            for call in work.iter().filter_map(|(_, call)| *call) {
+                caused[call] += 1;
+            }
+            for &(piece, call) in work {
+                let Some(call) = call else { continue };
+                let is_only_work = caused[call] == 1;
+                visit(Pair { call: linked(calls[call]), work: linked(piece), is_only_work });
+            }
+        });
+    }
 }

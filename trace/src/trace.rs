@@ -6,10 +6,10 @@ use kernmark_core::{Result, Span, Warning};
 
 use crate::complete;
 use crate::facts::{Facts, Inferences, Layer};
-use crate::filter::{Filter, nothing_selected};
+use crate::filter::{Filter, Selection, nothing_selected};
 use crate::format::Format;
 use crate::read::{self, Detail};
-use crate::summary::{Summary, warn_of_launches};
+use crate::summary::{LaunchCheck, Summary};
 
 /// Every span of a trace, with all that its records hold.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +36,11 @@ impl Trace {
             read::all(&read::owned(paths), Detail::Full, &mut |span| spans.push(*span))?;
         complete::spans(&mut spans, &facts);
         let mut warnings = facts.warnings;
-        warn_of_launches(&spans, &mut warnings);
+        let mut launches = LaunchCheck::default();
+        for span in &spans {
+            launches.add(span);
+        }
+        launches.warn(&mut warnings);
         let origin_ns = spans.iter().find_map(|span| span.start_ns);
         Ok(Self {
             format,
@@ -77,14 +81,9 @@ impl Trace {
 
     /// Keeps only the spans that the filter takes.
     pub fn retain(&mut self, filter: &Filter) -> Result<()> {
-        let window = filter.window(|| Ok(self.origin_ns))?;
-        let mut verdicts = foldhash::HashMap::default();
+        let mut selection = Selection::new(filter, self.origin_ns)?;
         let had_spans = !self.spans.is_empty();
-        self.spans.retain(|span| {
-            window.takes(span)
-                && *(verdicts.entry((span.kind, span.name.clone())))
-                    .or_insert_with(|| filter.takes(span.kind, &span.name))
-        });
+        self.spans.retain(|span| selection.takes(span));
         self.inferences.take_if(|_| *filter != Filter::default());
         if had_spans && self.spans.is_empty() {
             self.warnings.push(nothing_selected());

@@ -13,22 +13,24 @@ use crate::link::is_device_work;
 /// Past this, spans share the last lane: no screen shows more, and the search stays short.
 const LANES_PER_TRACK: usize = 256;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Place {
-    pub process: usize,
     pub thread: usize,
     /// From the timeline's origin.
     pub start_ns: u64,
 }
 
+/// The processes and threads that the spans so far have needed.
 #[derive(Default)]
 pub(super) struct Layout {
-    /// One for each span.
-    pub places: Vec<Place>,
+    /// The start of the first span that has one.
+    pub origin_ns: Option<u64>,
     /// The number of each process, by name.
     pub processes: BTreeMap<String, usize>,
     /// The process and name of each thread, whose number is its index.
     pub threads: Vec<(usize, String)>,
+    /// By process, name, and whether its spans have starts.
+    tracks: BTreeMap<(usize, String, bool), Track>,
 }
 
 /// A thread of the timeline, and the ends of the slices that are open on it.
@@ -55,38 +57,43 @@ fn process_name(span: &Span) -> String {
     known.target.as_ref().map_or(owner.clone(), |target| format!("{target}: {owner}"))
 }
 
-pub(super) fn lay_out(spans: &[Span], origin_ns: u64) -> Layout {
-    let mut layout = Layout { places: vec![Place::default(); spans.len()], ..Layout::default() };
-    let mut tracks = BTreeMap::<_, Track>::new();
-    let mut order: Vec<_> = spans.iter().enumerate().collect();
-    order.sort_by_key(|(_, span)| span.start_ns.map(|start| (start, !span.duration_ns)));
-    for (index, span) in order {
-        let next = layout.processes.len();
-        let process = *layout.processes.entry(process_name(span)).or_insert(next);
-        let track = tracks.entry((process, &span.track, span.start_ns.is_some())).or_default();
-        let start_ns = span.start_ns.map_or(track.laid_to, |start| start.saturating_sub(origin_ns));
-        let end = start_ns.saturating_add(span.duration_ns);
-        track.laid_to = end;
-
-        let may_nest = !is_device_work(span.kind);
-        let free = track.lanes.iter_mut().position(|lane| {
-            while lane.open.pop_if(|open| *open <= start_ns).is_some() {}
-            let starts_with_last = span.start_ns.is_some() && lane.last_start == span.start_ns;
-            !starts_with_last && lane.open.last().is_none_or(|open| may_nest && end <= *open)
-        });
-        let lane = free.unwrap_or(track.lanes.len().min(LANES_PER_TRACK - 1));
-        if lane == track.lanes.len() {
-            track.lanes.push(Lane {
-                thread: layout.threads.len(),
-                open: Vec::new(),
-                last_start: None,
-            });
-            let suffix = if lane == 0 { String::new() } else { format!(" ({})", lane + 1) };
-            layout.threads.push((process, format!("{}{suffix}", span.track)));
+impl Lane {
+    /// Whether the span, drawn from `start` to `end`, overlaps no slice without nesting in it.
+    fn has_room(&mut self, span: &Span, start: u64, end: u64) -> bool {
+        while self.open.pop_if(|open| *open <= start).is_some() {}
+        if span.start_ns.is_some() && self.last_start == span.start_ns {
+            return false;
         }
-        track.lanes[lane].open.push(end);
-        track.lanes[lane].last_start = span.start_ns;
-        layout.places[index] = Place { process, thread: track.lanes[lane].thread, start_ns };
+        let may_nest = !is_device_work(span.kind);
+        self.open.last().is_none_or(|open| may_nest && end <= *open)
     }
-    layout
+}
+
+impl Layout {
+    /// Places the next span. They must come in order of start.
+    pub fn place(&mut self, span: &Span) -> Place {
+        let next = self.processes.len();
+        let process = *self.processes.entry(process_name(span)).or_insert(next);
+        let key = (process, span.track.clone(), span.start_ns.is_some());
+        let track = self.tracks.entry(key).or_default();
+        let start_ns = match span.start_ns {
+            Some(start) => start - *self.origin_ns.get_or_insert(start),
+            None => track.laid_to,
+        };
+        let end_ns = start_ns.saturating_add(span.duration_ns);
+        track.laid_to = end_ns;
+
+        let free = track.lanes.iter_mut().position(|lane| lane.has_room(span, start_ns, end_ns));
+        let index = free.unwrap_or(track.lanes.len().min(LANES_PER_TRACK - 1));
+        if index == track.lanes.len() {
+            let thread = self.threads.len();
+            track.lanes.push(Lane { thread, open: Vec::new(), last_start: None });
+            let suffix = if index == 0 { String::new() } else { format!(" ({})", index + 1) };
+            self.threads.push((process, format!("{}{suffix}", span.track)));
+        }
+        let lane = &mut track.lanes[index];
+        lane.open.push(end_ns);
+        lane.last_start = span.start_ns;
+        Place { thread: lane.thread, start_ns }
+    }
 }

@@ -180,6 +180,20 @@ impl Links {
     }
 }
 
+/// Finds what a summary would say of missing device data, without making one.
+#[derive(Default)]
+pub(crate) struct LaunchCheck(Links);
+
+impl LaunchCheck {
+    pub fn add(&mut self, span: &Span) {
+        self.0.add(span, Role::of(span), false);
+    }
+
+    pub fn warn(self, warnings: &mut Vec<Warning>) {
+        self.0.finish(warnings);
+    }
+}
+
 impl Counts {
     fn add_delay(&mut self, launch_ns: u64, start_ns: u64) {
         match start_ns.checked_sub(launch_ns) {

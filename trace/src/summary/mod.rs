@@ -13,6 +13,7 @@ pub use self::devices::DeviceUse;
 use self::devices::Devices;
 pub use self::groups::Group;
 use self::groups::Groups;
+pub(crate) use self::launches::LaunchCheck;
 use self::launches::Links;
 pub use self::launches::{Launches, Transfers};
 use crate::facts::{Facts, Inferences, Layer};
@@ -105,14 +106,4 @@ impl Summary {
             warnings,
         })
     }
-}
-
-/// Adds what a summary of these spans would say of missing device data.
-pub(crate) fn warn_of_launches(spans: &[Span], warnings: &mut Vec<Warning>) {
-    let filter = Filter::default();
-    let (mut groups, mut links) = (Groups::new(&filter), Links::default());
-    for span in spans {
-        links.add(span, groups.add(span, false).0, false);
-    }
-    links.finish(warnings);
 }

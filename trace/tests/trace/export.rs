@@ -1,8 +1,9 @@
 //! Timelines and CSV files, against the format's rules and read back.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use kernmark_trace::Format;
+use kernmark_trace::{Export, Format};
 use serde_json::Value;
 
 use crate::*;
@@ -13,6 +14,24 @@ pub fn exported(trace: &Trace) -> [Vec<u8>; 2] {
     trace.write_perfetto(&mut timeline).unwrap();
     trace.write_csv(&mut table).unwrap();
     [timeline, table]
+}
+
+/// Checks that the export which keeps its spans on disk writes what the one in memory does.
+#[track_caller]
+pub fn assert_exports_agree(path: &Path, filter: &Filter) {
+    let mut trace = Trace::read([path]).unwrap();
+    let outcome = trace.retain(filter);
+    let mut export = match Export::read([path], filter) {
+        Ok(export) => export,
+        Err(error) => return assert_eq!(error.to_string(), outcome.unwrap_err().to_string()),
+    };
+    outcome.unwrap();
+    assert_eq!((export.format, export.count), (trace.format, trace.spans.len() as u64));
+    assert_eq!(export.warnings, trace.warnings);
+    let (mut timeline, mut table) = (Vec::new(), Vec::new());
+    export.write_perfetto(&mut timeline).unwrap();
+    export.write_csv(&mut table).unwrap();
+    assert!([timeline, table] == exported(&trace), "{} with {filter:?}", trace.format);
 }
 
 /// Checks what the Trace Event Format asks of a file, and gives the slices that each arrow joins.
@@ -70,6 +89,28 @@ fn every_format_exports_validly_and_reads_back_whole() {
         assert_eq!(read(timeline).spans, trace.spans);
         assert_eq!(read(table).spans, trace.spans);
     }
+}
+
+#[test]
+fn an_export_from_disk_is_that_from_memory_under_every_filter() {
+    let mut filters: [Filter; 5] = Default::default();
+    filters[1].kinds = vec![SpanKind::Dispatch, SpanKind::Allocation];
+    filters[2].names = vec!["launch".into(), "GEMM".into()];
+    filters[3].names = vec!["nothing".into()];
+    (filters[4].from_ns, filters[4].to_ns) = (Some(1), Some(30_000));
+    for (file, _) in every_format() {
+        let files = Files::new(&[("trace", &file)]);
+        for filter in &filters {
+            assert_exports_agree(&files.path("trace"), filter);
+        }
+    }
+}
+
+#[test]
+fn spans_that_a_caller_has_shuffled_still_make_a_valid_timeline() {
+    let mut trace = read(KINETO);
+    trace.spans.reverse();
+    assert_eq!(arrows_of_valid_timeline(&exported(&trace)[0]).len(), 3);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kernmark_trace::SpanKind::{Api, Dispatch, Fill, Transfer};
 use serde_json::Value;
 
-use crate::export::{arrows_of_valid_timeline, exported};
+use crate::export::{arrows_of_valid_timeline, assert_exports_agree, exported};
 use crate::*;
 
 fn folder() -> Option<PathBuf> {
@@ -60,6 +60,7 @@ fn work_with_a_call(spans: &[Span]) -> usize {
 fn real_traces_export_validly_and_read_back_whole() {
     let Some(folder) = folder() else { return };
     for path in expected(&folder).into_keys() {
+        assert_exports_agree(&folder.join(&path), &Filter::default());
         let mut trace = Trace::read([folder.join(&path)]).unwrap();
         trace.spans.truncate(2000);
         let [timeline, table] = exported(&trace);

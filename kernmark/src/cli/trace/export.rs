@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use kernmark_core::{Error, Level, Result, log};
 use kernmark_results::{OutputFile, Results, SCHEMA};
-use kernmark_trace::Trace;
+use kernmark_trace::{Export, Trace};
 
 use super::Filters;
 use crate::cli::console::{Console, to_stdout};
@@ -31,11 +31,9 @@ fn is_stdout(path: &Path) -> bool {
 }
 
 pub(super) fn export(args: &Args, console: &Console) -> Result<()> {
-    type Writer = fn(&Trace, &mut dyn Write) -> io::Result<()>;
-    let forms: [(_, Writer); 2] = [
-        (&args.perfetto, |trace, out| trace.write_perfetto(out)),
-        (&args.csv, |trace, out| trace.write_csv(out)),
-    ];
+    type Writer = fn(&mut Export, &mut dyn Write) -> io::Result<()>;
+    let forms: [(_, Writer); 2] =
+        [(&args.perfetto, Export::write_perfetto), (&args.csv, Export::write_csv)];
     console.protect_from(forms.iter().flat_map(|(path, _)| *path), &args.paths)?;
     let mut outputs = Vec::new();
     for (path, write) in forms.into_iter().filter_map(|(path, write)| Some((path.as_ref()?, write)))
@@ -43,17 +41,16 @@ pub(super) fn export(args: &Args, console: &Console) -> Result<()> {
         outputs.push(((!is_stdout(path)).then(|| OutputFile::new(path)).transpose()?, write));
     }
 
-    let mut trace = Trace::read(&args.paths)?;
-    trace.retain(&args.filters.filter())?;
+    let mut export = Export::read(&args.paths, &args.filters.filter())?;
     for (file, write) in &outputs {
         match file {
-            Some(file) => file.write(|out| write(&trace, out))?,
-            None => to_stdout(|out| write(&trace, out))?,
+            Some(file) => file.write(|out| write(&mut export, out))?,
+            None => to_stdout(|out| write(&mut export, out))?,
         }
     }
-    let Trace { format, spans, warnings, .. } = &trace;
+    let Export { format, count, warnings, .. } = &export;
     let document = serde_json::json!({
-        "schema": SCHEMA, "format": format, "exported": spans.len(), "warnings": warnings,
+        "schema": SCHEMA, "format": format, "exported": count, "warnings": warnings,
     });
     if outputs.iter().any(|(file, _)| file.is_none()) {
         // Standard output holds the export, and nothing else.
@@ -63,7 +60,7 @@ pub(super) fn export(args: &Args, console: &Console) -> Result<()> {
         return console.emit(&document, "");
     }
     let warnings = kernmark_report::trace::warnings(warnings);
-    console.emit(&document, format_args!("exported {} spans\n{warnings}", spans.len()))
+    console.emit(&document, format_args!("exported {count} spans\n{warnings}"))
 }
 
 /// The file of `run --trace`, checked before the run so that none is made in vain.
