@@ -113,6 +113,14 @@ fn exports_read_back_and_do_not_spoil_the_folder_that_they_are_written_to() {
 }
 
 #[test]
+fn an_export_to_standard_output_spells_out_escapes() {
+    let folder = with_a_run();
+    for form in ["--csv", "--perfetto"] {
+        assert_shows(&folder, &format!("trace export out {form} -"), 0, &[r"\u001b[2Jwipe"]);
+    }
+}
+
+#[test]
 #[cfg_attr(not(feature = "cpu-ref"), ignore = "needs a backend")]
 fn a_runs_timeline_holds_each_profiled_step() {
     let folder = Folder::new();

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use kernmark_core::Span;
-use kernmark_core::text::spreadsheet_text as guard;
 use serde_json::Value;
 
 use super::spans::Spans;
-use crate::own::csv::{ATTRIBUTES, Cell};
+use crate::own::csv::{ATTRIBUTES, Cell, guard};
+use crate::own::escape::printable_json;
 
 pub(super) fn write(spans: &mut dyn Spans, out: &mut dyn Write) -> io::Result<()> {
     let mut writer = simd_csv::Writer::from_writer(out);
@@ -39,6 +39,6 @@ fn cell(value: &Value, form: Cell) -> String {
         (Value::Array(items), _) if items.is_empty() => String::new(),
         (Value::String(text), _) => guard(text),
         (Value::Number(number), Cell::Hex) => format!("{:#x}", number.as_u64().unwrap_or(0)),
-        (value, _) => value.to_string(),
+        (value, _) => printable_json(&value.to_string()).into_owned(),
     }
 }

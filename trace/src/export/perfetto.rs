@@ -10,6 +10,7 @@ use super::lanes::{Layout, Place};
 use super::spans::Spans;
 use crate::link::{Linked, Pair, Pairing};
 use crate::names;
+use crate::own::escape::printable_json;
 use crate::own::timeline::Header;
 
 /// Nanoseconds as exact microseconds.
@@ -67,12 +68,14 @@ impl Timeline<'_> {
 
     fn event(&mut self, members: &str) -> io::Result<()> {
         let separator = std::mem::replace(&mut self.separator, ",");
+        let members = printable_json(members);
         write!(self.out, "{separator}\n{{{members}}}")
     }
 
     fn header(&mut self, warnings: &[Warning]) -> io::Result<()> {
         let header = Header { schema: 1, origin_ns: self.origin_ns(), warnings: warnings.to_vec() };
         let header = json!(header).to_string();
+        let header = printable_json(&header);
         write!(self.out, r#"{{"kernmark":{header},"displayTimeUnit":"ns","traceEvents":["#)
     }
 

@@ -1,5 +1,10 @@
 //! The columns of kernmark's CSV files, and how text stands in their cells.
 
+use kernmark_core::text::spreadsheet_text;
+use serde_json::json;
+
+use super::escape::{is_printable, printable_json};
+
 /// How an attribute is written in a cell.
 #[derive(Clone, Copy)]
 pub(crate) enum Cell {
@@ -48,7 +53,22 @@ pub(crate) const ATTRIBUTES: [(&str, Cell); 33] = [
     ("dimension", Cell::Number),
 ];
 
-/// Undoes the guard against formulas.
-pub(crate) fn unguard(cell: &str) -> &str {
-    cell.strip_prefix('\'').unwrap_or(cell)
+/// The cell for a text, which neither a spreadsheet nor a terminal acts on.
+///
+/// A text with control characters becomes an apostrophe and a JSON string. No other text starts
+/// that way, since the guard against formulas puts no apostrophe before a quote.
+pub(crate) fn guard(text: &str) -> String {
+    if is_printable(text) {
+        return spreadsheet_text(text);
+    }
+    format!("'{}", printable_json(&json!(text).to_string()))
+}
+
+/// Undoes [`guard`].
+pub(crate) fn unguard(cell: &str) -> serde_json::Result<String> {
+    match cell.strip_prefix('\'') {
+        Some(json) if json.starts_with('"') => serde_json::from_str(json),
+        Some(text) => Ok(text.to_owned()),
+        None => Ok(cell.to_owned()),
+    }
 }

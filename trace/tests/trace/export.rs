@@ -157,6 +157,33 @@ fn names_stay_text_in_a_spreadsheet() {
 }
 
 #[test]
+fn no_text_of_an_export_acts_on_a_terminal_and_all_of_it_reads_back() {
+    let controls = ["\x1b[2J", "\u{9b}2J", "a\x7f", "\u{202e}é", "=\r\n\t\0", "\"\\\x07"];
+    let look_alikes = [r#""\u001b""#, r#"'"\u001b""#, r"\u{1b}", "größe"];
+    for text in controls.into_iter().chain(look_alikes) {
+        let mut span = Span::new(text, SpanKind::Dispatch, 5);
+        span.track = text.into();
+        span.attributes.nodes = vec![text.into()];
+        span.attributes.arguments = Some(text.into());
+        let mut trace = Trace::from_profiles([(text.into(), vec![span])]);
+        trace.warnings.push(Warning::new("skipped-file", text));
+        for export in exported(&trace) {
+            let shown = String::from_utf8(export).unwrap();
+            for line in shown.split('\n') {
+                assert_eq!(kernmark_core::text::printable(line), line);
+            }
+            assert_eq!(read(shown).spans, trace.spans);
+        }
+    }
+}
+
+#[test]
+fn control_characters_that_stand_raw_in_a_table_are_read_too() {
+    let table = "kind,name,start_ns,duration_ns,schema\ndispatch,\"'\t\x1b[2J\nk\",1,2,1\n";
+    assert_eq!(read(table).spans[0].name, "\t\x1b[2J\nk");
+}
+
+#[test]
 fn the_profiles_of_two_targets_stay_apart() {
     let profile = |ns| {
         let mut span = Span::new("step", SpanKind::Dispatch, ns);

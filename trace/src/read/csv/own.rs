@@ -12,22 +12,22 @@ pub(super) fn read(table: Table, reading: &mut Reading) -> Result<()> {
         table.columns(["kind", "name", "track", "start_ns", "duration_ns", "iteration"])?;
     let columns = table.columns(ATTRIBUTES.map(|(name, _)| name))?;
     table.each(reading, |row, reading| {
-        let words = |column| unguard(&row.untrimmed_text(column)).to_owned();
+        let words = |column| unguard(&row.untrimmed_text(column)).map_err(invalid);
         let (kind, duration) = (row.text(kind).parse()?, row.number(duration)?);
-        let Some(mut span) = reading.lasting(words(name), kind, row.time(start)?, duration) else {
+        let Some(mut span) = reading.lasting(words(name)?, kind, row.time(start)?, duration) else {
             return Ok(());
         };
-        (span.track, span.iteration) = (words(track), row.number(iteration)?);
+        (span.track, span.iteration) = (words(track)?, row.number(iteration)?);
         let mut known = Value::Object(Default::default());
         for ((name, cell), column) in ATTRIBUTES.into_iter().zip(columns) {
             if row.bytes(column).is_empty() {
                 continue;
             }
             *name.split('.').fold(&mut known, |value, key| &mut value[key]) = match cell {
-                Cell::Text => words(column).into(),
+                Cell::Text => words(column)?.into(),
                 Cell::Number | Cell::Hex => row.number(column)?.into(),
                 Cell::List => {
-                    serde_json::from_str(&words(column)).map_err(|e| invalid(e).at(name))?
+                    serde_json::from_str(&words(column)?).map_err(|e| invalid(e).at(name))?
                 }
             };
         }
