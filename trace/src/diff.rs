@@ -18,6 +18,8 @@ pub struct Diff {
     pub schema: u32,
     /// The formats of the earlier and the later trace.
     pub formats: [Format; 2],
+    /// Their files or folders. A summary does not know its own, so the caller sets these.
+    pub paths: Option<[String; 2]>,
     /// By kind, and within a kind from the largest change in total time.
     pub changes: Vec<Change>,
     /// What is missing or doubtful in either trace, or in comparing them.
@@ -44,6 +46,8 @@ pub struct Change {
     pub change_ns: i64,
     /// The later total over the earlier, where both exist and the earlier is not zero.
     pub ratio: Option<f64>,
+    /// The same of their means, which is the ratio to go by where the runs differ in length.
+    pub mean_ratio: Option<f64>,
 }
 
 /// Which way a total went.
@@ -120,6 +124,7 @@ impl Diff {
         Self {
             schema: 1,
             formats: [before.format, after.format],
+            paths: None,
             changes,
             warnings: warnings(before, after),
         }
@@ -153,6 +158,10 @@ fn change(pair: &Pair, by_target: bool) -> Option<Change> {
         _ => names::portable(any.kind, &any.name),
     };
     let signed = |ns: Option<u64>| i64::try_from(ns.unwrap_or(0)).unwrap_or(i64::MAX);
+    let mean_ratio = match (&before, &after) {
+        (Some(before), Some(after)) if before.total_ns > 0 => Some(after.mean_ns / before.mean_ns),
+        _ => None,
+    };
     Some(Change {
         kind: any.kind,
         name,
@@ -162,6 +171,7 @@ fn change(pair: &Pair, by_target: bool) -> Option<Change> {
         after,
         change_ns: signed(later) - signed(earlier),
         ratio: earlier.filter(|ns| *ns > 0).zip(later).map(|(a, b)| b as f64 / a as f64),
+        mean_ratio,
     })
 }
 

@@ -91,8 +91,62 @@ fn a_diff_pairs_kernels_across_formats() {
     let name = "void scale<float>(T1 *)";
     let kernel = json!({"ph": "X", "cat": "kernel", "name": name, "ts": 1, "dur": 9});
     folder.write("later.json", json!({ "traceEvents": [kernel] }).to_string());
-    let texts = ["grew +3.000 µs 1.500 6.000 µs 9.000 µs 2 → 1", "went -2.000 µs", "300 ns → none"];
+    let texts = [
+        "before: out (rocprofv3-csv) after: later.json (kineto)",
+        "dispatch: the counts differ, so this compares the mean time of one call",
+        "grew +6.000 µs 3.000 3.000 µs 9.000 µs 2 → 1 6.000 µs → 9.000 µs scale<float>",
+        "went -2.000 µs",
+        "api: 300 ns → none",
+    ];
     assert_shows(&folder, "trace diff out later.json", 0, &texts);
+}
+
+/// Writes a table of kernels, each with its count and the duration of one call.
+fn write_kernels(folder: &Folder, file: &str, kernels: &[(&str, usize, u64)]) {
+    let mut table = String::from("Kernel_Name,Start_Timestamp,End_Timestamp\n");
+    for (name, count, ns) in kernels {
+        table += &format!("{name},0,{ns}\n").repeat(*count);
+    }
+    folder.write(file, table);
+}
+
+#[test]
+fn a_diff_of_equal_counts_compares_totals() {
+    let folder = Folder::new();
+    write_kernels(&folder, "a.csv", &[("k", 2, 3000)]);
+    write_kernels(&folder, "b.csv", &[("k", 2, 1000)]);
+    let table = "dispatch: 6.000 µs → 2.000 µs change ratio before after count mean name \
+                 shrank -4.000 µs 0.333 6.000 µs 2.000 µs 2 → 2 3.000 µs → 1.000 µs k";
+    assert_shows(&folder, "trace diff a.csv b.csv", 0, &[table]);
+}
+
+#[test]
+fn equal_totals_hide_neither_a_slower_call_nor_more_calls() {
+    let folder = Folder::new();
+    write_kernels(&folder, "a.csv", &[("slower", 6, 1000), ("more", 1, 100), ("near", 1, 500)]);
+    write_kernels(&folder, "b.csv", &[("slower", 1, 6000), ("more", 9, 100), ("near", 1, 501)]);
+    let rows = "total name grew +5.000 µs 6.000 1.000 µs 6.000 µs 6 → 1 6.000 µs → 6.000 µs slower \
+                same +0 ns 1.000 100.0 ns 100.0 ns 1 → 9 100 ns → 900 ns more and 1 more";
+    assert_shows(&folder, "trace diff a.csv b.csv --top 2 --html d.html", 0, &[rows]);
+    for text in ["a.csv (rocprofv3-csv) to b.csv", "the counts differ", "slower: 5.000 µs"] {
+        assert_has(&folder.read("d.html"), text);
+    }
+
+    let diff = folder.json("trace diff a.csv b.csv", 0);
+    assert_eq!(diff["paths"], json!(["a.csv", "b.csv"]));
+    let columns = ["name", "change_ns", "ratio", "mean_ratio"];
+    let columns = columns.map(|key| column(&diff["changes"], key));
+    assert_eq!(columns, ["more near slower", "800 1 0", "9.0 1.002 1.0", "1.0 1.002 6.0"]);
+}
+
+#[test]
+fn two_real_trtexec_runs_of_unequal_length_are_compared_by_the_inference() {
+    let Some(traces) = vendored("KERNMARK_TRACES") else { return };
+    let folder = Folder::new();
+    folder.link("a100", traces.join("trtexec/a100-resnet-fp32"));
+    folder.link("rtx3090", traces.join("trtexec/rtx3090-resnet-fp32"));
+    let lead = "dispatch: the counts differ, so this compares the mean time of one inference";
+    assert_shows(&folder, "trace diff a100 rtx3090", 0, &[lead, "ROW"]);
 }
 
 fn groups(folder: &Folder, path: &str) -> Value {

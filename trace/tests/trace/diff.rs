@@ -25,6 +25,17 @@ fn what_grew_shrank_came_and_went_is_listed_from_the_largest_change() {
 }
 
 #[test]
+fn a_shorter_run_of_slower_calls_shows_in_the_ratio_of_means() {
+    let trace = |count, us| summarise(chrome((0..count).map(|_| event("kernel", "k", 0, us, 0))));
+    let change = Diff::between(&trace(6, 1), &trace(1, 6)).changes.remove(0);
+    assert_eq!(
+        (change.trend, change.ratio, change.mean_ratio),
+        (Trend::Same, Some(1.0), Some(6.0))
+    );
+    assert_eq!(Diff::between(&trace(6, 0), &trace(1, 6)).changes[0].mean_ratio, None);
+}
+
+#[test]
 fn kernels_calls_and_copies_pair_across_vendors() {
     let nvidia = summarise(database(&NSYS.replace("1000, 2)", "1000, 1)")));
     let diff = Diff::between(

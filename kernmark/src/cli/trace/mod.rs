@@ -139,8 +139,9 @@ pub fn trace(command: Command, console: &Console) -> Result<Exit> {
         }
         Command::Diff { before, after, shown } => {
             let page = shown.page(&[before.clone(), after.clone()], console)?;
-            let read = |path| Summary::read([path], &shown.filters.filter());
-            let diff = Diff::between(&read(&before)?, &read(&after)?);
+            let read = |path: &PathBuf| Summary::read([path], &shown.filters.filter());
+            let mut diff = Diff::between(&read(&before)?, &read(&after)?);
+            diff.paths = Some([before, after].map(|path| path.display().to_string()));
             console
                 .emit(&diff, tables::diff(&diff, shown.view()))
                 .and(page(&|| diff_page(&diff, shown.view())))?;

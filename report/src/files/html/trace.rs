@@ -58,18 +58,17 @@ pub fn summary_page(found: &Summary, view: View) -> String {
 
 /// A chart and a table of the changes in each kind of span.
 pub fn diff_page(found: &Diff, view: View) -> String {
-    let (title, view) = (
-        format!("Trace difference ({} to {})", found.formats[0], found.formats[1]),
-        View { top: MOST_ROWS, ..view },
-    );
+    let [before, after] = diff::traces(found);
+    let title = format!("Trace difference: {before} to {after}");
+    let view = View { top: MOST_ROWS, ..view };
     let body = html! {
         (head(&title, found.changes.is_empty(), &found.warnings))
-        @for changes in found.changes.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)) {
-            @let bars: Vec<_> = changes.iter().take(MOST_BARS).map(|change| bar(&change.name, change.change_ns as f64)).collect();
-            (section(&heading(changes[0].kind, changes[0].target.as_deref()), "", html! {
-                (bands("The largest changes", Axis("change in total time", duration, false), Some(0.0), &bars))
-                (table("", &diff::changes(changes, view)))
-                (rest(changes.len()))
+        @for part in diff::sections(found) {
+            @let bars: Vec<_> = part.changes.iter().take(MOST_BARS).map(|change| bar(&change.name, part.change_ns(change))).collect();
+            (section(&part.heading, &part.explanation().unwrap_or_default(), html! {
+                (bands("The largest changes", Axis(part.measure(), duration, false), Some(0.0), &bars))
+                (table("", &part.table(view)))
+                (rest(part.changes.len()))
             }))
         }
     };
