@@ -1,6 +1,6 @@
 //! Finds the nodes of a model that each layer of an engine came from. docs/models.md has the rules.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use crate::graph::{Node, is_heavy};
 use crate::outline::Model;
@@ -63,7 +63,7 @@ impl Model {
 
 impl Search<'_> {
     fn give(&mut self, layer: usize, node: usize) {
-        if !self.found[layer].contains(&node) {
+        if self.owners[node].is_none() || !self.found[layer].contains(&node) {
             self.found[layer].push(node);
         }
         self.owners[node] = self.owners[node].max(Some(layer));
@@ -96,6 +96,8 @@ impl Search<'_> {
                 continue;
             }
             let mut paths: VecDeque<_> = self.found[layer].iter().map(|node| vec![*node]).collect();
+            // Only the first path to a node is followed: there can be billions of others.
+            let mut reached: HashSet<_> = self.found[layer].iter().copied().collect();
             while let Some(path) = paths.pop_front() {
                 let last = &self.nodes[path[path.len() - 1]];
                 if last.is_heavy() {
@@ -106,6 +108,7 @@ impl Search<'_> {
                     break;
                 } else if last.is_elementwise() && path.len() < 12 {
                     let open = last.producers.iter().filter(|node| !claimed[**node]);
+                    let open = open.filter(|node| reached.insert(**node));
                     paths.extend(open.map(|node| [&path[..], &[*node]].concat()));
                 }
             }

@@ -1,6 +1,7 @@
 //! How large an integer input may be before it indexes past the end of a table.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::rc::Rc;
 
 use crate::proto::{Graph, Node};
 
@@ -23,22 +24,24 @@ const MOVES: [&str; 12] = [
 /// Operations whose output has the shape of their first input.
 const KEEPS_SHAPE: [&str; 4] = ["Cast", "DequantizeLinear", "Identity", "QuantizeLinear"];
 
-/// A graph and its subgraphs, indexed for following an input to the tables that it reaches.
+/// For each tensor, the rows of the smallest table that its values index.
+pub fn index_bounds(graph: &Graph) -> HashMap<&str, u64> {
+    let mut tables = Tables::default();
+    tables.add(graph);
+    tables.bounds()
+}
+
+/// A graph and its subgraphs, indexed for following a table's indices back to where they came from.
 #[derive(Default)]
-pub struct Tables<'a> {
-    /// A dimension that is not known is not positive.
-    shapes: HashMap<&'a str, Vec<i64>>,
-    /// Each tensor's readers, with its place among their inputs.
-    readers: HashMap<&'a str, Vec<(&'a Node, usize)>>,
+struct Tables<'a> {
+    /// A dimension that is not known is not positive. A chain of casts shares one shape.
+    shapes: HashMap<&'a str, Rc<[i64]>>,
+    nodes: Vec<&'a Node>,
+    /// The nodes that write each tensor, by their index in `nodes`. Subgraphs may repeat a name.
+    writers: HashMap<&'a str, Vec<usize>>,
 }
 
 impl<'a> Tables<'a> {
-    pub fn new(graph: &'a Graph) -> Self {
-        let mut tables = Self::default();
-        tables.add(graph);
-        tables
-    }
-
     fn add(&mut self, graph: &'a Graph) {
         for value in graph.input.iter().chain(&graph.value_info) {
             if let Some(shape) = value.tensor().and_then(|tensor| tensor.shape.as_ref()) {
@@ -46,17 +49,13 @@ impl<'a> Tables<'a> {
                 self.shapes.insert(&value.name, dims.collect());
             }
         }
-        self.shapes.extend(graph.initializer.iter().map(|t| (&*t.name, t.dims.clone())));
+        self.shapes.extend(graph.initializer.iter().map(|t| (&*t.name, t.dims[..].into())));
         for node in &graph.node {
-            for (place, input) in node.input.iter().enumerate() {
-                self.readers.entry(input).or_default().push((node, place));
+            for output in &node.output {
+                self.writers.entry(output).or_default().push(self.nodes.len());
             }
-            let shape = match &*node.op_type {
-                "Constant" => node.attribute("value").and_then(|a| Some(&a.tensor.as_ref()?.dims)),
-                op if KEEPS_SHAPE.contains(&op) => self.shape(node, 0),
-                _ => None,
-            };
-            if let (Some(shape), Some(output)) = (shape.cloned(), node.output.first()) {
+            self.nodes.push(node);
+            if let (Some(shape), Some(output)) = (self.output_shape(node), node.output.first()) {
                 self.shapes.insert(output, shape);
             }
             for subgraph in node.attribute.iter().filter_map(|a| a.graph.as_ref()) {
@@ -65,47 +64,85 @@ impl<'a> Tables<'a> {
         }
     }
 
-    fn shape(&self, node: &Node, place: usize) -> Option<&Vec<i64>> {
-        self.shapes.get(&**node.input.get(place)?)
+    fn output_shape(&self, node: &Node) -> Option<Rc<[i64]>> {
+        match &*node.op_type {
+            "Constant" => Some(node.attribute("value")?.tensor.as_ref()?.dims[..].into()),
+            op if KEEPS_SHAPE.contains(&op) => self.input_shape(node, 0).cloned(),
+            _ => None,
+        }
+    }
+
+    fn input_shape(&self, node: &Node, input: usize) -> Option<&Rc<[i64]>> {
+        self.shapes.get(&**node.input.get(input)?)
     }
 
     /// The extent along `axis` of a node's input.
-    fn rows(&self, node: &Node, place: usize, axis: i64) -> Option<u64> {
-        let shape = self.shape(node, place)?;
+    fn rows(&self, node: &Node, input: usize, axis: i64) -> Option<u64> {
+        let shape = self.input_shape(node, input)?;
         let axis = if axis < 0 { axis.checked_add(shape.len() as i64)? } else { axis };
         u64::try_from(*shape.get(usize::try_from(axis).ok()?)?).ok().filter(|rows| *rows > 0)
     }
 
-    /// The rows of the smallest table that the values of `input` index.
-    pub fn bound(&self, input: &str) -> Option<u64> {
-        let (mut open, mut seen, mut bounds) = (vec![input], HashSet::from([input]), Vec::new());
-        while let Some(tensor) = open.pop() {
-            for &(node, place) in self.readers.get(tensor).into_iter().flatten() {
-                let axis = |name| node.attribute(name).map_or(0, |axis| axis.integer);
-                let moved = match (&*node.op_type, place) {
-                    ("Gather" | "GatherElements", 1) => {
-                        bounds.extend(self.rows(node, 0, axis("axis")));
-                        false
+    /// The rows of the table that this input of a node indexes, if it indexes one.
+    fn indexed_rows(&self, node: &Node, input: usize) -> Option<u64> {
+        let axis = |name| node.attribute(name).map_or(0, |axis| axis.integer);
+        match (&*node.op_type, input) {
+            ("Gather" | "GatherElements", 1) => self.rows(node, 0, axis("axis")),
+            ("GatherBlockQuantized", 1) => self.rows(node, 0, axis("gather_axis")),
+            // Word ids index the third input and segment ids the fifth.
+            ("EmbedLayerNormalization", 0 | 1) => self.rows(node, 2 + 2 * input, 0),
+            _ => None,
+        }
+    }
+
+    /// Each tensor that indexes a table, after that table's rows.
+    fn indices(&self) -> Vec<(u64, &'a str)> {
+        let mut indices = Vec::new();
+        for node in &self.nodes {
+            for (input, name) in node.input.iter().enumerate() {
+                indices.extend(self.indexed_rows(node, input).map(|rows| (rows, &**name)));
+            }
+        }
+        indices
+    }
+
+    /// Walks back from the smallest table first. The first bound to reach a tensor is then its
+    /// least, so no node is visited twice however many inputs lead to it.
+    fn bounds(&self) -> HashMap<&'a str, u64> {
+        let mut indices = self.indices();
+        indices.sort_unstable();
+        let mut bounds = HashMap::new();
+        let mut is_visited = vec![false; self.nodes.len()];
+        for (rows, tensor) in indices {
+            let mut open = vec![tensor];
+            while let Some(tensor) = open.pop() {
+                if bounds.contains_key(tensor) {
+                    continue;
+                }
+                bounds.insert(tensor, rows);
+                for &writer in self.writers.get(tensor).into_iter().flatten() {
+                    if !is_visited[writer] {
+                        is_visited[writer] = true;
+                        open.extend(moved_inputs(self.nodes[writer]));
                     }
-                    ("GatherBlockQuantized", 1) => {
-                        bounds.extend(self.rows(node, 0, axis("gather_axis")));
-                        false
-                    }
-                    // Word ids index the third input and segment ids the fifth.
-                    ("EmbedLayerNormalization", 0 | 1) => {
-                        bounds.extend(self.rows(node, 2 + 2 * place, 0));
-                        false
-                    }
-                    ("Concat", _) | ("Where", 1 | 2) | ("Unsqueeze", 0) => true,
-                    (op, place) => place == 0 && MOVES.contains(&op),
-                };
-                if moved {
-                    open.extend(node.output.iter().map(|o| &**o).filter(|o| seen.insert(o)));
                 }
             }
         }
-        bounds.into_iter().min()
+        bounds
     }
+}
+
+/// The inputs whose values a node's outputs hold.
+fn moved_inputs(node: &Node) -> impl Iterator<Item = &str> {
+    let is_moved = |input: usize| match (&*node.op_type, input) {
+        ("Concat", _) | ("Where", 1 | 2) | ("Unsqueeze", 0) => true,
+        (op, input) => input == 0 && MOVES.contains(&op),
+    };
+    node.input
+        .iter()
+        .enumerate()
+        .filter(move |(input, _)| is_moved(*input))
+        .map(|(_, name)| &**name)
 }
 
 #[cfg(test)]
@@ -147,7 +184,8 @@ mod tests {
             ],
             ..Graph::default()
         };
-        let tables = Tables::new(&graph);
-        assert_eq!(["ids", "other", "mask"].map(|i| tables.bound(i)), [Some(500), Some(70), None]);
+        let bounds = index_bounds(&graph);
+        let found = ["ids", "other", "mask"].map(|input| bounds.get(input).copied());
+        assert_eq!(found, [Some(500), Some(70), None]);
     }
 }

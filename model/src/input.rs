@@ -2,7 +2,6 @@
 
 use kernmark_core::{ElementType, Error, Result};
 
-use crate::bounds;
 use crate::proto::{self, ValueInfo, element};
 
 /// A true input.
@@ -29,7 +28,7 @@ pub enum Dim {
     Open,
 }
 
-pub(crate) fn read_input(input: &ValueInfo, tables: &bounds::Tables<'_>) -> Result<Input> {
+pub(crate) fn read_input(input: &ValueInfo, index_bound: Option<u64>) -> Result<Input> {
     let name = &input.name;
     let typed = input.tensor().and_then(|tensor| Some((tensor, element(tensor.elem_type)?)));
     let (tensor, element) = typed.ok_or_else(|| {
@@ -47,6 +46,6 @@ pub(crate) fn read_input(input: &ValueInfo, tables: &bounds::Tables<'_>) -> Resu
         name: name.clone(),
         element,
         dims: tensor.shape.as_ref().map(|shape| shape.dim.iter().map(dim).collect()),
-        index_bound: if element.is_float() { None } else { tables.bound(name) },
+        index_bound: if element.is_float() { None } else { index_bound },
     })
 }

@@ -11,6 +11,8 @@ mod graph;
 mod input;
 mod outline;
 mod proto;
+#[cfg(test)]
+mod tests;
 mod weights;
 
 pub use align::EngineLayer;

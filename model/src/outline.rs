@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use kernmark_core::{ElementType, Error, Result};
 use prost::Message;
 
-use crate::bounds;
+use crate::bounds::index_bounds;
 use crate::graph::{self, Node};
 use crate::input::{Input, read_input};
 use crate::proto::{self, element};
@@ -59,9 +59,9 @@ impl Model {
         let sparse = graph.sparse_initializer.iter().filter_map(|sparse| sparse.values.as_ref());
         let weights: HashSet<&str> =
             graph.initializer.iter().chain(sparse).map(|weight| &*weight.name).collect();
-        let tables = bounds::Tables::new(&graph);
+        let bounds = index_bounds(&graph);
         let inputs = (graph.input.iter().filter(|input| !weights.contains(&*input.name)))
-            .map(|input| read_input(input, &tables))
+            .map(|input| read_input(input, bounds.get(&*input.name).copied()))
             .collect::<Result<_>>()?;
         let (mut outputs, mut other_outputs) = (Vec::new(), Vec::new());
         for output in &graph.output {

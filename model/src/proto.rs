@@ -51,10 +51,11 @@ pub struct Attribute {
     pub name: String,
     #[prost(int64, tag = "3")]
     pub integer: i64,
-    #[prost(message, optional, tag = "5")]
-    pub tensor: Option<Tensor>,
-    #[prost(message, optional, tag = "6")]
-    pub graph: Option<Graph>,
+    // Few attributes have these two, and an empty attribute takes only two bytes of the file.
+    #[prost(message, optional, boxed, tag = "5")]
+    pub tensor: Option<Box<Tensor>>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub graph: Option<Box<Graph>>,
 }
 
 #[derive(Clone, PartialEq, Message)]
