@@ -99,7 +99,7 @@ fn sorted_pieces<'a>(
 fn with_remedy(error: io::Error) -> io::Error {
     io::Error::other(format!(
         "cannot sort the trace through a temporary file in {} ({error}); set TMPDIR to a folder \
-         with room for a copy of the trace",
+         that can be written and has room",
         std::env::temp_dir().display()
     ))
 }

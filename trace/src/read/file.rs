@@ -2,11 +2,14 @@
 
 use std::sync::atomic::Ordering;
 
-use kernmark_core::Result;
+use kernmark_core::{Error, Result};
 
 use super::reading::Reading;
 use super::source::{self, Content};
 use super::{atp, csv, json, sqlite};
+
+/// Each span of a device gets a copy of its name, so a long one would take memory many times over.
+const DEVICE_NAME_LIMIT: usize = 1024;
 
 /// Reads the file, and warns of what had to be left out.
 pub(super) fn read(reading: &mut Reading) -> Result<()> {
@@ -17,6 +20,7 @@ pub(super) fn read(reading: &mut Reading) -> Result<()> {
         Content::Text(text) if atp::recognises(text.head()) => atp::read(text, reading)?,
         Content::Text(text) => csv::read(text, reading)?,
     }
+    check_device_names(reading)?;
     if reading.cut_off || gzip_was_cut.load(Ordering::Acquire) {
         let message = "the file is cut off, as by a crash or a full disk; only its whole \
                            records were read, so totals are partial";
@@ -30,6 +34,18 @@ pub(super) fn read(reading: &mut Reading) -> Result<()> {
     if let count @ 1.. = reading.nameless {
         let why = "they have no name, as a barrier or a spreadsheet's row of totals has none";
         reading.warn("nameless-records", format!("{count} of its records are left out: {why}"));
+    }
+    Ok(())
+}
+
+fn check_device_names(reading: &Reading) -> Result<()> {
+    for (index, name) in &reading.facts.device_names {
+        if name.len() > DEVICE_NAME_LIMIT {
+            return Err(Error::invalid(format!(
+                "the name of device {index} is longer than the limit of {DEVICE_NAME_LIMIT} bytes, \
+                 so the file is probably damaged; shorten the name, or record the trace again"
+            )));
+        }
     }
     Ok(())
 }

@@ -61,7 +61,12 @@ pub(super) fn scaled(text: &[u8], places: u32) -> Option<u64> {
     let mut all = whole.iter().chain(fraction).map(|byte| u64::from(byte - b'0'));
     let mut value = 0u64;
     for _ in 0..kept {
-        value = value.checked_mul(10)?.checked_add(all.next().unwrap_or(0))?;
+        let digit = all.next();
+        // Any other value overflows within twenty more places, but zero would go on for thousands.
+        if digit.is_none() && value == 0 {
+            break;
+        }
+        value = value.checked_mul(10)?.checked_add(digit.unwrap_or(0))?;
     }
     value.checked_add(u64::from(all.next().is_some_and(|digit| digit >= 5)))
 }

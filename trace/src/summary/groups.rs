@@ -1,6 +1,7 @@
 //! Totals by kind and name.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use kernmark_core::{Span, SpanKind};
@@ -45,20 +46,20 @@ struct Entry {
 }
 
 /// The names of one target and kind.
+#[derive(Default)]
 struct Table {
-    target: Option<String>,
-    kind: SpanKind,
     entries: HashMap<String, Entry>,
 }
 
 pub(super) struct Groups<'a> {
     filter: &'a Filter,
-    tables: Vec<Table>,
+    /// By target and kind.
+    tables: BTreeMap<(Option<String>, SpanKind), Table>,
 }
 
 impl<'a> Groups<'a> {
     pub fn new(filter: &'a Filter) -> Self {
-        Self { filter, tables: Vec::new() }
+        Self { filter, tables: BTreeMap::new() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -67,14 +68,9 @@ impl<'a> Groups<'a> {
 
     /// Counts a span if the filter takes it. Gives its role, and whether it was counted.
     pub fn add(&mut self, span: &Span, is_in_window: bool) -> (Role, bool) {
-        let (kind, target) = (span.kind, &span.attributes.target);
-        let known =
-            self.tables.iter().rposition(|table| table.kind == kind && table.target == *target);
-        let index = known.unwrap_or_else(|| {
-            self.tables.push(Table { target: target.clone(), kind, entries: HashMap::default() });
-            self.tables.len() - 1
-        });
-        let entries = &mut self.tables[index].entries;
+        let kind = span.kind;
+        let table = self.tables.entry((span.attributes.target.clone(), kind)).or_default();
+        let entries = &mut table.entries;
         let entry = match entries.get_mut(&span.name) {
             Some(entry) => entry,
             None => entries.entry(span.name.clone()).or_insert(Entry {
@@ -90,23 +86,23 @@ impl<'a> Groups<'a> {
         (entry.role, is_chosen)
     }
 
-    pub fn finish(mut self) -> Vec<Group> {
-        self.tables.sort_by_key(|table| (table.target.clone(), table.kind));
-        self.tables.into_iter().flat_map(Table::groups).collect()
+    pub fn finish(self) -> Vec<Group> {
+        let tables = self.tables.into_iter();
+        tables.flat_map(|((target, kind), table)| table.groups(target, kind)).collect()
     }
 }
 
 impl Table {
-    fn groups(self) -> Vec<Group> {
+    fn groups(self, target: Option<String>, kind: SpanKind) -> Vec<Group> {
         let all_ns: u128 =
             self.entries.values().map(|entry| u128::from(entry.tally.total_ns)).sum();
         let group = |(name, Entry { tally, .. }): (String, Entry)| {
             let Times { count, min_ns, max_ns, mean_ns } = tally.times()?;
             Some(Group {
-                kind: self.kind,
-                short_name: names::shorten(self.kind, &name),
+                kind,
+                short_name: names::shorten(kind, &name),
                 name,
-                target: self.target.clone(),
+                target: target.clone(),
                 count,
                 total_ns: tally.total_ns,
                 min_ns,

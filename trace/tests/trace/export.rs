@@ -6,6 +6,7 @@ use std::path::Path;
 use kernmark_trace::{Export, Format};
 use serde_json::Value;
 
+use crate::memory::{alone, peak_of};
 use crate::*;
 
 /// The trace as a timeline and as CSV.
@@ -104,6 +105,26 @@ fn an_export_from_disk_is_that_from_memory_under_every_filter() {
             assert_exports_agree(&files.path("trace"), filter);
         }
     }
+}
+
+#[test]
+fn an_export_holds_only_a_part_of_a_large_trace() {
+    alone(|| {
+        let name = "k".repeat(2000);
+        let mut table = String::from("Kernel_Name,Start_Timestamp,End_Timestamp\n");
+        for start in (1..=50_000).rev() {
+            table += &format!("{name},{start},{}\n", start + 1);
+        }
+        let files = Files::new(&[("trace", table.as_bytes())]);
+        let ((), peak) = peak_of(|| {
+            let mut export = Export::read([files.path("trace")], &Filter::default()).unwrap();
+            export.write_csv(&mut std::fs::File::create(files.path("csv")).unwrap()).unwrap();
+        });
+        assert!(peak < table.len() * 3 / 4, "{peak} bytes for {}", table.len());
+        let spans = Trace::read([files.path("csv")]).unwrap().spans;
+        assert!(spans == Trace::read([files.path("trace")]).unwrap().spans);
+        assert_eq!(spans.len(), 50_000);
+    });
 }
 
 #[test]

@@ -9,6 +9,8 @@ mod databases;
 mod diff;
 mod export;
 mod formats;
+mod memory;
+mod properties;
 mod real_files;
 mod summary;
 
