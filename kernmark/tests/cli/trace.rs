@@ -157,11 +157,14 @@ fn groups(folder: &Folder, path: &str) -> Value {
 fn exports_read_back_and_do_not_spoil_the_folder_that_they_are_written_to() {
     let folder = with_a_run();
     let original = groups(&folder, "out");
+    assert_eq!(column(&original, "total_ns"), "300 6000 2000");
     let line = "trace export out --perfetto out/t.json --csv out/t.csv";
     assert_shows(&folder, line, 0, &["exported 6 spans"]);
     for path in ["out", "out/t.json", "out/t.csv"] {
         assert_eq!(groups(&folder, path), original, "{path}");
     }
+    // The exports hold the same groups, so only the format tells which files were read.
+    assert_eq!(folder.json("trace summary out", 0)["format"], "rocprofv3-csv");
     assert_eq!(folder.read("out/t.json").matches(r#""ph":"f""#).count(), 2);
     assert_eq!(folder.kernmark("trace export out --csv -").out, folder.read("out/t.csv"));
 }
@@ -211,7 +214,7 @@ fn no_output_replaces_an_input_or_another_output() {
 fn bad_input_is_refused_with_its_cause() {
     let folder = with_a_run();
     folder.refuses("trace summary saxpy.toml", &["not a trace", "rocprofv3 CSV"]);
-    folder.refuses("trace summary absent.csv", &["absent.csv"]);
+    folder.refuses("trace summary absent.csv", &["absent.csv", "No such file"]);
     folder.refuses("trace summary out --from 2s --to 1s", &["end after it begins"]);
     folder.refuses("trace summary out --kind kernel", &["dispatch"]);
     folder.refuses("trace export out", &["--perfetto"]);

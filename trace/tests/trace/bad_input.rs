@@ -12,10 +12,9 @@ fn a_csv_that_went_through_windows_or_a_spreadsheet_reads_the_same() {
         KERNELS.replace('\n', "\r"),
         format!("sep=;\n{}", separated(";").replace('"', "")),
         format!("Run of Monday,,\n\n{}\n,,,\n", KERNELS.replace('\n', ",,\n")),
-        KERNELS.replace("Start_Timestamp", "start timestamp").trim_end().to_owned(),
-        KERNELS
-            .replace("1200000000005123", "\"1,200,000,000,005,123\"")
-            .replace(",4096,", ",4096.0,"),
+        edited(KERNELS, "Start_Timestamp", "start timestamp").trim_end().to_owned(),
+        edited(KERNELS, "1200000000005123", "\"1,200,000,000,005,123\""),
+        edited(KERNELS, ",4096,", ",4096.0,"),
     ];
     for file in texts.map(Vec::from).into_iter().chain([utf16]) {
         assert_eq!(read(&file), read(KERNELS), "{}", String::from_utf8_lossy(&file));

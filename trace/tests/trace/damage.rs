@@ -58,9 +58,13 @@ fn no_damaged_file_panics_and_streaming_agrees_with_reading() {
             let summary = summary.unwrap();
             let counted: u64 = summary.groups.iter().map(|group| group.count).sum();
             assert_eq!(counted, trace.spans.len() as u64);
-            Diff::between(&clean, &summary);
+            let changes = Diff::between(&clean, &summary).changes;
+            let after = changes.iter().filter_map(|change| change.after.as_ref());
+            assert_eq!(after.map(|side| side.count).sum::<u64>(), counted);
             let [timeline, _] = exported(&trace);
-            serde_json::from_slice::<serde_json::Value>(&timeline).unwrap();
+            let timeline: serde_json::Value = serde_json::from_slice(&timeline).unwrap();
+            let events = timeline["traceEvents"].as_array().unwrap();
+            assert_eq!(events.iter().filter(|event| event["ph"] == "X").count() as u64, counted);
             accepted += 1;
         }
         assert!(accepted > 0, "the damage was too heavy to reach past {}'s reader", clean.format);

@@ -60,8 +60,9 @@ fn rocpd_reads_alike_in_both_schemas() {
     let summary = summarise(database(ROCPD));
     assert_eq!(summary.launches.delay.unwrap().max_ns, 300);
     assert_eq!(summary.transfers[0].bytes_per_second, Some(2e9));
-    let later = ROCPD.replace("_abs_index", "_absolute_index").replace("corr_id", "correlation_id");
-    assert_eq!(summarise(database(&later.replace("region_args", "other"))), summary);
+    let later = edited(ROCPD, "_abs_index", "_absolute_index");
+    let later = edited(&later, "corr_id", "correlation_id");
+    assert_eq!(summarise(database(&edited(&later, "region_args", "other"))), summary);
 }
 
 #[test]

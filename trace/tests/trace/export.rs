@@ -72,7 +72,11 @@ pub fn arrows_of_valid_timeline(timeline: &[u8]) -> Vec<[String; 2]> {
         of_phase("f").map(|end| (end["id"].as_u64().unwrap(), end)).collect();
     let arrows = of_phase("s").map(|start| {
         let end = ends.remove(&start["id"].as_u64().unwrap()).unwrap();
-        assert!(end["bp"] == "e" && end["cat"] == start["cat"] && end["name"] == start["name"]);
+        assert_eq!(end["bp"], "e");
+        // A viewer joins the two ends by these as well as by id.
+        for key in ["cat", "name"] {
+            assert_eq!(end[key].as_str().unwrap(), start[key]);
+        }
         [slice_under(start), slice_under(end)]
     });
     let arrows = arrows.collect();

@@ -86,7 +86,8 @@ fn a_rocprofv3_folder_names_its_devices_and_leaves_out_what_is_no_event() {
     assert_eq!((known.global_size, known.dimension), (Some([4096, 2, 1]), Some(2)));
     assert_eq!([known.process, known.queue_index, known.kernel_handle], [7, 3, 17].map(Some));
     let call = &find(&trace, Api, "hip").attributes;
-    assert_eq!((&call.arguments, &call.return_value), (&None, &None));
+    assert_eq!([call.process, call.thread, call.correlation], [7, 8, 1].map(Some));
+    assert_eq!((call.family.as_deref(), &call.arguments), (Some("hip"), &None));
 }
 
 #[test]
@@ -180,7 +181,7 @@ fn kineto_on_amd_takes_sizes_from_the_calls() {
     assert_eq!(find(&trace, Dispatch, "gemm").attributes.global_size, Some([512, 1, 1]));
     assert_eq!(find(&trace, Transfer, "HtoD").attributes.bytes, Some(4000));
     assert_eq!(find(&trace, Fill, "Memset").attributes.bytes, Some(64));
-    assert_eq!(read(KINETO.replace("[4, 2, 1]", r#"["4", "2", "1"]"#)), trace);
+    assert_eq!(read(edited(KINETO, "[4, 2, 1]", r#"["4", "2", "1"]"#)), trace);
 }
 
 #[test]
@@ -207,7 +208,7 @@ fn json_that_profilers_get_wrong_reads_the_same() {
         ("\"bp\": \"e\"}", "\"bp\": \"e\"},"),
     ];
     for (right, wrong) in faults {
-        assert_eq!(summarise(KINETO.replace(right, wrong)), clean, "{wrong}");
+        assert_eq!(summarise(edited(KINETO, right, wrong)), clean, "{wrong}");
     }
     for (written, name) in [(r#"a "b" c"#, r#"a "b" c"#), (r#"\u00e9\"\\"#, r#"é"\"#)] {
         assert_eq!(read(chrome([event("kernel", written, 1, 1, 1)])).spans[0].name, name);
@@ -250,6 +251,10 @@ fn trtexec_layers_take_their_mean_and_their_nodes() {
 #[test]
 fn every_format_reads_the_same_through_gzip() {
     for (file, _) in every_format() {
-        assert_eq!(read(gzip(&file)).spans, read(file).spans);
+        // Two of the files hold no spans, and the warnings name a temporary path.
+        let [zipped, plain] = [gzip(&file), file].map(read);
+        assert_eq!(codes(&zipped.warnings), codes(&plain.warnings));
+        assert_eq!((zipped.format, zipped.layers), (plain.format, plain.layers));
+        assert_eq!(zipped.spans, plain.spans);
     }
 }

@@ -68,6 +68,14 @@ impl Files {
     }
 }
 
+/// A fixture with one text replaced. A test that the change makes no difference would pass for
+/// nothing if the fixture lacked the text.
+#[track_caller]
+fn edited(fixture: &str, from: &str, to: &str) -> String {
+    assert!(fixture.contains(from), "the fixture has no {from}");
+    fixture.replace(from, to)
+}
+
 fn try_read(bytes: impl AsRef<[u8]>) -> Result<Trace> {
     Trace::read([Files::new(&[("trace", bytes.as_ref())]).path("trace")])
 }

@@ -27,16 +27,15 @@ fn launches_without_dispatches_say_that_device_data_is_missing() {
     let file = chrome([launch, event("gpu_memcpy", "Memcpy HtoD", 5, 1, 2)]);
     let summary = summarise(&file);
     assert_eq!(codes(&summary.warnings), ["device-data-missing"]);
-    assert!(
-        summary.devices.is_empty() && summary.groups.iter().all(|group| group.kind != Dispatch)
-    );
+    let kinds: Vec<_> = summary.groups.iter().map(|group| group.kind).collect();
+    assert_eq!((kinds, summary.devices), (vec![Api, SpanKind::Transfer], vec![]));
     assert_eq!(read(file).warnings, summary.warnings);
 }
 
 #[test]
 fn missing_dispatches_are_counted_and_totals_called_partial() {
     let with_ids = launches_and_kernels(400, 250);
-    for file in [with_ids.replace("correlation", "other"), with_ids] {
+    for file in [edited(&with_ids, "correlation", "other"), with_ids] {
         let summary = summarise(file);
         assert_eq!((summary.launches.calls, summary.launches.missing), (400, 150));
         let message = &summary.warnings[0].message;
