@@ -1,7 +1,7 @@
 //! What holds of the reader for any file. The files are random, from fixed seeds.
 //!
 //! Nothing here is timed. Some files are large enough that work in the square of their size would
-//! take minutes, where the whole test takes a second.
+//! show as a test that seems to hang.
 
 use prost::Message;
 use rand::seq::IndexedRandom;

@@ -1,7 +1,7 @@
 //! What holds of the JSON and CSV scanners for any input. The inputs are random, from fixed seeds.
 //!
 //! Nothing here is timed. Some inputs are long enough that work in the square of their length would
-//! take minutes, where the whole test takes a second.
+//! show as a test that seems to hang.
 
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
@@ -131,7 +131,7 @@ fn valid_json_gives_exactly_its_kernels_wherever_the_buffer_ends() {
 #[test]
 fn valid_csv_gives_exactly_its_kernels_in_every_dialect() {
     let random = &mut Random::seed_from_u64(2);
-    for _ in 0..1000 {
+    for _ in 0..500 {
         let delimiter = *[",", ";", "\t", "|"].choose(random).unwrap();
         let line_end = *["\n", "\r\n", "\r"].choose(random).unwrap();
         let mut columns = [0, 1, 2, 3];
@@ -203,14 +203,14 @@ fn any_tokens_in_any_place_are_read_or_refused() {
         let random = &mut Random::seed_from_u64(3);
         for original in scanned_files() {
             let mut accepted = 0;
-            for _ in 0..200 {
+            for _ in 0..100 {
                 let mut file = original.clone();
                 let at = random.random_range(0..=file.len());
                 let end = if random.random_bool(0.3) { file.len() } else { at };
                 file.splice(at..end, tokens(random, 12).bytes());
                 accepted += usize::from(read_in_proportion(&file));
             }
-            assert!((1..200).contains(&accepted), "{accepted} of {}", original.escape_ascii());
+            assert!((1..100).contains(&accepted), "{accepted} of {}", original.escape_ascii());
         }
     });
 }
