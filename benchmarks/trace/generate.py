@@ -13,6 +13,10 @@ CSV_HEADER = (
     '"VGPR_Count","Accum_VGPR_Count","SGPR_Count","Workgroup_Size_X","Workgroup_Size_Y",'
     '"Workgroup_Size_Z","Grid_Size_X","Grid_Size_Y","Grid_Size_Z"\n'
 )
+CALLS_HEADER = (
+    '"Domain","Function","Process_Id","Thread_Id","Correlation_Id","Start_Timestamp",'
+    '"End_Timestamp"\n'
+)
 
 
 @dataclass
@@ -39,6 +43,14 @@ def csv_row(kernel: Kernel) -> str:
     return (
         f'"KERNEL_DISPATCH","Agent {kernel.device}",1,1,83430,{kernel.number},17,"{kernel.name}",'
         f"{kernel.number},{start},{start + kernel.duration},0,0,8,0,16,256,1,1,24576,1,1\n"
+    )
+
+
+def call_row(kernel: Kernel) -> str:
+    """The call that launches a kernel: a short row, so a file of them has many spans."""
+    start = 1_550_000_000_000_000 + kernel.start
+    return (
+        f'"HIP_RUNTIME_API","hipLaunchKernel",83430,83430,{kernel.number},{start},{start + 4502}\n'
     )
 
 
@@ -116,3 +128,7 @@ def chrome_trace(path: Path, size: int) -> Totals:
 
 def kernel_csv(path: Path, size: int) -> Totals:
     return write(path, size, CSV_HEADER, csv_row, "")
+
+
+def call_csv(path: Path, size: int) -> Totals:
+    return write(path, size, CALLS_HEADER, call_row, "")

@@ -146,7 +146,8 @@ fn two_real_trtexec_runs_of_unequal_length_are_compared_by_the_inference() {
     folder.link("a100", traces.join("trtexec/a100-resnet-fp32"));
     folder.link("rtx3090", traces.join("trtexec/rtx3090-resnet-fp32"));
     let lead = "dispatch: the counts differ, so this compares the mean time of one inference";
-    assert_shows(&folder, "trace diff a100 rtx3090", 0, &[lead, "ROW"]);
+    let row = "grew +10.23 ms 6.120 1.998 ms 12.23 ms 1600 → 263 3.197 s → 3.216 s compute";
+    assert_shows(&folder, "trace diff a100 rtx3090", 0, &[lead, row]);
 }
 
 fn groups(folder: &Folder, path: &str) -> Value {
@@ -167,6 +168,18 @@ fn exports_read_back_and_do_not_spoil_the_folder_that_they_are_written_to() {
     assert_eq!(folder.json("trace summary out", 0)["format"], "rocprofv3-csv");
     assert_eq!(folder.read("out/t.json").matches(r#""ph":"f""#).count(), 2);
     assert_eq!(folder.kernmark("trace export out --csv -").out, folder.read("out/t.csv"));
+}
+
+#[test]
+fn only_a_large_export_needs_a_temporary_folder_and_says_so_without_one() {
+    let folder = with_a_run();
+    assert_shows(&folder, "TMPDIR=absent trace export out --csv t.csv", 0, &["exported 6 spans"]);
+    let earlier = folder.read("t.csv");
+
+    write_kernels(&folder, "large.csv", &[(&"k".repeat(1 << 20), 20, 5)]);
+    let line = "TMPDIR=absent trace export large.csv --csv t.csv";
+    assert_shows(&folder, line, 1, &["temporary file in absent", "set TMPDIR"]);
+    assert_eq!(folder.read("t.csv"), earlier);
 }
 
 #[test]
