@@ -61,18 +61,15 @@ fn find() -> Result<PathBuf> {
         }
     };
     let absolute = found.and_then(|path| std::path::absolute(path).ok());
-    absolute.ok_or_else(|| Error::new(ErrorKind::Unavailable, "no library: `pip install onnxruntime` in the active environment, or set ORT_DYLIB_PATH"))
+    absolute.ok_or_else(|| Error::unavailable("no library: `pip install onnxruntime` in the active environment, or set ORT_DYLIB_PATH"))
 }
 
 fn start() -> Result<Library> {
     let path = find()?;
     let refuse = |why: String| {
-        Error::new(
-            ErrorKind::Unavailable,
-            format!(
-                "no library that works: {why}; set ORT_DYLIB_PATH to a libonnxruntime of 1.22 or later"
-            ),
-        )
+        Error::unavailable(format!(
+            "no library that works: {why}; set ORT_DYLIB_PATH to a libonnxruntime of 1.22 or later"
+        ))
     };
     if std::env::var_os("ORT_DISABLE_TELEMETRY").is_none() {
         // SAFETY: a worker has one thread here. In a caller's own process, Rust's accesses to the

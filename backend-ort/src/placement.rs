@@ -1,5 +1,6 @@
 //! Whether a model's nodes ran on the provider that was asked for.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Device, Error, ErrorKind, Result, Warning};
 
 use crate::profile::{Event, Profile};
@@ -11,11 +12,11 @@ pub struct Fallback {
     /// What messages call it.
     pub name: &'static str,
     /// The code of the warning that it took some.
-    code: &'static str,
+    code: Code,
 }
 
-const CPU: Fallback = Fallback { alias: "cpu", name: "CPU", code: "cpu-fallback" };
-const CUDA: Fallback = Fallback { alias: "cuda", name: "CUDA provider", code: "cuda-fallback" };
+const CPU: Fallback = Fallback { alias: "cpu", name: "CPU", code: Code::CpuFallback };
+const CUDA: Fallback = Fallback { alias: "cuda", name: "CUDA provider", code: Code::CudaFallback };
 
 /// The provider that ran a node, unless it is the device's own.
 pub fn fallback(node: &Event, device: &Device) -> Option<&'static Fallback> {

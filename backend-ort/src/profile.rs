@@ -96,10 +96,7 @@ impl Profile {
     pub fn read(path: &Path) -> Result<Self> {
         let events = std::fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?));
         events.map_err(|error| {
-            Error::new(
-                ErrorKind::Unavailable,
-                format!("cannot read ONNX Runtime's profile: {error}"),
-            )
+            Error::unavailable(format!("cannot read ONNX Runtime's profile: {error}"))
         })
     }
 

@@ -1,5 +1,6 @@
 //! Runs a model in one session. Inputs and outputs are in the host's memory, so copies count.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{
     Batch, BufferId, Cache, Context, Details, Device, DeviceKind, DeviceTimes, ElementType, Error,
     ErrorKind, Profiler, Program, Result, Role, Runner, Span, Tensor, Threading, Warning,
@@ -67,7 +68,7 @@ impl Inference {
         details.precision = provider::precision(device, program);
         if device.name.ends_with("[software]") {
             details.warnings.push(Warning::new(
-                "software-device",
+                Code::SoftwareDevice,
                 "this adapter runs on the CPU, so its times say nothing of a real GPU",
             ));
         }

@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
 use cubecl_hip_sys as sys;
-use kernmark_core::{CompiledKernel, Error, ErrorKind, Result};
+use kernmark_core::{CompiledKernel, Error, Result};
 use kernmark_gpu_common::{Build, Compiler, HEADERS, Library, Unit, inferred, raw_call, text_at};
 
 use crate::driver::Api;
@@ -30,7 +30,7 @@ fn library() -> Result<&'static Library> {
             .map_err(|error| {
                 let message =
                     format!("no library to compile with: {error}; install ROCm, or set ROCM_PATH");
-                Error::new(ErrorKind::Unavailable, message)
+                Error::unavailable(message)
             })
     });
     LIBRARY.as_ref().map_err(Error::clone)

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int};
 use std::path::Path;
 
-use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Result};
+use kernmark_core::{Device, DeviceKind, Error, Result};
 use kernmark_gpu_common::Compiler;
 
 use crate::compile::Hiprtc;
@@ -13,13 +13,9 @@ use crate::hsa::{self, Agent};
 /// The first with `hipDeviceAttributeWallClockRate` at its present number.
 const OLDEST_RUNTIME: [c_int; 3] = [5, 7, 0];
 
-fn unavailable(message: String) -> Error {
-    Error::new(ErrorKind::Unavailable, message)
-}
-
 pub fn list() -> Result<Vec<Device>> {
     let api = Api::load(false).map_err(|error| {
-        unavailable(format!("no library: {error}; install ROCm, or set ROCM_PATH"))
+        Error::unavailable(format!("no library: {error}; install ROCm, or set ROCM_PATH"))
     })?;
     let mut count = 0;
     hip!(api, hipInit(0))
@@ -28,7 +24,7 @@ pub fn list() -> Result<Vec<Device>> {
     let version @ [major, minor, _] = api.version()?;
     let driver = format!("HIP {major}.{minor}");
     if version < OLDEST_RUNTIME {
-        return Err(unavailable(format!(
+        return Err(Error::unavailable(format!(
             "old driver: it has {driver}, and 5.7 is needed; upgrade ROCm"
         )));
     }
@@ -46,7 +42,7 @@ fn explain(error: Error) -> Error {
         .map_err(|error| error.kind())
     {
         _ if error.to_string().contains("InsufficientDriver") => {
-            return unavailable(format!("old driver: {error}; upgrade amdgpu"));
+            return Error::unavailable(format!("old driver: {error}; upgrade amdgpu"));
         }
         Err(std::io::ErrorKind::NotFound) => {
             "there is no driver either (/dev/kfd), so load amdgpu, or pass it into the container"
@@ -56,7 +52,7 @@ fn explain(error: Error) -> Error {
         }
         _ => "check `rocminfo`, HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES",
     };
-    unavailable(format!("no device: {error}{hsa}; {advice}"))
+    Error::unavailable(format!("no device: {error}{hsa}; {advice}"))
 }
 
 fn describe(api: &Api, index: c_int, driver: &str, agents: &[Agent]) -> Result<Device> {
@@ -71,7 +67,9 @@ fn describe(api: &Api, index: c_int, driver: &str, agents: &[Agent]) -> Result<D
     // HIP_VISIBLE_DEVICES hides and reorders HIP's devices, and not HSA's agents.
     let agent = agents.iter().find(|agent| pci.starts_with(&agent.pci));
     let agent = agent.ok_or_else(|| {
-        unavailable(format!("HSA has no agent at {pci}; check that HIP and HSA are of one ROCm"))
+        Error::unavailable(format!(
+            "HSA has no agent at {pci}; check that HIP and HSA are of one ROCm"
+        ))
     })?;
     let name = Some(name)
         .filter(|name| !name.is_empty())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use kernmark_core::text::quantity;
-use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_core::{Error, Result};
 use kernmark_gpu_common::{Library, text_at};
 
 const NAME: u32 = 0;
@@ -75,7 +75,7 @@ impl Runtime {
             text_at(text)
         };
         let name = text.split(':').next().unwrap_or_default();
-        Err(Error::new(ErrorKind::Unavailable, format!("{call} failed with {name} ({status:#x})")))
+        Err(Error::unavailable(format!("{call} failed with {name} ({status:#x})")))
     }
 
     fn plain(&self, call: &str) -> Result<()> {

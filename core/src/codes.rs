@@ -148,6 +148,9 @@ codes! {
         CpuFallback = "cpu-fallback",
             "A provider left nodes to the CPU",
             "Replace those operators, or use another provider";
+        CudaFallback = "cuda-fallback",
+            "The TensorRT provider left nodes to the CUDA provider, so the time is of both",
+            "See which with `--profile`";
         EnqueueBound = "enqueue-bound",
             "TensorRT's enqueue takes nearly as long as its work",
             "Use a larger batch";

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use kernmark_core::codes::Code;
 use kernmark_core::{SpanKind, Warning};
 use serde::Serialize;
 
@@ -190,14 +191,14 @@ fn warnings(before: &Summary, after: &Summary) -> Vec<Warning> {
                  their coming or going need not be a change in the program",
                 lacking.join(" or ")
             );
-            warnings.push(Warning::new("kind-not-recorded", message));
+            warnings.push(Warning::new(Code::KindNotRecorded, message));
         }
     }
     let is_means = |summary: &Summary| summary.format == Format::TrtexecProfile;
     if is_means(before) != is_means(after) {
         let message = "trtexec's layer times are means of one inference, and the other trace's \
                        are sums over all; compare the means, not the totals";
-        warnings.push(Warning::new("means-against-sums", message));
+        warnings.push(Warning::new(Code::MeansAgainstSums, message));
     }
     warnings
 }

@@ -1,6 +1,7 @@
 //! Which spans a summary, listing or export is about.
 
 use foldhash::HashMap;
+use kernmark_core::codes::Code;
 use kernmark_core::{Error, Result, Span, SpanKind, Warning};
 
 use crate::names;
@@ -94,5 +95,5 @@ impl Selection {
 }
 
 pub(crate) fn nothing_selected() -> Warning {
-    Warning::new("nothing-selected", "the filters leave none of this trace's spans")
+    Warning::new(Code::NothingSelected, "the filters leave none of this trace's spans")
 }

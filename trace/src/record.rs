@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_core::{Error, Result};
 
 struct Vendor {
     program: &'static str,
@@ -58,10 +58,7 @@ impl Recorder {
         }
         let (vendor, path) = found.pop().ok_or_else(|| {
             let advice: Vec<_> = wanted().map(|vendor| vendor.install).collect();
-            Error::new(
-                ErrorKind::Unavailable,
-                format!("no profiler was found on PATH: {}", advice.join("; ")),
-            )
+            Error::unavailable(format!("no profiler was found on PATH: {}", advice.join("; ")))
         })?;
         Ok(Self { name: vendor.program, path })
     }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use kernmark_core::codes::Code;
 use kernmark_core::{
     Batch, Buffer, BufferId, Context, Details, Device, DeviceTimes, ElementType, Error, Profiler,
     Program, Result, Role, Runner, Span, SpanKind, Tensor, Warning,
@@ -193,7 +194,7 @@ impl Runner for Inference {
         }
         if count > 0.0 && sums[0] > 0.8 * sums[2] {
             let message = "enqueueing takes nearly as long as computing, so the host is the limit and not the card; use a larger batch";
-            details.warnings.push(Warning::new("enqueue-bound", message));
+            details.warnings.push(Warning::new(Code::EnqueueBound, message));
         }
         details
     }

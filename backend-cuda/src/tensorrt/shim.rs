@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
 use kernmark_core::host::{cache_folder, entries, environments, folder_in};
-use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_core::{Error, Result};
 use kernmark_gpu_common::{Handle, Library};
 
 use super::precision::Types;
@@ -88,10 +88,6 @@ pub unsafe extern "C" fn into_vector(vector: *mut c_void, bytes: *const u8, size
     unsafe { (*vector.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(bytes, size)) }
 }
 
-fn unavailable(message: String) -> Error {
-    Error::new(ErrorKind::Unavailable, message)
-}
-
 pub fn get() -> Result<&'static Shim> {
     static SHIM: LazyLock<Result<Shim>> = LazyLock::new(load);
     SHIM.as_ref().map_err(Error::clone)
@@ -102,9 +98,9 @@ fn find() -> Result<Library> {
     Library::find(&names, &["TENSORRT_ROOT"], &[]).map_err(|error| {
         // The error names one that is there and does not load by its path, or else the first name.
         if !error.to_string().starts_with(names[0]) {
-            return unavailable(format!("no library that works: {error}"));
+            return Error::unavailable(format!("no library that works: {error}"));
         }
-        unavailable(format!(
+        Error::unavailable(format!(
             "no library: none of {} is in TENSORRT_ROOT, on the loader's path or in the Python \
              environment; install TensorRT 10 or later or TensorRT-RTX, or set TENSORRT_ROOT",
             names.join(", ")
@@ -132,7 +128,7 @@ fn load() -> Result<Shim> {
         let [version, declared] =
             [theirs, ours].map(|n| format!("{}.{}.{}", n / 10000, n / 100 % 100, n % 100));
         if ours / 100 != theirs / 100 {
-            return Err(unavailable(format!(
+            return Err(Error::unavailable(format!(
                 "the headers in {} are of version {declared}, and {} is {version}; set TENSORRT_INCLUDE to that version's",
                 headers.display(),
                 library.path.display()
@@ -185,7 +181,7 @@ fn headers(library: &Library) -> Result<PathBuf> {
         .chain(roots.map(|root| root.join("include")))
         .chain(system.map(PathBuf::from));
     folders.find(|folder| folder.join("NvInfer.h").is_file()).ok_or_else(|| {
-        unavailable(format!(
+        Error::unavailable(format!(
             "no headers for {}, and pip installs none; set TENSORRT_INCLUDE to the folder that holds its NvInfer.h",
             library.path.display()
         ))
@@ -234,7 +230,7 @@ fn compiled(headers: &Path, run_path: Option<&Path>) -> Result<PathBuf> {
     if !shim.exists() {
         build().map_err(|error| {
             let (headers, folder) = (headers.display(), folder.display());
-            unavailable(format!("cannot build the shim for {headers} in {folder}, which needs a C++ compiler (CXX): {error}"))
+            Error::unavailable(format!("cannot build the shim for {headers} in {folder}, which needs a C++ compiler (CXX): {error}"))
         })?;
     }
     Ok(shim)

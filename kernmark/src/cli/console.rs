@@ -9,7 +9,7 @@ use std::sync::Arc;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use kernmark_bench_harness::Progress;
 use kernmark_core::text::{printable, printable_lines};
-use kernmark_core::{Error, ErrorKind, Level, Logger, Result, StreamLogger, log};
+use kernmark_core::{Error, Level, Logger, Result, StreamLogger, log};
 use kernmark_results::{OutputFile, Results, write_json};
 use kernmark_trace::Format;
 use serde::Serialize;

@@ -5,7 +5,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, ErrorKind, Result, Span, Warning};
+use kernmark_core::{Error, Result, Span, Warning};
 
 use super::sorter::{Sorted, Sorter};
 use super::spans::{Spans, Visit};
@@ -69,7 +69,7 @@ impl Export {
 }
 
 fn unavailable(error: io::Error) -> Error {
-    Error::new(ErrorKind::Unavailable, error.to_string())
+    Error::unavailable(error.to_string())
 }
 
 fn read_and_sort(paths: &[PathBuf]) -> Result<(Format, Facts, Sorted)> {

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Error, Result};
 
 use super::reading::Reading;
@@ -24,16 +25,16 @@ pub(super) fn read(reading: &mut Reading) -> Result<()> {
     if reading.cut_off || gzip_was_cut.load(Ordering::Acquire) {
         let message = "the file is cut off, as by a crash or a full disk; only its whole \
                            records were read, so totals are partial";
-        reading.warn("truncated", message);
+        reading.warn(Code::Truncated, message);
     }
     if let count @ 1.. = reading.untimed {
         let why = "a time is missing, or the end lies before the start, over a year after it, \
                        or over an hour after a start of 0";
-        reading.warn("untimed-records", format!("{count} of its records are left out: {why}"));
+        reading.warn(Code::UntimedRecords, format!("{count} of its records are left out: {why}"));
     }
     if let count @ 1.. = reading.nameless {
         let why = "they have no name, as a barrier or a spreadsheet's row of totals has none";
-        reading.warn("nameless-records", format!("{count} of its records are left out: {why}"));
+        reading.warn(Code::NamelessRecords, format!("{count} of its records are left out: {why}"));
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Error, Result, Span, SpanKind, Warning};
 
 use super::errors::{not_a_trace, unreadable};
@@ -76,14 +77,14 @@ pub(super) fn choose(
         let message = format!(
             "the files of {count} runs or processes are added up; name the files of one to see it alone"
         );
-        warnings.push(Warning::new("several-runs", message));
+        warnings.push(Warning::new(Code::SeveralRuns, message));
     }
     let process = |file: &Found| run_of(file).and_then(|run| runs[&Some(run)]);
     Ok(found.iter().map(|file| (file.path.clone(), process(file))).collect())
 }
 
 fn skipped(path: &Path, error: &Error) -> Warning {
-    Warning::new("skipped-file", format!("{} is left out: {error}", path.display()))
+    Warning::new(Code::SkippedFile, format!("{} is left out: {error}", path.display()))
 }
 
 /// The profiler's files in the folder, or else in the one folder below it that has any, or else

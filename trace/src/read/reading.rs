@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Span, SpanKind, Warning};
 
 use crate::facts::Facts;
@@ -107,7 +108,7 @@ impl<'a> Reading<'a> {
         (self.sink)(span);
     }
 
-    pub fn warn(&mut self, code: &str, message: impl std::fmt::Display) {
+    pub fn warn(&mut self, code: Code, message: impl std::fmt::Display) {
         self.facts.warnings.push(Warning::new(code, format!("{}: {message}", self.path.display())));
     }
 }

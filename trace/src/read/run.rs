@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Result, Span, Warning};
 
 use super::errors::not_a_trace;
@@ -35,7 +36,7 @@ pub(crate) fn all(
     }
     let format = formats.into_iter().min().ok_or_else(|| not_a_trace("nothing was read"))?;
     // The export of an empty trace already says so.
-    if !any_span && facts.warnings.iter().all(|warning| warning.code != "no-spans") {
+    if !any_span && facts.warnings.iter().all(|warning| !warning.is(Code::NoSpans)) {
         let message = match format {
             Format::TrtexecLayers => {
                 "layer information holds no times; name the file of `trtexec --exportProfile` too"
@@ -45,7 +46,7 @@ pub(crate) fn all(
             }
             _ => "the trace holds no calls, kernels, copies or layers",
         };
-        facts.warnings.push(Warning::new("no-spans", message));
+        facts.warnings.push(Warning::new(Code::NoSpans, message));
     }
     Ok((format, facts))
 }

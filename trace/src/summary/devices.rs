@@ -1,6 +1,7 @@
 //! Each device's busy and idle time.
 
 use foldhash::HashMap;
+use kernmark_core::codes::Code;
 use kernmark_core::{Agent, Span, SpanKind, Warning};
 use serde::Serialize;
 
@@ -87,7 +88,7 @@ impl Devices {
         if longest_gap > HOUR_NS {
             let message = "a device does nothing for over an hour at a stretch; if the records \
                            come from separate runs, its idle time means nothing";
-            warnings.push(Warning::new("long-gap", message));
+            warnings.push(Warning::new(Code::LongGap, message));
         }
         used
     }

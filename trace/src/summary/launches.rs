@@ -1,6 +1,7 @@
 //! What only the pairing of calls with device work can tell: missing kernels, launch delays, and
 //! the sizes of copies that only their calls record.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Direction, Span, SpanKind, Warning};
 use serde::Serialize;
 
@@ -252,7 +253,7 @@ impl Counts {
                 "device data is missing: the trace has {calls} but no dispatch records, so GPU \
                  time is unknown; record with kernel tracing on, and name all of the run's files"
             );
-            warnings.push(Warning::new("device-data-missing", message));
+            warnings.push(Warning::new(Code::DeviceDataMissing, message));
         } else if missing > 0 {
             let unless = if self.has_capture {
                 ", unless those launches were captured into a graph"
@@ -268,14 +269,14 @@ impl Counts {
                  so device totals are partial{unless}; the profiler may have dropped records or \
                  stopped before the device finished"
             );
-            warnings.push(Warning::new("device-data-partial", message));
+            warnings.push(Warning::new(Code::DeviceDataPartial, message));
         }
         if early > 0 {
             let message = format!(
                 "{early} kernels start before their launch, so the host's and the device's clocks \
                  disagree; they are left out of the launch delay, and the rest of it is off too"
             );
-            warnings.push(Warning::new("clocks-disagree", message));
+            warnings.push(Warning::new(Code::ClocksDisagree, message));
         }
         warnings
     }

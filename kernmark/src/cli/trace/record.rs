@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use kernmark_core::codes::Code;
 use kernmark_core::text::printable;
-use kernmark_core::{Error, ErrorKind, Level, Result, log};
+use kernmark_core::{Error, Level, Result, log};
 use kernmark_trace::Summary;
 use kernmark_trace::record::Recorder;
 use signal_hook::consts::SIGINT;
@@ -55,7 +56,7 @@ pub(super) fn record(args: &Args, console: &Console) -> Result<Exit> {
 
     // Ctrl-C reaches the profiler too, which then writes what it has: that is worth waiting for.
     let may_be_interrupted = Arc::new(AtomicBool::new(false));
-    let failed = |message: String| Error::new(ErrorKind::Unavailable, message);
+    let failed = |message: String| Error::unavailable(message);
     let status =
         signal_hook::flag::register_conditional_default(SIGINT, may_be_interrupted.clone())
             .and_then(|_| command.status())
@@ -71,7 +72,7 @@ pub(super) fn record(args: &Args, console: &Console) -> Result<Exit> {
         .map_err(|error| failed(format!("{ending}, but its files give no summary: {error}")))?;
     if !status.success() {
         let message = format!("{ending}, so the trace may not cover the whole command");
-        summary.warnings.push(kernmark_core::Warning::new("command-failed", message));
+        summary.warnings.push(kernmark_core::Warning::new(Code::CommandFailed, message));
     }
     let place = printable(&folder.display().to_string());
     let tables = tables::summary(&summary, args.shown.view());

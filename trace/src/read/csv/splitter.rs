@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
-use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_core::{Error, Result};
 use simd_csv::ZeroCopyReaderBuilder;
 
 use crate::read::errors::{RECORD_LIMIT, too_long, unreadable};
@@ -80,9 +80,9 @@ impl Splitter {
                 let _ = to_reader.send(Err(error));
             }
         };
-        std::thread::Builder::new().spawn(work).map_err(|error| {
-            Error::new(ErrorKind::Unavailable, format!("cannot start a thread: {error}"))
-        })?;
+        std::thread::Builder::new()
+            .spawn(work)
+            .map_err(|error| Error::unavailable(format!("cannot start a thread: {error}")))?;
         Ok(Self { full, spent })
     }
 

@@ -1,5 +1,6 @@
 //! The header and rows of a CSV file.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Error, Result};
 
 use super::row::{Column, Row, Sheet};
@@ -99,7 +100,7 @@ impl Table {
             let message = "every timestamp has only zeros after its 15th digit, as when a \
                            spreadsheet has rounded it, so durations may be off; use the file \
                            that the profiler wrote";
-            reading.warn("rounded-timestamps", message);
+            reading.warn(Code::RoundedTimestamps, message);
         }
         Ok(())
     }

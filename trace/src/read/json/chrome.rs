@@ -1,5 +1,6 @@
 //! The events of PyTorch's profiler (Kineto) and ONNX Runtime's.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Attributes, Direction, Span, SpanKind};
 
 use super::scan::Object;
@@ -103,7 +104,7 @@ impl Events {
                 "layers on {provider} are timed on the host, which may only queue their work; \
                  device times are the dispatches, if there are any"
             );
-            reading.warn("host-times", message);
+            reading.warn(Code::HostTimes, message);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use kernmark_core::codes::Code;
 use kernmark_core::{Agent, Direction, Result, Span, SpanKind};
 
 use super::database::{Cell, Database, with_common};
@@ -90,7 +91,7 @@ pub(super) fn read(database: &Database, reading: &mut Reading) -> Result<()> {
     if database.has("CUPTI_ACTIVITY_KIND_GRAPH_TRACE")? {
         let message = "CUDA graphs were recorded whole, so their kernels are in no total; \
                        record with `--cuda-graph-trace=node`";
-        reading.warn("whole-graphs", message);
+        reading.warn(Code::WholeGraphs, message);
     }
     Ok(())
 }
