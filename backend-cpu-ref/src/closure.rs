@@ -50,13 +50,13 @@ impl Runner for Calls {
     fn run(&mut self, batch: Batch) -> Result<()> {
         let args = &self.closure.args;
         // On the stack, since this is timed.
-        let mut values: [_; MAX_PARAMETERS] = std::array::from_fn(|place| match args.get(place) {
+        let mut values: [_; MAX_PARAMETERS] = std::array::from_fn(|index| match args.get(index) {
             Some(Arg::Scalar(scalar)) => Value::Scalar(*scalar),
             _ => Value::Bytes(&mut []),
         });
         for (id, memory) in self.memory.iter_mut().enumerate() {
-            let place = args.iter().position(|arg| matches!(arg, Arg::Buffer(own) if *own == id));
-            if let Some(value) = place.and_then(|place| values.get_mut(place)) {
+            let index = args.iter().position(|arg| matches!(arg, Arg::Buffer(own) if *own == id));
+            if let Some(value) = index.and_then(|index| values.get_mut(index)) {
                 *value = Value::Bytes(memory.contents());
             }
         }

@@ -24,7 +24,7 @@ macro_rules! nvrtc {
 
 fn library() -> Result<&'static Library> {
     static LIBRARY: LazyLock<Result<Library>> = LazyLock::new(|| {
-        let found = crate::find(&["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"]).map_err(|error| {
+        let found = crate::libraries::find(&["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2", "libnvrtc.so"]).map_err(|error| {
             let message = format!("no library to compile with: {error}; `pip install nvidia-cuda-nvrtc`, or set CUDA_HOME");
             Error::unavailable(message)
         })?;

@@ -34,7 +34,8 @@ impl Api {
     pub fn load(recording: bool) -> Result<Self> {
         // The one that matches the kernel's module is on the loader's path, whatever CUDA_HOME holds.
         static LIBRARY: LazyLock<Result<Library>> = LazyLock::new(|| {
-            Library::open("libcuda.so.1".as_ref()).or_else(|_| crate::find(&["libcuda.so.1"]))
+            Library::open("libcuda.so.1".as_ref())
+                .or_else(|_| crate::libraries::find(&["libcuda.so.1"]))
         });
         Ok(Self {
             library: LIBRARY.as_ref().map_err(Error::clone)?,
@@ -107,8 +108,8 @@ impl Gpu {
         cu!(api, cuDevicePrimaryCtxRetain(&mut context, device))?;
         let telemetry = described.facts.get("pci").and_then(|pci| Telemetry::new(pci));
         // Looking for a library can be slow, so it is done only under Nsight.
-        let marks =
-            std::env::var_os("NVTX_INJECTION64_PATH").and_then(|_| crate::marks(Level::Info).ok());
+        let marks = std::env::var_os("NVTX_INJECTION64_PATH")
+            .and_then(|_| crate::libraries::marks(Level::Info).ok());
         let gpu = Self { api, card, pins_lines, telemetry, marks };
         cu!(gpu.api, cuCtxSetCurrent(context))?;
         Ok(Box::new(gpu))

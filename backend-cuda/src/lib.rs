@@ -13,6 +13,7 @@
 mod compile;
 mod device;
 mod driver;
+mod libraries;
 mod telemetry;
 #[cfg(feature = "tensorrt")]
 mod tensorrt;
@@ -20,7 +21,7 @@ mod tensorrt;
 use kernmark_core::{
     Backend, Compiled, Context, Device, Level, Logger, Profiler, Program, Result, Runner,
 };
-use kernmark_gpu_common::{Library, Marks, Pipeline, Recording};
+use kernmark_gpu_common::{Pipeline, Recording};
 
 use compile::Nvrtc;
 use driver::Gpu;
@@ -74,16 +75,5 @@ impl Backend for Cuda {
 
 /// A logger that puts records up to a level on Nsight's timeline, as NVTX marks.
 pub fn nvtx_logger(level: Level) -> Result<impl Logger> {
-    marks(level)
-}
-
-fn marks(level: Level) -> Result<Marks> {
-    let library = find(&["libnvtx3interop.so.1", "libnvToolsExt.so.1"])?;
-    // SAFETY: NVTX declares `void nvtxMarkA(const char *)`.
-    unsafe { Marks::new(&library, "nvtxMarkA", level) }
-}
-
-/// One of the CUDA toolkit's libraries.
-fn find(names: &[&str]) -> Result<Library> {
-    Library::find(names, &["CUDA_HOME", "CUDA_PATH"], &["/usr/local/cuda", "/opt/cuda"])
+    libraries::marks(level)
 }

@@ -7,7 +7,8 @@ use kernmark_core::host::entries;
 use kernmark_core::{Context, Device, DeviceKind, ErrorKind, Program, Result};
 use ort::session::Session;
 
-use crate::{failure, library, provider};
+use crate::error::failure;
+use crate::{library, provider};
 
 pub const CPU: &str = "CPUExecutionProvider";
 

@@ -10,18 +10,18 @@
 //! ```
 
 mod device;
+mod error;
 mod kernels;
 mod library;
 mod placement;
 mod profile;
 mod provider;
 mod runner;
+mod spans;
 #[cfg(test)]
 mod tests;
 
-use kernmark_core::{
-    Backend, Context, Device, Error, ErrorKind, Profiler, Program, Result, Runner,
-};
+use kernmark_core::{Backend, Context, Device, Profiler, Program, Result, Runner};
 
 use runner::Inference;
 
@@ -63,17 +63,4 @@ impl Backend for Ort {
     ) -> Result<Box<dyn Profiler>> {
         Ok(Box::new(Inference::new(device, program, cx, true)?))
     }
-}
-
-/// The library's own message, without the places in its source that it is full of.
-fn failure(kind: ErrorKind, doing: &str, error: impl std::fmt::Display) -> Error {
-    let text = error.to_string();
-    let is_place = |word: &&str| {
-        word.starts_with('/') && [".cc:", ".h:", ".cpp:"].iter().any(|end| word.contains(end))
-    };
-    let words: Vec<_> = text
-        .split_whitespace()
-        .filter(|word| !is_place(word) && !word.contains("onnxruntime::"))
-        .collect();
-    Error::new(kind, format!("ONNX Runtime cannot {doing}: {}", words.join(" ")))
 }

@@ -9,7 +9,7 @@ use kernmark_core::{Context, Error, ErrorKind, Level, Logger, Result, log};
 use ort::environment::Environment;
 use ort::logging::LogLevel;
 
-use crate::failure;
+use crate::error::failure;
 
 /// The library has one log for a process, so it goes to the context that used it last.
 static LOGGER: Mutex<Option<Arc<dyn Logger>>> = Mutex::new(None);

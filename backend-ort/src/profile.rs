@@ -3,22 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use kernmark_core::{Device, Error, ErrorKind, Result, Span, SpanKind};
+use kernmark_core::{Error, Result};
 use serde::Deserialize;
-
-use crate::device::CPU;
-use crate::{kernels, placement};
-
-/// The providers whose nodes only queue their work, so that a node's own time is the queueing.
-const QUEUEING: [&str; 8] =
-    ["cuda", "rocm", "tensorrt", "nvtensorrtrtx", "migraphx", "dml", "cann", "webgpu"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Event {
     cat: String,
     pub name: String,
-    ts: u64,
+    pub ts: u64,
     pub dur: u64,
     pub args: Args,
 }
@@ -38,7 +31,7 @@ pub struct Args {
 }
 
 #[derive(Deserialize)]
-pub struct Profile(Vec<Event>);
+pub struct Profile(pub Vec<Event>);
 
 impl Event {
     /// The node's name, if this is the host's event for one execution of it.
@@ -61,8 +54,8 @@ impl Event {
     }
 
     /// The operations and the bytes of a product or a convolution.
-    fn work(&self) -> Option<(u64, u64)> {
-        let shape = |all: &'_ Shapes, place: usize| all.get(place)?.values().next().cloned();
+    pub fn work(&self) -> Option<(u64, u64)> {
+        let shape = |all: &'_ Shapes, index: usize| all.get(index)?.values().next().cloned();
         let (inputs, outputs) = (&self.args.input_type_shape, &self.args.output_type_shape);
         let (input, second, output) = (shape(inputs, 0)?, shape(inputs, 1), shape(outputs, 0)?);
         let (count, width) = (output.iter().product::<u64>(), *output.last()?);
@@ -104,47 +97,4 @@ impl Profile {
     pub fn nodes(&self) -> impl Iterator<Item = &Event> {
         self.0.iter().filter(|event| event.node().is_some())
     }
-
-    /// A span for each execution of a node, timed on the device that did its work.
-    pub fn spans(&self, device: &Device) -> Result<Vec<Span>> {
-        let runs: Vec<_> = self.0.iter().filter(|event| event.name == "model_run").collect();
-        if !QUEUEING.contains(&device.alias.as_deref().unwrap_or_default()) {
-            return Ok(self.nodes().map(|node| host_span(node, &runs, device)).collect());
-        }
-
-        let executions = kernels::executions(&self.0)?;
-        if executions.is_empty() {
-            let message = format!(
-                "this build of ONNX Runtime times only how long the {} takes to queue each node; use `kernmark trace record`",
-                device.name
-            );
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
-        let on_the_cpu = self.nodes().filter(|node| node.args.provider == CPU);
-        let mut spans: Vec<_> = on_the_cpu.map(|node| host_span(node, &runs, device)).collect();
-        for kernels::Execution { node, kernels } in executions {
-            let mut span = host_span(node, &runs, device);
-            span.start_ns = kernels.first().map(|kernel| 1000 * kernel.ts);
-            span.duration_ns = kernels.iter().map(|kernel| 1000 * kernel.dur).sum();
-            spans.push(span);
-        }
-        Ok(spans)
-    }
-}
-
-/// One execution of a node, as the host timed it. Its iteration is the run that it lies in.
-fn host_span(node: &Event, runs: &[&Event], device: &Device) -> Span {
-    let mut span = Span::new(node.node().unwrap_or_default(), SpanKind::Layer, 1000 * node.dur);
-    span.start_ns = Some(1000 * node.ts);
-    span.iteration = Some(runs.partition_point(|run| run.ts + run.dur < node.ts) as u64);
-    (span.attributes.flops, span.attributes.bytes) = node.work().unzip();
-    let operation = &node.args.op_name;
-    if let Some(fallback) = placement::fallback(node, device) {
-        span.track = fallback.alias.into();
-        span.attributes.operation = Some(format!("{operation} on the {}", fallback.name));
-    } else {
-        span.track = device.alias.clone().unwrap_or_default();
-        span.attributes.operation = Some(operation.clone());
-    }
-    span
 }

@@ -9,7 +9,7 @@ use ort::AsPointer;
 use ort::ep::{self, ArbitrarilyConfigurableExecutionProvider, ExecutionProvider};
 use ort::session::builder::{GraphOptimizationLevel, SessionBuilder};
 
-use crate::failure;
+use crate::error::failure;
 
 /// `session.KEY`, `optimization.KEY` and `ep.KEY` are the library's configuration entries.
 /// `PROVIDER.KEY` are a provider's options.

@@ -10,8 +10,9 @@ use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, Sess
 use ort::value::{DynTensor, DynTensorValueType, DynValue, TensorElementType};
 use tempfile::TempDir;
 
+use crate::error::failure;
 use crate::profile::Profile;
-use crate::{failure, library, placement, provider};
+use crate::{library, placement, provider};
 
 pub struct Inference {
     inputs: Vec<DynTensor>,

@@ -26,19 +26,24 @@ macro_rules! hiprtc {
 
 fn library() -> Result<&'static Library> {
     static LIBRARY: LazyLock<Result<Library>> = LazyLock::new(|| {
-        crate::find(&["libhiprtc.so", "libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so.5"])
-            .map_err(|error| {
-                let message =
-                    format!("no library to compile with: {error}; install ROCm, or set ROCM_PATH");
-                Error::unavailable(message)
-            })
+        crate::libraries::find(&[
+            "libhiprtc.so",
+            "libhiprtc.so.7",
+            "libhiprtc.so.6",
+            "libhiprtc.so.5",
+        ])
+        .map_err(|error| {
+            let message =
+                format!("no library to compile with: {error}; install ROCm, or set ROCM_PATH");
+            Error::unavailable(message)
+        })
     });
     LIBRARY.as_ref().map_err(Error::clone)
 }
 
 /// The code generator behind hiprtc.
 fn comgr() -> Result<Library> {
-    crate::find(&["libamd_comgr.so", "libamd_comgr.so.3", "libamd_comgr.so.2"])
+    crate::libraries::find(&["libamd_comgr.so", "libamd_comgr.so.3", "libamd_comgr.so.2"])
 }
 
 /// hiprtc crashes on an architecture that it does not know, so its code generator is asked first.

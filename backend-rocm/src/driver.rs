@@ -37,7 +37,7 @@ pub struct Api {
 impl Api {
     pub fn load(recording: bool) -> Result<Self> {
         static LIBRARY: LazyLock<Result<Library>> = LazyLock::new(|| {
-            crate::find(&[
+            crate::libraries::find(&[
                 "libamdhip64.so",
                 "libamdhip64.so.7",
                 "libamdhip64.so.6",
@@ -130,7 +130,7 @@ impl Gpu {
         let is_watched = ["ROCP_TOOL_LIBRARIES", "HSA_TOOLS_LIB"]
             .iter()
             .any(|name| std::env::var_os(name).is_some());
-        let marks = is_watched.then(|| crate::marks(Level::Info).ok()).flatten();
+        let marks = is_watched.then(|| crate::libraries::marks(Level::Info).ok()).flatten();
         Ok(Box::new(Self { api, card, marks }))
     }
 

@@ -55,7 +55,8 @@ unsafe extern "C" fn collect(handle: u64, all: *mut c_void) -> c_int {
 }
 
 pub fn agents() -> Result<Vec<Agent>> {
-    let runtime = Runtime(crate::find(&["libhsa-runtime64.so.1", "libhsa-runtime64.so"])?);
+    let runtime =
+        Runtime(crate::libraries::find(&["libhsa-runtime64.so.1", "libhsa-runtime64.so"])?);
     runtime.plain("hsa_init")?;
     let agents = runtime.gpus();
     runtime.plain("hsa_shut_down").and(agents)

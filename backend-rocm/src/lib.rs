@@ -14,11 +14,12 @@ mod compile;
 mod device;
 mod driver;
 mod hsa;
+mod libraries;
 
 use kernmark_core::{
     Backend, Compiled, Context, Device, Level, Logger, Profiler, Program, Result, Runner,
 };
-use kernmark_gpu_common::{Library, Marks, Pipeline, Recording};
+use kernmark_gpu_common::{Pipeline, Recording};
 
 use compile::Hiprtc;
 use driver::Gpu;
@@ -75,20 +76,5 @@ impl Backend for Rocm {
 
 /// A logger that puts records up to a level on rocprofv3's timeline, as ROCTx marks.
 pub fn roctx_logger(level: Level) -> Result<impl Logger> {
-    marks(level)
-}
-
-fn marks(level: Level) -> Result<Marks> {
-    let library = find(&[
-        "librocprofiler-sdk-roctx.so.1",
-        "librocprofiler-sdk-roctx.so.0",
-        "libroctx64.so.4",
-    ])?;
-    // SAFETY: ROCTx declares `void roctxMarkA(const char *)`.
-    unsafe { Marks::new(&library, "roctxMarkA", level) }
-}
-
-/// One of ROCm's libraries.
-fn find(names: &[&str]) -> Result<Library> {
-    Library::find(names, &["ROCM_PATH", "HIP_PATH"], &["/opt/rocm"])
+    libraries::marks(level)
 }

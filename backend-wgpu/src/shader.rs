@@ -129,22 +129,22 @@ fn uniform(module: &Module, ty: Handle<Type>, scalars: &[Scalar]) -> Result<Vec<
         return Err(format!("holds {members} numbers, but the step's `args` has {scalars}"));
     }
     let mut block = vec![0; module.types[ty].inner.size(module.to_ctx()) as usize];
-    for (place, ((offset, member), scalar)) in members.into_iter().zip(scalars).enumerate() {
+    for (index, ((offset, member), scalar)) in members.into_iter().zip(scalars).enumerate() {
         let (element, size) = (scalar.element, usize::from(member.width));
         let is_float = member.kind == ScalarKind::Float;
         if (is_float, size) != (element.is_float(), element.size()) || element == ElementType::Bf16
         {
             let kind = if is_float { "float" } else { "integer" };
-            let (place, bits) = (place + 1, 8 * size);
+            let (index, bits) = (index + 1, 8 * size);
             return Err(format!(
-                "has a {bits}-bit {kind} as number {place}, but `args` gives {element}"
+                "has a {bits}-bit {kind} as number {index}, but `args` gives {element}"
             ));
         }
         let value = element.decode(scalar.bits);
         let is_signed = element.integers().is_some_and(|values| *values.start() < 0);
         let has_top_bit = scalar.bits >> (8 * size - 1) & 1 == 1;
         if !is_float && has_top_bit && is_signed != (member.kind == ScalarKind::Sint) {
-            return Err(format!("cannot hold {value} as number {}", place + 1));
+            return Err(format!("cannot hold {value} as number {}", index + 1));
         }
         block[offset..offset + size].copy_from_slice(&scalar.bits.to_le_bytes()[..size]);
     }

@@ -132,13 +132,13 @@ impl CaseBenches<'_> {
         let renews = self.options.values == Some(Values::New);
         let conditions = Conditions { host: self.host, options: self.options, renews };
         let mut state = TargetState::new(conditions, target, verifier, Record::default());
-        state.start(Worker::start(self.host)?, None, 0)?;
+        state.start(Worker::start(self.host)?, None)?;
         state.calibrate()?;
         state.warm_fully(&Goal::GLANCE)?;
         state.verify_after(Effort::Full)?;
         state.conditions.renews |= state.record.repeats_are_faster.is_some();
         let worker = state.take_worker()?;
-        state.start(worker, None, 1)?;
+        state.start(worker, None)?;
         self.log_warnings(&state, verifier);
         Ok(state)
     }

@@ -34,7 +34,7 @@ impl std::fmt::Display for DeviceKind {
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Device {
-    /// Its place in the backend's list, the same in every process.
+    /// Its index in the backend's list, the same in every process.
     pub index: usize,
     /// Its name.
     pub name: String,

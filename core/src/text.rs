@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+/// The names that `--precision` takes.
+pub const PRECISIONS: [&str; 5] = ["f32", "tf32", "f16", "bf16", "i8"];
+
 /// A value for each of some axes, such as `m=64,n=128`.
 pub fn describe_point(point: &BTreeMap<String, i64>) -> String {
     point.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(",")

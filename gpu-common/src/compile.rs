@@ -164,7 +164,7 @@ fn unit(step: &Step) -> Result<Unit> {
          static_assert(kernmark_entry::km_count == {count}, \"`args` has {count}, and the kernel takes another number\");\n",
         step.entry
     );
-    for (place, arg) in step.args.iter().enumerate() {
+    for (index, arg) in step.args.iter().enumerate() {
         let (kind, size, what) = match arg {
             Arg::Buffer(_) => ("pointer", 8, "a buffer".into()),
             Arg::Scalar(Scalar { element, .. }) => (
@@ -175,9 +175,9 @@ fn unit(step: &Step) -> Result<Unit> {
         };
         let _ = writeln!(
             text,
-            "static_assert(kernmark_entry::km_takes<{place}, kernmark_check::km_{kind}, {size}>::km_value, \
+            "static_assert(kernmark_entry::km_takes<{index}, kernmark_check::km_{kind}, {size}>::km_value, \
              \"argument {} is {what}, and the kernel takes another type\");",
-            place + 1
+            index + 1
         );
     }
 

@@ -95,8 +95,8 @@ impl Recording {
         }
         driver.wait_for_device()?;
         gate.map_or(Ok(()), Gate::check)?;
-        for (place, (kernel, call)) in kernels.iter().zip(calls).enumerate() {
-            self.keep(dispatch(self.span(&kernel.entry, SpanKind::Dispatch, place, call)?, kernel));
+        for (index, (kernel, call)) in kernels.iter().zip(calls).enumerate() {
+            self.keep(dispatch(self.span(&kernel.entry, SpanKind::Dispatch, index, call)?, kernel));
         }
         Ok(())
     }

@@ -41,7 +41,7 @@ struct Search<'a> {
 }
 
 impl Model {
-    /// For each of an engine's layers, in the order that they run, its places in [`Model::nodes`].
+    /// For each of an engine's layers, in the order that they run, its indices in [`Model::nodes`].
     pub fn sources(&self, layers: &[EngineLayer<'_>]) -> Vec<Vec<usize>> {
         let (found, owners) = (vec![Vec::new(); layers.len()], vec![None; self.nodes.len()]);
         let mut search = Search { nodes: &self.nodes, layers, found, owners };
@@ -73,14 +73,14 @@ impl Search<'_> {
         let (nodes, layers) = (self.nodes.iter().enumerate(), self.layers);
         let tensors = nodes
             .clone()
-            .flat_map(|(place, node)| node.outputs.iter().map(move |name| (&**name, place)));
+            .flat_map(|(index, node)| node.outputs.iter().map(move |name| (&**name, index)));
         let names: HashMap<_, _> =
-            tensors.chain(nodes.map(|(place, node)| (&*node.name, place))).collect();
-        for (place, layer) in layers.iter().enumerate() {
+            tensors.chain(nodes.map(|(index, node)| (&*node.name, index))).collect();
+        for (index, layer) in layers.iter().enumerate() {
             let own = layer.nodes.iter().filter_map(|name| names.get(&**name).copied());
             let anchor =
                 layer.nodes.is_empty().then(|| longest_within(layer.name, &names)).flatten();
-            own.chain(anchor).for_each(|node| self.give(place, node));
+            own.chain(anchor).for_each(|node| self.give(index, node));
         }
     }
 
@@ -117,7 +117,7 @@ impl Search<'_> {
 
     /// Gives each node that has no layer to the latest one that it reads from.
     fn forwards(&mut self, is_fusable: impl Fn(&Node) -> bool, only_after_heavy: bool) {
-        for (place, node) in self.nodes.iter().enumerate() {
+        for (index, node) in self.nodes.iter().enumerate() {
             let fits = |producer: &&usize| !only_after_heavy || self.nodes[**producer].is_heavy();
             let latest = node
                 .producers
@@ -125,9 +125,9 @@ impl Search<'_> {
                 .filter(fits)
                 .filter_map(|producer| self.owners[*producer])
                 .max();
-            if let Some(layer) = latest.filter(|_| self.owners[place].is_none() && is_fusable(node))
+            if let Some(layer) = latest.filter(|_| self.owners[index].is_none() && is_fusable(node))
             {
-                self.give(layer, place);
+                self.give(layer, index);
             }
         }
     }

@@ -14,7 +14,7 @@ pub struct Node {
     /// Its operator.
     pub operation: String,
     pub(crate) outputs: Vec<String>,
-    /// The places of the nodes that it reads from.
+    /// The indices of the nodes that it reads from.
     pub(crate) producers: Vec<usize>,
     pub(crate) consumers: Vec<usize>,
 }
@@ -58,10 +58,10 @@ pub fn nodes(graph: &Graph, weights: &HashSet<&str>) -> Vec<Node> {
         if read.is_empty() && node.attribute.iter().all(|attribute| attribute.graph.is_none()) {
             continue;
         }
-        let (place, producers): (_, Vec<_>) = (nodes.len(), read.into_iter().flatten().collect());
-        producers.iter().for_each(|producer| nodes[*producer].consumers.push(place));
+        let (index, producers): (_, Vec<_>) = (nodes.len(), read.into_iter().flatten().collect());
+        producers.iter().for_each(|producer| nodes[*producer].consumers.push(index));
         live.extend(
-            node.output.iter().filter(|name| !name.is_empty()).map(|name| (&**name, Some(place))),
+            node.output.iter().filter(|name| !name.is_empty()).map(|name| (&**name, Some(index))),
         );
         let name = Some(&node.name).filter(|name| !name.is_empty()).or(node.output.first());
         nodes.push(Node {

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use kernmark_core::text::duration;
 use kernmark_results::{AlignedRow, Alignment, TargetResult};
 
-use crate::run::label;
+use crate::names::label;
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 

@@ -14,6 +14,7 @@ mod compare;
 mod devices;
 pub mod files;
 mod iterations;
+mod names;
 mod notes;
 mod peak;
 mod profile;

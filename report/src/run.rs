@@ -8,6 +8,7 @@ use kernmark_core::text::{duration, four_digits, printable, quantity, time_unit}
 use kernmark_core::{Cache, Values};
 use kernmark_results::{Clock, Comparison, Results, Status, TargetResult};
 
+use crate::names::{axes, backend, label, title, variant};
 use crate::notes::{self, bracket, ceiling, note, ratio_cells};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
@@ -74,39 +75,6 @@ impl<'a> Verdicts<'a> {
     /// The comparison that has this row as its candidate.
     pub fn of(&self, row: &TargetResult) -> Option<&'a Comparison> {
         self.by_candidate.get(&*row.id).copied()
-    }
-}
-
-/// The values of some of a row's axes, each after a space.
-pub fn axes(row: &TargetResult, keep: impl Fn(&String) -> bool) -> String {
-    row.axes
-        .iter()
-        .filter(|(name, _)| keep(name))
-        .map(|(name, value)| format!(" {name}={value}"))
-        .collect()
-}
-
-pub fn title(row: &TargetResult) -> String {
-    format!("{}{}", row.workload, axes(row, |name| !row.variant_axes.contains(name)))
-}
-
-pub fn variant(row: &TargetResult) -> String {
-    let old = row.against.as_ref().map(|against| format!(" ({against})")).unwrap_or_default();
-    format!("{}{}{old}", row.variant, axes(row, |name| row.variant_axes.contains(name)))
-}
-
-/// The backend with its device's number, as the id ends.
-pub fn backend(row: &TargetResult) -> &str {
-    row.id
-        .rfind(&format!("@{}", row.backend))
-        .filter(|_| !row.backend.is_empty())
-        .map_or("", |at| &row.id[at + 1..])
-}
-
-pub fn label(row: &TargetResult) -> String {
-    match backend(row) {
-        "" => variant(row),
-        backend => format!("{} on {backend}", variant(row)),
     }
 }
 

@@ -6,8 +6,8 @@ use std::fmt::{self, Write};
 use kernmark_core::text::duration;
 use kernmark_results::{Best, Results, TargetResult};
 
+use crate::names::{backend, variant};
 use crate::notes::{note, some_of};
-use crate::run::{backend, variant};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 

@@ -23,7 +23,7 @@ pub struct Comparisons {
     pub only_new: Vec<String>,
     /// The targets that were right in the old run and are wrong or fail in the new.
     pub broken: Vec<String>,
-    /// Doubts about all comparisons, such as another machine.
+    /// Warnings about all comparisons, such as another machine.
     pub warnings: Vec<Warning>,
     /// The gate's finding, where one was asked for.
     pub gate: Option<Gate>,

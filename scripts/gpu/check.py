@@ -4,6 +4,7 @@ import argparse
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,7 +74,10 @@ def examples(card: Card) -> str:
 def out_of_bounds(card: Card) -> str:
     rows = card.rows(HERE / "checks.toml", "--variant=past,wild,plain", "--count=3")
     found = {row["variant"]: row["status"] for row in rows}
-    return require(found == {"plain": "ok", "past": "wrong", "wild": "failed"}, str(found))
+    # ROCm 6 aborts the process where CUDA returns a status.
+    wild = ("failed", "crashed") if card.backend == "rocm" else ("failed",)
+    holds = found["plain"] == "ok" and found["past"] == "wrong" and found["wild"] in wild
+    return require(holds, str(found))
 
 
 def verdicts(card: Card) -> str:
@@ -84,6 +88,18 @@ def verdicts(card: Card) -> str:
 
     false = sum(verdict(seed) in ("faster", "slower") for seed in range(20))
     return require(false == 0, f"{false} false verdicts in 20 runs")
+
+
+def large_buffers(card: Card) -> str:
+    """The answers are the host's, so passing shows that the card made the same inputs."""
+    words = (HERE / "checks.toml", "--variant=plain,same", f"--axis=n={1 << 26}")
+    start = time.monotonic()
+    rows = card.timed(*words)
+    seconds = time.monotonic() - start
+    require(all(row["values"] == "same" for row in rows), "it switched to new values")
+    new = card.timed(*words, "--values=new")
+    ratio = new[0]["time"]["median_ns"] / rows[0]["time"]["median_ns"]
+    return require(seconds < 8, f"a verdict in {seconds:.1f} s; new values take {ratio:.3f} as long")
 
 
 def do_bench(card: Card) -> str:
@@ -121,6 +137,7 @@ CHECKS: list[tuple[Callable[[Card], str], tuple[str, ...]]] = [
     (examples, KERNELS),
     (out_of_bounds, ("cuda", "rocm")),
     (verdicts, ("cuda", "rocm")),
+    (large_buffers, ("cuda", "rocm")),
     (do_bench, ("cuda",)),
     (peak, KERNELS),
     (model, ("tensorrt",)),

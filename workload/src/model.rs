@@ -190,11 +190,11 @@ impl Dimensions {
                 "`{name}` takes the shape [{dims}], not {shape:?}"
             )));
         }
-        let extent = |(place, dim): (usize, &Dim)| {
-            let given = given.map(|shape| shape[place]);
+        let extent = |(index, dim): (usize, &Dim)| {
+            let given = given.map(|shape| shape[index]);
             let axis = match dim {
                 Dim::Fixed(extent) => return Ok(Extent::Fixed(*extent)),
-                Dim::Open => format!("{name}.{place}"),
+                Dim::Open => format!("{name}.{index}"),
                 Dim::Named(axis) => match Expr::parse(axis) {
                     Ok(expr) if axis.contains(['+', '*']) && !is_identifier(axis) => {
                         return Ok(given.map_or_else(|| self.derived(expr), Extent::Fixed));
@@ -203,7 +203,7 @@ impl Dimensions {
                 },
             };
             let named = if *dim == Dim::Open { "" } else { &axis };
-            let default = default_extent(named, place, dims, input.element);
+            let default = default_extent(named, index, dims, input.element);
             self.defaults.entry(axis.clone()).or_insert(default);
             let given = given.map(|extent| i64::try_from(extent).unwrap_or(i64::MAX));
             match given.map(|value| (value, *self.implied.entry(axis.clone()).or_insert(value))) {
@@ -252,13 +252,13 @@ impl Dimensions {
     }
 }
 
-/// A usual size for a dimension, by its name or else by its place.
-fn default_extent(name: &str, place: usize, dims: &[Dim], element: ElementType) -> i64 {
+/// A usual size for a dimension, by its name or else by its index.
+fn default_extent(name: &str, index: usize, dims: &[Dim], element: ElementType) -> i64 {
     let name = name.to_lowercase();
     let says = |words: &[&str]| words.iter().any(|word| name.contains(word));
     let is_image = dims.len() == 4 && (element.is_float() || element == ElementType::U8);
     let channels_last = matches!(dims.last(), Some(Dim::Fixed(1..=4)));
-    match place {
+    match index {
         _ if says(&["batch"]) => 1,
         _ if says(&["chan"]) => 3,
         _ if says(&["height", "width"]) => 224,

@@ -43,7 +43,7 @@ fn are_variants(first: &Workload, other: &Workload) -> bool {
             let converts = own.element.is_float()
                 && theirs.element.is_float()
                 && !matches!(fill, Fill::File(_));
-            // Outputs go by their places, unless their names show another order.
+            // Outputs go by their indices, unless their names show another order.
             let is_named = own.name == theirs.name
                 || own.role == Role::Out && b.buffers.iter().all(|b| b.name != own.name);
             is_named
@@ -69,11 +69,11 @@ fn merge(family: &[Workload]) -> Result<Workload> {
         _ => own.name.clone(),
     };
     let names: Vec<_> = family.iter().map(name).collect();
-    if let Some(twice) = (1..names.len()).find(|place| names[..*place].contains(&names[*place])) {
+    if let Some(twice) = (1..names.len()).find(|index| names[..*index].contains(&names[*index])) {
         return Err(Error::invalid(format!("{} is given twice; give it once", names[twice])));
     }
-    for (place, case) in merged.cases.iter_mut().map(Arc::make_mut).enumerate() {
-        let twins = family.iter().map(|workload| &workload.cases[place]);
+    for (index, case) in merged.cases.iter_mut().map(Arc::make_mut).enumerate() {
+        let twins = family.iter().map(|workload| &workload.cases[index]);
         let form = |(twin, name): (&Arc<Case>, &String)| Form {
             variant: name.clone(),
             buffers: Some(twin.buffers.clone()),

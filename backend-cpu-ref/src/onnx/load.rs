@@ -12,7 +12,7 @@ use tract_onnx::tract_core::runtime::RunOptions;
 use tract_onnx::tract_core::tract_data::knobs;
 use tract_onnx::{Onnx, tract_hir::infer::InferenceFact};
 
-use super::{briefly, datum_type};
+use super::convert::{briefly, datum_type};
 
 /// The plan's state, and the names of the file's nodes.
 pub fn load(

@@ -1,5 +1,6 @@
 //! Runs an ONNX model through tract.
 
+mod convert;
 mod layers;
 mod load;
 
@@ -7,15 +8,16 @@ use std::path::Path;
 use std::time::Instant;
 
 use kernmark_core::{
-    Batch, Buffer, BufferId, Details, ElementType, Error, ErrorKind, Profiler, Program, Result,
-    Role, Runner, Span, Tensor, Threading,
+    Batch, Buffer, BufferId, Details, Profiler, Program, Result, Role, Runner, Span, Tensor,
+    Threading,
 };
 use tract_linalg::multithread::Executor;
-use tract_onnx::prelude::{DatumType, IntoTValue, TValue, TVec, TractError, TypedSimpleState};
+use tract_onnx::prelude::{IntoTValue, TValue, TVec, TypedSimpleState};
 use tract_onnx::tract_core;
 
 use crate::closure::debug_build;
 use crate::memory::no_buffer;
+use convert::{datum_type, failed, zeros};
 use kernmark_core::flush::Flusher;
 use layers::Recording;
 
@@ -130,45 +132,4 @@ impl Profiler for Inference {
     fn finish(self: Box<Self>) -> Result<Vec<Span>> {
         Ok(self.recording.unwrap_or_default().spans(self.state.model(), &self.source_nodes))
     }
-}
-
-/// Where tract failed and why. What lies between, and the end of each, are dumps of its own types.
-fn briefly(error: &TractError) -> String {
-    let mut ends = vec![error.to_string(), error.root_cause().to_string()];
-    ends.dedup();
-    let cut = |text: &String| match text.char_indices().nth(200) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.clone(),
-    };
-    ends.iter().map(cut).collect::<Vec<_>>().join(": ")
-}
-
-fn failed(error: TractError) -> Error {
-    let message = format!("tract failed: {}; check the inputs' shapes and values", briefly(&error));
-    Error::new(ErrorKind::Invalid, message)
-}
-
-fn zeros(buffer: &Buffer) -> Result<tract_onnx::prelude::Tensor> {
-    tract_onnx::prelude::Tensor::zero_dt(datum_type(buffer.element)?, &buffer.shape).map_err(failed)
-}
-
-fn datum_type(element: ElementType) -> Result<DatumType> {
-    Ok(match element {
-        ElementType::F16 => DatumType::F16,
-        ElementType::F32 => DatumType::F32,
-        ElementType::F64 => DatumType::F64,
-        ElementType::Bool => DatumType::Bool,
-        ElementType::I8 => DatumType::I8,
-        ElementType::I16 => DatumType::I16,
-        ElementType::I32 => DatumType::I32,
-        ElementType::I64 => DatumType::I64,
-        ElementType::U8 => DatumType::U8,
-        ElementType::U16 => DatumType::U16,
-        ElementType::U32 => DatumType::U32,
-        ElementType::U64 => DatumType::U64,
-        other => {
-            let message = format!("tract has no {other}; export the model in f32 or f16");
-            return Err(Error::new(ErrorKind::Unsupported, message));
-        }
-    })
 }

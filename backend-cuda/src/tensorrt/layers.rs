@@ -41,10 +41,10 @@ pub fn from_log(messages: &[String], model: &Model) -> Vec<CompiledLayer> {
         .map(|layer| EngineLayer { name: &layer.name, operation: "", nodes: &layer.nodes })
         .collect();
     let sources = model.sources(&told);
-    for (layer, places) in
+    for (layer, indices) in
         layers.iter_mut().zip(sources).filter(|(layer, _)| layer.nodes.is_empty())
     {
-        layer.nodes = places.into_iter().map(|place| model.nodes[place].name.clone()).collect();
+        layer.nodes = indices.into_iter().map(|index| model.nodes[index].name.clone()).collect();
     }
     layers
 }

@@ -1,5 +1,6 @@
 //! Which types an engine computes in: the model's own, or those that the builder chooses.
 
+use kernmark_core::text::PRECISIONS;
 use kernmark_core::{ElementType, Error, ErrorKind, Program, Result};
 
 /// The one major version whose builder can choose types. Later ones, and TensorRT-RTX, cannot.
@@ -20,9 +21,12 @@ pub struct Types {
 /// The program's `--precision`.
 pub fn asked(program: &Program) -> Result<&str> {
     let precision = program.settings.get("precision").map_or("tf32", |name| &**name);
-    let is_known = ["f32", "tf32", "f16", "bf16", "i8"].contains(&precision);
+    let is_known = PRECISIONS.contains(&precision);
     is_known.then_some(precision).ok_or_else(|| {
-        Error::invalid(format!("the precision is f32, tf32, f16, bf16 or i8, not `{precision}`"))
+        Error::invalid(format!(
+            "the precision is one of {}, not `{precision}`",
+            PRECISIONS.join(", ")
+        ))
     })
 }
 

@@ -97,7 +97,7 @@ pub fn count_void(elements: Elements<'_>, poison: u64) -> usize {
 fn count_nans<const SIZE: usize>(bytes: &[u8], decode: impl Fn([u8; SIZE]) -> f64) -> usize {
     with_vectors(
         #[inline(always)]
-        || {
+        move || {
             let mut count = 0_u32;
             for element in bytes.as_chunks().0 {
                 count += u32::from(decode(*element).is_nan());
@@ -120,7 +120,7 @@ fn all_near<const SIZE: usize>(
 ) -> bool {
     with_vectors(
         #[inline(always)]
-        || {
+        move || {
             // No early exit, since that would keep the loop from being vectorised.
             let mut far = 0_u64;
             for (got, want) in got.as_chunks().0.iter().zip(want.as_chunks().0) {

@@ -2,7 +2,6 @@
 
 use kernmark_core::Result;
 use kernmark_results::Isolation;
-use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -50,25 +49,24 @@ impl<'a> Generations<'a, '_> {
 
     fn start(&mut self, states: &mut [TargetState<'a>], core: Option<usize>) -> Result<()> {
         let is_interleaved = states.len() > 1;
-        let generation = self.random.clone().random();
         let mut unused = self.reference_worker.take().filter(|_| self.shares_workers);
         let mut cards: Vec<(&Target, Worker<'a>)> = Vec::new();
         for_each(states, |state| {
             state.is_interleaved = is_interleaved;
             let target = state.target;
             if !self.shares_workers || !target.can_share_a_worker(self.host) {
-                return state.start(Worker::start(self.host)?, core, generation);
+                return state.start(Worker::start(self.host)?, core);
             }
             if let Some((_, shared)) = cards.iter().find(|(other, _)| other.is_on_device_of(target))
             {
-                return state.start(shared.beside(), core, generation);
+                return state.start(shared.beside(), core);
             }
             let worker = match unused.take_if(|(reference, _)| reference.is_on_device_of(target)) {
                 Some((_, worker)) => worker,
                 None => Worker::start(self.host)?,
             };
             cards.push((target, worker.beside()));
-            state.start(worker, core, generation)
+            state.start(worker, core)
         })
     }
 

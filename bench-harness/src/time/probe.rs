@@ -91,7 +91,11 @@ fn decide(ratios: &[f64], is_over_budget: bool) -> Option<bool> {
     }
     // Of two pairs one may have been disturbed, so the higher counts.
     let typical = stats::sorted(ratios.iter().copied())[count / 2];
-    let most = if is_over_budget { PAIRS_AT_A_TIME } else { MOST_PAIRS };
+    let most = match (is_over_budget, typical > THRESHOLD) {
+        (false, _) => MOST_PAIRS,
+        (true, true) => MOST_PAIRS / 2,
+        (true, false) => PAIRS_AT_A_TIME,
+    };
     (typical < HOPELESS || count >= most).then_some(false)
 }
 
@@ -110,5 +114,51 @@ impl Gain {
             ),
         };
         Warning::new(Code::RepeatsAreFaster, message)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    /// How many of 1,000 probes switch, where one iteration in twenty is disturbed.
+    fn switches(true_ratio: f64, noise: f64, is_over_budget: bool) -> usize {
+        let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+        let mut time = || {
+            let usual = (noise * random.sample::<f64, _>(rand_distr::StandardNormal)).exp();
+            if random.random_bool(0.05) { 3.0 * usual } else { usual }
+        };
+        let at_a_time = if is_over_budget { 1 } else { PAIRS_AT_A_TIME };
+        let mut probe = || {
+            let mut ratios = Vec::new();
+            loop {
+                ratios.extend((0..at_a_time).map(|_| true_ratio * time() / time()));
+                if let Some(is_slower) = decide(&ratios, is_over_budget) {
+                    return is_slower;
+                }
+            }
+        };
+        (0..1000).filter(|_| probe()).count()
+    }
+
+    #[test]
+    fn noise_seldom_switches_and_a_clear_gain_nearly_always_does() {
+        for is_over_budget in [false, true] {
+            for noise in [0.002, 0.02, 0.05] {
+                assert!(switches(1.0, noise, is_over_budget) <= 5, "{noise} {is_over_budget}");
+                assert!(switches(1.3, noise, is_over_budget) >= 970, "{noise} {is_over_budget}");
+            }
+            assert!(switches(1.03, 0.002, is_over_budget) <= 1);
+            assert!(switches(1.08, 0.002, is_over_budget) >= 970);
+        }
+    }
+
+    #[test]
+    fn a_difference_within_the_blur_of_the_hosts_clock_is_none() {
+        let pair = Pair { same_ns: 40.0, new_ns: 60.0, is_device_time: false };
+        assert_eq!([ratio(&pair, 50.0), ratio(&pair, 10.0)], [1.0, 1.5]);
+        assert_eq!(ratio(&Pair { is_device_time: true, ..pair }, 50.0), 1.5);
     }
 }

@@ -140,13 +140,13 @@ impl<'a> TargetState<'a> {
     }
 
     /// Loads it into a worker and verifies it. `core` is where a single thread is pinned.
-    pub fn start(&mut self, worker: Worker<'a>, core: Option<usize>, generation: u64) -> Step {
+    pub fn start(&mut self, worker: Worker<'a>, core: Option<usize>) -> Step {
         let timer = &self.conditions.host.timer;
         let begun = timer.now_ns();
         self.warming.begin_process();
         self.readings = Readings::default();
         let worker = self.worker.insert(worker);
-        let prepared = self.checker.prepare(worker, core, generation)?;
+        let prepared = self.checker.prepare(worker, core)?;
         self.checker
             .before_timing(worker, &mut self.record)?
             .note_first_run(prepared, &mut self.record);

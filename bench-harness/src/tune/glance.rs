@@ -50,9 +50,7 @@ impl<'a> Glancer<'a> {
     /// The worker is not pinned, since it could not be freed again for a threaded target.
     fn glance(&mut self, state: &mut TargetState<'a>) -> Step<Worker<'a>> {
         let worker = self.worker.take().map_or_else(|| Worker::start(self.conditions.host), Ok)?;
-        // No configuration may meet values that the one before has taught the worker.
-        let generation = worker.targets_served() as u64;
-        state.start(worker, None, generation)?;
+        state.start(worker, None)?;
         state.calibrate()?;
         state.warm_fully(&Goal::Watch { least_ns: 2e6, least_slices: 2 })?;
         state.warming.pace.fix();

@@ -52,15 +52,10 @@ impl<'a> Checker<'a> {
         Self { host, verifier, target, precision: None }
     }
 
-    /// Loads the target into a worker. Targets of one `generation` get the same new values.
-    pub fn prepare(
-        &mut self,
-        worker: &mut Worker<'_>,
-        core: Option<usize>,
-        generation: u64,
-    ) -> Step<Prepared> {
+    /// Loads the target into a worker.
+    pub fn prepare(&mut self, worker: &mut Worker<'_>, core: Option<usize>) -> Step<Prepared> {
         let (device, program) = self.target.program().map_err(Error::invalid)?;
-        let renewal = self.verifier.inputs.renewal(&program.buffers, generation);
+        let renewal = self.verifier.inputs.renewal(&program.buffers);
         let job = Job {
             backend: self.target.backend.clone(),
             device: device.clone(),
@@ -75,7 +70,7 @@ impl<'a> Checker<'a> {
 
     /// Whether writing the inputs before each iteration would change anything.
     pub fn has_renewal(&self) -> bool {
-        !self.verifier.inputs.renewal(self.target.buffers(), 0).is_empty()
+        !self.verifier.inputs.renewal(self.target.buffers()).is_empty()
     }
 
     /// Every buffer as it is before the first check.

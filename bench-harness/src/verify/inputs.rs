@@ -1,6 +1,7 @@
 //! What the buffers hold for each check.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernmark_core::contents::{Distribution, Pattern};
 use kernmark_core::{Buffer, BufferId, ElementType, Result, Role};
@@ -35,7 +36,7 @@ pub enum Series {
     Scramble,
     /// Around a planted element.
     Bulk,
-    /// The first of the new values of the generation with this number.
+    /// The new values of one start of a target.
     New(u64),
 }
 
@@ -85,17 +86,16 @@ impl Inputs {
     }
 
     /// What is written before an iteration on new values: the random inputs, and those that an
-    /// iteration changes.
-    pub fn renewal(&self, buffers: &[Buffer], generation: u64) -> Writes {
+    /// iteration changes. Each call gives other values, since targets that run in one process may
+    /// share what they remember.
+    pub fn renewal(&self, buffers: &[Buffer]) -> Writes {
+        static STARTS: AtomicU64 = AtomicU64::new(0);
+        let series = Series::New(STARTS.fetch_add(1, Ordering::Relaxed));
         let is_renewed = |(id, buffer): &(BufferId, &Buffer)| {
             buffer.role == Role::InOut || buffer.role == Role::In && self.fills[*id].is_random()
         };
         let renewed = buffers.iter().enumerate().filter(is_renewed);
-        renewed
-            .filter_map(|(id, buffer)| {
-                Some((id, self.contents(id, buffer, Series::New(generation))?))
-            })
-            .collect()
+        renewed.filter_map(|(id, buffer)| Some((id, self.contents(id, buffer, series)?))).collect()
     }
 
     fn contents(&self, id: BufferId, buffer: &Buffer, series: Series) -> Option<Contents> {
@@ -112,7 +112,7 @@ impl Inputs {
             Series::Of(set) => format!("set {}", set as u8),
             Series::Scramble => "scramble".into(),
             Series::Bulk => "bulk".into(),
-            Series::New(generation) => format!("new {generation}"),
+            Series::New(start) => format!("new {start}"),
         };
         xxh3_64_with_seed(format!("{series} {}", buffer.name).as_bytes(), self.seed)
     }

@@ -5,6 +5,7 @@
 mod answer;
 mod checks;
 mod inputs;
+mod moves;
 mod planted;
 mod reference;
 mod verifier;

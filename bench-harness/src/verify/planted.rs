@@ -4,14 +4,16 @@
 //! **planted** in it. A target is judged only where that element moves the reference's answer, so
 //! neither ties within the bulk nor rounding can make a right one wrong.
 
-use kernmark_core::contents::{Bounds, Pattern};
+use std::collections::HashSet;
+
+use kernmark_core::contents::Pattern;
 use kernmark_core::{Buffer, BufferId, Tensor};
 use kernmark_workload::{Case, Fill, Tolerance};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::answer;
 use super::inputs::{Inputs, Series, Set};
-use crate::buffers::{self, Elements};
+use super::moves::Move;
+use crate::buffers::Elements;
 use crate::record::{Failure, Step};
 use crate::worker::{Check, Contents, Look, Seen, Stage, Timer, Worker, Writes};
 
@@ -35,9 +37,6 @@ const ENDS: usize = 2;
 /// How much of the range a quiet bulk takes, and how far inside the range an extreme lies. Kernels
 /// may count on never meeting its very end, as a histogram of values below 1 does.
 const SLIVER: f64 = 1.0 / 1024.0;
-
-/// An element must move by so many tolerances to be judged.
-const LEAST_MOVE: f64 = 4.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effort {
@@ -130,6 +129,7 @@ impl Planted {
             let writes = inputs.unaided(buffers, Set::First);
             let begun = timer.now_ns();
             let on_bulk = bulk.run(writes.clone(), None, worker)?;
+            let mut excused = HashSet::new();
             for (number, (index, right)) in bulk.places.iter().enumerate() {
                 if effort == Effort::Ends && number >= ENDS || is_spent(number, begun, timer) {
                     break;
@@ -138,12 +138,13 @@ impl Planted {
                 for (output, id) in bulk.outputs.iter().enumerate() {
                     let reference = Move::new(&bulk.answers[output], &right[output]);
                     let target = Move::new(&on_bulk[output], &got[output]);
-                    if let Some(fault) =
-                        reference.missed_by(&target, &buffers[*id].name, self.tolerance)
-                    {
-                        return Err(Failure::Wrong(fault)
-                            .when(&bulk.describe(&buffers[bulk.input], *index)));
+                    let Some(miss) = reference.missed_by(&target, self.tolerance) else { continue };
+                    // A tie has one winner, so it explains one miss of an element and no more.
+                    if miss.may_be_a_tie && excused.insert((output, miss.index)) {
+                        continue;
                     }
+                    let fault = Failure::Wrong(miss.describe(&buffers[*id]));
+                    return Err(fault.when(&bulk.describe(&buffers[bulk.input], *index)));
                 }
             }
         }
@@ -280,65 +281,5 @@ impl Bulk {
             input.name,
             elements.subscript(index as usize)
         )
-    }
-}
-
-/// One output, without the planted element and with it.
-struct Move<'a> {
-    before: Elements<'a>,
-    after: Elements<'a>,
-}
-
-impl<'a> Move<'a> {
-    fn new(before: &'a Tensor, after: &'a Tensor) -> Self {
-        Self { before: before.into(), after: after.into() }
-    }
-
-    fn bits(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.before.bits().zip(self.after.bits())
-    }
-
-    /// The indices of the elements that are ordinary numbers both times, and have surely moved.
-    fn moved(&self, tolerance: Tolerance) -> Vec<usize> {
-        let element = self.after.element;
-        let usual = answer::bounds(tolerance, [self.before, self.after]);
-        let wide = Bounds { rtol: LEAST_MOVE * usual.rtol, atol: LEAST_MOVE * usual.atol, ..usual };
-        let is_ordinary = |bits| bits != usual.poison && element.decode(bits).is_finite();
-        let has_moved = |(before, after)| {
-            is_ordinary(before)
-                && is_ordinary(after)
-                && !buffers::is_within(element, before, after, wide)
-        };
-        self.bits()
-            .enumerate()
-            .filter(|(_, pair)| has_moved(*pair))
-            .map(|(index, _)| index)
-            .collect()
-    }
-
-    /// Where a target's answer does not follow this one, the reference's, in words.
-    fn missed_by(&self, target: &Move<'_>, name: &str, tolerance: Tolerance) -> Option<String> {
-        let element = self.after.element;
-        let usual = answer::bounds(tolerance, [self.before, self.after]);
-        let (right, own): (Vec<_>, Vec<_>) = (self.bits().collect(), target.bits().collect());
-        let (mut missed, mut agreed_before, mut moved_at_all) = (None, true, false);
-        for index in self.moved(tolerance) {
-            let ((before, after), (own_before, own_after)) = (right[index], *own.get(index)?);
-            let distance = (element.decode(after) - element.decode(before)).abs();
-            let halfway = Bounds { rtol: 0.0, atol: distance / 2.0, ..usual };
-            if !buffers::is_within(element, own_after, after, halfway) {
-                missed.get_or_insert((index, own_after, after));
-            }
-            agreed_before &= buffers::is_within(element, own_before, before, usual);
-            moved_at_all |= !buffers::is_within(element, own_after, own_before, halfway);
-        }
-        // One that broke a tie in the bulk another way may rightly go on to differ.
-        let (index, got, want) = missed.filter(|_| agreed_before || !moved_at_all)?;
-        Some(format!(
-            "{name}{} is {}, expected {}; check that it reads all of its input in every call",
-            self.after.subscript(index),
-            self.after.show(got),
-            self.after.show(want)
-        ))
     }
 }

@@ -67,7 +67,7 @@ impl<'a> ReferenceRun<'a> {
     fn answer_both_sets(&mut self, host: &'a Host, verifier: &mut Verifier) -> Step<Worker<'a>> {
         let mut worker = Worker::start(host)?;
         let mut checker = Checker::new(host, verifier, &self.target);
-        let prepared = checker.prepare(&mut worker, None, 0)?;
+        let prepared = checker.prepare(&mut worker, None)?;
         let first = checker.answers(&mut worker, Set::First, &mut self.record)?;
         first.note_first_run(prepared, &mut self.record);
         let second = checker.answers(&mut worker, Set::Second, &mut self.record)?;

@@ -89,18 +89,18 @@ impl Pattern {
         match self.distribution {
             Distribution::Constant { bits } => run.write_bits(
                 #[inline(always)]
-                |_| bits,
+                move |_| bits,
             ),
             Distribution::Integers { first, count } => match u32::try_from(count) {
                 Ok(count) => run.write_bits(
                     #[inline(always)]
-                    |index| {
+                    move |index| {
                         first.wrapping_add((u64::from(draws.first(index)) * u64::from(count)) >> 32)
                     },
                 ),
                 Err(_) => run.write_bits(
                     #[inline(always)]
-                    |index| {
+                    move |index| {
                         let both =
                             u64::from(draws.first(index)) << 32 | u64::from(draws.second(index));
                         first.wrapping_add(both % count)
@@ -111,9 +111,9 @@ impl Pattern {
                 let step = Distribution::step(low, high);
                 run.write_floats(
                     #[inline(always)]
-                    |index| (f64::from(draws.first(index)) + 0.5).mul_add(step, low),
+                    move |index| (f64::from(draws.first(index)) + 0.5).mul_add(step, low),
                     #[inline(always)]
-                    |index| {
+                    move |index| {
                         let fraction = f64::from(draws.second(index));
                         fraction
                             .mul_add(1.0 / TWO_TO_32, f64::from(draws.first(index)))
@@ -123,9 +123,9 @@ impl Pattern {
             }
             Distribution::Normal { mean, deviation } => run.write_floats(
                 #[inline(always)]
-                |index| f64::from(draws.normal(index)).mul_add(deviation, mean),
+                move |index| f64::from(draws.normal(index)).mul_add(deviation, mean),
                 #[inline(always)]
-                |index| {
+                move |index| {
                     // Digits beyond an f32's, or working in f32 would lose nothing of the input.
                     let digits = f64::from(mix(draws.second(index)));
                     let normal =
@@ -150,21 +150,21 @@ impl Run<'_> {
         match self.element {
             ElementType::F16 => self.write_sized::<2>(
                 #[inline(always)]
-                |index| f32_to_f16(coarse(index) as f32).into(),
+                move |index| f32_to_f16(coarse(index) as f32).into(),
             ),
             ElementType::Bf16 => self.write_sized::<2>(
                 #[inline(always)]
-                |index| f32_to_bf16(coarse(index) as f32).into(),
+                move |index| f32_to_bf16(coarse(index) as f32).into(),
             ),
             ElementType::F32 => self.write_sized::<4>(
                 #[inline(always)]
-                |index| (coarse(index) as f32).to_bits().into(),
+                move |index| (coarse(index) as f32).to_bits().into(),
             ),
             ElementType::F64 => self.write_sized::<8>(
                 #[inline(always)]
-                |index| fine(index).to_bits(),
+                move |index| fine(index).to_bits(),
             ),
-            integer => self.write_bits(|index| integer.encode(coarse(index).round())),
+            integer => self.write_bits(move |index| integer.encode(coarse(index).round())),
         }
     }
 
@@ -309,7 +309,8 @@ mod tests {
         let values = drawn(F32, uniform, 0);
         for others in [drawn(F32, uniform, 1), drawn(F32, uniform, 1 << 32), values[1..].to_vec()] {
             assert!(mean(values.iter().zip(&others).map(|(a, b)| a * b)).abs() < 0.003);
-            assert!(values.iter().zip(&others).all(|(a, b)| a != b));
+            // Two random words may round to one f32.
+            assert!(values.iter().zip(&others).filter(|(a, b)| a == b).count() <= 2);
         }
     }
 

@@ -1,7 +1,8 @@
 //! Uses the processor's wide registers in a binary that must also run without them.
 
 /// Runs `work` with AVX2 and FMA where the processor has them. Only what is inlined into it gains,
-/// so mark the closure and what it calls `#[inline(always)]`.
+/// so mark the closure and what it calls `#[inline(always)]`. Make each closure `move`: what it
+/// borrows is read again after every store, and the loop is then not vectorised.
 #[inline(always)]
 pub fn with_vectors<T>(work: impl FnOnce() -> T) -> T {
     #[cfg(target_arch = "x86_64")]

@@ -69,3 +69,20 @@ fn a_target_that_the_filter_leaves_out_is_never_run() {
         .unwrap();
     assert!(calls.load(Relaxed) > 10);
 }
+
+#[test]
+fn a_target_that_gains_from_repeats_is_timed_on_new_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let last = std::sync::Mutex::new(Vec::new());
+    let workload = copies().closure("kept", ["x", "y"], move |x: &[f32], y: &mut [f32]| {
+        if std::mem::replace(&mut *last.lock().unwrap(), x.to_vec()) != x {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        y.copy_from_slice(x);
+    });
+    kernmark::criterion::group(&mut criterion(folder.path()).with_filter("kept"), &workload)
+        .unwrap();
+    let path = folder.path().join("copy/kept@cpu-ref/n=256/new/estimates.json");
+    let estimates: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    assert!(estimates["median"]["point_estimate"].as_f64() > Some(1e6), "{estimates}");
+}

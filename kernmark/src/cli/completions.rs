@@ -1,9 +1,8 @@
 //! `kernmark completions`.
 
-use clap::CommandFactory;
 use kernmark_core::Result;
 
-use super::{Cli, Exit, console};
+use super::{Exit, console};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,9 +10,9 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn completions(args: &Args) -> Result<Exit> {
+pub fn completions(args: &Args, mut command: clap::Command) -> Result<Exit> {
     // Into memory, since the generator panics on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "kernmark", &mut script);
+    clap_complete::generate(args.shell, &mut command, "kernmark", &mut script);
     console::to_stdout(|out| out.write_all(&script)).map(|()| Exit::Success)
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use kernmark_bench_harness::Options;
+use kernmark_core::text::PRECISIONS;
 use kernmark_core::{Error, Result};
 
 #[derive(clap::Args)]
@@ -77,8 +78,8 @@ fn located(path: &Path) -> Result<String> {
 /// Takes trtexec's spellings too.
 fn precision(text: &str) -> Result<String, String> {
     let name = text.to_lowercase().replace("fp", "f").replace("int", "i");
-    let is_known = ["f32", "tf32", "f16", "bf16", "i8"].contains(&&*name);
-    is_known.then_some(name).ok_or_else(|| "give f32, tf32, f16, bf16 or i8".into())
+    let is_known = PRECISIONS.contains(&&*name);
+    is_known.then_some(name).ok_or_else(|| format!("give one of {}", PRECISIONS.join(", ")))
 }
 
 fn setting(text: &str) -> Result<[String; 3], String> {

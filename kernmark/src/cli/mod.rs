@@ -134,7 +134,7 @@ fn dispatch(cli: Cli, registry: Registry, own: &[Workload]) -> Result<Exit> {
         Command::Report(args) => report::report(&args, &console),
         Command::Peak(args) => peak::peak(&args, &harness, &console),
         Command::Merge(args) => merge::merge(&args, &console),
-        Command::Completions(args) => completions::completions(&args),
+        Command::Completions(args) => completions::completions(&args, Cli::command()),
         Command::Schema(args) => schema::schema(&args),
         Command::Conformance(args) => conformance::conformance(&args, &registry, &console),
         Command::Trace(command) => trace::trace(command, &console),

@@ -338,7 +338,7 @@ fn throttling_is_marked_and_what_is_not_known_is_absent() {
     let stuck = only(&folder, &format!("STANDIN_CLOCK=1160 {line}"), 0);
     assert!(
         stuck["throttled"] == 8
-            && microseconds(&stuck) >= 0.0
+            && stuck["time"]["iterations"] == 8
             && stuck["telemetry"]["sm_clock_mhz"] == 1160.0,
         "{stuck}"
     );

@@ -74,7 +74,11 @@ fn a_builder_says_what_a_manifest_says() {
     assert_eq!((time.clock, time.iterations, row.samples[0].timed().count()), (Clock::Host, 4, 4));
     assert!((throughput.bytes_per_second.unwrap() * time.median_ns / 512e9 - 1.0).abs() < 1e-9);
     assert!(!row.spans.is_empty() && row.spans.iter().all(|span| span.kind == SpanKind::Dispatch));
-    assert_has(&ProfileSummary::new("c", &row.layers).to_string(), "k");
+    let summary = ProfileSummary::new("c", &row.layers).to_string();
+    assert!(
+        summary.lines().any(|line| line.split_whitespace().take(2).eq(["0", "k"])),
+        "{summary}"
+    );
     assert_eq!((&found.comparisons[0].candidate, found.environment.seed), (&row.id, 7));
 
     let folder = Folder::new();

@@ -5,6 +5,8 @@ mod support;
 
 #[cfg(feature = "cpu-ref")]
 mod bad_input;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
+mod cards;
 #[cfg(feature = "cpu-ref")]
 mod comparing;
 #[cfg(feature = "cpu-ref")]
@@ -20,6 +22,8 @@ mod init;
 #[cfg(feature = "cpu-ref")]
 mod kernels;
 #[cfg(feature = "cpu-ref")]
+mod large;
+#[cfg(feature = "cpu-ref")]
 mod library;
 #[cfg(feature = "cpu-ref")]
 mod models;
@@ -28,9 +32,14 @@ mod output;
 #[cfg(feature = "cpu-ref")]
 mod peak;
 #[cfg(feature = "cpu-ref")]
+mod repeats;
+#[cfg(feature = "cpu-ref")]
 mod report;
+#[cfg(feature = "cpu-ref")]
+mod small_answers;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod standin;
+mod structure;
 #[cfg(feature = "cpu-ref")]
 mod sweeps;
 #[cfg(all(feature = "cpu-ref", feature = "ort", feature = "rocm", feature = "tensorrt"))]

@@ -43,7 +43,8 @@ fn the_log_goes_to_its_file_at_its_level() {
     assert_eq!(said.err, "");
     assert_has(&folder.read("all.log"), "-march=native");
     folder.kernmark(&format!("{SAXPY} {QUICK} --log-level info --log-file some.log"));
-    assert!(folder.read("some.log").lines().all(|line| line.starts_with("info: ")));
+    let some = folder.read("some.log");
+    assert!(!some.is_empty() && some.lines().all(|line| line.starts_with("info: ")));
     assert_has(&folder.read("some.log"), "saxpy[n=1000]/plain@cpu-ref: ok");
 }
 

@@ -182,12 +182,9 @@ fn neither_a_mask_nor_a_nan_in_the_answer_hides_a_fault() {
 }
 
 #[test]
-fn a_kernel_that_works_only_when_it_is_checked_is_warned_of() {
+fn a_reference_that_works_only_when_it_is_checked_is_wrong_too() {
     let code = "K(plain) { if (isnan(y[0])) { usleep(5000); EACH y[i] = x[i]; } }";
     let folder = Folder::new();
     folder.kernels("sly", X_TO_Y, code, &["plain"]);
-    assert_has(
-        &column(&rows(&folder.json("run sly.toml", 0))[0]["warnings"], "code"),
-        "skips-work",
-    );
+    assert_ended(&folder.json("run sly.toml", 1), "plain", "wrong", "as its last call left them");
 }

@@ -3,6 +3,7 @@
 //
 //   FAIL=call:status[:skip]  that call fails, after so many successes
 //   LOG=file                 each call's name is added to it, and each mark
+//   COUNTS=file              a line is added for each context that is opened, and each copy of 1 MiB or more
 //   DEVICES, DRIVER          the number of devices, and the driver's version
 //   COSTS=cold,alone,batched,flush  microseconds in place of the real times
 //   BLOCKING=first|always    a launch waits for the device
@@ -42,6 +43,11 @@ inline void note(const std::string &line) {
   if (log) fprintf(log, "%s\n", line.c_str()), fflush(log);
 }
 
+inline void tally(const char *what) {
+  static FILE *counts = knob("COUNTS").empty() ? nullptr : fopen(knob("COUNTS").c_str(), "a");
+  if (counts) fprintf(counts, "%s\n", what), fflush(counts);
+}
+
 inline int injected(const char *call) {
   note(call);
   static char name[80];
@@ -63,7 +69,7 @@ struct Module : Object { void *library; std::string entry; Function function; };
 
 struct Device {
   static constexpr size_t MEMORY = 2ul << 30, TRAP = 1ul << 30, CACHE = 1 << 20;
-  bool initialised = false, warm = false, pinned = false, launched = false;
+  bool initialised = false, warm = false, pinned = false, launched = false, opened = false;
   int sticky = OK, count = std::stoi(knob("DEVICES", "1"));
   double clock_us = 0, other_us = 0, cold = 0, alone = 0, batched = 0, flush = 0;
   bool has_costs = sscanf(knob("COSTS").c_str(), "%lf,%lf,%lf,%lf", &cold, &alone, &batched, &flush) == 4;
@@ -79,6 +85,8 @@ struct Device {
   template <class T> int destroy(T *handle) { return has(handle) ? alive.erase(handle), OK : INVALID_HANDLE; }
 
   int init() { return count == 0 ? NO_DEVICE : (initialised = true, OK); }
+
+  int open() { return std::exchange(opened, true) ? OK : (tally("context"), OK); }
 
   int allocate(char **address, size_t bytes) {
     size_t used = bytes;
@@ -127,6 +135,7 @@ struct Device {
 
   int copy(void *to, const void *from, size_t bytes, const void *on_device, Stream *stream) {
     if (!holds(on_device, bytes)) return INVALID_VALUE;
+    if (bytes >= 1 << 20) tally("large copy");
     return enqueue(stream, [=, this] { timed(1, [=] { memcpy(to, from, bytes); }); });
   }
   int fill(void *to, int value, size_t bytes, Stream *stream) {

@@ -30,7 +30,7 @@ CALL(cuDeviceGetPCIBusId, (char *id, int size, int device), print(id, size, "000
 CALL(cuDeviceTotalMem_v2, (size_t *bytes, int device), known(device) ?: (*bytes = gpu.MEMORY, OK))
 CALL(cuDeviceGetAttribute, (int *value, int key, int device),
      known(device) ?: look_up(value, {{16, 2}, {38, gpu.CACHE}, {75, 9}, {76, 0}, {97, 227 << 10}, {108, 1 << 19}}, key))
-CALL(cuDevicePrimaryCtxRetain, (void **made, int device), known(device) ?: (retained++, *made = &retained, OK))
+CALL(cuDevicePrimaryCtxRetain, (void **made, int device), known(device) ?: (retained++, *made = &retained, gpu.open()))
 CALL(cuCtxSetCurrent, (void *given), given == &retained ? context = given, OK : INVALID_CONTEXT)
 CU(cuCtxSynchronize, (), gpu.wait())
 CU(cuCtxResetPersistingL2Cache, (), gpu.pinned = false)
@@ -105,7 +105,7 @@ EXPORT const char *hipGetErrorString(int) { return "as the stand-in says"; }
 CALL(hipInit, (unsigned flags), flags ? INVALID_VALUE : gpu.init())
 HIP(hipRuntimeGetVersion, (int *version), *version = std::stoi(knob("DRIVER", "60342134")), OK)
 HIP(hipGetDeviceCount, (int *count), *count = gpu.count, OK)
-HIP(hipSetDevice, (int device), known(device))
+HIP(hipSetDevice, (int device), known(device) ?: gpu.open())
 HIP(hipDeviceGetName, (char *name, int size, int device), print(name, size, "Stand-in %d", device))
 HIP(hipDeviceGetPCIBusId, (char *id, int size, int device), print(id, size, "0000:c%d:00.0", device))
 HIP(hipDeviceGetAttribute, (int *value, int key, int device), known(device) ?: look_up(value, {{19, 1 << 16}, {10017, 1000000}}, key))

@@ -16,6 +16,7 @@
 
 struct uint3 { unsigned x, y, z; };
 struct float4 { float x, y, z, w; };
+static float4 make_float4(float x, float y, float z, float w) { return {x, y, z, w}; }
 static uint3 threadIdx, blockIdx, blockDim, gridDim;
 static void __threadfence_system() {}
 template <class T> T atomicAdd(T *to, T value) { return (*to += value) - value; }

@@ -3,11 +3,15 @@
 use kernmark_core::text::{duration, four_digits};
 use kernmark_results::{Results, Status, TargetResult, Verdict};
 
+use crate::names::{label, title};
 use crate::notes::{self, ratio_cells, some_of};
-use crate::run::{Verdicts, label, title};
+use crate::run::Verdicts;
 use crate::sweep::{Rows, by_id, gaps};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
+
+/// A run with the name of its file, which is empty where it is the only one.
+pub type Run<'a> = (&'a str, &'a Results);
 
 pub struct Answer<'a> {
     pub results: &'a Results,

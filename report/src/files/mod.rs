@@ -5,11 +5,7 @@ mod csv;
 mod html;
 mod markdown;
 
-use kernmark_results::Results;
-
 pub use self::csv::csv;
+pub use answer::Run;
 pub use html::{diff_page, page, summary_page};
 pub use markdown::markdown;
-
-/// A run with the name of its file, which is empty where it is the only one.
-pub type Run<'a> = (&'a str, &'a Results);

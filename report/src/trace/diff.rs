@@ -6,7 +6,7 @@ use kernmark_core::SpanKind;
 use kernmark_core::text::printable;
 use kernmark_trace::{Change, Diff, Format, Side};
 
-use super::{View, heading, mean, time, warnings};
+use super::view::{View, heading, mean, time, warnings};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 

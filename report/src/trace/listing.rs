@@ -5,7 +5,7 @@ use std::fmt;
 use kernmark_core::text::printable;
 use kernmark_trace::{Span, Trace, names};
 
-use super::{View, time, warnings};
+use super::view::{View, time, warnings};
 
 /// A line for each span. The columns have fixed widths, so millions of lines need no table.
 pub fn listing(trace: &Trace, view: View) -> impl fmt::Display {

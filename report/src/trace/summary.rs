@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use kernmark_core::text::{four_digits, quantity};
 use kernmark_trace::{Group, Inferences, Summary, Times};
 
-use super::{View, heading, mean, time, warnings};
+use super::view::{View, heading, mean, time, warnings};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
 

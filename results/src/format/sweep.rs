@@ -31,7 +31,7 @@ pub struct Sweep {
     pub unfinished: Vec<usize>,
     /// Whether rows keep only some of their samples, as in a large plan. Figures are from all.
     pub thinned: bool,
-    /// Doubts about the whole, such as shards from unlike machines.
+    /// Warnings about the whole, such as shards from unlike machines.
     pub warnings: Vec<Warning>,
 }
 
@@ -70,6 +70,6 @@ pub struct Part {
     pub shard: Option<usize>,
     /// Where and how it ran.
     pub environment: Environment,
-    /// Its cases, as [`TargetResult::case`](crate::TargetResult::case) names them, each with its place in the whole plan.
+    /// Its cases, as [`TargetResult::case`](crate::TargetResult::case) names them, each with its index in the whole plan.
     pub cases: BTreeMap<String, usize>,
 }

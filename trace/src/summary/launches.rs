@@ -76,7 +76,7 @@ const DIRECTIONS: [Option<Direction>; 5] = [
 ];
 
 /// What a piece of work wants from its call. Lower numbers are copies that want a size, by their
-/// place in [`DIRECTIONS`].
+/// index in [`DIRECTIONS`].
 const KERNEL: u64 = 5;
 const KERNEL_WANTING_DELAY: u64 = 6;
 const NOTHING: u64 = 7;

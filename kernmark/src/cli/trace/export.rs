@@ -7,7 +7,7 @@ use kernmark_core::{Error, Level, Result, log};
 use kernmark_results::{OutputFile, Results, SCHEMA};
 use kernmark_trace::{Export, Trace};
 
-use super::Filters;
+use super::options::Filters;
 use crate::cli::console::{Console, to_stdout};
 
 #[derive(clap::Args)]

@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use kernmark_core::codes::Code;
 use kernmark_core::text::printable;
 use kernmark_core::{Error, Level, Result, log};
+use kernmark_report::trace as tables;
 use kernmark_trace::Summary;
 use kernmark_trace::record::Recorder;
 use signal_hook::consts::SIGINT;
 
-use super::{Shown, tables};
+use super::options::Shown;
 use crate::cli::{Console, Exit};
 
 #[derive(clap::Args)]

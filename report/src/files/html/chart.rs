@@ -145,8 +145,8 @@ pub struct Series {
 
 pub fn plot(title: &str, x: Axis<'_>, y: Axis<'_>, all: &[Series]) -> Markup {
     let named = || all.iter().filter(|series| !series.name.is_empty()).enumerate();
-    let legend = html! { p.legend { @for (place, series) in named() {
-        span { b style={ "color:var(--" (NAMES[place % SERIES]) ")" } { (GLYPHS[place % GLYPHS.len()]) } " " (printable(&series.name)) }
+    let legend = html! { p.legend { @for (index, series) in named() {
+        span { b style={ "color:var(--" (NAMES[index % SERIES]) ")" } { (GLYPHS[index % GLYPHS.len()]) } " " (printable(&series.name)) }
     } } };
     figure(title, 280, legend, |area| {
         let points = || all.iter().flat_map(|series| &series.points);
@@ -171,8 +171,8 @@ pub fn plot(title: &str, x: Axis<'_>, y: Axis<'_>, all: &[Series]) -> Markup {
             chart
                 .draw_series(LineSeries::new(guide.points.iter().copied(), SOFT.stroke_width(2)))?;
         }
-        for (place, series) in named() {
-            let (style, points) = (colour(place), series.points.iter().copied());
+        for (index, series) in named() {
+            let (style, points) = (colour(index), series.points.iter().copied());
             if series.has_line {
                 chart.draw_series(LineSeries::new(points.clone(), style.stroke_width(2)))?;
             }
@@ -182,7 +182,7 @@ pub fn plot(title: &str, x: Axis<'_>, y: Axis<'_>, all: &[Series]) -> Markup {
             } else {
                 series.points.len().saturating_sub(1)
             });
-            match place % GLYPHS.len() {
+            match index % GLYPHS.len() {
                 0 => chart.draw_series(marks.map(|at| Circle::new(at, 4, style.filled())))?,
                 1 => {
                     chart.draw_series(marks.map(|at| TriangleMarker::new(at, 6, style.filled())))?
@@ -237,8 +237,8 @@ pub fn bands(title: &str, x: Axis<'_>, guide: Option<f64>, all: &[Band]) -> Mark
         chart.draw_series(
             guide.map(|at| PathElement::new([(at, 0.0), (at, count)], SOFT.stroke_width(2))),
         )?;
-        for (place, band) in all.iter().enumerate() {
-            let (top, label) = (place as f64, printable(&band.label));
+        for (index, band) in all.iter().enumerate() {
+            let (top, label) = (index as f64, printable(&band.label));
             let skipped = label.chars().count().saturating_sub(60);
             let label = if skipped > 0 {
                 "…".chars().chain(label.chars().skip(skipped)).collect()

@@ -9,8 +9,8 @@ use maud::{Markup, html};
 
 use super::chart::{Axis, Band, Series, bands, plot};
 use crate::files::answer::Answer;
+use crate::names::{axes, backend, label, title};
 use crate::notes::ratio_cells;
-use crate::run::{axes, backend, label, title};
 
 /// Of one kind, so that a large sweep's page stays small. The tables have every result.
 const MOST_CHARTS: usize = 24;
@@ -286,7 +286,7 @@ pub fn timelines(answer: &Answer<'_>) -> Markup {
                 .into_iter()
                 .take(10 * MOST_POINTS)
                 .enumerate()
-                .map(|(place, bar)| (bar, 5 * (place % 2)))
+                .map(|(index, bar)| (bar, 5 * (index % 2)))
                 .collect(),
             ..Band::default()
         };

@@ -6,11 +6,12 @@ use kernmark_core::text::printable;
 use kernmark_results::{Environment, Results};
 use maud::{Markup, html};
 
-use super::{document, figures, section, table};
+use super::figures;
+use super::parts::{document, section, table};
 use crate::files::Run;
 use crate::files::answer::Answer;
+use crate::names::{label, title};
 use crate::notes::some_of;
-use crate::run::{label, title};
 use crate::table::Align::Left;
 use crate::table::Table;
 use crate::{ProfileSummary, aligned};

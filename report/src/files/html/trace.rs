@@ -6,7 +6,7 @@ use kernmark_trace::{Diff, Summary};
 use maud::{Markup, html};
 
 use super::chart::{Axis, Band, bands};
-use super::{document, section, table};
+use super::parts::{document, section, table};
 use crate::trace::{View, diff, heading, summary};
 
 const MOST_ROWS: usize = 5000;

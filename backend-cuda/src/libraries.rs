@@ -1,0 +1,15 @@
+//! Finds the CUDA toolkit's libraries.
+
+use kernmark_core::{Level, Result};
+use kernmark_gpu_common::{Library, Marks};
+
+pub fn marks(level: Level) -> Result<Marks> {
+    let library = find(&["libnvtx3interop.so.1", "libnvToolsExt.so.1"])?;
+    // SAFETY: NVTX declares `void nvtxMarkA(const char *)`.
+    unsafe { Marks::new(&library, "nvtxMarkA", level) }
+}
+
+/// One of the CUDA toolkit's libraries.
+pub fn find(names: &[&str]) -> Result<Library> {
+    Library::find(names, &["CUDA_HOME", "CUDA_PATH"], &["/usr/local/cuda", "/opt/cuda"])
+}
