@@ -124,7 +124,10 @@ impl Inputs {
             Fill::Constant(value) => {
                 return Some(Pattern::constant(element, element.encode(value)));
             }
-            Fill::Uniform(low, high) if element.is_float() => Distribution::Uniform { low, high },
+            Fill::Uniform(low, high) if element.is_float() => {
+                let (low, high) = float_ends(element, low, high);
+                Distribution::Uniform { low, high }
+            }
             Fill::Uniform(low, high) => Distribution::Integers {
                 first: element.encode(low),
                 count: ((high - low) as u64).max(1),
@@ -133,5 +136,38 @@ impl Inputs {
             Fill::File(_) | Fill::Poison | Fill::Nothing => return None,
         };
         Some(Pattern { element, distribution, key: self.key(buffer, series), planted: None })
+    }
+}
+
+/// The least and the greatest value of a float type from `low` up to, but not including, `high`.
+/// What is drawn between them cannot round out of the range. A range that has none stays as it is.
+pub fn float_ends(element: ElementType, low: f64, high: f64) -> (f64, f64) {
+    let at_most = |limit: f64| {
+        let nearest = element.encode(limit);
+        match element.decode(nearest) {
+            value if value <= limit => value,
+            // A float's bits count away from zero.
+            value if value.is_sign_negative() => element.decode(nearest + 1),
+            _ => element.decode(nearest - 1),
+        }
+    };
+    let (least, greatest) = (-at_most(-low), at_most(high.next_down()));
+    if least <= greatest { (least, greatest) } else { (low, high) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use ElementType::{Bf16, F16, F32, F64};
+
+    #[test]
+    fn a_float_range_has_its_lower_end_and_stops_short_of_its_upper() {
+        assert_eq!(float_ends(Bf16, 0.0, 1.0), (0.0, 255.0 / 256.0));
+        assert_eq!(float_ends(F16, -2.0, -1.0), (-2.0, -1025.0 / 1024.0));
+        assert_eq!(float_ends(F16, -1e9, 1e9), (-65504.0, 65504.0));
+        assert_eq!(float_ends(F32, -1.0, 0.0), (-1.0, f64::from(0_f32.next_down())));
+        assert_eq!(float_ends(F32, 0.7, 1.0).0, f64::from(0.7_f32.next_up()));
+        assert_eq!(float_ends(F64, 0.7, 1.0), (0.7, 1_f64.next_down()));
+        assert_eq!(float_ends(F32, 3.0, 3.0), (3.0, 3.0));
     }
 }

@@ -11,7 +11,7 @@ use kernmark_core::{Buffer, BufferId, Tensor};
 use kernmark_workload::{Case, Fill, Tolerance};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::inputs::{Inputs, Series, Set};
+use super::inputs::{Inputs, Series, Set, float_ends};
 use super::moves::Move;
 use crate::buffers::Elements;
 use crate::record::{Failure, Step};
@@ -183,19 +183,20 @@ fn bulks_for(fill: &Fill, buffer: &Buffer, extreme: Extreme) -> (f64, Vec<Fill>)
             }
             // The far side, for a test against a threshold.
             let side = if is_float { quarter } else { quarter.max(1.0) };
-            let (margin_below, margin_above) = if is_float {
-                (4.0 * quarter * SLIVER, 4.0 * quarter * SLIVER)
+            let (lowest, highest) = if is_float {
+                let margin = 4.0 * quarter * SLIVER;
+                float_ends(buffer.element, low + margin, high - margin)
             } else {
-                (0.0, 1.0)
+                (low, high - 1.0)
             };
             match extreme {
                 Extreme::High => {
                     bulks.push(Fill::Uniform(low, low + side));
-                    (high - margin_above, bulks)
+                    (highest, bulks)
                 }
                 Extreme::Low => {
                     bulks.push(Fill::Uniform(high - side, high));
-                    (low + margin_below, bulks)
+                    (lowest, bulks)
                 }
             }
         }
