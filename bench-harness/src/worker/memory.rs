@@ -106,10 +106,24 @@ impl Memory {
             if let Some((_, contents)) = values.unchanged.iter().find(|(own, _)| *own == id) {
                 self.write(runner, id, contents)?;
             } else if let Some((_, bytes)) = values.changed.iter().find(|(own, _)| *own == id) {
+                self.generate_and_discard(id);
                 runner.write(id, bytes)?;
             }
         }
         Ok(())
+    }
+
+    /// Generating a buffer takes time and pushes other data out of the caches. Were only new
+    /// values to pay for that, an honest kernel would seem up to 1.6 times slower on them.
+    fn generate_and_discard(&mut self, id: BufferId) {
+        let length = self.buffers[id].byte_len();
+        let renewal = self.renewal.iter().find(|(own, _)| *own == id);
+        if let Some((_, Contents::Pattern(pattern))) = renewal
+            && length <= CACHED_BYTES
+        {
+            self.staging.resize(length.max(self.staging.len()), 0);
+            buffers::fill(&mut self.staging[..length], pattern);
+        }
     }
 
     fn write(&mut self, runner: &mut dyn Runner, id: BufferId, contents: &Contents) -> Result<()> {
