@@ -99,7 +99,9 @@ def large_buffers(card: Card) -> str:
     require(all(row["values"] == "same" for row in rows), "it switched to new values")
     new = card.timed(*words, "--values=new")
     ratio = new[0]["time"]["median_ns"] / rows[0]["time"]["median_ns"]
-    return require(seconds < 8, f"a verdict in {seconds:.1f} s; new values take {ratio:.3f} as long")
+    return require(
+        seconds < 8, f"a verdict in {seconds:.1f} s; new values take {ratio:.3f} as long"
+    )
 
 
 def do_bench(card: Card) -> str:
