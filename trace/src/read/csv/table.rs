@@ -23,7 +23,7 @@ fn same_name(a: &str, b: &str) -> bool {
 impl Header {
     pub fn new(line: &str, delimiter: u8) -> Self {
         let names = line.split(char::from(delimiter)).map(|name| name.trim().trim_matches('"'));
-        Self { names: names.map(str::to_owned).collect(), delimiter }
+        Self { names: names.filter(|name| !name.is_empty()).map(str::to_owned).collect(), delimiter }
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -44,10 +44,10 @@ impl Table {
         let batch = splitter.next(Batch::default())?;
         let mut sheet = Sheet::default();
         if let Some(cells) = batch.rows().next() {
-            sheet.names =
-                (0..cells.len()).map(|at| text(cells.get(at)).trim().to_owned()).collect();
+            let name = |at| text(cells.get(at)).trim().to_owned();
+            let last_named = (0..cells.len()).rfind(|at| !name(*at).is_empty());
+            sheet.names = (0..last_named.map_or(0, |last| last + 1)).map(name).collect();
         }
-        while sheet.names.pop_if(|name| name.is_empty()).is_some() {}
         Ok(Self { splitter, batch, sheet })
     }
 
