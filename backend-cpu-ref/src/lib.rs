@@ -1,4 +1,4 @@
-//! kernmark's CPU reference: C kernels through `$CC`, Rust closures, and ONNX models through tract.
+//! kernmark's CPU reference: C and C++ through `$CC` and `$CXX`, Rust closures, and ONNX models through tract.
 //!
 //! ```
 //! use kernmark_backend_cpu_ref::CpuRef;
@@ -29,7 +29,11 @@ impl Backend for CpuRef {
     }
 
     fn languages(&self) -> &[&str] {
-        if cfg!(feature = "onnx") { &["c", "onnx", "closure"] } else { &["c", "closure"] }
+        if cfg!(feature = "onnx") {
+            &["c", "cpp", "onnx", "closure"]
+        } else {
+            &["c", "cpp", "closure"]
+        }
     }
 
     fn devices(&self, _: &Context) -> Result<Vec<Device>> {
@@ -44,7 +48,7 @@ impl Backend for CpuRef {
 
     fn compile(&self, program: &Program, _: &str, cx: &Context) -> Result<Compiled> {
         match &program.body {
-            Body::Steps(steps) => c::compile(steps, cx),
+            Body::Steps(steps) => c::compile(program, steps, cx),
             _ => Err(unsupported("compile")),
         }
     }

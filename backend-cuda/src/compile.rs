@@ -8,7 +8,12 @@ use std::sync::LazyLock;
 use cudarc::nvrtc::sys;
 use kernmark_core::host::entries;
 use kernmark_core::{CompiledKernel, Error, Result};
-use kernmark_gpu_common::{Build, Compiler, HEADERS, Library, Unit, inferred, raw_call, text_at};
+use kernmark_gpu_common::{
+    Build, Compiler, HEADERS, Library, Platform, Unit, inferred, most_threads, raw_call, text_at,
+};
+
+/// Makes ptxas tell what each kernel needs.
+const VERBOSE: &str = "--ptxas-options=-v";
 
 macro_rules! nvrtc {
     ($name:ident($($arg:expr),*)) => {
@@ -69,6 +74,30 @@ impl Compiler for Nvrtc {
     }
 
     fn build(&self, unit: &Unit, architecture: &str) -> Result<Build> {
+        match self.build_with(unit, architecture, Some(VERBOSE)) {
+            // With that flag, NVRTC's log leaves out ptxas's errors, such as too much shared memory.
+            Err(error) if !error.to_string().contains("error") => {
+                self.build_with(unit, architecture, None)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn platform<'a>(&self, architecture: &'a str) -> Platform<'a> {
+        Platform::Cuda(architecture)
+    }
+
+    fn read_log(&self, log: &str) -> (Vec<CompiledKernel>, String) {
+        let is_message =
+            |line: &&str| !line.starts_with("ptxas info") && !line.contains("bytes stack frame");
+        let messages = log.lines().filter(is_message).collect::<Vec<_>>().join("\n");
+        let kernels = log.split("Compiling entry function '").skip(1).map(needs);
+        (kernels.collect(), messages.trim().into())
+    }
+}
+
+impl Nvrtc {
+    fn build_with(&self, unit: &Unit, architecture: &str, flag: Option<&str>) -> Result<Build> {
         let (names, headers): (Vec<_>, Vec<_>) =
             HEADERS.iter().map(|(name, text)| (name.as_ptr(), text.as_ptr())).unzip();
         let mut handle = null_mut();
@@ -94,7 +123,7 @@ impl Compiler for Nvrtc {
             include_folders()?.into_iter().map(|folder| format!("-I{}", folder.display()));
         let ours: Vec<_> = includes
             .chain(target)
-            .chain(["--ptxas-options=-v".into()])
+            .chain(flag.map(String::from))
             .filter_map(|option| CString::new(option).ok())
             .collect();
         let options: Vec<_> =
@@ -107,10 +136,7 @@ impl Compiler for Nvrtc {
         let mut log = vec![0_u8; size + 1];
         nvrtc!(nvrtcGetProgramLog(program.0, log.as_mut_ptr().cast()))?;
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        let is_message =
-            |line: &&str| !line.starts_with("ptxas info") && !line.contains("bytes stack frame");
-        let messages =
-            log.lines().filter(is_message).collect::<Vec<_>>().join("\n").trim().to_owned();
+        let (kernels, messages) = self.read_log(&log);
         compiled.map_err(|error| Error::new(error.kind(), format!("{error}\n{messages}")))?;
 
         let mut lowered = null();
@@ -122,25 +148,29 @@ impl Compiler for Nvrtc {
         nvrtc!(nvrtcGetCUBIN(program.0, image.as_mut_ptr().cast()))?;
         Ok(Build {
             image,
-            needs: needs(&log, &symbol),
+            needs: kernels.into_iter().find(|kernel| kernel.name == symbol).unwrap_or_default(),
+            most_threads: ptx(&program).ok().and_then(|ptx| most_threads(&ptx, &symbol)),
             symbol: CString::new(symbol).unwrap_or_default(),
             log: messages,
         })
     }
 }
 
-/// What ptxas says of one kernel. It leaves out shared memory where there is none.
-fn needs(log: &str, symbol: &str) -> CompiledKernel {
-    let mut needs = CompiledKernel::default();
-    let mut parts = log.split("Compiling entry function '");
-    if let Some(own) =
-        parts.find(|part| part.strip_prefix(symbol).is_some_and(|rest| rest.starts_with('\'')))
-    {
-        let before =
-            |words: &str| own[..own.find(words)?].split_whitespace().next_back()?.parse().ok();
-        (needs.registers, needs.spill_bytes) =
-            (before(" registers"), before(" bytes spill stores"));
-        needs.shared_bytes = before(" bytes smem").or(needs.registers.map(|_| 0));
-    }
+fn ptx(program: &Program) -> Result<String> {
+    let mut size = 0;
+    nvrtc!(nvrtcGetPTXSize(program.0, &mut size))?;
+    let mut text = vec![0_u8; size];
+    nvrtc!(nvrtcGetPTX(program.0, text.as_mut_ptr().cast()))?;
+    Ok(String::from_utf8_lossy(&text).into())
+}
+
+/// What ptxas says of one kernel, from its name on. It leaves out shared memory where there is none.
+fn needs(said: &str) -> CompiledKernel {
+    let before =
+        |words: &str| said[..said.find(words)?].split_whitespace().next_back()?.parse().ok();
+    let mut needs = CompiledKernel::new(said.split('\'').next().unwrap_or_default());
+    needs.registers = before(" registers");
+    needs.spill_bytes = before(" bytes spill stores");
+    needs.shared_bytes = before(" bytes smem").or(needs.registers.map(|_| 0));
     needs
 }

@@ -133,6 +133,10 @@ impl Driver for Gpu {
         self.telemetry.as_ref().and_then(Telemetry::read).unwrap_or_default()
     }
 
+    fn flush_tracer(&self) -> Result<()> {
+        crate::cupti::flush()
+    }
+
     fn allocate(&self, bytes: usize) -> Result<u64> {
         let mut address = 0;
         cu!(self.api, cuMemAlloc_v2(&mut address, bytes)).map(|()| address)
@@ -144,8 +148,10 @@ impl Driver for Gpu {
         cu!(self.api, cuMemHostGetDevicePointer_v2(&mut address, host, 0)).map(|()| (host, address))
     }
 
-    fn create_stream(&self) -> Result<Handle> {
-        let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
+    fn create_stream(&self, is_blocking: bool) -> Result<Handle> {
+        let mut stream = null_mut();
+        let flags =
+            if is_blocking { 0 } else { sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32 };
         cu!(self.api, cuStreamCreate(&mut stream, flags)).map(|()| stream.cast())
     }
 

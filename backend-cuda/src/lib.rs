@@ -11,6 +11,7 @@
 //! ```
 
 mod compile;
+mod cupti;
 mod device;
 mod driver;
 mod libraries;
@@ -69,7 +70,10 @@ impl Backend for Cuda {
         program: &Program,
         cx: &Context,
     ) -> Result<Box<dyn Profiler>> {
-        Ok(Box::new(Recording::new(Pipeline::new(Gpu::open(device, true)?, &Nvrtc, program, cx)?)?))
+        Ok(Box::new(Recording::new(
+            Pipeline::new(Gpu::open(device, true)?, &Nvrtc, program, cx)?,
+            cx,
+        )?))
     }
 }
 

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 
 use cubecl_hip_sys as sys;
 use kernmark_core::{CompiledKernel, Error, Result};
-use kernmark_gpu_common::{Build, Compiler, HEADERS, Library, Unit, inferred, raw_call, text_at};
+use kernmark_gpu_common::{
+    Build, Compiler, HEADERS, Library, Platform, Unit, inferred, raw_call, text_at,
+};
 
 use crate::driver::Api;
 
@@ -141,7 +143,7 @@ impl Compiler for Hiprtc {
             hiprtc!(hiprtcGetProgramLog(program.0, log.as_mut_ptr().cast()))?;
         }
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-        let messages = messages(&log);
+        let (kernels, messages) = self.read_log(&log);
         compiled.map_err(|error| Error::new(error.kind(), format!("{error}\n{messages}")))?;
 
         let mut lowered = null();
@@ -152,35 +154,63 @@ impl Compiler for Hiprtc {
         let mut image = vec![0_u8; size];
         hiprtc!(hiprtcGetCode(program.0, image.as_mut_ptr().cast()))?;
         Ok(Build {
+            most_threads: most_threads(&image, &symbol),
             image,
-            needs: needs(&log, &symbol),
+            needs: kernels.into_iter().find(|kernel| kernel.name == symbol).unwrap_or_default(),
             symbol: CString::new(symbol).unwrap_or_default(),
             log: messages,
         })
     }
+
+    fn platform<'a>(&self, architecture: &'a str) -> Platform<'a> {
+        Platform::Hip(architecture)
+    }
+
+    fn read_log(&self, log: &str) -> (Vec<CompiledKernel>, String) {
+        (log.split("Function Name: ").skip(1).map(needs).collect(), messages(log))
+    }
+}
+
+/// A kernel's `__launch_bounds__`. A code object's metadata is MessagePack with sorted keys, so the
+/// bound comes just before the name.
+fn most_threads(image: &[u8], symbol: &str) -> Option<u64> {
+    const KEY: &[u8] = b".max_flat_workgroup_size";
+    let starts = (0..image.len()).filter(|start| image[*start..].starts_with(KEY));
+    starts.map(|start| &image[start + KEY.len()..]).find_map(|value| {
+        let (bound, rest) = match *value {
+            [0xcd, high, low, ref rest @ ..] => (u16::from_be_bytes([high, low]), rest),
+            [0xcc, bound, ref rest @ ..] | [bound @ ..0x80, ref rest @ ..] => (bound.into(), rest),
+            _ => return None,
+        };
+        let name = rest.strip_prefix(b"\xa5.name")?;
+        // The name follows one to three bytes of length, and the next key starts beyond ASCII.
+        let is_it = |skipped: usize| {
+            let after = name.get(skipped..).and_then(|name| name.strip_prefix(symbol.as_bytes()));
+            after.and_then(<[u8]>::first).is_some_and(|next| !next.is_ascii())
+        };
+        (1..=3).any(is_it).then_some(bound.into())
+    })
 }
 
 /// The log without the remarks on resources, and the lines of source that they quote.
 fn messages(log: &str) -> String {
     let mut in_remark = false;
     let is_kept = |line: &&str| {
-        in_remark = line.contains(REMARKS)
-            || in_remark && (line.starts_with(' ') || line.contains("original source location"));
+        let starts_another =
+            ["warning:", "error:", "In file"].iter().any(|word| line.contains(word));
+        in_remark = line.contains(REMARKS) || in_remark && !starts_another;
         !in_remark
     };
     log.lines().filter(is_kept).collect::<Vec<_>>().join("\n").trim().into()
 }
 
-fn needs(log: &str, symbol: &str) -> CompiledKernel {
-    let mut needs = CompiledKernel::default();
-    if let Some(own) =
-        log.split("Function Name: ").find(|part| part.split_whitespace().next() == Some(symbol))
-    {
-        let after =
-            |words: &str| own.split_once(words)?.1.split_whitespace().next()?.parse::<u64>().ok();
-        (needs.registers, needs.shared_bytes) =
-            (after(" VGPRs:"), after("LDS Size [bytes/block]:"));
-        needs.spill_bytes = after("VGPRs Spill:").map(|registers| 4 * registers);
-    }
+/// What the remarks say of one kernel, from its name on.
+fn needs(said: &str) -> CompiledKernel {
+    let after =
+        |words: &str| said.split_once(words)?.1.split_whitespace().next()?.parse::<u64>().ok();
+    let mut needs = CompiledKernel::new(said.split_whitespace().next().unwrap_or_default());
+    needs.registers = after(" VGPRs:");
+    needs.shared_bytes = after("LDS Size [bytes/block]:");
+    needs.spill_bytes = after("VGPRs Spill:").map(|registers| 4 * registers);
     needs
 }

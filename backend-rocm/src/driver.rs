@@ -167,6 +167,10 @@ impl Driver for Gpu {
         self.marks.as_ref().map(|marks| marks as _)
     }
 
+    fn flush_tracer(&self) -> Result<()> {
+        crate::roctracer::flush()
+    }
+
     fn allocate(&self, bytes: usize) -> Result<u64> {
         let mut address = null_mut();
         hip!(self.api, hipMalloc(&mut address, bytes)).map(|()| address as u64)
@@ -181,10 +185,10 @@ impl Driver for Gpu {
             .map(|()| (host, address as u64))
     }
 
-    fn create_stream(&self) -> Result<Handle> {
+    fn create_stream(&self, is_blocking: bool) -> Result<Handle> {
         let mut stream = null_mut();
-        hip!(self.api, hipStreamCreateWithFlags(&mut stream, sys::hipStreamNonBlocking))
-            .map(|()| stream.cast())
+        let flags = if is_blocking { sys::hipStreamDefault } else { sys::hipStreamNonBlocking };
+        hip!(self.api, hipStreamCreateWithFlags(&mut stream, flags)).map(|()| stream.cast())
     }
 
     fn create_event(&self) -> Result<Handle> {

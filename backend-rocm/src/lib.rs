@@ -15,6 +15,7 @@ mod device;
 mod driver;
 mod hsa;
 mod libraries;
+mod roctracer;
 
 use kernmark_core::{
     Backend, Compiled, Context, Device, Level, Logger, Profiler, Program, Result, Runner,
@@ -65,12 +66,8 @@ impl Backend for Rocm {
         program: &Program,
         cx: &Context,
     ) -> Result<Box<dyn Profiler>> {
-        Ok(Box::new(Recording::new(Pipeline::new(
-            Gpu::open(device, true)?,
-            &Hiprtc,
-            program,
-            cx,
-        )?)?))
+        let pipeline = Pipeline::new(Gpu::open(device, true)?, &Hiprtc, program, cx)?;
+        Ok(Box::new(Recording::new(pipeline, cx)?))
     }
 }
 

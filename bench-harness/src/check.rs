@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use kernmark_core::{Arg, Backend, Body, Compiled, Error, ErrorKind, Program, Result};
+use kernmark_core::{Backend, Compiled, Error, ErrorKind, Launch, Program, Result, axis};
 use kernmark_results::{Check, Checks, SCHEMA, Status};
 use kernmark_workload::{Case, Form, Workload};
 
+use crate::compile::{Compilation, compile_all};
 use crate::plan::{Planner, is_selected, preflight};
-use crate::worker::{Host, Worker};
 use crate::{Harness, Options};
 
 impl Harness {
@@ -21,25 +21,31 @@ impl Harness {
         preflight::check_names(workloads, options, &self.registry)?;
         let host = self.host(options)?;
         let mut planner = Planner::new(&host, options);
-        let mut checking = Checking {
-            host: &host,
+        let mut listing = Listing {
             options,
-            named,
             architectures: self.architectures(options, named, &mut planner)?,
-            done: HashSet::new(),
-            worker: None,
-            found: Checks { schema: SCHEMA, checks: Vec::new(), skipped: BTreeSet::new() },
+            keys: HashSet::new(),
+            rows: Vec::new(),
+            compilations: Vec::new(),
         };
         for workload in workloads {
             for case in &workload.cases {
                 for form in &case.forms {
                     if options.variants.is_empty() || options.variants.contains(&form.variant) {
-                        checking.compile_form(&workload.name, case, form, &planner)?;
+                        listing.add_form(&workload.name, case, form, &planner);
                     }
                 }
             }
         }
-        Ok(checking.found)
+
+        let mut found = Checks { schema: SCHEMA, checks: Vec::new(), skipped: BTreeSet::new() };
+        for (row, outcome) in
+            listing.rows.into_iter().zip(compile_all(&host, &listing.compilations)?)
+        {
+            let is_asked = options.backends.contains(&row.backend) || named.contains(&row.arch);
+            add_outcome(&mut found, row, outcome, is_asked);
+        }
+        Ok(found)
     }
 
     /// What each selected backend compiles for.
@@ -69,88 +75,89 @@ impl Harness {
     }
 }
 
-struct Checking<'a> {
-    host: &'a Host,
+/// The distinct compilations of some workloads.
+struct Listing<'a> {
     options: &'a Options,
-    /// The architectures of `--arch`.
-    named: &'a [String],
     /// By backend.
     architectures: BTreeMap<String, BTreeSet<String>>,
     /// What tells each compilation so far from the others.
-    done: HashSet<[String; 5]>,
-    /// A compiler may crash, so a worker goes on only after a success.
-    worker: Option<Worker<'a>>,
-    found: Checks,
+    keys: HashSet<[String; 4]>,
+    /// One for each compilation.
+    rows: Vec<Check>,
+    compilations: Vec<Compilation>,
 }
 
-impl Checking<'_> {
-    fn compile_form(
-        &mut self,
-        workload: &str,
-        case: &Case,
-        form: &Form,
-        planner: &Planner<'_>,
-    ) -> Result<()> {
+impl Listing<'_> {
+    fn add_form(&mut self, workload: &str, case: &Case, form: &Form, planner: &Planner<'_>) {
         for (backend, body) in planner.backends_of(form) {
             let mut program =
                 Program::new(case.buffers_of(form).to_vec(), form.bodies[body].1.clone());
             program.threads = self.options.threads;
             program.settings = self.options.settings.get(backend).cloned().unwrap_or_default();
-            for arch in self.architectures.get(backend).cloned().unwrap_or_default() {
-                let key = [workload, &form.variant, backend, &arch, &compiled_part(&program)];
-                if !self.done.insert(key.map(String::from)) {
+            program.is_strict = true;
+            for arch in self.architectures.get(backend).into_iter().flatten() {
+                let compilation = Compilation {
+                    backend: backend.into(),
+                    architecture: arch.clone(),
+                    program: program.clone(),
+                };
+                let launches =
+                    if arch.is_empty() { String::new() } else { checked_launches(&program) };
+                if !self.keys.insert([
+                    workload.into(),
+                    form.variant.clone(),
+                    compilation.key(),
+                    launches,
+                ]) {
                     continue;
                 }
-                self.host
-                    .progress
-                    .begin_phase(format!("compiling {} for {backend} {arch}", form.variant));
-                let Some((status, compiled)) = self.compile(backend, &arch, &program)? else {
-                    continue;
-                };
-                self.found.checks.push(Check {
+                let point = case.axes.clone().into_iter().chain(form.axes.clone()).collect();
+                let (axes, text_axes) = axis::split(point);
+                self.compilations.push(compilation);
+                self.rows.push(Check {
                     workload: workload.into(),
                     variant: form.variant.clone(),
-                    axes: case.axes.clone().into_iter().chain(form.axes.clone()).collect(),
+                    axes,
+                    text_axes,
                     backend: backend.into(),
-                    arch,
-                    status,
-                    compiled,
+                    arch: arch.clone(),
+                    status: Status::Skipped,
+                    compiled: Compiled::default(),
                 });
             }
         }
-        Ok(())
     }
+}
 
-    /// `None` for a backend that cannot compile here, and that the user did not ask for.
-    fn compile(
-        &mut self,
-        backend: &str,
-        arch: &str,
-        program: &Program,
-    ) -> Result<Option<(Status, Compiled)>> {
-        let mut worker = self.worker.take().map_or_else(|| Worker::start(self.host), Ok)?;
-        let error = match worker.compile(backend, arch, program.clone()) {
-            Ok(compiled) => {
-                self.worker = Some(worker);
-                return Ok(Some((Status::Ok, compiled)));
+/// What a program's launches are checked for. Grids count as one until they near a card's limits.
+fn checked_launches(program: &Program) -> String {
+    let steps = program.body.steps().unwrap_or_default();
+    let checked = |launch: Launch| {
+        let [x, y, z] = launch.groups;
+        let is_large = x >= 1 << 22 || y.max(z) >= 1 << 16;
+        format!("{:?}", (launch.size, launch.shared_bytes, is_large.then_some(launch.groups)))
+    };
+    steps.iter().filter_map(|step| step.launch).map(checked).collect()
+}
+
+/// A backend that cannot compile here gets no row, unless the user asked for it.
+fn add_outcome(found: &mut Checks, mut row: Check, outcome: Result<Compiled>, is_asked: bool) {
+    match outcome {
+        Ok(compiled) => {
+            row.status = if compiled.unchecked { Status::Skipped } else { Status::Ok };
+            row.compiled = compiled;
+        }
+        Err(error) => {
+            if !is_asked && matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::Unavailable)
+            {
+                found.skipped.insert(format!("{}: {error}", row.backend));
+                return;
             }
-            Err(error) => error,
-        };
-        let is_asked = self.options.backends.iter().any(|name| name == backend)
-            || self.named.iter().any(|name| name == arch);
-        match error.kind() {
-            ErrorKind::Interrupted => Err(error),
-            ErrorKind::Unsupported | ErrorKind::Unavailable if !is_asked => {
-                self.found.skipped.insert(format!("{backend}: {error}"));
-                Ok(None)
-            }
-            _ => {
-                let mut refusal = Compiled::default();
-                refusal.log = error.to_string();
-                Ok(Some((Status::Failed, refusal)))
-            }
+            row.status = Status::Failed;
+            row.compiled.log = error.to_string();
         }
     }
+    found.checks.push(row);
 }
 
 /// What a backend compiles for. `--device` stands for the architectures of the devices that it selects.
@@ -172,15 +179,4 @@ fn architectures(
     let own = devices.map(|device| device.facts.get("architecture").filter(|_| choice.is_some()));
     let also = choice.iter().flatten().filter(|arch| named.contains(arch)).cloned();
     Ok(own.map(|arch| arch.cloned().unwrap_or_default()).chain(also).collect())
-}
-
-/// All that a compiler sees of a program. Sizes and the values of arguments are not part of it.
-fn compiled_part(program: &Program) -> String {
-    let Body::Steps(steps) = &program.body else { return format!("{:?}", program.buffers) };
-    let kind = |arg: &Arg| if let Arg::Scalar(scalar) = arg { Some(scalar.element) } else { None };
-    let parts = steps.iter().map(|step| {
-        let kinds: Vec<_> = step.args.iter().map(kind).collect();
-        format!("{:?}", (&step.entry, &step.source.path, &step.defines, &step.flags, kinds))
-    });
-    parts.collect()
 }

@@ -40,6 +40,8 @@ mod worker;
 mod plan;
 mod record;
 
+mod compile;
+
 mod verify;
 mod warmup;
 

@@ -22,6 +22,8 @@ pub struct Options {
     pub variants: Vec<String>,
     /// Values in place of a manifest's axes, or for a model's open dimensions.
     pub axes: BTreeMap<String, Vec<i64>>,
+    /// The same for axes of words.
+    pub text_axes: BTreeMap<String, Vec<String>>,
     /// `VARIANT` or `VARIANT@BACKEND`.
     pub baseline: Option<String>,
     /// A path or a git revision whose workload is the baseline.
@@ -71,6 +73,7 @@ impl Default for Options {
             device: None,
             variants: Vec::new(),
             axes: BTreeMap::new(),
+            text_axes: BTreeMap::new(),
             baseline: None,
             against: None,
             margin: 0.01,
@@ -101,6 +104,7 @@ impl Options {
     pub fn overrides(&self) -> Overrides {
         Overrides {
             axes: self.axes.clone(),
+            text_axes: self.text_axes.clone(),
             shapes: self.shapes.clone(),
             inputs: self.inputs.clone(),
             expected: self.expected.clone(),

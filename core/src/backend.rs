@@ -119,6 +119,13 @@ pub trait Runner {
     fn device_checks(&mut self, _buffer: BufferId) -> Option<&mut dyn DeviceChecks> {
         None
     }
+
+    /// Comes once, after the first check and before the first slice. It may run the program to
+    /// find out how to time it.
+    #[doc(hidden)]
+    fn before_warm_up(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A runner that records what it does. It is an object of its own, so it never disturbs a timing.
@@ -276,4 +283,8 @@ pub struct Details {
     pub telemetry: BTreeMap<String, f64>,
     /// The most memory that it has held on a device that has its own.
     pub device_memory_bytes: Option<u64>,
+    /// Whether a launcher has to do without the gate that its backend has.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub is_ungated: bool,
 }

@@ -124,7 +124,7 @@ parameters! { usize: U64, std::convert::identity::<usize>; }
 /// A closure or function that can be a variant: one of `N` parameters, up to twelve, each of them
 /// `T`, `&[T]` or `&mut [T]` for a primitive number `T`. Write the parameters' types out.
 ///
-/// An f16 or bf16 buffer comes as `u16` bits, and a bool buffer as `u8`. What the closure returns
+/// An f16 or bf16 buffer comes as `u16` bits, and an fp8 or bool buffer as `u8`. What the closure returns
 /// counts as used, so the work behind it is not optimised away. Do not implement this trait.
 #[diagnostic::on_unimplemented(
     message = "this is not a closure of {N} parameters that are numbers or slices of numbers",

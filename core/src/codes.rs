@@ -78,6 +78,9 @@ codes! {
             "Export both with the same inputs and outputs";
     }
     "Values" {
+        IntegerDivision = "integer-division",
+            "An expression for a floating number divides integers, and drops a remainder",
+            "Write one of them with a decimal point";
         RepeatsAreFaster = "repeats-are-faster",
             "The target is faster on values that it has seen before, so its case was not timed on those",
             "None is needed; `--values same` times the repeats";
@@ -156,6 +159,9 @@ codes! {
             "Use a larger batch";
     }
     "Comparisons" {
+        LaunchedDifferently = "launched-differently",
+            "Of two targets on one card, only one is behind the gate or in a graph",
+            "Read part of the ratio as the launch's; `--set cuda.graphs=off` and `cuda.gate=off` launch all alike";
         NoBaseline = "no-baseline",
             "There is nothing with a time to compare the target with",
             "Mend the baseline, or choose another";

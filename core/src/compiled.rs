@@ -12,6 +12,10 @@ pub struct Compiled {
     pub kernels: Vec<CompiledKernel>,
     /// A model's layers as the engine fused them.
     pub layers: Vec<CompiledLayer>,
+    /// Whether some of it could not be checked. `log` then says which, and why.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub unchecked: bool,
 }
 
 /// What one kernel needs of a device. What the compiler does not tell is absent.

@@ -3,7 +3,10 @@
 use std::fmt;
 
 use half::{bf16, f16};
+use serde::de::value::{Error as NameError, StrDeserializer};
 use serde::{Deserialize, Serialize};
+
+use crate::fp8::{E4M3, E5M2};
 
 /// The type of a buffer's elements. They are stored little-endian; a `bool` is one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,14 +28,28 @@ pub enum ElementType {
     U16,
     U32,
     U64,
+    F8e4m3,
+    F8e5m2,
 }
 
 impl ElementType {
+    /// The type that a manifest calls so.
+    #[doc(hidden)]
+    pub fn named(name: &str) -> Option<Self> {
+        Self::parse(name).ok()
+    }
+
+    /// As [`Self::named`], with serde's words for an unknown name.
+    #[doc(hidden)]
+    pub fn parse(name: &str) -> Result<Self, String> {
+        Self::deserialize(StrDeserializer::<NameError>::new(name)).map_err(|why| why.to_string())
+    }
+
     /// The bytes that one element takes.
     #[inline]
     pub fn size(self) -> usize {
         match self {
-            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::Bool | Self::I8 | Self::U8 | Self::F8e4m3 | Self::F8e5m2 => 1,
             Self::F16 | Self::Bf16 | Self::I16 | Self::U16 => 2,
             Self::F32 | Self::I32 | Self::U32 => 4,
             Self::F64 | Self::I64 | Self::U64 => 8,
@@ -42,7 +59,7 @@ impl ElementType {
     /// Whether it is a floating-point type.
     #[inline]
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
+        matches!(self, Self::F8e4m3 | Self::F8e5m2 | Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
 
     /// The values of an integer or boolean type.
@@ -67,6 +84,8 @@ impl ElementType {
 
     fn decode_any(self, bits: u64) -> f64 {
         match self {
+            Self::F8e4m3 => E4M3.decode(bits as u8),
+            Self::F8e5m2 => E5M2.decode(bits as u8),
             Self::F16 => f16::from_bits(bits as u16).to_f64(),
             Self::Bf16 => bf16::from_bits(bits as u16).to_f64(),
             Self::F32 => f32::from_bits(bits as u32).into(),
@@ -87,6 +106,8 @@ impl ElementType {
 
     fn encode_any(self, value: f64) -> u64 {
         match self {
+            Self::F8e4m3 => E4M3.encode(value).into(),
+            Self::F8e5m2 => E5M2.encode(value).into(),
             Self::F16 => f16::from_f64(value).to_bits().into(),
             Self::Bf16 => bf16::from_f64(value).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
@@ -111,6 +132,9 @@ impl ElementType {
     pub fn poison(self, salt: usize) -> u64 {
         let salt = salt as u64 % 31 + 1;
         match self {
+            // These have room for no more salt than a sign.
+            Self::F8e4m3 => 0x7f | (salt & 1) << 7,
+            Self::F8e5m2 => 0x7d | (salt & 1) << 7,
             Self::F16 => 0x7d00 | salt,
             Self::Bf16 => 0x7fa0 | salt,
             Self::F32 => 0x7fa5_a500 | salt,
@@ -132,7 +156,7 @@ mod tests {
 
     #[test]
     fn values_survive_encoding() {
-        for element in [F16, Bf16, F32, F64, I8, I16, I32, I64] {
+        for element in [F8e4m3, F8e5m2, F16, Bf16, F32, F64, I8, I16, I32, I64] {
             assert_eq!(element.decode(element.encode(-96.0)), -96.0, "{element}");
         }
         assert_eq!(U8.decode(U8.encode(300.0)), 255.0);
@@ -142,7 +166,7 @@ mod tests {
 
     #[test]
     fn float_poison_is_a_nan_that_arithmetic_changes() {
-        for element in [F16, Bf16, F32, F64] {
+        for element in [F8e4m3, F8e5m2, F16, Bf16, F32, F64] {
             assert!(element.decode(element.poison(3)).is_nan());
             assert_ne!(element.poison(3), element.poison(4));
         }

@@ -17,7 +17,11 @@
 //! ```
 
 mod arg;
+#[doc(hidden)]
+pub mod axis;
 mod backend;
+#[doc(hidden)]
+pub mod call;
 #[doc(hidden)]
 pub mod closure;
 #[doc(hidden)]
@@ -30,6 +34,7 @@ mod element;
 mod error;
 #[doc(hidden)]
 pub mod flush;
+mod fp8;
 #[doc(hidden)]
 pub mod host;
 mod logger;
@@ -39,6 +44,8 @@ mod span;
 mod tensor;
 #[doc(hidden)]
 pub mod text;
+#[doc(hidden)]
+pub mod tokens;
 
 pub use arg::{Arg, BufferId, Scalar};
 pub use backend::{

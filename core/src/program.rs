@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::call::Call;
 use crate::closure::Closure;
 use crate::{Arg, BufferId, ElementType, Error, ErrorKind, Result, Scalar, tensor};
 
@@ -21,12 +22,23 @@ pub struct Program {
     pub threads: Option<usize>,
     /// What the user set for this backend with `--set`. Each key is one of [`Backend::settings`](crate::Backend::settings).
     pub settings: BTreeMap<String, String>,
+    /// Whether it is compiled for `check`, which also refuses what a run would only try.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub is_strict: bool,
 }
 
 impl Program {
     /// A program with no wish about threads.
     pub fn new(buffers: Vec<Buffer>, body: Body) -> Self {
-        Self { buffers, body, threads: None, settings: BTreeMap::new() }
+        Self { buffers, body, threads: None, settings: BTreeMap::new(), is_strict: false }
+    }
+
+    /// Whether it has a `call`, or C++. Their compilers read whole libraries, and are slow.
+    #[doc(hidden)]
+    pub fn has_whole_files(&self) -> bool {
+        let is_whole = |step: &Step| step.call.is_some() || step.source.language == "cpp";
+        self.body.steps().is_ok_and(|steps| steps.iter().any(is_whole))
     }
 
     /// One of its buffers. With `bytes`, that must be its size.
@@ -147,6 +159,22 @@ pub struct Step {
     pub folder: PathBuf,
     /// The host threads that the step says it uses.
     pub threads: Option<usize>,
+    /// In place of `args` and `launch`. `entry` is then the statement, for messages.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub call: Option<Call>,
+    /// Further sources, which are compiled apart and linked.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub linked: Vec<Source>,
+    /// The axes that stand for types in `entry`.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub types: Vec<(String, ElementType)>,
+    /// Macros whose value is a word, which may be an element type's name.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub word_defines: Vec<(String, String)>,
 }
 
 /// A source file.

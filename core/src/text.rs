@@ -1,17 +1,17 @@
 //! Numbers and names as people read them. Internal to kernmark's own crates.
 
-use std::collections::BTreeMap;
+use crate::axis::Point;
 
 /// The names that `--precision` takes.
 pub const PRECISIONS: [&str; 5] = ["f32", "tf32", "f16", "bf16", "i8"];
 
 /// A value for each of some axes, such as `m=64,n=128`.
-pub fn describe_point(point: &BTreeMap<String, i64>) -> String {
+pub fn describe_point(point: &Point) -> String {
     point.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(",")
 }
 
 /// Such as `[n=512]`, or nothing where there are no axes.
-pub fn bracketed(point: &BTreeMap<String, i64>) -> String {
+pub fn bracketed(point: &Point) -> String {
     if point.is_empty() { String::new() } else { format!("[{}]", describe_point(point)) }
 }
 

@@ -7,5 +7,6 @@
 //! ```
 //!
 //! `matmul`, `reduction`, `softmax`, `stencil` and `attention` have a plain C reference, and variants
-//! in C, CUDA, HIP and WGSL. `model` holds a small ONNX model and the script that made it. `opencl`
+//! in C, CUDA, HIP and WGSL. `libraries` sets whole files beside cuBLAS, hipBLAS and CUB.
+//! `model` holds a small ONNX model and the script that made it. `opencl`
 //! is a plugin, for which `matmul` and `stencil` have variants too.

@@ -3,14 +3,14 @@
 use std::cell::RefCell;
 
 use kernmark_core::contents::{Bounds, Distribution, HeldAnswer, Pattern};
-use kernmark_core::{Arg, Context, ElementType, ErrorKind, Launch, Result, Scalar, Step};
+use kernmark_core::{Arg, Buffer, Context, ElementType, ErrorKind, Launch, Result, Scalar, Step};
 
 use crate::kernel::Kernel;
 use crate::memory::Guarded;
 use crate::{Card, Compiler, Session};
 
 /// A smaller buffer is copied to the host sooner than the kernel is compiled.
-pub const LEAST_BYTES: usize = 1 << 20;
+const LEAST_BYTES: usize = 1 << 20;
 
 const GROUP_SIZE: u64 = 256;
 const ELEMENTS_PER_THREAD: u64 = 4;
@@ -51,6 +51,12 @@ struct Copy {
 thread_local! {
     /// The targets that share a worker share these too. Each is its maker's, who takes it out.
     static COPIES: RefCell<Vec<Copy>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Whether a buffer is worth checking on the card, and of a type that the kernel knows.
+pub fn can_check(buffer: &Buffer) -> bool {
+    let is_fp8 = buffer.element.is_float() && buffer.element.size() == 1;
+    buffer.byte_len() >= LEAST_BYTES && !is_fp8
 }
 
 pub struct Checks {

@@ -5,9 +5,11 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::Path;
 
+use kernmark_core::tokens::replace_words;
 use kernmark_core::{
-    Arg, Compiled, CompiledKernel, Context, Error, ErrorKind, Program, Result, Scalar, Step,
+    Arg, Buffer, CompiledKernel, Context, Error, ErrorKind, Launch, Result, Scalar, Step,
 };
+use kernmark_toolchain::{Platform, Tool, literal, types};
 use serde::{Deserialize, Serialize};
 
 /// Where the compiler says that a mismatch between a step and its kernel is.
@@ -37,6 +39,12 @@ pub trait Compiler {
 
     /// Compiles for an architecture. A refusal is a compile error that holds the log alone.
     fn build(&self, unit: &Unit, architecture: &str) -> Result<Build>;
+
+    /// Where the same vendor's compiler of whole files is to put a step.
+    fn platform<'a>(&self, architecture: &'a str) -> Platform<'a>;
+
+    /// What a log says that each kernel needs, under its symbol, and the log without that.
+    fn read_log(&self, log: &str) -> (Vec<CompiledKernel>, String);
 }
 
 /// What a compiler is given.
@@ -63,32 +71,18 @@ pub struct Build {
     pub log: String,
     /// What the kernel needs.
     pub needs: CompiledKernel,
+    /// The threads that its `__launch_bounds__` allow a block.
+    pub most_threads: Option<u64>,
 }
 
-/// Compiles each step of a program. It needs no device.
-pub fn compile(
-    compiler: &dyn Compiler,
-    program: &Program,
-    architecture: &str,
-    cx: &Context,
-) -> Result<Compiled> {
-    let (mut compiled, mut logs) = (Compiled::default(), Vec::new());
-    for step in program.body.steps()? {
-        let mut build = build(compiler, step, architecture, cx)?;
-        if is_ready(step) {
-            build.log = format!(
-                "{} is compiled already, so only a device can check it",
-                step.source.path.display()
-            );
-        }
-        if !build.log.is_empty() && !logs.contains(&build.log) {
-            logs.push(build.log);
-        }
-        build.needs.name.clone_from(&step.entry);
-        compiled.kernels.push(build.needs);
-    }
-    compiled.log = logs.join("\n");
-    Ok(compiled)
+/// A kernel's launch, which on a card must have a size.
+pub fn launch_of(step: &Step) -> Result<Launch> {
+    step.launch.filter(|launch| launch.size.is_some()).ok_or_else(|| {
+        let (entry, path) = (&step.entry, step.source.path.display());
+        Error::invalid(format!(
+            "`{entry}` in {path} needs `launch = {{ groups = [...], size = [...] }}`"
+        ))
+    })
 }
 
 /// Whether a step's file is a compiler's output.
@@ -100,9 +94,11 @@ pub fn is_ready(step: &Step) -> bool {
         .is_some_and(|own| ends.iter().any(|end| own.eq_ignore_ascii_case(end)))
 }
 
+/// With `buffers`, the kernel's pointers are held to their types too.
 pub fn build(
     compiler: &dyn Compiler,
     step: &Step,
+    buffers: &[Buffer],
     architecture: &str,
     cx: &Context,
 ) -> Result<Build> {
@@ -116,7 +112,8 @@ pub fn build(
             .map_err(|error| Error::invalid(format!("cannot read {}: {error}", path.display())))?;
         return Ok(Build { image, symbol: c_string(&step.entry)?, ..Build::default() });
     }
-    let unit = unit(step)?;
+    let is_cuda = matches!(compiler.platform(architecture), Platform::Cuda(_));
+    let unit = unit(step, buffers, if is_cuda { Tool::Nvcc } else { Tool::Hipcc })?;
     let key = xxhash_rust::xxh3::xxh3_128(format!("{unit:?}{architecture}").as_bytes());
     let file = cx.scratch().join(format!("gpu-{key:032x}"));
     if let Some(cached) =
@@ -126,11 +123,7 @@ pub fn build(
     }
     let build = compiler.build(&unit, architecture).map_err(|error| match error.kind() {
         ErrorKind::Compile => {
-            let hint = if error.to_string().contains(STEP) {
-                "\nthe step's `entry` and `args` must match a __global__ function in the source"
-            } else {
-                ""
-            };
+            let hint = hint(&error.to_string());
             let message =
                 format!("{} does not compile for {architecture}: {error}{hint}", path.display());
             Error::new(ErrorKind::Compile, message)
@@ -140,6 +133,17 @@ pub fn build(
     // Without the cache, later workers only compile again.
     let _ = keep(&build, &file, cx.scratch());
     Ok(build)
+}
+
+fn hint(log: &str) -> &'static str {
+    let of_host_code = ["open source file", "file not found", "host function", "__host__ function"];
+    if of_host_code.iter().any(|words| log.contains(words)) {
+        "\n`entry` takes device code alone; for a file with host code or its headers, write `call` in its place"
+    } else if log.contains(STEP) {
+        "\nthe step's `entry` and `args` must match a __global__ function in the source"
+    } else {
+        ""
+    }
 }
 
 fn keep(build: &Build, file: &Path, folder: &Path) -> Option<()> {
@@ -153,16 +157,36 @@ fn c_string(text: &str) -> Result<CString> {
         .map_err(|_| Error::invalid("a source, entry or flag holds a zero byte; save it as text"))
 }
 
-fn unit(step: &Step) -> Result<Unit> {
+fn unit(step: &Step, buffers: &[Buffer], tool: Tool) -> Result<Unit> {
     let path = step.source.path.to_string_lossy();
-    let mut text = format!("#line 1 {path:?}\n{}\n#line 1 \"kernmark\"\n", step.source.text);
+    let entry = replace_words(&step.entry, |mention| {
+        let (_, element) = step.types.iter().find(|(name, _)| name == mention.word.text)?;
+        types::name(*element, tool).filter(|_| mention.is_alone()).map(String::from)
+    });
+    let mut text =
+        types::declarations(&types::named_by(step), tool) + &types::word_defines(step, tool)?;
+    let _ = write!(text, "#line 1 {path:?}\n{}\n#line 1 \"kernmark\"\n", step.source.text);
     text += include_str!("signature.cuh");
+    text += &signature_checks(step, &entry, buffers);
+
+    let define = |(name, value): &(String, Scalar)| format!("-D{name}={}", literal(*value));
+    let beside = step.source.path.parent().map(|folder| format!("-I{}", folder.display()));
+    let options = step.defines.iter().map(define).chain(beside).chain(flags(step));
+    Ok(Unit {
+        path: c_string(&path)?,
+        text: c_string(&text)?,
+        entry: c_string(&entry)?,
+        options: options.map(|option| c_string(&option)).collect::<Result<_>>()?,
+    })
+}
+
+fn signature_checks(step: &Step, entry: &str, buffers: &[Buffer]) -> String {
+    let mut text = String::new();
     let count = step.args.len();
     let _ = write!(
         text,
-        "#line 1 \"{STEP}\"\nusing kernmark_entry = kernmark_check::km_kernel<decltype(&{})>;\n\
+        "#line 1 \"{STEP}\"\nusing kernmark_entry = kernmark_check::km_kernel<decltype(&{entry})>;\n\
          static_assert(kernmark_entry::km_count == {count}, \"`args` has {count}, and the kernel takes another number\");\n",
-        step.entry
     );
     for (index, arg) in step.args.iter().enumerate() {
         let (kind, size, what) = match arg {
@@ -179,20 +203,20 @@ fn unit(step: &Step) -> Result<Unit> {
              \"argument {} is {what}, and the kernel takes another type\");",
             index + 1
         );
+        let Some(buffer) = (if let Arg::Buffer(id) = arg { buffers.get(*id) } else { None }) else {
+            continue;
+        };
+        for pointee in types::mistaken_pointees(buffer.element, buffer.role) {
+            let _ = writeln!(
+                text,
+                "static_assert(!kernmark_entry::km_points_to<{index}, {pointee}>::km_value, \
+                 \"argument {} holds {}, and the kernel takes a pointer to {pointee}\");",
+                index + 1,
+                buffer.element
+            );
+        }
     }
-
-    let define = |(name, value): &(String, Scalar)| match value.element.is_float() {
-        true => format!("-D{name}={:?}", value.element.decode(value.bits)),
-        false => format!("-D{name}={}", value.bits as i64),
-    };
-    let beside = step.source.path.parent().map(|folder| format!("-I{}", folder.display()));
-    let options = step.defines.iter().map(define).chain(beside).chain(flags(step));
-    Ok(Unit {
-        path: c_string(&path)?,
-        text: c_string(&text)?,
-        entry: c_string(&step.entry)?,
-        options: options.map(|option| c_string(&option)).collect::<Result<_>>()?,
-    })
+    text
 }
 
 /// The step's flags, with each include path as one word that holds from any folder.

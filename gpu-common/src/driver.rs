@@ -61,11 +61,15 @@ pub trait Driver {
     fn telemetry(&self) -> Reading {
         Reading::default()
     }
+    /// Has the vendor's tracing library [keep](crate::Traced::keep) the kernels that have ended. The
+    /// first call starts it.
+    fn flush_tracer(&self) -> Result<()>;
 
     fn allocate(&self, bytes: usize) -> Result<u64>;
     /// Pinned memory that the device can reach while a kernel runs, and its address there.
     fn allocate_host(&self, bytes: usize) -> Result<(Handle, u64)>;
-    fn create_stream(&self) -> Result<Handle>;
+    /// A blocking stream and the default one wait for each other.
+    fn create_stream(&self, is_blocking: bool) -> Result<Handle>;
     fn create_event(&self) -> Result<Handle>;
     /// `image` ends in a zero.
     fn load(&self, image: &[u8]) -> Result<Handle>;

@@ -6,13 +6,15 @@
 //! which come after others, are gated.
 
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::time::Duration;
 
 use kernmark_core::{Arg, Context, ElementType, Error, ErrorKind, Launch, Result, Scalar, Step};
 
 use crate::kernel::Kernel;
 use crate::{Compiler, Session};
 
-const TIME_OUT_SECONDS: u64 = 2;
+/// How long it holds for kernels, which never wait for the device.
+pub const TIME_OUT: Duration = Duration::from_secs(2);
 
 /// Drivers block once about a thousand launches wait, so the gate opens after this many.
 pub const MOST_QUEUED: usize = 256;
@@ -24,12 +26,17 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(session: &mut Session, compiler: &dyn Compiler, cx: &Context) -> Result<Self> {
+    pub fn new(
+        session: &mut Session,
+        compiler: &dyn Compiler,
+        time_out: Duration,
+        cx: &Context,
+    ) -> Result<Self> {
         let (mut step, mut launch) = (Step::default(), Launch::default());
         (launch.groups, launch.size) = ([1; 3], Some([1; 3]));
         let limit = Scalar::new(
             ElementType::U64,
-            TIME_OUT_SECONDS * session.driver.card().ticks_per_second,
+            (time_out.as_secs_f64() * session.driver.card().ticks_per_second as f64) as u64,
         );
         (step.entry, step.launch, step.args) =
             ("kernmark_gate".into(), Some(launch), vec![Arg::Buffer(0), Arg::Scalar(limit)]);
@@ -63,15 +70,21 @@ impl Gate {
         self.flags()[0].store(1, SeqCst);
     }
 
-    /// After a wait for the stream: whether the host opened it in time.
+    /// After a wait for the stream: whether the host was too late to open it.
+    pub fn has_timed_out(&self) -> bool {
+        self.flags()[1].swap(0, SeqCst) != 0
+    }
+
+    /// As [`Self::has_timed_out`], where that is an error.
     pub fn check(&self) -> Result<()> {
-        if self.flags()[1].swap(0, SeqCst) == 0 {
+        if !self.has_timed_out() {
             return Ok(());
         }
         let message = format!(
-            "the launch gate timed out after {TIME_OUT_SECONDS} s, since each launch waits for the device; \
+            "the launch gate timed out after {} s, since each launch waits for the device; \
              unset CUDA_LAUNCH_BLOCKING, HIP_LAUNCH_BLOCKING or AMD_SERIALIZE_KERNEL, or under a tool \
-             that serialises kernels add --set BACKEND.gate=off"
+             that serialises kernels add --set BACKEND.gate=off",
+            TIME_OUT.as_secs()
         );
         Err(Error::new(ErrorKind::Timeout, message))
     }

@@ -4,7 +4,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::{Arg, Context, Error, ErrorKind, Launch, Result, Step, Warning};
 
 use crate::compile::{self, Compiler};
-use crate::{Handle, Session};
+use crate::{Handle, Session, ready};
 
 pub struct Kernel {
     pub entry: String,
@@ -27,10 +27,8 @@ impl Kernel {
         cx: &Context,
     ) -> Result<Self> {
         let place = format!("`{}` in {}", step.entry, step.source.path.display());
-        let launch = step.launch.filter(|launch| launch.size.is_some()).ok_or_else(|| {
-            Error::invalid(format!("{place} needs `launch = {{ groups = [...], size = [...] }}`"))
-        })?;
-        let build = compile::build(compiler, step, &session.driver.card().architecture, cx)?;
+        let launch = compile::launch_of(step)?;
+        let build = compile::build(compiler, step, &[], &session.driver.card().architecture, cx)?;
         let module = session.load(&build.image).map_err(|error| error.at(&place))?;
         let function = session
             .driver
@@ -39,9 +37,7 @@ impl Kernel {
 
         let mut warnings = Vec::new();
         if compile::is_ready(step) {
-            let size =
-                |arg: &Arg| if let Arg::Scalar(scalar) = arg { scalar.element.size() } else { 8 };
-            let given: Vec<_> = step.args.iter().map(size).collect();
+            let given = ready::argument_sizes(step);
             match session.driver.parameter_sizes(function) {
                 Some(taken) if taken != given => {
                     let message = format!(
@@ -57,12 +53,6 @@ impl Kernel {
                     warnings.push(Warning::new(Code::UncheckedArguments, message));
                 }
             }
-        }
-        if step.flags.iter().any(|flag| ["-G", "--device-debug", "-O0"].contains(&&**flag)) {
-            warnings.push(Warning::new(
-                Code::Unoptimised,
-                "it is built for debugging, many times slower; take out that flag",
-            ));
         }
         let value = |arg: &Arg| match arg {
             Arg::Buffer(id) => {

@@ -1,12 +1,13 @@
 //! A pipeline that records every call, transfer and dispatch.
 
 use kernmark_core::{
-    Agent, Batch, BufferId, Details, Direction, Overrun, Profiler, Result, Runner, Span, SpanKind,
-    Tensor,
+    Agent, Batch, BufferId, Context, Details, Direction, Level, Overrun, Profiler, Result, Runner,
+    Span, SpanKind, Tensor, log,
 };
 
-use crate::gate::{Gate, MOST_QUEUED};
-use crate::kernel::Kernel;
+use crate::gate::MOST_QUEUED;
+use crate::tracer::{self, Traced};
+use crate::work::{self, Work};
 use crate::{Handle, Pipeline, Session};
 
 /// A pipeline whose driver records its calls.
@@ -14,22 +15,38 @@ pub struct Recording {
     pipeline: Pipeline,
     /// An event and the host's time when it had happened, which puts both clocks on one line.
     origin: (Handle, u64),
-    /// One before the first kernel, and one after each.
+    /// One before the first step, and one after each.
     events: Vec<Handle>,
     iterations: u64,
+    /// Whether the vendor's tracing library tells of the kernels inside its launchers.
+    is_traced: bool,
 }
 
 impl Recording {
     /// Records from here on what the device does.
-    pub fn new(mut pipeline: Pipeline) -> Result<Self> {
+    pub fn new(mut pipeline: Pipeline, cx: &Context) -> Result<Self> {
+        let tracing = pipeline.manner.map(|_| pipeline.session.driver.flush_tracer());
+        if let Some(Err(error)) = &tracing {
+            log!(
+                cx.logger(),
+                Level::Warning,
+                "a call is profiled as a whole, without its kernels: {error}"
+            );
+        }
         let session = &mut pipeline.session;
         let events =
-            (0..=pipeline.kernels.len().max(1)).map(|_| session.event()).collect::<Result<_>>()?;
+            (0..=pipeline.steps.len().max(1)).map(|_| session.event()).collect::<Result<_>>()?;
         let origin = session.event()?;
         session.driver.record(origin, session.stream)?;
         session.driver.wait_for_stream(session.stream)?;
         let origin = (origin, session.driver.calls().now_ns().unwrap_or(0));
-        Ok(Self { pipeline, origin, events, iterations: 0 })
+        Ok(Self {
+            pipeline,
+            origin,
+            events,
+            iterations: 0,
+            is_traced: matches!(tracing, Some(Ok(()))),
+        })
     }
 
     /// What the device did between an event and the next, for the call of this number.
@@ -78,43 +95,79 @@ impl Recording {
     }
 
     fn iteration(&self, is_gated: bool) -> Result<()> {
-        let Pipeline { session, kernels, gate, .. } = &self.pipeline;
-        let (driver, mut calls) = (&session.driver, Vec::with_capacity(kernels.len()));
+        let Pipeline { session, steps, .. } = &self.pipeline;
+        let (driver, mut calls) = (&session.driver, Vec::with_capacity(steps.len()));
         let mut queue = || {
             driver.record(self.events[0], session.stream)?;
-            kernels.iter().zip(&self.events[1..]).try_for_each(|(kernel, end)| {
-                kernel.queue(session)?;
+            steps.chunks(1).zip(&self.events[1..]).try_for_each(|(step, end)| {
+                work::queue(session, step, 1)?;
                 calls.push(driver.calls().last());
                 driver.record(*end, session.stream)
             })
         };
-        let gate = gate.as_ref().filter(|_| is_gated && 2 * kernels.len() <= MOST_QUEUED);
+        let gate = self.pipeline.gate().filter(|_| is_gated && 2 * steps.len() <= MOST_QUEUED);
         match gate {
             Some(gate) => gate.hold(session, queue)?,
             None => queue()?,
         }
         driver.wait_for_device()?;
-        gate.map_or(Ok(()), Gate::check)?;
-        for (index, (kernel, call)) in kernels.iter().zip(calls).enumerate() {
-            self.keep(dispatch(self.span(&kernel.entry, SpanKind::Dispatch, index, call)?, kernel));
+        gate.map_or(Ok(()), |gate| self.pipeline.check_gate(gate))?;
+        match &self.take_traced()?[..] {
+            [] => self.keep_steps(&calls),
+            kernels => self.keep_traced(kernels),
+        }
+    }
+
+    fn take_traced(&self) -> Result<Vec<Traced>> {
+        if !self.is_traced {
+            return Ok(Vec::new());
+        }
+        self.pipeline.session.driver.flush_tracer().map(|()| tracer::take())
+    }
+
+    /// A span for each step, from the events around it.
+    fn keep_steps(&self, calls: &[Option<u64>]) -> Result<()> {
+        for (index, (step, call)) in self.pipeline.steps.iter().zip(calls).enumerate() {
+            let mut span = self.span(step.name(), SpanKind::Dispatch, index, *call)?;
+            if let Work::Kernel(kernel) = step {
+                add_grid(&mut span, [kernel.launch.groups, kernel.launch.size.unwrap_or([1; 3])]);
+                span.attributes.kernel_handle = Some(kernel.function as u64);
+                span.attributes.operation = Some("kernel".into());
+            } else {
+                span.attributes.correlation = None;
+                span.attributes.operation = Some("call".into());
+            }
+            self.keep(span);
+        }
+        Ok(())
+    }
+
+    /// A span for each kernel. The library has a clock of its own, so the first is set at the first event.
+    fn keep_traced(&self, kernels: &[Traced]) -> Result<()> {
+        let whole = self.span("", SpanKind::Dispatch, 0, None)?;
+        for Traced { symbol, times_ns: [start, end], grid } in kernels {
+            let mut span = whole.clone();
+            span.name = tracer::demangled(symbol);
+            span.start_ns = whole.start_ns.map(|first| first + (start - kernels[0].times_ns[0]));
+            span.duration_ns = end - start;
+            span.attributes.operation = Some("kernel".into());
+            if let Some(grid) = grid {
+                add_grid(&mut span, *grid);
+            }
+            self.keep(span);
         }
         Ok(())
     }
 }
 
-fn dispatch(mut span: Span, kernel: &Kernel) -> Span {
-    let size = kernel.launch.size.unwrap_or([1; 3]).map(u64::from);
-    let global: [u64; 3] =
-        std::array::from_fn(|axis| size[axis] * u64::from(kernel.launch.groups[axis]));
+fn add_grid(span: &mut Span, [groups, size]: [[u32; 3]; 2]) {
+    let size = size.map(u64::from);
+    let global: [u64; 3] = std::array::from_fn(|axis| size[axis] * u64::from(groups[axis]));
+    let items = |extents: [u64; 3]| extents.into_iter().try_fold(1, u64::checked_mul);
     let known = &mut span.attributes;
     (known.workgroup_size, known.global_size) = (Some(size), Some(global));
-    (known.workgroup_items, known.global_items) = (
-        Some(size.iter().product()),
-        global.iter().try_fold(1_u64, |all, axis| all.checked_mul(*axis)),
-    );
+    (known.workgroup_items, known.global_items) = (items(size), items(global));
     known.dimension = Some(1 + global.iter().rposition(|extent| *extent > 1).unwrap_or(0) as u8);
-    (known.kernel_handle, known.operation) = (Some(kernel.function as u64), Some("kernel".into()));
-    span
 }
 
 impl Runner for Recording {
@@ -155,6 +208,15 @@ impl Runner for Recording {
         Ok(())
     }
 
+    fn before_warm_up(&mut self) -> Result<()> {
+        if self.pipeline.manner.is_some() {
+            // Modules are loaded at their first launch, which must not be behind the gate.
+            work::queue(&self.pipeline.session, &self.pipeline.steps, 1)?;
+            self.pipeline.before_warm_up()?;
+        }
+        self.take_traced().map(drop)
+    }
+
     fn guards(&mut self) -> Result<Vec<Overrun>> {
         self.pipeline.guards()
     }
@@ -166,6 +228,8 @@ impl Runner for Recording {
 
 impl Profiler for Recording {
     fn finish(mut self: Box<Self>) -> Result<Vec<Span>> {
+        // What a launcher's setup made may still use the buffers.
+        self.pipeline.steps.clear();
         self.pipeline.session.release();
         Ok(self.pipeline.session.driver.calls().spans.take())
     }

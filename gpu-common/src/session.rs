@@ -10,6 +10,20 @@ use crate::{Driver, Handle, Resource};
 /// Telemetry is dear to read, and clocks change slowly.
 const TELEMETRY_PERIOD: Duration = Duration::from_millis(10);
 
+/// A device that is busy for this long after the stream has ended has work on another stream.
+const STRAY_WORK: Duration = Duration::from_micros(100);
+
+/// The stream that a session works on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stream {
+    /// A new one that nothing else waits for.
+    Apart,
+    /// The one that most launchers use. All blocking streams wait for it, and it for them.
+    Default,
+    /// A new blocking one. It can be captured, and a launch on the default stream meanwhile fails.
+    Blocking,
+}
+
 /// Owns a driver's resources, and gives them back when it is dropped.
 pub struct Session {
     /// The device.
@@ -26,14 +40,24 @@ pub struct Session {
 impl Session {
     /// A session with a new stream.
     pub fn new(driver: Box<dyn Driver>) -> Result<Self> {
-        let stream = driver.create_stream()?;
-        Ok(Self {
-            driver,
-            stream,
-            owned: vec![Resource::Stream(stream)],
-            flush: None,
-            aside_bytes: 0,
-        })
+        Self::on(driver, Stream::Apart)
+    }
+
+    pub(crate) fn on(driver: Box<dyn Driver>, kind: Stream) -> Result<Self> {
+        let (mut stream, mut owned) = (std::ptr::null_mut(), Vec::new());
+        if kind != Stream::Default {
+            stream = driver.create_stream(kind == Stream::Blocking)?;
+            owned.push(Resource::Stream(stream));
+        }
+        Ok(Self { driver, stream, owned, flush: None, aside_bytes: 0 })
+    }
+
+    /// Waits for the whole device, and tells whether another stream outlasted its own.
+    pub(crate) fn wait_for_all_streams(&self) -> Result<bool> {
+        self.driver.wait_for_stream(self.stream)?;
+        let ended = Instant::now();
+        self.driver.wait_for_device()?;
+        Ok(ended.elapsed() > STRAY_WORK + self.driver.card().idle_wait)
     }
 
     /// Device memory.

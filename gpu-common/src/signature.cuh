@@ -18,9 +18,20 @@ template <int km_I, int km_K, int km_S, class km_T, class... km_A> struct km_fit
   static constexpr bool km_value = km_I == 0 ? km_kinds && sizeof(km_T) == km_S : km_fits<km_I - 1, km_K, km_S, km_A...>::km_value;
 };
 
+template <class km_T, class km_P> struct km_is { static constexpr bool km_value = false; };
+template <class km_P> struct km_is<const volatile km_P *, km_P> { static constexpr bool km_value = true; };
+template <int km_I, class km_P, class... km_A> struct km_points { static constexpr bool km_value = false; };
+template <int km_I, class km_P, class km_T, class... km_A> struct km_points<km_I, km_P, km_T, km_A...> {
+  static constexpr bool km_value = km_points<km_I - 1, km_P, km_A...>::km_value;
+};
+template <int km_I, class km_P, class km_T, class... km_A> struct km_points<km_I, km_P, km_T *, km_A...> {
+  static constexpr bool km_value = km_I == 0 ? km_is<const volatile km_T *, km_P>::km_value : km_points<km_I - 1, km_P, km_A...>::km_value;
+};
+
 template <class km_F> struct km_kernel;
 template <class... km_A> struct km_kernel<void (*)(km_A...)> {
   static constexpr int km_count = sizeof...(km_A);
   template <int km_I, int km_K, int km_S> using km_takes = km_fits<km_I, km_K, km_S, km_A...>;
+  template <int km_I, class km_P> using km_points_to = km_points<km_I, km_P, km_A...>;
 };
 }  // namespace kernmark_check

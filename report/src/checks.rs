@@ -4,6 +4,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use kernmark_core::text::printable;
+use kernmark_core::{CompiledKernel, axis};
 use kernmark_results::{Check, Checks, Status};
 
 use crate::notes::note;
@@ -25,19 +26,27 @@ pub fn checks(found: &Checks) -> impl fmt::Display {
                 ("spilled bytes", Right),
             ]);
             let mut logs: IndexMap<&str, Vec<String>> = IndexMap::new();
+            let mut last_kernels = Vec::new();
             for check in checks {
                 let variant = variant(check, checks);
-                let status = if check.status == Status::Ok { "ok" } else { "FAILED" };
+                let status = match check.status {
+                    Status::Ok => "ok",
+                    Status::Skipped => "unchecked",
+                    _ => "FAILED",
+                };
                 let head = [&variant, &check.backend, &check.arch, status].map(String::from);
-                for kernel in &check.compiled.kernels {
-                    let needs = [kernel.registers, kernel.shared_bytes, kernel.spill_bytes];
-                    let needs =
-                        needs.map(|need| need.map(|need| need.to_string()).unwrap_or_default());
-                    table.row(head.clone().into_iter().chain([kernel.name.clone()]).chain(needs));
-                }
-                if check.compiled.kernels.is_empty() {
+                let kernels = kernel_cells(check);
+                // Variants that call into one file each have all its kernels.
+                if kernels.len() > 1 && kernels == last_kernels {
+                    table.row(head.into_iter().chain([format!("the same {}", kernels.len())]));
+                } else if kernels.is_empty() {
                     table.row(head);
+                } else {
+                    for cells in &kernels {
+                        table.row(head.iter().chain(cells).cloned());
+                    }
                 }
+                last_kernels = kernels;
                 if !check.compiled.log.is_empty() {
                     let label = format!("{variant} on {} {}", check.backend, check.arch);
                     logs.entry(&check.compiled.log).or_default().push(label.trim_end().into());
@@ -65,13 +74,27 @@ pub fn checks(found: &Checks) -> impl fmt::Display {
     })
 }
 
+fn kernel_cells(check: &Check) -> Vec<[String; 4]> {
+    let number = |need: Option<u64>| need.map(|need| need.to_string()).unwrap_or_default();
+    let cells = |kernel: &CompiledKernel| {
+        [
+            kernel.name.clone(),
+            number(kernel.registers),
+            number(kernel.shared_bytes),
+            number(kernel.spill_bytes),
+        ]
+    };
+    check.compiled.kernels.iter().map(cells).collect()
+}
+
 /// Its name, with the axes that tell it from the variant's other compilations.
 fn variant(check: &Check, all: &[Check]) -> String {
-    let twins = || all.iter().filter(|other| other.variant == check.variant);
-    let telling = check
-        .axes
-        .iter()
-        .filter(|(name, value)| twins().any(|other| other.axes.get(*name) != Some(value)));
+    let point_of = |check: &Check| axis::join(&check.axes, &check.text_axes);
+    let twins: Vec<_> =
+        all.iter().filter(|other| other.variant == check.variant).map(point_of).collect();
+    let telling = point_of(check)
+        .into_iter()
+        .filter(|(name, value)| twins.iter().any(|other| other.get(name) != Some(value)));
     check.variant.clone()
         + &telling.map(|(name, value)| format!(" {name}={value}")).collect::<String>()
 }

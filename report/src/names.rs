@@ -4,7 +4,7 @@ use kernmark_results::TargetResult;
 
 /// The values of some of a row's axes, each after a space.
 pub fn axes(row: &TargetResult, keep: impl Fn(&String) -> bool) -> String {
-    row.axes
+    row.point()
         .iter()
         .filter(|(name, _)| keep(name))
         .map(|(name, value)| format!(" {name}={value}"))

@@ -1,6 +1,7 @@
 """Tests a built kernmark on each real card of this machine. It exits with 1 if a check fails."""
 
 import argparse
+import importlib.metadata
 import json
 import subprocess
 import sys
@@ -117,6 +118,39 @@ def do_bench(card: Card) -> str:
     return require(all(abs(ratio - 1) <= 0.02 for ns, ratio in ratios if ns > 20e3), finding)
 
 
+def launchers(card: Card) -> str:
+    rows = {row["variant"]: row for row in card.rows(HERE / "launchers.toml", "--profile")}
+    found = {
+        name: (row["status"], "no gate" in (row["mode"] or ""), (row["time"] or {}).get("clock"))
+        for name, row in rows.items()
+    }
+    expected = {
+        "queues": ("ok", False, "device"),
+        "waits": ("ok", True, "device"),
+        "strays": ("ok", True, "host"),
+        "too_wide": ("failed", False, None),
+    }
+    require(found == expected, f"{found}; {[row['reason'] for row in rows.values()]}")
+    return f"a profile shows {[layer['name'] for layer in rows['queues']['layers']]}"
+
+
+def nvbench(card: Card) -> str:
+    try:
+        for package in ("cuda-bench", "torch"):
+            importlib.metadata.version(package)
+    except ImportError as error:
+        raise Skipped(f"it needs cuda-bench and torch: {error}") from error
+    ratios = []
+    for n in (1 << 24, 1 << 26):
+        theirs = peers.nvbench_ns(HERE / "launchers.cu", n)
+        for cache, theirs_ns in zip(("cold", "warm"), theirs, strict=True):
+            options = ("--variant=queues", f"--axis=n={n}", f"--cache={cache}")
+            row = card.timed(HERE / "launchers.toml", *options)[0]
+            ratios.append((cache, theirs_ns, row["time"]["mean_ns"] / theirs_ns))
+    finding = ", ".join(f"{cache} {ratio:.3f} of {ns / 1e3:.1f} µs" for cache, ns, ratio in ratios)
+    return require(all(abs(ratio - 1) <= 0.02 for _, ns, ratio in ratios if ns > 20e3), finding)
+
+
 def peak(card: Card) -> str:
     found = card.call("peak")
     require(not found["failures"], str(found["failures"]))
@@ -141,6 +175,8 @@ CHECKS: list[tuple[Callable[[Card], str], tuple[str, ...]]] = [
     (verdicts, ("cuda", "rocm")),
     (large_buffers, ("cuda", "rocm")),
     (do_bench, ("cuda",)),
+    (launchers, ("cuda", "rocm")),
+    (nvbench, ("cuda",)),
     (peak, KERNELS),
     (model, ("tensorrt",)),
 ]

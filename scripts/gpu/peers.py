@@ -1,5 +1,10 @@
-"""The same work without kernmark, through CUDA's driver."""
+"""The same work without kernmark, through CUDA's driver, Triton and nvbench."""
 
+import json
+import os
+import subprocess
+import sys
+import tempfile
 from ctypes import CDLL, addressof, byref, c_float, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
 
@@ -55,3 +60,32 @@ def do_bench_ns(ptx: Path, n: int) -> float:
     if not torch.equal(y, 2 * x):
         raise OSError("under do_bench the kernel gave a wrong answer")
     return float(median_ms) * 1e6
+
+
+def nvbench_ns(source: Path, n: int) -> tuple[float, float]:
+    """The cold mean and the batch mean that nvbench gives the launcher `twice`."""
+    with tempfile.TemporaryDirectory() as folder:
+        library, result = Path(folder, "twice.so"), Path(folder, "result.json")
+        nvcc = [
+            os.environ.get("NVCC", "nvcc"),
+            "-O3",
+            "-arch=native",
+            "-shared",
+            "-Xcompiler=-fPIC",
+        ]
+        peer = [sys.executable, str(source.with_name("nvbench_peer.py"))]
+        for command in (
+            [*nvcc, str(source), "-o", str(library)],
+            [*peer, str(library), str(n), str(result)],
+        ):
+            done = subprocess.run(command, capture_output=True, text=True, check=False)
+            if done.returncode != 0:
+                raise OSError(f"{command} failed: {done.stderr}")
+        summaries = json.loads(result.read_text())["benchmarks"][0]["states"][0]["summaries"]
+    by_tag = {each["tag"]: each["data"] for each in summaries if "data" in each}
+
+    def mean_ns(kind: str) -> float:
+        data = by_tag[f"nv/{kind}/time/gpu/mean"]
+        return 1e9 * next(float(each["value"]) for each in data if each["name"] == "value")
+
+    return mean_ns("cold"), mean_ns("batch")

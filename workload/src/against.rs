@@ -79,7 +79,8 @@ impl OldVersion {
 fn paths_of(body: &Body) -> Vec<PathBuf> {
     let of_step = |step: &Step| {
         let in_flags = step.flags.iter().filter_map(|flag| Some(flag[flag.find('/')?..].into()));
-        in_flags.chain([step.source.path.clone()]).collect::<Vec<PathBuf>>()
+        let sources = std::iter::once(&step.source).chain(&step.linked);
+        in_flags.chain(sources.map(|source| source.path.clone())).collect::<Vec<PathBuf>>()
     };
     match body {
         Body::Steps(steps) => steps.iter().flat_map(of_step).collect(),

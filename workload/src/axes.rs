@@ -1,22 +1,42 @@
 //! Axes, and the points of their combinations.
 
-use std::collections::BTreeMap;
-
-use indexmap::IndexMap;
+use indexmap::IndexSet;
+use kernmark_core::axis::{AxisValue, Point};
 use kernmark_core::{Error, Result};
 
 /// The most targets in one run.
-const MAX_TARGETS: usize = 100_000;
+pub const MAX_TARGETS: usize = 100_000;
 
-/// Each axis's values, in the order of the file.
-pub type Axes = IndexMap<String, Vec<i64>>;
+/// One axis, or several that move together.
+#[derive(Clone, Debug)]
+pub struct Axis {
+    pub names: Vec<String>,
+    /// Each has a value for each name.
+    pub rows: Vec<Vec<AxisValue>>,
+}
 
-/// A value for each of some axes.
-pub type Point = BTreeMap<String, i64>;
+impl Axis {
+    /// It leaves out repeats, which would give two targets one id.
+    pub fn new(names: Vec<String>, rows: impl IntoIterator<Item = Vec<AxisValue>>) -> Self {
+        Self { names, rows: rows.into_iter().collect::<IndexSet<_>>().into_iter().collect() }
+    }
+
+    pub fn of_integers(name: &str, values: &[i64]) -> Self {
+        Self::new(vec![name.into()], values.iter().map(|value| vec![AxisValue::Integer(*value)]))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.names.iter().any(|own| own == name)
+    }
+}
+
+pub fn names(axes: &[Axis]) -> impl Iterator<Item = &str> {
+    axes.iter().flat_map(|axis| &axis.names).map(|name| &**name)
+}
 
 /// The number of combinations, which is counted before any is made.
-pub fn count(axes: &Axes) -> f64 {
-    axes.values().map(|values| values.len() as f64).product()
+pub fn count(axes: &[Axis]) -> f64 {
+    axes.iter().map(|axis| axis.rows.len() as f64).product()
 }
 
 /// Refuses a run with too many targets.
@@ -30,20 +50,19 @@ pub fn check_size(targets: f64) -> Result<()> {
     )))
 }
 
-/// An axis's values without repeats, which would give two targets one id.
-pub fn distinct(values: &[i64]) -> Vec<i64> {
-    values.iter().copied().collect::<indexmap::IndexSet<_>>().into_iter().collect()
-}
-
 /// Every combination, with the last axis changing fastest.
-pub fn points(axes: &Axes) -> Vec<Point> {
+pub fn points(axes: &[Axis]) -> Vec<Point> {
     let mut points = vec![Point::new()];
-    for (name, values) in axes {
-        let with = |point: &Point, value: i64| {
-            point.clone().into_iter().chain([(name.clone(), value)]).collect()
-        };
-        points =
-            points.iter().flat_map(|p| values.iter().map(move |value| with(p, *value))).collect();
+    for axis in axes {
+        let mut longer = Vec::new();
+        for point in &points {
+            for row in &axis.rows {
+                let mut point = point.clone();
+                point.extend(axis.names.iter().cloned().zip(row.iter().cloned()));
+                longer.push(point);
+            }
+        }
+        points = longer;
     }
     points
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kernmark_core::{Body, Buffer, Tensor, Warning};
+use kernmark_core::{Body, Buffer, BufferId, Tensor, Warning};
 use kernmark_model::Model;
 
 use crate::{Fill, Point};
@@ -31,6 +31,8 @@ pub struct Case {
     /// The contents of `expected` files, by the buffer's index.
     pub expected: Vec<(usize, Arc<Tensor>)>,
     pub tolerance: Tolerance,
+    /// Those that buffers have in its place.
+    pub own_tolerances: Vec<(BufferId, Tolerance)>,
     pub work: Work,
     /// In the order of the file.
     pub forms: Vec<Form>,
@@ -78,6 +80,13 @@ impl Case {
     /// Whether it is an ONNX model.
     pub fn is_model(&self) -> bool {
         self.model_bytes > 0
+    }
+
+    /// What one buffer is held to.
+    pub fn tolerance_of(&self, id: BufferId) -> Tolerance {
+        let own = self.own_tolerances.iter().find(|(buffer, _)| *buffer == id);
+        let own = own.map(|(_, tolerance)| *tolerance).unwrap_or_default();
+        Tolerance { rtol: own.rtol.or(self.tolerance.rtol), atol: own.atol.or(self.tolerance.atol) }
     }
 
     /// The buffers that one of its forms runs on.

@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use kernmark_core::codes::Code;
+use kernmark_core::tokens::is_identifier;
 use kernmark_core::{Body, Buffer, ElementType, Error, Result, Role, Tensor, Warning};
 use kernmark_model::{Dim, Input, Model};
 
-use super::axes::{self, Axes};
-use super::expr::{Expr, is_identifier};
+use super::axes::{self, Axis};
+use super::expr::Expr;
 use super::{Case, Form, Point, npy, suggestion};
 use crate::{Fill, Overrides, Tolerance};
 
@@ -23,7 +24,7 @@ enum Extent {
 }
 
 /// `listed` holds a manifest's axes, each of which must name a dimension.
-pub fn cases(path: &Path, listed: &Axes, options: &Overrides) -> Result<Vec<Case>> {
+pub fn cases(path: &Path, listed: &[Axis], options: &Overrides) -> Result<Vec<Case>> {
     let model = Arc::new(Model::read(path)?);
     expand(&model, path, listed, options).map_err(|error| error.at(path.display()))
 }
@@ -31,7 +32,7 @@ pub fn cases(path: &Path, listed: &Axes, options: &Overrides) -> Result<Vec<Case
 fn expand(
     model: &Arc<Model>,
     path: &Path,
-    listed: &Axes,
+    listed: &[Axis],
     options: &Overrides,
 ) -> Result<Vec<Case>> {
     let mut files = BTreeMap::new();
@@ -142,8 +143,10 @@ impl Extent {
     fn at(&self, point: &Point) -> Result<usize> {
         let (name, value) = match self {
             Self::Fixed(extent) => return Ok(*extent),
-            Self::Axis(name) => (&**name, point[name]),
-            Self::Derived(expr) => ("a dimension", expr.value(point).map_err(Error::invalid)?),
+            Self::Axis(name) => {
+                (&**name, Expr::Axis(name.clone()).integer(point).map_err(Error::invalid)?)
+            }
+            Self::Derived(expr) => ("a dimension", expr.integer(point).map_err(Error::invalid)?),
         };
         let extent = usize::try_from(value).ok().filter(|n| *n > 0 || is_history(name));
         extent.ok_or_else(|| Error::invalid(format!("{name} is {value}; it must be at least 1")))
@@ -161,7 +164,7 @@ struct Dimensions {
     /// The value that each gets if nobody sets it, in the order of the inputs.
     defaults: indexmap::IndexMap<String, i64>,
     /// The values that the shapes of `--shapes` and `--input` imply.
-    implied: Point,
+    implied: BTreeMap<String, i64>,
 }
 
 impl Dimensions {
@@ -227,13 +230,28 @@ impl Dimensions {
     }
 
     /// Each open dimension's values, and the names of those that nobody set.
-    fn axes(&self, listed: &Axes, options: &Overrides) -> Result<(Axes, Vec<String>)> {
-        if let Some(name) = listed.keys().find(|name| !self.defaults.contains_key(*name)) {
+    fn axes(&self, listed: &[Axis], options: &Overrides) -> Result<(Vec<Axis>, Vec<String>)> {
+        if let Some(name) = axes::names(listed).find(|name| !self.defaults.contains_key(*name)) {
             let hint = suggestion(name, self.defaults.keys().map(|name| &**name));
             return Err(Error::invalid(format!("no open dimension `{name}`; {hint}")));
         }
-        let (mut axes, mut pinned) = (Axes::new(), Vec::new());
+        let (mut axes, mut pinned) = (Vec::<Axis>::new(), Vec::new());
         for (name, default) in &self.defaults {
+            if let Some(word) = options.text_axes.get(name).and_then(|words| words.first()) {
+                return Err(Error::invalid(format!("`{word}` is not a whole number")));
+            }
+            if let Some(axis) = listed.iter().find(|axis| axis.has(name)) {
+                if !axis.names.iter().any(|name| self.implied.contains_key(name)) {
+                    axes.extend((axis.names[0] == *name).then(|| axis.clone()));
+                    continue;
+                }
+                if axis.names.len() > 1 {
+                    return Err(Error::invalid(format!(
+                        "an input's given shape sets one of `{}`, which move together; leave it out",
+                        axis.names.join("`, `")
+                    )));
+                }
+            }
             let values = match (self.implied.get(name), options.axes.get(name)) {
                 (Some(implied), Some(asked)) if asked[..] != [*implied] => {
                     return Err(Error::invalid(format!(
@@ -241,12 +259,12 @@ impl Dimensions {
                     )));
                 }
                 (Some(implied), _) => vec![*implied],
-                (None, asked) => asked.or(listed.get(name)).cloned().unwrap_or_else(|| {
+                (None, asked) => asked.cloned().unwrap_or_else(|| {
                     pinned.push(name.clone());
                     vec![*default]
                 }),
             };
-            axes.insert(name.clone(), axes::distinct(&values));
+            axes.push(Axis::of_integers(name, &values));
         }
         Ok((axes, pinned))
     }

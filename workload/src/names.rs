@@ -17,3 +17,21 @@ pub fn suggestion<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -
         Some(_) => format!("the choices are `{}`", known.join("`, `")),
     }
 }
+
+/// serde's ``unknown field `a`, expected one of `b`, `c` `` with the nearest known name.
+pub fn reword(message: &str) -> String {
+    let mut names = message.split('`').skip(1).step_by(2);
+    match (message.split(" `").next(), names.next()) {
+        (Some("unknown field"), Some("where")) => {
+            "`where` goes at the top of the file, above the first [table]".into()
+        }
+        (Some("unknown field"), Some(key)) => {
+            format!("unknown key `{key}`; {}", suggestion(key, names))
+        }
+        (Some("unknown variant"), Some(name)) => {
+            format!("unknown `{name}`; {}", suggestion(name, names))
+        }
+        (Some("missing field"), Some(key)) => format!("the key `{key}` is missing here; add it"),
+        _ => message.replace("a sequence", "a list in [ ]").replace("a map", "a table in { }"),
+    }
+}

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use kernmark_core::axis::AxisValue;
+
 /// Each field is the `kernmark run` option of its name.
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs)]
 pub struct Overrides {
     pub axes: BTreeMap<String, Vec<i64>>,
+    pub text_axes: BTreeMap<String, Vec<String>>,
     pub shapes: BTreeMap<String, Vec<usize>>,
     pub inputs: BTreeMap<String, PathBuf>,
     pub expected: BTreeMap<String, PathBuf>,
@@ -15,4 +18,13 @@ pub struct Overrides {
     pub atol: Option<f64>,
     /// Whether an old version will be read too.
     pub is_against: bool,
+}
+
+impl Overrides {
+    /// The values that it gives an axis, if any.
+    pub(crate) fn axis_values(&self, name: &str) -> Option<Vec<AxisValue>> {
+        let integers = self.axes.get(name).into_iter().flatten().copied().map(AxisValue::Integer);
+        let words = self.text_axes.get(name).into_iter().flatten().cloned().map(AxisValue::Word);
+        Some(integers.chain(words).collect::<Vec<_>>()).filter(|values| !values.is_empty())
+    }
 }

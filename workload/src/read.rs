@@ -20,7 +20,13 @@ impl Workload {
                 (manifest.name.clone(), manifest::expand(&document, &manifest, options)?)
             }
             // A hub's cache keeps models under names with no extension.
-            Some("onnx") | None => (None, model::cases(path, &Default::default(), options)?),
+            Some("onnx") | None => (None, model::cases(path, &[], options)?),
+            Some("c" | "cc" | "cpp" | "cxx" | "cu" | "hip") => {
+                return Err(neither(
+                    path,
+                    "is a source, for which `kernmark init` writes a manifest",
+                ));
+            }
             Some(_) => return Err(neither(path, "is of another kind")),
         };
         Ok(Self::named(name, Some(path), cases))

@@ -1,6 +1,5 @@
-//! Runs a pipeline of C kernels.
+//! Runs a pipeline of steps in C or C++.
 
-mod compile;
 mod kernel;
 
 use std::time::Instant;
@@ -10,19 +9,23 @@ use kernmark_core::{
     Result, Runner, Span, SpanKind, Step, Tensor, Threading,
 };
 
+use kernmark_toolchain::{Platform, build, check_pointees};
+
 use crate::memory::{Guarded, no_buffer};
 use kernel::Kernel;
 use kernmark_core::flush::Flusher;
 
 /// Builds each step's library where [`Pipeline::new`] finds it, and calls no kernel.
-pub fn compile(steps: &[Step], cx: &Context) -> Result<Compiled> {
+pub fn compile(program: &Program, steps: &[Step], cx: &Context) -> Result<Compiled> {
     let (mut compiled, mut logs) = (Compiled::default(), Vec::new());
     for step in steps {
-        let (library, log) = compile::build(step, cx)?;
-        // Only loading shows a function that nothing defines.
-        kernel::open(step, &library)?;
-        if !log.is_empty() && !logs.contains(&log) {
-            logs.push(log);
+        let built = build(step, &program.buffers, Platform::Host, cx)?;
+        built.check_loading(step)?;
+        if program.is_strict {
+            check_pointees(step, &program.buffers, cx)?;
+        }
+        if !built.log.is_empty() && !logs.contains(&built.log) {
+            logs.push(built.log);
         }
         compiled.kernels.push(CompiledKernel::new(&step.entry));
     }
@@ -48,10 +51,10 @@ impl Pipeline {
         let mut details = Details::default();
         let (mut kernels, mut flags) = (Vec::new(), Vec::new());
         for step in steps {
-            let kernel = Kernel::load(step, program.threads, &mut memory, cx)?;
+            let kernel = Kernel::load(step, program, &mut memory, cx)?;
             details.warnings.extend_from_slice(&kernel.warnings);
-            details.facts.insert("compiler".into(), kernel.compiler.clone());
-            flags.push(compile::flags(step).join(" "));
+            details.facts.insert("compiler".into(), kernel.code.compiler.clone());
+            flags.push(kernel.flags.clone());
             kernels.push(kernel);
         }
         flags.dedup();
@@ -85,14 +88,16 @@ impl Runner for Pipeline {
 
     fn run(&mut self, batch: Batch) -> Result<()> {
         match (&self.kernels[..], &mut self.calls) {
-            ([only], None) => only.call(batch.iterations),
+            ([only], None) => only.call(batch.iterations)?,
             (kernels, None) => {
-                (0..batch.iterations).flat_map(|_| kernels).for_each(|kernel| kernel.call(1));
+                (0..batch.iterations)
+                    .flat_map(|_| kernels)
+                    .try_for_each(|kernel| kernel.call(1))?;
             }
             (kernels, Some(calls)) => {
                 for kernel in (0..batch.iterations).flat_map(|_| kernels) {
                     let start = Instant::now();
-                    kernel.call(1);
+                    kernel.call(1)?;
                     calls.push((start, Instant::now()));
                 }
             }

@@ -74,6 +74,7 @@ pub fn holds(bytes: &[u8], pattern: &Pattern) -> bool {
 macro_rules! by_float_type {
     ($element:expr, $pass:ident($($arg:expr),*), else $integers:expr) => {
         match $element {
+            fp8 @ (ElementType::F8e4m3 | ElementType::F8e5m2) => $pass($($arg,)* |[byte]: [u8; 1]| fp8.decode(byte.into())),
             ElementType::F16 => $pass($($arg,)* #[inline(always)] |bytes| f16_to_f32(u16::from_le_bytes(bytes)).into()),
             ElementType::Bf16 => $pass($($arg,)* #[inline(always)] |bytes| bf16_to_f32(u16::from_le_bytes(bytes)).into()),
             ElementType::F32 => $pass($($arg,)* #[inline(always)] |bytes| f32::from_le_bytes(bytes).into()),

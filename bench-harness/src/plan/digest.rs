@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Body, Step};
+use kernmark_core::{Body, Source, Step};
 use kernmark_workload::{Case, Form, Workload};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
@@ -39,7 +39,10 @@ fn describe_options(options: &Options) -> BTreeMap<String, String> {
         backends, device, variants, axes, baseline, margin, time, count, warmup, cache, launch,
         exhaustive, timeout, profile, threads, settings, seed
     ));
-    // Only where it is set, since stored plans that lack it must still match.
+    // Only where they are set, since stored plans that lack them must still match.
+    if !options.text_axes.is_empty() {
+        described.extend(named!(text_axes));
+    }
     described.extend(options.values.map(|values| ("option values".into(), values.to_string())));
     described
 }
@@ -51,6 +54,9 @@ fn add_case(digest: &mut Xxh3, case: &Case, files: &mut Files) {
     let parts =
         (&case.axes, &case.buffers, inputs, expected, case.tolerance, case.work, case.reference);
     digest.update(format!("{parts:?}").as_bytes());
+    for tolerance in &case.own_tolerances {
+        digest.update(format!("{tolerance:?}").as_bytes());
+    }
     for form in &case.forms {
         for (language, body) in &form.bodies {
             digest.update(format!("{:?}", (&form.variant, &form.axes, language)).as_bytes());
@@ -64,17 +70,25 @@ fn add_body(digest: &mut Xxh3, form: &Form, body: &Body, files: &mut Files) {
         files.add(weights);
     }
     match body {
-        Body::Steps(steps) => {
-            for step in steps {
-                let Step { entry, args, launch, defines, flags, threads, source, .. } = step;
-                let parts = (source.path.file_name(), entry, args, launch, defines, flags, threads);
-                digest.update(format!("{parts:?}").as_bytes());
-                files.add_source(step);
-            }
-        }
+        Body::Steps(steps) => steps.iter().for_each(|step| add_step(digest, step, files)),
         Body::Model(path) => drop(files.add(path)),
         // A closure's code is in the program itself.
         _ => drop(std::env::current_exe().map(|program| files.add(&program))),
+    }
+}
+
+fn add_step(digest: &mut Xxh3, step: &Step, files: &mut Files) {
+    let Step { entry, args, launch, defines, flags, threads, source, .. } = step;
+    let parts = (source.path.file_name(), entry, args, launch, defines, flags, threads);
+    digest.update(format!("{parts:?}").as_bytes());
+    for snippet in step.call.iter().flat_map(|call| call.snippets()) {
+        digest.update(snippet.text.as_bytes());
+    }
+    for define in &step.word_defines {
+        digest.update(format!("{define:?}").as_bytes());
+    }
+    for source in std::iter::once(source).chain(&step.linked) {
+        files.add_source(step, source);
     }
 }
 
@@ -107,8 +121,7 @@ impl Files {
         Some(bytes)
     }
 
-    fn add_source(&mut self, step: &Step) {
-        let source = &step.source;
+    fn add_source(&mut self, step: &Step, source: &Source) {
         if !self.scanned.insert((source.path.clone(), step.flags.clone())) {
             return;
         }

@@ -54,7 +54,8 @@ fn check_variants_and_axes(workloads: &[Workload], options: &Options) -> Result<
     let own_axes = cases().flat_map(|case| &case.forms).flat_map(|form| form.axes.keys());
     let axes: Vec<&str> =
         cases().flat_map(|case| case.axes.keys()).chain(own_axes).map(|name| &**name).collect();
-    known("axis or open dimension", options.axes.keys().map(|name| &**name), &axes)
+    let named = options.axes.keys().chain(options.text_axes.keys());
+    known("axis or open dimension", named.map(|name| &**name), &axes)
 }
 
 fn check_buffers(workloads: &[Workload], options: &Options) -> Result<()> {

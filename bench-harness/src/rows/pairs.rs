@@ -5,6 +5,7 @@ use kernmark_core::codes::Code;
 use kernmark_results::judge::{Pairing, compare_rows};
 use kernmark_results::{Comparison, Isolation, Status, TargetResult, row_differences};
 
+use super::row::UNGATED;
 use crate::Options;
 use crate::plan::CasePlan;
 
@@ -64,7 +65,23 @@ fn compare(
     if candidate.against != baseline.against {
         comparison.warnings.extend(row_differences(baseline, candidate));
     }
+    comparison.warnings.extend(launch_difference(baseline, candidate));
     Some(comparison)
+}
+
+/// Whether two rows of one card were launched in ways that cost differently.
+fn launch_difference(baseline: &TargetResult, candidate: &TargetResult) -> Option<Warning> {
+    let (old, new) = (baseline.mode.as_ref()?, candidate.mode.as_ref()?);
+    let one_each = |first, second| {
+        old.contains(first) && new.contains(second) || old.contains(second) && new.contains(first)
+    };
+    let differ = old.ends_with(UNGATED) != new.ends_with(UNGATED)
+        || one_each("graph replay of", "stream of");
+    let message = format!(
+        "it was launched as `{new}` and its baseline as `{old}`, so part of their ratio is the launch"
+    );
+    (differ && baseline.backend == candidate.backend)
+        .then(|| Warning::new(Code::LaunchedDifferently, message))
 }
 
 /// Why a target may lack the baseline that the user asked for.

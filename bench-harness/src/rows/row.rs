@@ -1,6 +1,7 @@
 //! The row of one target.
 
 use indexmap::IndexMap;
+use kernmark_core::axis;
 use kernmark_core::codes::Code;
 use kernmark_core::{Body, Cache, ErrorKind, Role, Threading, Values, Warning};
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
@@ -13,6 +14,9 @@ use crate::plan::Target;
 use crate::record::{Failure, FirstRun, Record, Times};
 use crate::verify::Verifier;
 use crate::worker::Usage;
+
+/// How the `mode` of a launcher that cannot be held behind the gate ends.
+pub const UNGATED: &str = ", no gate";
 
 /// Makes the rows of one run.
 pub struct Rows<'a> {
@@ -40,7 +44,7 @@ impl<'a> Rows<'a> {
         let mut row = TargetResult::default();
         row.id = target.id();
         row.workload.clone_from(&target.workload);
-        row.axes = target.axes();
+        (row.axes, row.text_axes) = axis::split(target.axes());
         row.variant_axes = form.axes.keys().cloned().collect();
         row.pinned.clone_from(&case.pinned);
         row.variant.clone_from(&form.variant);
@@ -152,9 +156,10 @@ fn add_usage(row: &mut TargetResult, usage: &[Usage]) {
     let details = || usage.iter().map(|usage| &usage.details);
     let cache = if row.cache == Cache::Cold { "cold" } else { "warm" };
     let batching = details().find_map(|details| details.batching.as_deref()).unwrap_or("batch");
+    let gate = if details().any(|details| details.is_ungated) { UNGATED } else { "" };
     row.mode = row.time.as_ref().map(|time| match time.batch {
-        1 => format!("{cache}, single"),
-        batch => format!("{cache}, {batching} of {batch}"),
+        1 => format!("{cache}, single{gate}"),
+        batch => format!("{cache}, {batching} of {batch}{gate}"),
     });
     row.peak_memory_bytes = usage.iter().filter_map(|usage| usage.peak_memory_bytes).max();
     row.device_memory_bytes = details().filter_map(|details| details.device_memory_bytes).max();

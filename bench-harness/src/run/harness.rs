@@ -14,6 +14,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::case::CaseRun;
 use super::{FinishedRun, Turn, WhenBusy, environment};
 use crate::Options;
+use crate::compile::compile_whole_files;
 use crate::journal::{self, Journal};
 use crate::plan::{Plan, Planner, describe_plan, preflight};
 use crate::progress::{Display, Progress, Reporter};
@@ -209,6 +210,8 @@ impl Cases<'_> {
         planner: &mut Planner<'_>,
         journal: &mut Journal,
     ) -> Result<(), Box<(Finished, Error)>> {
+        compile_whole_files(self.host, plan.targets())
+            .map_err(|error| (Finished::default(), error))?;
         let rows = Rows::new(self.options);
         let all_targets = plan.targets().count() as f64;
         let mut done = 0.0;

@@ -89,8 +89,10 @@ impl Fake {
             Form { variant: variant.to_string(), bodies, ..Form::default() }
         };
         let case = |number| {
-            let (axes, forms) =
-                ([("case".into(), number)].into(), variants.iter().map(form).collect());
+            let (axes, forms) = (
+                [("case".into(), kernmark_core::axis::AxisValue::Integer(number))].into(),
+                variants.iter().map(form).collect(),
+            );
             Arc::new(Case { axes, forms, ..Case::default() })
         };
         let workload = Workload {

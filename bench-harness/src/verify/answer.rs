@@ -56,6 +56,8 @@ pub fn bounds(tolerance: Tolerance, answers: [Elements<'_>; 2]) -> Bounds {
     let element = answers[0].element;
     // Room for the rounding of a long sum in another order, and the type's least step.
     let (usual_rtol, least_atol) = match element {
+        ElementType::F8e4m3 => (0.125, 2e-3),
+        ElementType::F8e5m2 => (0.25, 1.6e-5),
         ElementType::F16 => (1e-2, 6e-8),
         ElementType::Bf16 => (3e-2, 1e-38),
         ElementType::F32 => (1e-4, 1e-38),

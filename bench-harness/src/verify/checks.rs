@@ -178,7 +178,7 @@ impl<'a> Checker<'a> {
         let keep = verifier.unchecked().map(|id| (id, Look::Keep)).collect();
         let mut own = Looks::new();
         for (id, stored) in run(Stage::AsTimed, Vec::new(), keep)?.kept {
-            own.push((id, self.own_answer(stored)?));
+            own.push((id, self.own_answer(id, stored)?));
         }
         let mut fault = None;
         for _ in 0..CONFIRMATIONS {
@@ -203,9 +203,9 @@ impl<'a> Checker<'a> {
         fault.map_or(Ok(()), Err)
     }
 
-    fn own_answer(&self, answer: Stored) -> Step<Look> {
+    fn own_answer(&self, id: BufferId, answer: Stored) -> Step<Look> {
         let usual = answer::bounds(
-            self.verifier.case.tolerance,
+            self.verifier.case.tolerance_of(id),
             [self.host.shared.map(&answer)?.elements(); 2],
         );
         let bounds =

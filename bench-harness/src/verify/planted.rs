@@ -55,7 +55,8 @@ enum Extreme {
 /// The planted checks of one case, with their right answers.
 #[derive(Default)]
 pub struct Planted {
-    tolerance: Tolerance,
+    /// By buffer.
+    tolerances: Vec<Tolerance>,
     bulks: Vec<Bulk>,
 }
 
@@ -79,7 +80,7 @@ impl Planted {
         worker: &mut Worker<'_>,
         timer: &dyn Timer,
     ) -> Step {
-        self.tolerance = case.tolerance;
+        self.tolerances = (0..buffers.len()).map(|id| case.tolerance_of(id)).collect();
         for (input, buffer) in buffers.iter().enumerate() {
             let outputs = small_outputs(buffers, buffer);
             if !buffer.is_input() || outputs.is_empty() || case.is_model() {
@@ -102,7 +103,7 @@ impl Planted {
                     bulk.find_places(
                         inputs.all(buffers, Set::First),
                         buffer,
-                        self.tolerance,
+                        &self.tolerances,
                         worker,
                         timer,
                     )?;
@@ -138,7 +139,9 @@ impl Planted {
                 for (output, id) in bulk.outputs.iter().enumerate() {
                     let reference = Move::new(&bulk.answers[output], &right[output]);
                     let target = Move::new(&on_bulk[output], &got[output]);
-                    let Some(miss) = reference.missed_by(&target, self.tolerance) else { continue };
+                    let Some(miss) = reference.missed_by(&target, self.tolerances[*id]) else {
+                        continue;
+                    };
                     // A tie has one winner, so it explains one miss of an element and no more.
                     if miss.may_be_a_tie && excused.insert((output, miss.index)) {
                         continue;
@@ -218,7 +221,7 @@ impl Bulk {
         &mut self,
         writes: Writes,
         input: &Buffer,
-        tolerance: Tolerance,
+        tolerances: &[Tolerance],
         worker: &mut Worker<'_>,
         timer: &dyn Timer,
     ) -> Step {
@@ -230,8 +233,11 @@ impl Bulk {
                 break;
             }
             let answers = self.run(writes.clone(), Some(index), worker)?;
-            let mut pairs = self.answers.iter().zip(&answers);
-            if pairs.any(|(before, after)| !Move::new(before, after).moved(tolerance).is_empty()) {
+            let has_moved = |(output, id): (usize, &BufferId)| {
+                let change = Move::new(&self.answers[output], &answers[output]);
+                !change.moved(tolerances[*id]).is_empty()
+            };
+            if self.outputs.iter().enumerate().any(has_moved) {
                 self.places.push((index, answers));
             }
         }

@@ -59,7 +59,7 @@ impl Verifier {
         stored: [Stored; 2],
         shared: &SharedMemory,
     ) -> Result<()> {
-        let mut tolerance = self.case.tolerance;
+        let mut tolerance = self.case.tolerance_of(id);
         // Rounding adds up through a model's many layers.
         if self.case.is_model() && stored[0].element == ElementType::F32 {
             tolerance.rtol.get_or_insert(1e-3);

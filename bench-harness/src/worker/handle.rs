@@ -18,6 +18,9 @@ use super::{Host, Slice, Timed};
 /// The time that a request gets for each byte that it may have to fill or look at.
 const FILLING_NS_PER_BYTE: u64 = 50;
 
+/// The least time that a whole file of C++, CUDA or HIP gets to compile.
+const WHOLE_FILE_LIMIT: Duration = Duration::from_secs(600);
+
 enum Link {
     Local(Box<Session>),
     Process(Process),
@@ -93,6 +96,9 @@ impl<'a> Worker<'a> {
         let one = self.host.timeout;
         match request {
             Request::Prepare(job) => one.saturating_mul(compilations(&job.program)),
+            Request::Compile(_, _, program) if program.has_whole_files() => {
+                one.max(WHOLE_FILE_LIMIT).saturating_mul(compilations(program))
+            }
             Request::Compile(_, _, program) => one.saturating_mul(compilations(program)),
             Request::Slice(slice) => {
                 let filling = if slice.renews { filling } else { Duration::ZERO };

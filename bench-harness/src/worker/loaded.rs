@@ -19,6 +19,7 @@ pub struct Loaded {
     memory: Memory,
     /// Kept from one request for a probe to the next.
     loop_values: Option<LoopValues>,
+    has_run_a_slice: bool,
 }
 
 enum Subject {
@@ -42,7 +43,7 @@ pub fn out_of_turn() -> Error {
 impl Loaded {
     fn new(job: Job, subject: Subject, shared: Arc<SharedMemory>) -> Self {
         let memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
-        Self { job, subject, memory, loop_values: None }
+        Self { job, subject, memory, loop_values: None, has_run_a_slice: false }
     }
 
     pub fn prepare(
@@ -85,6 +86,9 @@ impl Loaded {
     }
 
     pub fn slice(&mut self, slice: Slice, timer: &dyn Timer) -> Result<Timed> {
+        if !std::mem::replace(&mut self.has_run_a_slice, true) {
+            self.subject.runner().before_warm_up()?;
+        }
         time_slice(self.subject.runner(), timer, slice, |runner| self.memory.renew(runner))
     }
 

@@ -67,8 +67,11 @@ impl Process {
         let reader = Patient { process: self, host, request, waited: Duration::ZERO, limit };
         let answer = protocol::send(&self.channel, message)
             .and_then(|()| protocol::receive(BufReader::new(reader)));
-        let answer =
-            answer.or_else(|error| self.explain_silence(host, &error, request.activity()))?;
+        // Other requests get room for more than the one batch that the user has limited.
+        let shown_limit =
+            if matches!(request, Request::Compile(..)) { limit } else { host.timeout };
+        let answer = answer
+            .or_else(|error| self.explain_silence(host, &error, request.activity(), shown_limit))?;
         let printed = self.take_printed();
         if !printed.is_empty() && !request.is_timed() {
             log!(
@@ -87,6 +90,7 @@ impl Process {
         host: &Host,
         error: &io::Error,
         activity: &str,
+        limit: Duration,
     ) -> Result<Answer> {
         let status = self.end();
         // A scheduler signals all of a job's processes, and the harness's turn may come last.
@@ -95,7 +99,7 @@ impl Process {
         }
         host.check_stop()?;
         if error.kind() == io::ErrorKind::TimedOut {
-            let limit = humantime::format_duration(host.timeout);
+            let limit = humantime::format_duration(limit);
             let message = format!(
                 "no answer in {limit} while {activity}; look for an endless loop, or raise --timeout"
             );

@@ -164,6 +164,11 @@ impl Run<'_> {
                 #[inline(always)]
                 move |index| fine(index).to_bits(),
             ),
+            fp8 @ (ElementType::F8e4m3 | ElementType::F8e5m2) => {
+                // A normal distribution's tails must stay finite.
+                let greatest = if fp8 == ElementType::F8e4m3 { 448.0 } else { 57344.0 };
+                self.write_bits(move |index| fp8.encode(coarse(index).clamp(-greatest, greatest)));
+            }
             integer => self.write_bits(move |index| integer.encode(coarse(index).round())),
         }
     }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use kernmark_bench_harness::Harness;
 use kernmark_core::{Error, Result};
-use kernmark_results::Status;
 
 use super::selection::{Selection, catch_signals};
 use super::{Console, Exit, values};
@@ -35,7 +34,7 @@ pub fn check(args: &Args, own: &[Workload], harness: &Harness, console: &Console
         let message = "nothing was compiled: no backend here fits the variants' languages, --backend and --device";
         return Err(Error::unavailable(message));
     }
-    Ok(if found.checks.iter().all(|check| check.status == Status::Ok) {
+    Ok(if found.checks.iter().all(|check| !check.status.is_failure()) {
         Exit::Success
     } else {
         Exit::Failure

@@ -52,7 +52,7 @@ enum Command {
     Devices,
     /// Give verdicts between two stored runs
     Compare(compare::Args),
-    /// Write a small manifest that runs anywhere, with its kernels
+    /// Write a manifest for your file, or a small example that runs anywhere
     Init(init::Args),
     /// Compile without running; needs no GPU
     Check(Box<check::Args>),

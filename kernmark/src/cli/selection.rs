@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use kernmark_bench_harness::{Harness, Options};
+use kernmark_core::axis::AxisValue;
 use kernmark_core::{Error, Result};
 use kernmark_workload::Workload as Expanded;
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -47,11 +48,11 @@ pub struct Selection {
     variant: Vec<String>,
     /// Values in place of an axis's own
     #[arg(long, value_name = "NAME=1,2", value_parser = values::axes, help_heading = "Selection")]
-    axis: Vec<Named<Vec<i64>>>,
+    axis: Vec<Named<Vec<AxisValue>>>,
 
     /// Values for a model's open dimension
     #[arg(long, value_name = "NAME=1,8", value_parser = values::axes, help_heading = "Models")]
-    dim: Vec<Named<Vec<i64>>>,
+    dim: Vec<Named<Vec<AxisValue>>>,
     /// Whole shapes of a model's inputs
     #[arg(long, value_name = "NAME:1x3x224x224", value_parser = values::shapes, help_heading = "Models")]
     shapes: Vec<Named<Vec<usize>>>,
@@ -75,7 +76,18 @@ impl Selection {
     pub fn options(&self) -> Result<Options> {
         let mut options = self.devices.options();
         options.variants.clone_from(&self.variant);
-        options.axes = by_name(self.axis.iter().chain(&self.dim))?;
+        for (name, values) in by_name(self.axis.iter().chain(&self.dim))? {
+            for value in values {
+                match value {
+                    AxisValue::Integer(value) => {
+                        options.axes.entry(name.clone()).or_default().push(value)
+                    }
+                    AxisValue::Word(word) => {
+                        options.text_axes.entry(name.clone()).or_default().push(word)
+                    }
+                }
+            }
+        }
         options.shapes = by_name(&self.shapes)?;
         (options.inputs, options.expected) = (by_name(&self.input)?, by_name(&self.expected)?);
         (options.rtol, options.atol) = (self.rtol, self.atol);

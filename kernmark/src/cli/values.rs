@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kernmark_bench_harness::{LaunchMode, MAX_COUNT, Warmup};
+use kernmark_core::axis::AxisValue;
 use kernmark_core::{Cache, Values};
 use kernmark_results::MOST_SHARDS;
 
@@ -89,9 +90,9 @@ pub fn layers(text: &str) -> Parsed<usize> {
     }
 }
 
-/// `n=1,2`, or several: `batch=1,8,length=64`.
-pub fn axes(text: &str) -> Parsed<Named<Vec<i64>>> {
-    let mut axes: Vec<(String, Vec<i64>)> = Vec::new();
+/// `n=1,2` or `t=f32,f16`, or several: `batch=1,8,length=64`.
+pub fn axes(text: &str) -> Parsed<Named<Vec<AxisValue>>> {
+    let mut axes: Vec<(String, Vec<AxisValue>)> = Vec::new();
     for part in text.split(',') {
         let (name, value) =
             part.rsplit_once('=').map_or((None, part), |(name, value)| (Some(name), value));
@@ -102,12 +103,11 @@ pub fn axes(text: &str) -> Parsed<Named<Vec<i64>>> {
         if name.is_none() && value.len() == 3 && value.starts_with('0') {
             return Err("commas part values; write a thousand as 1000".into());
         }
-        values.push(
-            value
-                .replace('_', "")
-                .parse()
-                .map_err(|_| format!("`{value}` is not a whole number"))?,
-        );
+        values.push(match value.replace('_', "").parse() {
+            _ if value.starts_with(char::is_alphabetic) => AxisValue::Word(value.into()),
+            Ok(integer) => AxisValue::Integer(integer),
+            Err(_) => return Err(format!("`{value}` is not a whole number")),
+        });
     }
     Ok(Named(axes))
 }
@@ -135,8 +135,13 @@ mod tests {
 
     #[test]
     fn lists_are_read_as_people_type_them() {
-        let named = Named(vec![("batch".into(), vec![1, 8]), ("x.1".into(), vec![1000])]);
-        assert_eq!(axes("batch=1, 8,x.1=1_000"), Ok(named));
+        use AxisValue::{Integer, Word};
+        let named = Named(vec![
+            ("batch".into(), vec![Integer(1), Integer(8)]),
+            ("x.1".into(), vec![Integer(1000)]),
+            ("t".into(), vec![Word("f16".into())]),
+        ]);
+        assert_eq!(axes("batch=1, 8,x.1=1_000,t=f16"), Ok(named));
         assert_eq!(
             shapes("in:0:1x3,y:7"),
             Ok(Named(vec![("in:0".into(), vec![1, 3]), ("y".into(), vec![7])]))

@@ -17,7 +17,7 @@ const EXAMPLES: [(&str, &str); 5] = [
 
 const SAXPY: &str = "run saxpy.toml --axis n=64 --variant gpu";
 
-fn real() -> Option<Folder> {
+pub fn real() -> Option<Folder> {
     let [cuda, driver, rocm] =
         ["CUDA_HOME", "CUDA_DRIVER", "ROCM_PATH"].map(|name| vendored(&format!("KERNMARK_{name}")));
     let folder = Folder::new()
@@ -28,7 +28,7 @@ fn real() -> Option<Folder> {
 }
 
 /// Adds a variant of saxpy in both languages, to `NAME.toml`.
-fn add(folder: &Folder, name: &str, entry: &str, code: &str, keys: &str) {
+pub fn add(folder: &Folder, name: &str, entry: &str, code: &str, keys: &str) {
     let manifest = std::fs::read_to_string(folder.path("own.toml"))
         .unwrap_or_else(|_| folder.read("saxpy.toml"));
     let launch = if keys.contains("launch") {

@@ -49,3 +49,24 @@ fn real_files_fit_the_schemas_and_mistaken_ones_do_not() {
     folder.edit("run.json", "typo.json", "\"ok\"", "\"fine\"");
     assert!(!fits("results.schema typo.json"));
 }
+
+#[test]
+fn a_users_file_gets_a_manifest_that_runs() {
+    let folder = Folder::new();
+    std::fs::remove_file(folder.path("blur.toml")).unwrap();
+    assert_has(&folder.kernmark("init blur.cpp").out, "function  image::blur");
+    assert_has(&folder.read("blur.toml"), "call = \"image::blur<T>(n, radius, x, y)\"");
+    assert_eq!(rows(&folder.json(&format!("run blur.toml {QUICK}"), 0))[0]["status"], "ok");
+    folder.refuses("init blur.cpp", &["blur.toml is there already"]);
+    folder.refuses("init absent.cu", &["cannot read absent.cu"]);
+    folder.write("empty.cu", "int main() { {");
+    folder.refuses("init empty.cu", &["defines no function"]);
+
+    std::fs::remove_file(folder.path("scale.toml")).unwrap();
+    let functions = &folder.json("init scale.cu", 0)["functions"];
+    assert_eq!(column(functions, "name"), "scale_cpu scale_kernel scale scale_and_wait");
+    assert_eq!(column(functions, "kind"), "function kernel launcher launcher");
+    let manifest = folder.read("scale.toml");
+    assert_has(&manifest, "reference = \"scale_cpu\"");
+    assert_has(&manifest, "call = \"scale<EACH>(n, 1.0f, y)\" # TODO: the value of `a`");
+}

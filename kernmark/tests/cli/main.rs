@@ -4,9 +4,15 @@
 mod support;
 
 #[cfg(feature = "cpu-ref")]
+mod axes;
+#[cfg(feature = "cpu-ref")]
 mod bad_input;
+#[cfg(feature = "cpu-ref")]
+mod calls;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod cards;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
+mod checking;
 #[cfg(feature = "cpu-ref")]
 mod comparing;
 #[cfg(feature = "cpu-ref")]
@@ -23,6 +29,8 @@ mod init;
 mod kernels;
 #[cfg(feature = "cpu-ref")]
 mod large;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
+mod launchers;
 #[cfg(feature = "cpu-ref")]
 mod library;
 #[cfg(feature = "cpu-ref")]

@@ -34,11 +34,14 @@ pub fn folder() -> Folder {
 pub fn install(folder: Folder) -> Folder {
     static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
         let names = "libcuda.so.1 libnvrtc.so.13 libnvidia-ml.so.1 libnvtx3interop.so.1 libamdhip64.so libhiprtc.so \
-                     libamd_comgr.so libhsa-runtime64.so.1 librocprofiler-sdk-roctx.so.1";
+                     libamd_comgr.so libhsa-runtime64.so.1 librocprofiler-sdk-roctx.so.1 libcupti.so.13 \
+                     libroctracer64.so.4";
         library("driver.cpp", &[], &names.split(' ').collect::<Vec<_>>())
     });
     folder
         .with("LD_LIBRARY_PATH", ROOT.join("lib"))
         .with("CUDA_HOME", &*ROOT)
         .with("ROCM_PATH", &*ROOT)
+        .with("NVCC", sources().join("runtime/compiler"))
+        .with("HIPCC", sources().join("runtime/compiler"))
 }

@@ -31,7 +31,7 @@
 // The two vendors number these alike.
 enum Status { OK = 0, INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_DEVICE = 101,
   INVALID_IMAGE = 200, INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500, NOT_READY = 600, ILLEGAL_ADDRESS = 700,
-  CAPTURE_UNSUPPORTED = 900 };
+  CAPTURE_UNSUPPORTED = 900, CAPTURE_IMPLICIT = 906 };
 
 inline std::string knob(const char *name, const char *otherwise = "") {
   const char *value = getenv((std::string("STANDIN_") + name).c_str());
@@ -60,7 +60,7 @@ inline void spend(double us) { for (double end = now_us() + us; now_us() < end;)
 
 using Work = std::vector<std::function<void()>>;
 struct Object { virtual ~Object() = default; };
-struct Stream : Object { bool capturing = false; Work captured; };
+struct Stream : Object { bool capturing = false, is_blocking = false, is_users_own = false; Work captured; };
 struct Event : Object { bool recorded = false, done = false; double us; };
 struct Graph : Object { Work work; };
 struct Ready : Object { Work work; };
@@ -78,7 +78,13 @@ struct Device {
   std::set<Object *> alive;
   std::map<char *, size_t> memory;
   std::set<void *> host;
-  Work queue;
+  // The second is for the streams that users make, which nothing but the whole device waits for.
+  Work queue, apart;
+  Stream default_stream;
+  int blocking_captures = 0;
+
+  Stream *or_default(Stream *stream) { return stream ? stream : (alive.insert(&default_stream), &default_stream); }
+  int make(Stream **stream, unsigned flags) { return make(stream), (*stream)->is_blocking = !(flags & 1), OK; }
 
   template <class T> int make(T **handle) { return alive.insert(*handle = new T), OK; }
   template <class T> bool has(T *handle) { return alive.count(handle) && dynamic_cast<T *>(static_cast<Object *>(handle)); }
@@ -108,8 +114,9 @@ struct Device {
   int release_host(void *address) { return host.erase(address) ? drain(), free(address), OK : INVALID_VALUE; }
 
   int enqueue(Stream *stream, std::function<void()> work) {
-    if (!has(stream)) return INVALID_HANDLE;
-    (stream->capturing ? stream->captured : queue).push_back(std::move(work));
+    if (!stream && blocking_captures) return CAPTURE_IMPLICIT;
+    if (!has(stream = or_default(stream))) return INVALID_HANDLE;
+    (stream->capturing ? stream->captured : stream->is_users_own ? apart : queue).push_back(std::move(work));
     // A real driver's queue fills up too.
     return queue.size() > 1024 ? drain() : OK;
   }
@@ -130,8 +137,8 @@ struct Device {
     sigaction(SIGSEGV, &before, nullptr);
     return queue.clear(), sticky;
   }
-  int wait(Stream *stream) { return !has(stream) ? INVALID_HANDLE : stream->capturing ? CAPTURE_UNSUPPORTED : drain(); }
-  int wait() { return drain(), spend(other_us), other_us = 0, sticky; }
+  int wait(Stream *stream) { return !has(stream = or_default(stream)) ? INVALID_HANDLE : stream->capturing ? CAPTURE_UNSUPPORTED : drain(); }
+  int wait() { return drain(), queue.swap(apart), drain(), spend(other_us), other_us = 0, sticky; }
 
   int copy(void *to, const void *from, size_t bytes, const void *on_device, Stream *stream) {
     if (!holds(on_device, bytes)) return INVALID_VALUE;
@@ -160,7 +167,7 @@ struct Device {
     return module->function.most_shared = most_shared, OK;
   }
   int launch(Function *function, std::array<unsigned, 6> shape, unsigned shared, Stream *stream, void **args) {
-    if (!has(function) || !has(stream)) return INVALID_HANDLE;
+    if (!has(function) || !has(stream = or_default(stream))) return INVALID_HANDLE;
     bool fits = 1ul * shape[3] * shape[4] * shape[5] <= 1024 && shape[5] <= 64 && shape[1] <= 65535 && shape[2] <= 65535;
     if (!fits || std::count(shape.begin(), shape.end(), 0) || shared > function->most_shared) return INVALID_VALUE;
     std::vector<unsigned long> values;
@@ -179,9 +186,10 @@ struct Device {
     return status || !waits ? status : drain();
   }
 
-  int begin_capture(Stream *stream) { return !has(stream) || stream->capturing ? INVALID_HANDLE : (stream->capturing = true, OK); }
+  int begin_capture(Stream *stream) { return !has(stream) || stream->capturing ? INVALID_HANDLE : (blocking_captures += stream->is_blocking, stream->capturing = true, OK); }
   int end_capture(Stream *stream, Graph **graph) {
     if (!has(stream) || !std::exchange(stream->capturing, false)) return INVALID_HANDLE;
+    blocking_captures -= stream->is_blocking;
     return make(graph), (*graph)->work = std::exchange(stream->captured, {}), OK;
   }
   int instantiate(Ready **ready, Graph *graph) { return has(graph) ? make(ready), (*ready)->work = graph->work, OK : INVALID_HANDLE; }

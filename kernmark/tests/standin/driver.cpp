@@ -1,7 +1,8 @@
-// A stand-in, for tests only, for libcuda, NVRTC, NVML, NVTX, HIP, hiprtc, comgr, HSA and ROCTx.
+// A stand-in, for tests only, for libcuda, NVRTC, NVML, NVTX, HIP, hiprtc, comgr, HSA, ROCTx and the tracers.
 // One library is linked under all their names. device.h says how to steer it.
 #include "device.h"
 #include "compiler.h"
+#include "tracers.h"
 
 static const std::map<int, std::pair<const char *, const char *>> NAMES = {
     {0, {"CUDA_SUCCESS", "hipSuccess"}}, {1, {"CUDA_ERROR_INVALID_VALUE", "hipErrorInvalidValue"}},
@@ -42,7 +43,7 @@ CU(cuMemFreeHost, (void *address), gpu.release_host(address))
 CU(cuMemcpyHtoDAsync_v2, (void *to, void *from, size_t bytes, Stream *stream), gpu.copy(to, from, bytes, to, stream))
 CU(cuMemcpyDtoHAsync_v2, (void *to, void *from, size_t bytes, Stream *stream), gpu.copy(to, from, bytes, from, stream))
 CU(cuMemsetD8Async, (void *to, unsigned char value, size_t bytes, Stream *stream), gpu.fill(to, value, bytes, stream))
-CU(cuStreamCreate, (Stream **stream), gpu.make(stream))
+CU(cuStreamCreate, (Stream **stream, unsigned flags), gpu.make(stream, flags))
 CU(cuStreamDestroy_v2, (Stream *stream), gpu.destroy(stream))
 CU(cuStreamSynchronize, (Stream *stream), gpu.wait(stream))
 CU(cuEventCreate, (Event **event), gpu.make(event))
@@ -63,6 +64,21 @@ CU(cuGraphUpload, (Ready *ready, Stream *stream), gpu.has(ready) && gpu.has(stre
 CU(cuGraphLaunch, (Ready *ready, Stream *stream), gpu.launch(ready, stream))
 CU(cuGraphDestroy, (Graph *graph), gpu.destroy(graph))
 CU(cuGraphExecDestroy, (Ready *ready), gpu.destroy(ready))
+
+// For runtime/runtime.h.
+EXPORT int standin_launch(const char *name, const unsigned *shape, Stream *stream, std::function<void()> kernel) {
+  if (1ul * shape[3] * shape[4] * shape[5] > 1024) return 9;
+  std::array<unsigned, 6> kept;
+  std::copy(shape, shape + 6, kept.begin());
+  return gpu.enqueue(stream, [=] {
+    double start_us = gpu.clock_us;
+    gpu.timed(gpu.alone, [&] { kernel(), spend(1); });
+    traced.push_back({name, kept, 1 + uint64_t(1e3 * start_us), 1 + uint64_t(1e3 * gpu.clock_us)});
+    if (!is_tracing) traced.clear();
+  });
+}
+EXPORT int standin_make_stream(Stream **stream, unsigned flags) { return gpu.make(stream, flags), (*stream)->is_users_own = flags & 1, OK; }
+EXPORT int standin_wait() { return gpu.wait(); }
 
 // For the stand-in of TensorRT.
 EXPORT int standin_enqueue(Stream *stream, std::function<void()> work) { return gpu.enqueue(stream, [=] { gpu.timed(gpu.alone, work); }); }
@@ -117,7 +133,7 @@ HIP(hipHostGetDevicePointer, (void **device, void *host), gpu.host.count(host) ?
 HIP(hipHostFree, (void *address), gpu.release_host(address))
 HIP(hipMemcpyAsync, (void *to, void *from, size_t bytes, int kind, Stream *stream), gpu.copy(to, from, bytes, kind == 1 ? to : from, stream))
 HIP(hipMemsetAsync, (void *to, int value, size_t bytes, Stream *stream), gpu.fill(to, value, bytes, stream))
-HIP(hipStreamCreateWithFlags, (Stream **stream), gpu.make(stream))
+HIP(hipStreamCreateWithFlags, (Stream **stream, unsigned flags), gpu.make(stream, flags))
 HIP(hipStreamDestroy, (Stream *stream), gpu.destroy(stream))
 HIP(hipStreamSynchronize, (Stream *stream), gpu.wait(stream))
 HIP(hipEventCreate, (FencedEvent **event), gpu.make(event))

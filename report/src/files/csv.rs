@@ -67,7 +67,7 @@ const LATER_COLUMNS: &[Column] = &[("values", |row, _| row.time.as_ref().and(tex
 /// The columns above, with `file` and `axis.NAME` for each axis between the two lists.
 pub fn csv(runs: &[Run<'_>], out: &mut dyn Write) -> io::Result<()> {
     let axes: BTreeSet<_> =
-        runs.iter().flat_map(|(_, run)| &run.results).flat_map(|row| row.axes.keys()).collect();
+        runs.iter().flat_map(|(_, run)| &run.results).flat_map(axis_names).collect();
     let mut writer = simd_csv::Writer::from_writer(out);
     let names = |columns: &'static [Column]| columns.iter().map(|(name, _)| name.to_string());
     let of_axes = axes.iter().map(|name| format!("axis.{}", printable(name)));
@@ -80,10 +80,18 @@ pub fn csv(runs: &[Run<'_>], out: &mut dyn Write) -> io::Result<()> {
             let cell = |(_, of): &Column| of(row, verdicts.of(row));
             let mut cells: Vec<_> = COLUMNS.iter().map(cell).collect();
             cells.push(text(file));
-            cells.extend(axes.iter().map(|name| number(row.axes.get(*name)?)));
+            cells.extend(axes.iter().map(|name| axis_cell(row, name)));
             cells.extend(LATER_COLUMNS.iter().map(cell));
             writer.write_record(cells.into_iter().map(Option::unwrap_or_default))?;
         }
     }
     writer.flush()
+}
+
+fn axis_names(row: &TargetResult) -> impl Iterator<Item = &String> {
+    row.axes.keys().chain(row.text_axes.keys())
+}
+
+fn axis_cell(row: &TargetResult, name: &str) -> Option<String> {
+    row.axes.get(name).map_or_else(|| text(row.text_axes.get(name)?), number)
 }

@@ -26,6 +26,7 @@ pub struct Check {
     pub variant: String,
     /// The first point of the axes that is compiled so.
     pub axes: BTreeMap<String, i64>,
+    pub text_axes: BTreeMap<String, String>,
     pub backend: String,
     /// Empty where the backend has no such choice.
     pub arch: String,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kernmark_core::axis::{self, Point};
 use kernmark_core::text::bracketed;
 use kernmark_core::{Cache, Span, Values, Warning};
 use serde::{Deserialize, Serialize};
@@ -17,9 +18,12 @@ pub struct TargetResult {
     pub id: String,
     /// The workload's name.
     pub workload: String,
-    /// The point of the case's axes and of the variant's own.
+    /// The point of the case's axes and of the variant's own, where their values are integers.
     pub axes: BTreeMap<String, i64>,
-    /// Those of `axes` that are the variant's own.
+    /// The same for axes of words.
+    #[serde(default)]
+    pub text_axes: BTreeMap<String, String>,
+    /// Those of `axes` and `text_axes` that are the variant's own.
     pub variant_axes: Vec<String>,
     /// Those of `axes` that kernmark chose because nobody set them.
     pub pinned: Vec<String>,
@@ -104,9 +108,15 @@ pub struct TargetResult {
 impl TargetResult {
     /// The name of its case, such as `matmul[n=512]`.
     pub fn case(&self) -> String {
-        let mut axes = self.axes.clone();
+        let mut axes = self.point();
         axes.retain(|name, _| !self.variant_axes.contains(name));
         format!("{}{}", self.workload, bracketed(&axes))
+    }
+
+    /// `axes` and `text_axes` as one.
+    #[doc(hidden)]
+    pub fn point(&self) -> Point {
+        axis::join(&self.axes, &self.text_axes)
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use kernmark_core::{ElementType, Result, Role};
 
 use super::number::{Number, Part, numbers, path_text};
-use crate::manifest::schema::{self, NameOr};
+use crate::manifest::schema::{self, NameOr, TypeName};
 
 /// Memory that a workload's variants read and write. Its shape lists its extents, row-major.
 ///
@@ -13,11 +13,13 @@ use crate::manifest::schema::{self, NameOr};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Buffer {
-    element: ElementType,
+    element: TypeName,
     shape: Vec<Number>,
     role: Role,
     init: Option<Init>,
     expected: Option<String>,
+    rtol: Option<f64>,
+    atol: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -30,7 +32,8 @@ enum Init {
 
 impl Buffer {
     fn new(role: Role, element: ElementType, shape: Vec<Number>) -> Self {
-        Self { element, shape, role, init: None, expected: None }
+        let element = TypeName(element.to_string());
+        Self { element, shape, role, init: None, expected: None, rtol: None, atol: None }
     }
 
     pub(super) fn describe(&self, part: &Part<'_>) -> Result<schema::Buffer> {
@@ -42,7 +45,9 @@ impl Buffer {
             Some(Init::File(path)) => Some(schema::Init::File(path.clone())),
         };
         Ok(schema::Buffer {
-            element: self.element,
+            element: part.locate(self.element.clone()),
+            rtol: self.rtol.map(|rtol| part.locate(rtol)),
+            atol: self.atol.map(|atol| part.locate(atol)),
             shape: self.shape.iter().map(|extent| part.located(extent)).collect::<Result<_>>()?,
             role: self.role,
             init: init.map(|init| part.locate(NameOr::Table(init))),
@@ -74,6 +79,21 @@ impl Buffer {
         shape: impl IntoIterator<Item = impl Into<Number>>,
     ) -> Self {
         Self::new(Role::Scratch, element, numbers(shape))
+    }
+
+    /// Takes its element type from an [axis of them](super::Workload::text_axis).
+    pub fn type_axis(self, axis: &str) -> Self {
+        Self { element: TypeName(axis.into()), ..self }
+    }
+
+    /// Its relative tolerance, in place of the workload's.
+    pub fn rtol(self, rtol: f64) -> Self {
+        Self { rtol: Some(rtol), ..self }
+    }
+
+    /// Its absolute tolerance, in place of the workload's.
+    pub fn atol(self, atol: f64) -> Self {
+        Self { atol: Some(atol), ..self }
     }
 
     /// Fills it at random from `low` up to, but for integers not including, `high`.

@@ -8,7 +8,7 @@ use kernmark_core::{Error, Result};
 use crate::expr::Expr;
 use crate::manifest::{Document, Located, Location, schema};
 
-/// A number, or in a string an integer expression over the axes, such as `"ceil_div(n, 256)"`.
+/// A number, or in a string an expression over the axes, such as `"ceil_div(n, 256)"`.
 #[derive(Clone, Debug)]
 pub struct Number(Given);
 
@@ -72,9 +72,9 @@ impl<'a> Part<'a> {
 
     pub fn number(&self, number: &Number) -> Result<schema::Number> {
         Ok(match &number.0 {
-            Given::Integer(value) => schema::Number::Integer(Expr::Number(*value)),
-            Given::Float(value) => schema::Number::Float(*value),
-            Given::Expression(text) => schema::Number::Integer(self.expression(text)?),
+            Given::Integer(value) => schema::Number(Expr::Number(*value)),
+            Given::Float(value) => schema::Number(Expr::Float(*value)),
+            Given::Expression(text) => schema::Number(self.expression(text)?),
         })
     }
 

@@ -8,15 +8,19 @@ use kernmark_core::closure::{Kernel, Loop, Takes};
 use kernmark_core::{ElementType, Error, Result};
 
 use super::number::{Number, Part, numbers, path_text};
-use crate::manifest::schema::{self, NameOr, Source};
+use crate::manifest::schema::{self, Files, NameOr, Source};
 
-/// One kernel launch, or one call of a closure.
+/// One kernel launch, one statement, or one call of a closure.
 #[derive(Clone)]
 #[must_use]
 pub struct Step {
-    entry: String,
+    entry: Option<String>,
+    call: Option<String>,
+    setup: Option<String>,
     /// By language.
     sources: IndexMap<String, Source>,
+    /// Each with its language.
+    linked: Vec<(String, Source)>,
     args: Vec<Arg>,
     launch: Launch,
     defines: IndexMap<String, Number>,
@@ -42,7 +46,10 @@ impl Step {
     /// A launch of the kernel of this name. Give it a source, and then its arguments in order.
     pub fn new(entry: &str) -> Self {
         Self {
-            entry: entry.into(),
+            entry: Some(entry.into()),
+            call: None,
+            setup: None,
+            linked: Vec::new(),
             sources: IndexMap::new(),
             args: Vec::new(),
             launch: Launch::default(),
@@ -51,6 +58,25 @@ impl Step {
             threads: None,
             closure: None,
         }
+    }
+
+    /// One statement in C, C++, CUDA or HIP, such as `"blur<t>(n, x, y)"`. Buffers are in scope as
+    /// pointers, axes as constants, and on a card `stream`. Give it a source.
+    pub fn call(statement: &str) -> Self {
+        Self { entry: None, call: Some(statement.into()), ..Self::new("") }
+    }
+
+    /// Statements that run once in each process, untimed. What they declare is in scope for the
+    /// [`call`](Self::call).
+    pub fn setup(mut self, statements: &str) -> Self {
+        self.setup = Some(statements.into());
+        self
+    }
+
+    /// A further file in one language, which is compiled apart and linked with its source.
+    pub fn link(mut self, language: &str, file: impl AsRef<Path>) -> Self {
+        self.linked.push((language.into(), path_text(file).into()));
+        self
     }
 
     /// A call of a closure on the CPU, which must be its variant's only step.
@@ -73,7 +99,7 @@ impl Step {
         step
     }
 
-    /// Its source file in one language: `c`, `cuda`, `hip`, `wgsl` or a plugin's.
+    /// Its source file in one language: `c`, `cpp`, `cuda`, `hip`, `wgsl` or a plugin's.
     pub fn source(mut self, language: &str, file: impl AsRef<Path>) -> Self {
         self.sources.insert(language.into(), path_text(file).into());
         self
@@ -147,7 +173,13 @@ impl Step {
                 *inline_sources += 1;
                 source.path = format!("inline-{inline_sources}.{language}");
             }
-            sources.insert(language, part.locate(source));
+            sources.insert(language, part.locate(Files(vec![source])));
+        }
+        for (language, source) in &self.linked {
+            let files = sources.get_mut(language).ok_or_else(|| {
+                part.error(format!("it has no `{language}` source to link {} with", source.path))
+            })?;
+            files.value.0.push(source.clone());
         }
         let mut args = Vec::new();
         for arg in &self.args {
@@ -168,7 +200,9 @@ impl Step {
             code,
         });
         Ok(schema::Step {
-            entry: part.locate(self.entry.clone()),
+            entry: self.entry.clone().map(|entry| part.locate(entry)),
+            call: self.call.clone().map(|call| part.locate(call)),
+            setup: self.setup.clone().map(|setup| part.locate(setup)),
             source: part.locate(sources),
             args,
             launch: self.launch.describe(part)?,
@@ -201,6 +235,7 @@ impl fmt::Debug for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Step")
             .field("entry", &self.entry)
+            .field("call", &self.call)
             .field("args", &self.args)
             .finish_non_exhaustive()
     }

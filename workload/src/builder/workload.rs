@@ -10,6 +10,7 @@ use kernmark_core::{Error, Result};
 use super::number::{Number, Part, path_text};
 use super::{Buffer, Step};
 use crate::manifest::schema::{Conditions, Manifest};
+use crate::manifest::written_axis::{Entry, WrittenAxis};
 use crate::manifest::{self, Document};
 use crate::{Overrides, model_variants};
 
@@ -32,7 +33,7 @@ pub struct Workload {
 /// All but the variants.
 #[derive(Clone, Default)]
 struct Keys {
-    axes: IndexMap<String, Vec<i64>>,
+    axes: IndexMap<String, Vec<Entry>>,
     conditions: Vec<String>,
     bytes: Option<Number>,
     flops: Option<Number>,
@@ -63,9 +64,28 @@ impl Workload {
     }
 
     /// Adds an axis. Every combination of the axes runs.
-    pub fn axis(mut self, name: &str, values: impl IntoIterator<Item = i64>) -> Self {
-        self.given.push(("axes", name.into()));
-        self.keys.axes.insert(name.into(), values.into_iter().collect());
+    pub fn axis(self, name: &str, values: impl IntoIterator<Item = i64>) -> Self {
+        self.with_axis(name.into(), values.into_iter().map(Entry::Integer))
+    }
+
+    /// Adds an axis of words, such as the names of element types.
+    pub fn text_axis(self, name: &str, words: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.with_axis(name.into(), words.into_iter().map(|word| Entry::Word(word.to_string())))
+    }
+
+    /// Adds axes that move together. Each row has a value for each.
+    pub fn axes<const N: usize>(
+        self,
+        names: [&str; N],
+        rows: impl IntoIterator<Item = [i64; N]>,
+    ) -> Self {
+        let entries = rows.into_iter().map(|row| Entry::Row(row.map(Entry::Integer).into()));
+        self.with_axis(names.join(","), entries)
+    }
+
+    fn with_axis(mut self, key: String, entries: impl Iterator<Item = Entry>) -> Self {
+        self.given.push(("axes", key.clone()));
+        self.keys.axes.insert(key, entries.collect());
         self
     }
 
@@ -207,7 +227,9 @@ impl Workload {
         manifest.name = Some(self.name.clone());
         manifest.model = keys.model.clone().map(|path| part("its model").locate(path));
         for (name, values) in &keys.axes {
-            manifest.axes.insert(name.clone(), part("its axes").locate(values.clone()));
+            manifest
+                .axes
+                .insert(name.clone(), part("its axes").locate(WrittenAxis::List(values.clone())));
         }
         if !keys.conditions.is_empty() {
             let part = part("its conditions");

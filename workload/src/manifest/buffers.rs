@@ -16,7 +16,7 @@ use crate::{Case, Point, npy};
 pub struct Buffers<'a> {
     document: &'a Document,
     options: &'a Overrides,
-    /// Each file is read once for each buffer, however many cases there are.
+    /// Each file is read once for each element type, however many cases there are.
     files: HashMap<(String, PathBuf), Arc<Tensor>>,
 }
 
@@ -32,9 +32,11 @@ impl<'a> Buffers<'a> {
         for (name, written) in &manifest.buffers {
             let (location, written) = (written.location.clone(), &written.value);
             let shape = written.shape.iter().map(|extent| document.positive(extent, point));
-            let buffer =
-                Buffer::new(name, written.element, shape.collect::<Result<_>>()?, written.role)
-                    .map_err(|error| document.error_at(location.clone(), point, error))?;
+            let type_name = &written.element;
+            let element =
+                document.element(&type_name.value.0, type_name.location.clone(), point)?;
+            let buffer = Buffer::new(name, element, shape.collect::<Result<_>>()?, written.role)
+                .map_err(|error| document.error_at(location.clone(), point, error))?;
             let given = self.options.inputs.get(name).filter(|_| buffer.role != Role::Out);
             if let Some(file) = expected.filter(|_| given.is_some() && written.init.is_some()) {
                 let message =
@@ -132,7 +134,7 @@ impl<'a> Buffers<'a> {
     }
 
     fn file(&mut self, path: PathBuf, buffer: &Buffer, location: Location) -> Result<Arc<Tensor>> {
-        let key = (buffer.name.clone(), path.clone());
+        let key = (buffer.element.to_string(), path.clone());
         if !self.files.contains_key(&key) {
             let tensor = npy::read(&path, buffer.element);
             let tensor = tensor.map_err(|error| self.document.error(location.clone(), error))?;

@@ -1,22 +1,27 @@
 //! A manifest's text, and messages that point into it.
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use kernmark_core::axis::Point;
+use kernmark_core::codes::Code;
 use kernmark_core::host::read_within;
 use kernmark_core::text::describe_point;
-use kernmark_core::{Error, Result};
+use kernmark_core::{ElementType, Error, Result, Warning};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::schema::{Manifest, Number};
 use super::{Located, Location};
-use crate::{Point, suggestion};
+use crate::expr::element_of;
+use crate::names::reword;
 
 /// The version of the format.
 const SCHEMA: u32 = 1;
 
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
+const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
 pub struct Document {
     /// Its path or its workload, for messages.
@@ -24,11 +29,17 @@ pub struct Document {
     /// The absolute folder that its paths are relative to.
     pub folder: PathBuf,
     text: String,
+    /// Those of the numbers that have been worked out since they were last taken.
+    pub warnings: RefCell<Vec<Warning>>,
 }
 
 /// A file's text, in UTF-8 or whatever its byte order mark says.
-pub fn read_text(path: &Path, limit_bytes: u64) -> Result<String> {
+fn read_text(path: &Path, limit_bytes: u64) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&read_within(path, limit_bytes)?).0.into_owned())
+}
+
+pub fn read_source(path: &Path) -> Result<String> {
+    read_text(path, MAX_SOURCE_BYTES)
 }
 
 impl Document {
@@ -37,13 +48,18 @@ impl Document {
         let absolute =
             std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
         let folder = absolute.parent().unwrap_or(&absolute).to_owned();
-        Ok(Self { name: path.display().to_string(), folder, text })
+        Ok(Self { name: path.display().to_string(), folder, text, warnings: RefCell::default() })
     }
 
     /// An empty manifest in the working directory.
     pub fn unsaved(name: &str) -> Result<Self> {
         let folder = std::env::current_dir().map_err(|error| Error::invalid(error.to_string()))?;
-        Ok(Self { name: format!("the workload `{name}`"), folder, text: String::new() })
+        Ok(Self {
+            name: format!("the workload `{name}`"),
+            folder,
+            text: String::new(),
+            warnings: RefCell::default(),
+        })
     }
 
     /// What the text describes.
@@ -117,27 +133,47 @@ impl Document {
         self.folder.join(written.replace('\\', "/"))
     }
 
+    /// Its name and the line on which a string's text starts, or else its part of a builder.
+    pub fn start_of_text(&self, location: &Location) -> (String, Option<usize>) {
+        let span = match location {
+            Location::Built(part) => return (format!("{}, {part}", self.name), None),
+            Location::Text(span) => span,
+        };
+        let before = self.before(span.start);
+        // TOML drops a line break that follows three quotes.
+        let opening = self.text[before.len()..].lines().next().unwrap_or("");
+        let starts_below = opening == "\"\"\"" || opening == "'''";
+        (self.name.clone(), Some(before.matches('\n').count() + 1 + usize::from(starts_below)))
+    }
+
+    /// The element type of this name, or that the axis of this name stands for.
+    pub fn element(&self, name: &str, location: Location, point: &Point) -> Result<ElementType> {
+        element_of(name, point).map_err(|why| self.error(location, why))
+    }
+
     pub fn float(&self, number: &Number, location: Location, point: &Point) -> Result<f64> {
-        match number {
-            Number::Float(value) if value.is_nan() => {
-                Err(self.error(location, "NaN is not a value to use"))
-            }
-            Number::Float(value) => Ok(*value),
-            Number::Integer(_) => Ok(self.integer(number, location, point)? as f64),
+        let refuse = |why: String| self.error_at(location.clone(), point, why);
+        let outcome = number.0.evaluate(point).map_err(refuse)?;
+        let value = outcome.value.float().map_err(refuse)?;
+        if value.is_nan() {
+            return Err(self.error(location, "NaN is not a value to use"));
         }
+        if outcome.dropped_a_remainder {
+            let message = format!(
+                "dividing integers drops a remainder, and leaves {value}; for a fraction, write 1.0 in place of 1"
+            );
+            let warning =
+                Warning::new(Code::IntegerDivision, self.error(location, message).to_string());
+            let mut warnings = self.warnings.borrow_mut();
+            if !warnings.contains(&warning) {
+                warnings.push(warning);
+            }
+        }
+        Ok(value)
     }
 
     pub fn integer(&self, number: &Number, location: Location, point: &Point) -> Result<i64> {
-        match number {
-            Number::Integer(expr) => {
-                expr.value(point).map_err(|why| self.error_at(location, point, why))
-            }
-            // People write sizes as 1e6.
-            Number::Float(value) if value.fract() == 0.0 && value.abs() < 9e18 => Ok(*value as i64),
-            Number::Float(value) => {
-                Err(self.error(location, format!("{value} is not a 64-bit integer")))
-            }
-        }
+        number.0.integer(point).map_err(|why| self.error_at(location, point, why))
     }
 
     /// An integer from `least` up to what `T` holds.
@@ -158,23 +194,5 @@ impl Document {
 
     pub fn positive<T: TryFrom<i64>>(&self, number: &Located<Number>, point: &Point) -> Result<T> {
         self.count(&number.value, number.location.clone(), point, 1)
-    }
-}
-
-/// serde's ``unknown field `a`, expected one of `b`, `c` `` with the nearest known name.
-pub fn reword(message: &str) -> String {
-    let mut names = message.split('`').skip(1).step_by(2);
-    match (message.split(" `").next(), names.next()) {
-        (Some("unknown field"), Some("where")) => {
-            "`where` goes at the top of the file, above the first [table]".into()
-        }
-        (Some("unknown field"), Some(key)) => {
-            format!("unknown key `{key}`; {}", suggestion(key, names))
-        }
-        (Some("unknown variant"), Some(name)) => {
-            format!("unknown `{name}`; {}", suggestion(name, names))
-        }
-        (Some("missing field"), Some(key)) => format!("the key `{key}` is missing here; add it"),
-        _ => message.replace("a sequence", "a list in [ ]").replace("a map", "a table in { }"),
     }
 }

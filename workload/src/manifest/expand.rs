@@ -1,16 +1,16 @@
 //! Expands a description into cases.
 
-use std::collections::BTreeSet;
-
 use kernmark_core::text::describe_point;
-use kernmark_core::{Error, Result};
+use kernmark_core::{BufferId, Error, Result, Role};
 
 use super::buffers::Buffers;
 use super::filter::Filter;
-use super::schema::{Manifest, Number, Step, axes_of};
+use super::resolve::resolved_axes;
+use super::schema::{Manifest, Number};
+use super::split::split_axes;
 use super::steps::Steps;
 use super::{Document, Located};
-use crate::axes::{self, Axes};
+use crate::axes::{self, Axis};
 use crate::{Case, Form, Overrides, Point, Tolerance, model, suggestion};
 
 /// The most combinations that `where` is asked about.
@@ -29,27 +29,15 @@ pub fn expand(document: &Document, manifest: &Manifest, options: &Overrides) -> 
         let message = "`where` drops every combination; loosen it, or give the axes other values";
         return Err(document.error(conditions.location.clone(), message));
     }
-    let written = tolerance(document, manifest)?;
+    let general = tolerance(document, [&manifest.verify.rtol, &manifest.verify.atol], options)?;
+    let own_tolerances = own_tolerances(document, manifest, options)?;
     for case in &mut cases {
         case.work.bytes = amount(document, manifest.work.bytes.as_ref(), &case.axes)?;
         case.work.flops = amount(document, manifest.work.flops.as_ref(), &case.axes)?;
-        case.tolerance =
-            Tolerance { rtol: options.rtol.or(written.rtol), atol: options.atol.or(written.atol) };
+        case.tolerance = general;
+        case.own_tolerances.clone_from(&own_tolerances);
     }
     Ok(cases)
-}
-
-/// The manifest's axes, with the options' values in place of its own.
-fn resolved_axes(document: &Document, manifest: &Manifest, options: &Overrides) -> Result<Axes> {
-    let mut axes = Axes::new();
-    for (name, values) in &manifest.axes {
-        if values.value.is_empty() {
-            let message = format!("the axis `{name}` has no values");
-            return Err(document.error(values.location.clone(), message));
-        }
-        axes.insert(name.clone(), axes::distinct(options.axes.get(name).unwrap_or(&values.value)));
-    }
-    Ok(axes)
 }
 
 /// An amount of work, unless it is none.
@@ -67,7 +55,7 @@ fn model_cases(
     document: &Document,
     manifest: &Manifest,
     file: &Located<String>,
-    axes: &Axes,
+    axes: &[Axis],
     options: &Overrides,
 ) -> Result<Vec<Case>> {
     if !manifest.buffers.is_empty() || !manifest.variants.is_empty() {
@@ -82,20 +70,42 @@ fn model_cases(
     cases.into_iter().map(kept).filter_map(Result::transpose).collect()
 }
 
-fn tolerance(document: &Document, manifest: &Manifest) -> Result<Tolerance> {
+/// The options come before what is written.
+fn tolerance(
+    document: &Document,
+    [rtol, atol]: [&Option<Located<f64>>; 2],
+    options: &Overrides,
+) -> Result<Tolerance> {
     let bound =
         |written: &Option<Located<f64>>| match written {
             Some(value) if !(0.0..f64::INFINITY).contains(&value.value) => Err(document
                 .error(value.location.clone(), "a tolerance must be finite and not negative")),
             _ => Ok(written.as_ref().map(|written| written.value)),
         };
-    Ok(Tolerance { rtol: bound(&manifest.verify.rtol)?, atol: bound(&manifest.verify.atol)? })
+    Ok(Tolerance { rtol: options.rtol.or(bound(rtol)?), atol: options.atol.or(bound(atol)?) })
+}
+
+fn own_tolerances(
+    document: &Document,
+    manifest: &Manifest,
+    options: &Overrides,
+) -> Result<Vec<(BufferId, Tolerance)>> {
+    let mut all = Vec::new();
+    for (id, Located { value: buffer, .. }) in manifest.buffers.values().enumerate() {
+        let Some(written) = buffer.rtol.as_ref().or(buffer.atol.as_ref()) else { continue };
+        if !matches!(buffer.role, Role::Out | Role::InOut) {
+            let message = "only an `out` or `inout` buffer has a tolerance";
+            return Err(document.error(written.location.clone(), message));
+        }
+        all.push((id, tolerance(document, [&buffer.rtol, &buffer.atol], options)?));
+    }
+    Ok(all)
 }
 
 fn kernel_cases(
     document: &Document,
     manifest: &Manifest,
-    axes: &Axes,
+    axes: &[Axis],
     options: &Overrides,
 ) -> Result<Vec<Case>> {
     let whole = |error: Error| error.at(&document.name);
@@ -112,16 +122,17 @@ fn kernel_cases(
     };
     let reference = manifest.verify.reference.as_ref().map(index_of).transpose()?;
     let (case_axes, own_axes) = split_axes(manifest, axes, reference);
-    let (cases, forms) = (axes::count(&case_axes), own_axes.iter().map(axes::count).sum::<f64>());
+    let (cases, forms) =
+        (axes::count(&case_axes), own_axes.iter().map(|own| axes::count(own)).sum::<f64>());
     let is_filtered = manifest.conditions.is_some() && cases * forms <= MAX_COMBINATIONS;
     axes::check_size(if is_filtered { cases.max(forms) } else { cases * forms }).map_err(whole)?;
     let names =
-        own_axes.iter().map(|own| own.keys().chain(case_axes.keys()).map(|name| &**name).collect());
+        own_axes.iter().map(|own| axes::names(own).chain(axes::names(&case_axes)).collect());
     let filter = Filter::new(document, manifest, &names.collect::<Vec<_>>())?;
 
     let steps = Steps::new(document, manifest)?;
     let mut buffers = Buffers::new(document, options);
-    let own_points: Vec<_> = own_axes.iter().map(axes::points).collect();
+    let own_points: Vec<_> = own_axes.iter().map(|own| axes::points(own)).collect();
     let (mut cases, mut targets) = (Vec::new(), 0);
     for mut point in axes::points(&case_axes) {
         if !filter.keeps(&point)? {
@@ -137,7 +148,7 @@ fn kernel_cases(
                     if reference == Some(index) {
                         case.reference.get_or_insert(case.forms.len());
                     }
-                    let bodies = steps.bodies(variant, written, &point)?;
+                    let bodies = steps.bodies(variant, written, &point, &case.buffers)?;
                     case.forms.push(Form {
                         variant: variant.clone(),
                         axes: own.clone(),
@@ -153,38 +164,10 @@ fn kernel_cases(
                 filter.error(format!("`where` leaves variants at {point} without their reference"))
             );
         }
+        case.warnings.extend(document.warnings.take());
         targets += case.forms.len();
         axes::check_size(targets as f64).map_err(whole)?;
         cases.extend((!case.forms.is_empty()).then_some(case));
     }
     Ok(cases)
-}
-
-/// The axes of the cases, and each variant's own.
-///
-/// An axis is a variant's own, like a tile size, unless it may change the answer or the work: the
-/// buffers or `[work]` use it, the reference takes it as an argument or shares it with another
-/// variant, or every one of several variants uses it.
-fn split_axes(manifest: &Manifest, axes: &Axes, reference: Option<usize>) -> (Axes, Vec<Axes>) {
-    let variants: Vec<&Vec<Step>> =
-        manifest.variants.values().map(|located| &located.value).collect();
-    let used: Vec<BTreeSet<&str>> =
-        variants.iter().map(|steps| axes_of(steps.iter().flat_map(Step::numbers))).collect();
-    let reference_args =
-        reference.into_iter().flat_map(|index| variants[index]).flat_map(Step::scalars);
-    let decisive = axes_of(manifest.case_numbers().chain(reference_args));
-    let is_of_cases = |name: &str| {
-        let users = used.iter().filter(|names| names.contains(name)).count();
-        let by_reference = reference.is_some_and(|index| used[index].contains(name));
-        decisive.contains(name) || users == 0 || users > 1 && (by_reference || users == used.len())
-    };
-    let select = |keep: &dyn Fn(&str) -> bool| -> Axes {
-        axes.iter().filter(|(name, _)| keep(name)).map(|(k, v)| (k.clone(), v.clone())).collect()
-    };
-    let case_axes = select(&is_of_cases);
-    let own = |names: &BTreeSet<&str>| {
-        select(&|name| names.contains(name) && !case_axes.contains_key(name))
-    };
-    let own_axes = used.iter().map(own).collect();
-    (case_axes, own_axes)
 }

@@ -59,7 +59,7 @@ impl<'a> Filter<'a> {
         for (expr, names) in &self.conditions {
             if names.iter().all(|name| point.contains_key(*name)) {
                 let fault = |why| self.document.error_at(self.location.clone(), point, why);
-                if expr.value(point).map_err(fault)? == 0 {
+                if expr.integer(point).map_err(fault)? == 0 {
                     return Ok(false);
                 }
             }

@@ -3,10 +3,12 @@
 
 use std::borrow::Cow;
 
+use kernmark_core::ElementType;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema, schema_for};
 
 use super::Located;
-use super::schema::{Conditions, Manifest, NameOr, Number, Source};
+use super::schema::{Conditions, Files, Manifest, NameOr, Number, TypeName};
+use super::written_axis::{Entry, Range, WrittenAxis};
 
 macro_rules! inline_schema {
     ($type:ty $(where $inner:ident)?, |$generator:pat_param| $schema:expr) => {
@@ -34,7 +36,18 @@ inline_schema!(
     |_| json_schema!({ "type": ["string", "array"], "items": { "type": "string" } })
 );
 
-inline_schema!(Source, |generator| generator.subschema_for::<String>());
+inline_schema!(
+    Files,
+    |_| json_schema!({ "type": ["string", "array"], "items": { "type": "string" } })
+);
+inline_schema!(
+    TypeName,
+    |generator| json_schema!({ "anyOf": [generator.subschema_for::<ElementType>(), { "type": "string" }] })
+);
+inline_schema!(
+    WrittenAxis,
+    |generator| json_schema!({ "anyOf": [generator.subschema_for::<Vec<Entry>>(), generator.subschema_for::<Range>()] })
+);
 
 #[test]
 fn the_kept_schema_is_that_of_the_types() {

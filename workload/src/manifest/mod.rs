@@ -4,15 +4,21 @@
 //! method in the builder.
 
 mod buffers;
+mod calls;
 mod document;
+mod either;
 mod expand;
 mod filter;
 #[cfg(test)]
 mod json_schema;
 mod located;
+mod resolve;
 pub mod schema;
+mod sources;
+mod split;
 mod steps;
+pub mod written_axis;
 
-pub use document::Document;
+pub use document::{Document, read_source};
 pub use expand::expand;
 pub use located::{Located, Location};

@@ -1,17 +1,16 @@
 //! A workload as the user describes it, in a manifest or through the builder.
 
 use std::collections::BTreeSet;
-use std::fmt;
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use kernmark_core::closure::{Loop, Takes};
 use kernmark_core::{ElementType, Role};
 use serde::Deserialize;
-use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de;
 
 use super::Located;
+use super::written_axis::WrittenAxis;
 use crate::expr::Expr;
 
 #[derive(Default, Deserialize)]
@@ -26,9 +25,10 @@ pub struct Manifest {
     pub name: Option<String>,
     /// An ONNX model, in place of buffers and variants.
     pub model: Option<Located<String>>,
-    /// Lists of integers. Every combination runs.
+    /// Lists of integers or of words, or ranges. Every combination runs. The axes of a key such as
+    /// "m,n" move together.
     #[serde(default)]
-    pub axes: IndexMap<String, Located<Vec<i64>>>,
+    pub axes: IndexMap<String, Located<WrittenAxis>>,
     /// Conditions that a combination of the axes must meet.
     #[serde(rename = "where")]
     pub conditions: Option<Located<Conditions>>,
@@ -70,12 +70,27 @@ pub struct Verify {
 )]
 pub struct Buffer {
     #[serde(rename = "type")]
-    pub element: ElementType,
+    pub element: Located<TypeName>,
     pub shape: Vec<Located<Number>>,
     pub role: Role,
     pub init: Option<Located<NameOr<Init>>>,
     /// A `.npy` file with the right contents.
     pub expected: Option<Located<String>>,
+    /// In place of that in `[verify]`.
+    pub rtol: Option<Located<f64>>,
+    /// In place of that in `[verify]`.
+    pub atol: Option<Located<f64>>,
+}
+
+/// An element type, or an axis of them.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(transparent)]
+pub struct TypeName(pub String);
+
+impl TypeName {
+    pub fn axis(&self) -> Option<&str> {
+        ElementType::named(&self.0).is_none().then_some(&self.0)
+    }
 }
 
 #[derive(Deserialize)]
@@ -90,12 +105,17 @@ pub enum Init {
 
 #[derive(Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields, expecting = "a step, with `entry`, `source` and `args`")]
+#[serde(deny_unknown_fields, expecting = "a step, with `source`, and `call` or `entry`")]
 pub struct Step {
     /// The kernel's name.
-    pub entry: Located<String>,
-    /// A file for each language: `c`, `cuda`, `hip`, `wgsl` or a plugin's.
-    pub source: Located<IndexMap<String, Located<Source>>>,
+    pub entry: Option<Located<String>>,
+    /// One statement in the source's language, in place of `entry`, `args` and `launch`.
+    pub call: Option<Located<String>>,
+    /// Statements that run once before `call`, untimed. What they declare is in scope for it.
+    pub setup: Option<Located<String>>,
+    /// A file for each language: `c`, `cpp`, `cuda`, `hip`, `wgsl` or a plugin's. Of a list, the
+    /// first is included and the rest are linked.
+    pub source: Located<IndexMap<String, Located<Files>>>,
     /// Buffer names, and numbers such as `{ u32 = "n" }`, in the kernel's order.
     #[serde(default)]
     pub args: Vec<Located<NameOr<IndexMap<String, Number>>>>,
@@ -125,6 +145,9 @@ impl From<String> for Source {
     }
 }
 
+/// One source, or a list of them.
+pub struct Files(pub Vec<Source>);
+
 pub struct Closure {
     /// The name that a worker knows its builder by.
     pub workload: String,
@@ -141,11 +164,8 @@ pub struct Launch {
     pub shared_bytes: Option<Located<Number>>,
 }
 
-/// A number, or in a string an integer expression over the axes.
-pub enum Number {
-    Integer(Expr),
-    Float(f64),
-}
+/// A number, or in a string an expression over the axes.
+pub struct Number(pub Expr);
 
 /// One expression, or a list of them.
 pub struct Conditions(pub Vec<Expr>);
@@ -160,9 +180,7 @@ pub enum NameOr<T> {
 pub fn axes_of<'a>(numbers: impl IntoIterator<Item = &'a Number>) -> BTreeSet<&'a str> {
     let mut names = BTreeSet::new();
     for number in numbers {
-        if let Number::Integer(expr) = number {
-            expr.add_axes_to(&mut names);
-        }
+        number.0.add_axes_to(&mut names);
     }
     names
 }
@@ -188,12 +206,20 @@ impl Manifest {
 }
 
 impl Step {
-    pub fn scalars(&self) -> impl Iterator<Item = &Number> {
+    fn typed_numbers(&self) -> impl Iterator<Item = (&String, &Number)> {
         let tables = self.args.iter().filter_map(|arg| match &arg.value {
             NameOr::Table(table) => Some(table),
             NameOr::Name(_) => None,
         });
-        tables.flat_map(IndexMap::values)
+        tables.flatten()
+    }
+
+    pub fn scalars(&self) -> impl Iterator<Item = &Number> {
+        self.typed_numbers().map(|(_, number)| number)
+    }
+
+    pub fn scalar_types(&self) -> impl Iterator<Item = &String> {
+        self.typed_numbers().map(|(name, _)| name)
     }
 
     pub fn numbers(&self) -> impl Iterator<Item = &Number> {
@@ -203,80 +229,5 @@ impl Step {
         let single =
             self.defines.values().chain(&self.threads).chain(shared).map(|located| &located.value);
         self.scalars().chain(single).chain(grids.flat_map(|located| &located.value))
-    }
-}
-
-impl<'de> Deserialize<'de> for Number {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Any;
-        impl Visitor<'_> for Any {
-            type Value = Number;
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a number, or an expression in quotes")
-            }
-            fn visit_bool<E: de::Error>(self, value: bool) -> Result<Number, E> {
-                self.visit_i64(value.into())
-            }
-            fn visit_i64<E: de::Error>(self, value: i64) -> Result<Number, E> {
-                Ok(Number::Integer(Expr::Number(value)))
-            }
-            fn visit_f64<E: de::Error>(self, value: f64) -> Result<Number, E> {
-                Ok(Number::Float(value))
-            }
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Number, E> {
-                Expr::parse(text).map(Number::Integer).map_err(E::custom)
-            }
-        }
-        deserializer.deserialize_any(Any)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for NameOr<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Any<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Any<T> {
-            type Value = NameOr<T>;
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str(
-                    "a name in quotes, or a table such as { u32 = 8 } or { uniform = [0, 1] }",
-                )
-            }
-            fn visit_str<E: de::Error>(self, name: &str) -> Result<Self::Value, E> {
-                Ok(NameOr::Name(name.into()))
-            }
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let table = T::deserialize(de::value::MapAccessDeserializer::new(&mut map))?;
-                match map.next_key::<String>()? {
-                    Some(key) => {
-                        Err(de::Error::custom(format!("`{key}` is one key too many here")))
-                    }
-                    None => Ok(NameOr::Table(table)),
-                }
-            }
-        }
-        deserializer.deserialize_any(Any(PhantomData))
-    }
-}
-
-impl<'de> Deserialize<'de> for Conditions {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Any;
-        impl<'de> Visitor<'de> for Any {
-            type Value = Conditions;
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a condition in quotes, or a list of them")
-            }
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Conditions, E> {
-                Ok(Conditions(vec![Expr::parse(text).map_err(E::custom)?]))
-            }
-            fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Conditions, A::Error> {
-                let mut all = Vec::new();
-                while let Some(text) = list.next_element::<String>()? {
-                    all.push(Expr::parse(&text).map_err(de::Error::custom)?);
-                }
-                Ok(Conditions(all))
-            }
-        }
-        deserializer.deserialize_any(Any)
     }
 }

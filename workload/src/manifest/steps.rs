@@ -1,50 +1,28 @@
 //! A variant's steps at one point of the axes.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use kernmark_core::closure::{Closure, Takes};
-use kernmark_core::{Arg, Body, ElementType, Launch, Result, Role, Scalar, Step};
-use serde::Deserialize;
-use serde::de::value::{Error as NameError, StrDeserializer};
+use kernmark_core::tokens::is_identifier;
+use kernmark_core::{Arg, Body, Buffer, ElementType, Launch, Result, Role, Scalar, Step};
 
-use super::Located;
-use super::Location;
-use super::document::{Document, read_text, reword};
 use super::schema::{self, Manifest, NameOr, Number};
-use crate::expr::is_identifier;
+use super::sources::{C_FAMILY, Sources};
+use super::{Document, Located, Location, calls};
+use crate::expr::Value;
 use crate::{Point, suggestion};
-
-const MAX_SOURCE_BYTES: u64 = 64 << 20;
-
-/// Any other language may be a plugin's, so only a near miss of these is an error.
-const USUAL_LANGUAGES: [&str; 4] = ["c", "cuda", "hip", "wgsl"];
 
 pub struct Steps<'a> {
     document: &'a Document,
     manifest: &'a Manifest,
-    /// The text of each source, by the path as it is written.
-    texts: HashMap<&'a str, Arc<str>>,
+    sources: Sources<'a>,
 }
 
 impl<'a> Steps<'a> {
     /// Reads every source.
     pub fn new(document: &'a Document, manifest: &'a Manifest) -> Result<Self> {
-        let mut texts = HashMap::new();
-        let steps = manifest.variants.values().flat_map(|steps| &steps.value);
-        for (language, source) in steps.flat_map(|step| &step.source.value) {
-            let refuse = |message: String| document.error(source.location.clone(), message);
-            check_language(language).map_err(refuse)?;
-            let schema::Source { path, text } = &source.value;
-            if text.is_none() && !texts.contains_key(&**path) {
-                let text = read_text(&document.file(path), MAX_SOURCE_BYTES).map_err(|error| {
-                    refuse(format!("{error}; paths are relative to the manifest"))
-                })?;
-                texts.insert(&**path, text.into());
-            }
-        }
-        Ok(Self { document, manifest, texts })
+        Ok(Self { document, manifest, sources: Sources::read(document, manifest)? })
     }
 
     /// The pipeline in each language that all its steps are written in.
@@ -53,6 +31,7 @@ impl<'a> Steps<'a> {
         variant: &str,
         written: &Located<Vec<schema::Step>>,
         point: &Point,
+        buffers: &[Buffer],
     ) -> Result<Vec<(String, Body)>> {
         let steps = &written.value;
         let resolved: Vec<_> =
@@ -62,7 +41,7 @@ impl<'a> Steps<'a> {
                 let message = "a closure must be its variant's only step";
                 return Err(self.document.error(written.location.clone(), message));
             };
-            self.check_parameters(variant, &closure.takes, written, step)?;
+            self.check_parameters(variant, &closure.takes, written, step, buffers)?;
             let closure = Closure {
                 name: (closure.workload.clone(), variant.into()),
                 args: step.args.clone(),
@@ -87,11 +66,10 @@ impl<'a> Steps<'a> {
 
     /// The step with its source in one language, if it has that.
     fn with_source(&self, step: &Step, written: &schema::Step, language: &str) -> Option<Step> {
-        let schema::Source { path, text } = &written.source.value.get(language)?.value;
+        let mut sources = self.sources.of(written, language)?.into_iter();
         let mut step = step.clone();
-        step.source.language = language.into();
-        step.source.path = self.document.file(path);
-        step.source.text = Arc::clone(text.as_ref().or(self.texts.get(&**path))?);
+        step.source = sources.next()?;
+        step.linked = sources.collect();
         Some(step)
     }
 
@@ -101,6 +79,7 @@ impl<'a> Steps<'a> {
         takes: &[Takes],
         written: &schema::Step,
         step: &Step,
+        buffers: &[Buffer],
     ) -> Result<()> {
         let mut seen = Vec::new();
         for ((takes, arg), written) in takes.iter().zip(&step.args).zip(&written.args) {
@@ -108,11 +87,12 @@ impl<'a> Steps<'a> {
             else {
                 continue;
             };
-            let Some((name, buffer)) = self.manifest.buffers.get_index(*id) else { continue };
-            let (has, role) = (buffer.value.element, buffer.value.role);
+            let Some(&Buffer { ref name, element: has, role, .. }) = buffers.get(*id) else {
+                continue;
+            };
             let wanted = match has {
                 ElementType::F16 | ElementType::Bf16 => ElementType::U16,
-                ElementType::Bool => ElementType::U8,
+                ElementType::Bool | ElementType::F8e4m3 | ElementType::F8e5m2 => ElementType::U8,
                 other => other,
             };
             let fault = if wanted != *element {
@@ -134,12 +114,7 @@ impl<'a> Steps<'a> {
     fn step(&self, written: &schema::Step, point: &Point) -> Result<Step> {
         let document = self.document;
         let mut step = Step::default();
-        step.entry.clone_from(&written.entry.value);
-        if written.source.value.contains_key("c") && !is_identifier(&step.entry) {
-            return Err(
-                document.error(written.entry.location.clone(), "`entry` must be a function's name")
-            );
-        }
+        self.add_entry_or_call(&mut step, written, point)?;
         step.folder.clone_from(&document.folder);
         step.flags.clone_from(&written.flags);
         step.threads = written.threads.as_ref().map(|n| document.positive(n, point)).transpose()?;
@@ -152,22 +127,84 @@ impl<'a> Steps<'a> {
             });
         }
         for (name, number) in &written.defines {
-            let value = match &number.value {
-                Number::Float(value) => Scalar::new(ElementType::F64, value.to_bits()),
-                whole => Scalar::new(
-                    ElementType::I64,
-                    document.integer(whole, number.location.clone(), point)? as u64,
-                ),
-            };
-            if !is_identifier(name) || !value.element.decode(value.bits).is_finite() {
-                return Err(document.error(
-                    number.location.clone(),
-                    "a define needs a plain name and a finite value",
-                ));
-            }
-            step.defines.push((name.clone(), value));
+            self.add_define(&mut step, name, number, point)?;
+        }
+        let has_words = !step.types.is_empty() || !step.word_defines.is_empty();
+        let other = written.source.value.keys().find(|own| !C_FAMILY.contains(&own.as_str()));
+        if let Some(language) = other.filter(|_| has_words) {
+            let message =
+                format!("`{language}` takes no word in `defines`, and no type in `entry`");
+            return Err(document.error(written.source.location.clone(), message));
         }
         Ok(step)
+    }
+
+    fn add_entry_or_call(
+        &self,
+        step: &mut Step,
+        written: &schema::Step,
+        point: &Point,
+    ) -> Result<()> {
+        let refuse = |at: &Location, message: &str| Err(self.document.error(at.clone(), message));
+        let has_entry_keys =
+            written.entry.is_some() || !written.args.is_empty() || written.launch.is_some();
+        match (&written.call, &written.entry, &written.setup) {
+            (Some(call), ..) if has_entry_keys => refuse(
+                &call.location,
+                "`call` stands in place of `entry`, `args` and `launch`; keep one or the other",
+            ),
+            (Some(call), ..) if call.value.trim().is_empty() => {
+                refuse(&call.location, "`call` is empty; write a statement such as \"f(n, x, y)\"")
+            }
+            (Some(call), _, setup) => {
+                let call =
+                    calls::call(self.document, self.manifest, (call, setup.as_ref()), point)?;
+                step.entry = call.statement.text.split_whitespace().collect::<Vec<_>>().join(" ");
+                step.call = Some(call);
+                Ok(())
+            }
+            (None, _, Some(setup)) => refuse(&setup.location, "`setup` goes with `call`"),
+            (None, None, _) => refuse(
+                &written.source.location,
+                "the key `entry` is missing here; add it, or a `call`",
+            ),
+            (None, Some(entry), _) => {
+                step.entry = calls::with_words(&entry.value, point);
+                step.types = calls::types_in(&step.entry, point);
+                if written.source.value.contains_key("c") && !is_identifier(&step.entry) {
+                    return refuse(&entry.location, "`entry` must be a function's name");
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn add_define(
+        &self,
+        step: &mut Step,
+        name: &str,
+        number: &Located<Number>,
+        point: &Point,
+    ) -> Result<()> {
+        let (document, location) = (self.document, number.location.clone());
+        let malformed =
+            || document.error(location.clone(), "a define needs a plain name and a finite value");
+        let outcome = number.value.0.evaluate(point);
+        match outcome.map_err(|why| document.error_at(location.clone(), point, why))?.value {
+            _ if !is_identifier(name) => return Err(malformed()),
+            Value::Integer(value) => {
+                step.defines.push((name.into(), Scalar::new(ElementType::I64, value as u64)));
+            }
+            Value::Float(value) if value.is_finite() => {
+                let value = document.float(&number.value, location.clone(), point)?;
+                step.defines.push((name.into(), Scalar::new(ElementType::F64, value.to_bits())));
+            }
+            Value::Word(word) if word.split("::").all(is_identifier) => {
+                step.word_defines.push((name.into(), word.into()));
+            }
+            _ => return Err(malformed()),
+        }
+        Ok(())
     }
 
     fn buffer(&self, name: &str, location: Location) -> Result<Arg> {
@@ -193,8 +230,7 @@ impl<'a> Steps<'a> {
                 document.error(location, "a scalar has one type and one value, as in { u32 = 8 }")
             );
         };
-        let element = ElementType::deserialize(StrDeserializer::<NameError>::new(name))
-            .map_err(|error| document.error(location.clone(), reword(&error.to_string())))?;
+        let element = document.element(name, location.clone(), point)?;
         let (bits, fits, shown) = match element.integers() {
             Some(values) => {
                 let value = document.integer(number, location.clone(), point)?;
@@ -234,20 +270,5 @@ impl<'a> Steps<'a> {
             launch.shared_bytes = document.count(&bytes.value, bytes.location.clone(), point, 0)?;
         }
         Ok(launch)
-    }
-}
-
-fn check_language(language: &str) -> Result<(), String> {
-    if language == "closure" {
-        return Err("only a program can give a closure".into());
-    }
-    let is_near = |usual: &&str| {
-        strsim::osa_distance(&language.to_lowercase(), usual) <= usize::from(usual.len() > 1)
-    };
-    match USUAL_LANGUAGES.into_iter().find(is_near) {
-        Some(usual) if usual != language => {
-            Err(format!("unknown key `{language}`; did you mean `{usual}`?"))
-        }
-        _ => Ok(()),
     }
 }

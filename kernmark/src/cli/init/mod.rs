@@ -2,11 +2,12 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kernmark_core::text::printable;
 use kernmark_core::{Error, Result};
 use kernmark_results::SCHEMA;
+use kernmark_workload::Draft;
 
 use super::{Console, Exit};
 
@@ -19,34 +20,67 @@ const FILES: [(&str, &str); 4] = [
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The folder, which is made if need be
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
+    /// A folder for an example, made if need be; or your .cu, .hip, .cpp or .c file
+    #[arg(value_name = "DIR|FILE")]
+    path: PathBuf,
 }
 
 pub fn init(args: &Args, console: &Console) -> Result<Exit> {
-    let paths = FILES.map(|(name, _)| args.folder.join(name));
-    if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
-        return Err(Error::invalid(format!(
-            "{} is there already; name another folder",
-            taken.display()
-        )));
+    if Draft::is_for(&args.path) && !args.path.is_dir() {
+        write_draft(&args.path, console)?;
+    } else {
+        write_example(&args.path, console)?;
     }
-    console.protect(&paths)?;
-    let write = || {
-        std::fs::create_dir_all(&args.folder)?;
-        paths
-            .iter()
-            .zip(FILES)
-            .try_for_each(|(path, (_, text))| File::create_new(path)?.write_all(text.as_bytes()))
-    };
-    write().map_err(|error| {
-        Error::invalid(format!("cannot write into {}: {error}", args.folder.display()))
-    })?;
-
-    let files = paths.map(|path| path.display().to_string());
-    let manifest = printable(&shlex::try_quote(&files[0]).unwrap_or_default());
-    let text = format!("Wrote a manifest and its kernels. Try:\n\n  kernmark run {manifest}\n");
-    console.emit(&serde_json::json!({ "schema": SCHEMA, "files": files }), text)?;
     Ok(Exit::Success)
+}
+
+fn write_example(folder: &Path, console: &Console) -> Result<()> {
+    let files = FILES.map(|(name, text)| (folder.join(name), text));
+    write_new(&files, "name another folder", console)?;
+    let text = format!(
+        "Wrote a manifest and its kernels. Try:\n\n  kernmark run {}\n",
+        as_typed(&files[0].0)
+    );
+    let files = files.map(|(path, _)| path.display().to_string());
+    console.emit(&serde_json::json!({ "schema": SCHEMA, "files": files }), text)
+}
+
+fn write_draft(source: &Path, console: &Console) -> Result<()> {
+    let draft = Draft::of(source)?;
+    let manifest = source.with_extension("toml");
+    write_new(&[(manifest.clone(), &draft.manifest)], "move it away first", console)?;
+
+    let (mut text, mut functions) = (String::new(), Vec::new());
+    for (kind, name) in &draft.functions {
+        text += &format!("{kind:8}  {}\n", printable(name));
+        functions.push(serde_json::json!({ "kind": kind, "name": name }));
+    }
+    let typed = as_typed(&manifest);
+    text += &format!(
+        "\nWrote {typed}. Correct the lines marked TODO, and then:\n\n  kernmark run {typed}\n"
+    );
+    let files = [manifest.display().to_string()];
+    console.emit(
+        &serde_json::json!({ "schema": SCHEMA, "files": files, "functions": functions }),
+        text,
+    )
+}
+
+/// Writes nothing if any of the files is there.
+fn write_new(files: &[(PathBuf, &str)], remedy: &str, console: &Console) -> Result<()> {
+    if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        return Err(Error::invalid(format!("{} is there already; {remedy}", taken.display())));
+    }
+    console.protect(files.iter().map(|(path, _)| path))?;
+    for (path, text) in files {
+        let written = std::fs::create_dir_all(path.with_file_name(""))
+            .and_then(|()| File::create_new(path)?.write_all(text.as_bytes()));
+        written
+            .map_err(|error| Error::invalid(format!("cannot write {}: {error}", path.display())))?;
+    }
+    Ok(())
+}
+
+fn as_typed(path: &Path) -> String {
+    printable(&shlex::try_quote(&path.to_string_lossy()).unwrap_or_default())
 }

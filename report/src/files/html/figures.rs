@@ -72,7 +72,7 @@ pub fn along_axes(answer: &Answer<'_>) -> Markup {
         row.axes.keys().for_each(|axis| charts.entry((&row.workload, axis)).or_default().push(row));
     }
     let varies = |rows: &[&TargetResult], axis: &String| {
-        rows.iter().filter_map(|row| row.axes.get(axis)).collect::<BTreeSet<_>>().len() > 1
+        rows.iter().filter_map(|row| row.point().remove(axis)).collect::<BTreeSet<_>>().len() > 1
     };
     charts.retain(|(_, axis), rows| varies(rows, axis));
     grid(charts, |((workload, axis), rows)| {
@@ -90,7 +90,8 @@ pub fn along_axes(answer: &Answer<'_>) -> Markup {
         ];
         let rate = rates.into_iter().find(|(_, of)| rows.iter().all(|row| of(row).is_some()));
         let (y, of) = rate.unwrap_or((TIME, |row| Some(row.time.as_ref()?.median_ns)));
-        let others: BTreeSet<_> = rows.iter().flat_map(|row| row.axes.keys()).collect();
+        let others: BTreeSet<_> =
+            rows.iter().flat_map(|row| row.axes.keys().chain(row.text_axes.keys())).collect();
         let others: BTreeSet<_> =
             others.into_iter().filter(|other| *other != axis && varies(&rows, other)).collect();
         let mut lines: IndexMap<String, BTreeMap<i64, f64>> = IndexMap::new();

@@ -23,7 +23,10 @@ fn same_name(a: &str, b: &str) -> bool {
 impl Header {
     pub fn new(line: &str, delimiter: u8) -> Self {
         let names = line.split(char::from(delimiter)).map(|name| name.trim().trim_matches('"'));
-        Self { names: names.filter(|name| !name.is_empty()).map(str::to_owned).collect(), delimiter }
+        Self {
+            names: names.filter(|name| !name.is_empty()).map(str::to_owned).collect(),
+            delimiter,
+        }
     }
 
     pub fn has(&self, name: &str) -> bool {

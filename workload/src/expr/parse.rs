@@ -1,35 +1,11 @@
-//! Integer expressions over axes: `+ - * / %`, brackets, `min`, `max` and `ceil_div`, and C's
-//! comparisons and logic, which give 1 or 0.
+//! Reads an expression.
 
-use std::collections::BTreeSet;
+use kernmark_core::tokens::{is_identifier, is_in_word};
 
-use super::{Point, suggestion};
+use super::tree::{Expr, Operator};
 
 /// The longest expression, which also bounds how deeply one nests.
 const MAX_LENGTH: usize = 1000;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Expr {
-    Number(i64),
-    Axis(String),
-    Apply(Operator, Box<[Expr; 2]>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Operator {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Remainder,
-    Min,
-    Max,
-    CeilDiv,
-    /// True where the left side is less than, equal to or greater than the right.
-    Compare([bool; 3]),
-    And,
-    Or,
-}
 
 impl Expr {
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -41,59 +17,8 @@ impl Expr {
             "" => Ok(expr),
             _ => Err(parser.expected("an operator (+ - * / % == != < <= > >= && ||)")),
         });
-        parsed.map_err(|why| format!("`{text}` is not an integer expression: {why}"))
+        parsed.map_err(|why| format!("`{text}` is not an expression: {why}"))
     }
-
-    pub fn value(&self, point: &Point) -> Result<i64, String> {
-        let (operator, [left, right]) = match self {
-            Self::Number(number) => return Ok(*number),
-            Self::Axis(name) => {
-                return point.get(name).copied().ok_or_else(|| {
-                    format!("no axis `{name}`; {}", suggestion(name, point.keys().map(|k| &**k)))
-                });
-            }
-            Self::Apply(operator, operands) => (operator, &**operands),
-        };
-        let left = left.value(point)?;
-        // As in C, so that the left side can guard a division on the right.
-        if matches!((operator, left != 0), (Operator::And, false) | (Operator::Or, true)) {
-            return Ok((left != 0).into());
-        }
-        let right = right.value(point)?;
-        let value = match operator {
-            Operator::And | Operator::Or => Some((right != 0).into()),
-            Operator::Compare(holds) => Some(holds[(left.cmp(&right) as i8 + 1) as usize].into()),
-            Operator::Add => left.checked_add(right),
-            Operator::Subtract => left.checked_sub(right),
-            Operator::Multiply => left.checked_mul(right),
-            Operator::Min => Some(left.min(right)),
-            Operator::Max => Some(left.max(right)),
-            _ if right == 0 => return Err("division by zero".into()),
-            Operator::Divide => left.checked_div(right),
-            Operator::Remainder => left.checked_rem(right),
-            Operator::CeilDiv => left.checked_div(right).map(|quotient| {
-                quotient + i64::from(left % right != 0 && (left < 0) == (right < 0))
-            }),
-        };
-        value.ok_or_else(|| "the value overflows 64 bits; make it smaller".into())
-    }
-
-    pub fn add_axes_to<'a>(&'a self, names: &mut BTreeSet<&'a str>) {
-        match self {
-            Self::Number(_) => {}
-            Self::Axis(name) => drop(names.insert(name)),
-            Self::Apply(_, operands) => operands.iter().for_each(|expr| expr.add_axes_to(names)),
-        }
-    }
-}
-
-/// Whether a name can stand in an expression, and in C and WGSL.
-pub fn is_identifier(name: &str) -> bool {
-    name.chars().all(is_word) && name.starts_with(|c: char| !c.is_ascii_digit())
-}
-
-fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
 }
 
 struct Parser<'a> {
@@ -112,7 +37,18 @@ const COMPARISONS: [(&str, [bool; 3]); 6] = [
     (">", [false, false, true]),
 ];
 
-impl Parser<'_> {
+type Function = fn(f64) -> f64;
+
+const FUNCTIONS: [(&str, Function); 6] = [
+    ("sqrt", f64::sqrt),
+    ("exp", f64::exp),
+    ("log", f64::ln),
+    ("log2", f64::log2),
+    ("floor", f64::floor),
+    ("ceil", f64::ceil),
+];
+
+impl<'a> Parser<'a> {
     fn take(&mut self, symbol: &str) -> bool {
         let after = self.rest.trim_start().strip_prefix(symbol);
         after.inspect(|after| self.rest = after).is_some()
@@ -182,40 +118,106 @@ impl Parser<'_> {
         if self.take("(") {
             return self.either().and_then(|inner| self.require(")").map(|()| inner));
         }
-        let start = self.rest.trim_start();
-        let (word, rest) = start.split_at(start.find(|c| !is_word(c)).unwrap_or(start.len()));
-        if word.is_empty() {
-            return Err(self.expected("a number or an axis"));
+        if let Some(quote) = ["'", "\""].into_iter().find(|quote| self.take(quote)) {
+            let (word, rest) = self.rest.split_once(quote).ok_or("a quote is never closed")?;
+            self.rest = rest;
+            return Ok(Expr::Word(word.into()));
         }
-        self.rest = rest;
+        let word = self.word()?;
         if !is_identifier(word) {
-            let number = word.replace('_', "").parse();
-            return number
-                .map(Expr::Number)
-                .map_err(|_| format!("`{word}` is not a 64-bit integer"));
+            return number(word);
         }
         if !self.take("(") {
             return Ok(Expr::Axis(word.into()));
         }
-        let operator = match word {
+        let call = self.arguments_of(word)?;
+        self.require(")").map(|()| call)
+    }
+
+    /// A name or a number.
+    fn word(&mut self) -> Result<&'a str, String> {
+        let start = self.rest.trim_start();
+        let is_number = start.starts_with(|c: char| c.is_ascii_digit() || c == '.');
+        let belongs = |(offset, c): &(usize, char)| {
+            let is_exponents_sign = "+-".contains(*c) && start[..*offset].ends_with(['e', 'E']);
+            is_in_word(*c) || is_number && (*c == '.' || is_exponents_sign)
+        };
+        let end = start.char_indices().find(|next| !belongs(next)).map(|(offset, _)| offset);
+        let (word, rest) = start.split_at(end.unwrap_or(start.len()));
+        if word.is_empty() {
+            return Err(self.expected("a number or an axis"));
+        }
+        self.rest = rest;
+        Ok(word)
+    }
+
+    fn arguments_of(&mut self, function: &str) -> Parsed {
+        if let Some((_, apply)) = FUNCTIONS.iter().find(|(name, _)| *name == function) {
+            return Ok(Expr::Function(*apply, Box::new(self.either()?)));
+        }
+        let operator = match function {
+            "sizeof" => return Ok(Expr::SizeOf(self.word()?.into())),
             "min" => Operator::Min,
             "max" => Operator::Max,
             "ceil_div" => Operator::CeilDiv,
-            _ => return Err(format!("no function `{word}`; there are min, max and ceil_div")),
+            "pow" => Operator::Power,
+            _ => {
+                let others = FUNCTIONS.map(|(name, _)| name).join(", ");
+                return Err(format!(
+                    "no function `{function}`; there are min, max, ceil_div, pow, {others} and sizeof"
+                ));
+            }
         };
-        let (left, (), right, ()) =
-            (self.either()?, self.require(",")?, self.either()?, self.require(")")?);
-        Ok(Expr::Apply(operator, Box::new([left, right])))
+        let left = self.either()?;
+        self.require(",")?;
+        Ok(Expr::Apply(operator, Box::new([left, self.either()?])))
     }
+}
+
+/// A decimal point or an exponent makes it floating.
+fn number(word: &str) -> Parsed {
+    let digits = word.replace('_', "");
+    if !digits.contains(['.', 'e', 'E']) {
+        let integer = digits.parse().map(Expr::Number);
+        return integer.map_err(|_| format!("`{word}` is not a 64-bit integer"));
+    }
+    let float = digits.strip_suffix('f').unwrap_or(&digits).parse::<f64>().ok();
+    let finite = float.filter(|value| value.is_finite());
+    finite.map(Expr::Float).ok_or_else(|| format!("`{word}` is not a number"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use kernmark_core::axis::{AxisValue, Point};
     use rand::{SeedableRng, seq::IndexedRandom};
 
+    fn point() -> Point {
+        [("n".into(), AxisValue::Integer(1000)), ("t".into(), AxisValue::Word("bf16".into()))]
+            .into()
+    }
+
     fn value(text: &str) -> Result<i64, String> {
-        Expr::parse(text)?.value(&[("n".to_string(), 1000)].into())
+        Expr::parse(text)?.integer(&point())
+    }
+
+    #[test]
+    fn a_decimal_point_makes_it_floating_as_in_c() {
+        let float = |text| {
+            let (expr, point) = (Expr::parse(text).unwrap(), point());
+            let outcome = expr.evaluate(&point).unwrap();
+            (outcome.value.float().unwrap(), outcome.dropped_a_remainder)
+        };
+        assert_eq!(float("1.0 / sqrt(n / 10)"), (0.1, false));
+        assert_eq!(float("1 / n * 2.5f"), (0.0, true));
+        assert_eq!(float("1e-3 * n + .5 - pow(2, -1)"), (1.0, false));
+        assert_eq!(value("1e6 + floor(log2(n))"), Ok(1_000_009));
+    }
+
+    #[test]
+    fn words_are_compared_and_types_have_sizes() {
+        assert_eq!(value("sizeof(t) * n + sizeof(f64)"), Ok(2008));
+        assert_eq!([value("t == 'bf16'"), value("t != \"bf16\"")], [Ok(1), Ok(0)]);
     }
 
     #[test]
@@ -249,8 +251,11 @@ mod tests {
             ("n << 2", "expected a number or an axis at `< 2`"),
             ("n = 2", "expected an operator"),
             ("1 < n < 5", "join them with &&"),
-            ("1.5", "at `.5`"),
-            ("1e6", "not a 64-bit integer"),
+            ("1.5", "not a 64-bit integer"),
+            ("1.2.3", "not a number"),
+            ("sqrt(-n)", "the value is NaN"),
+            ("2 * t", "`bf16` is a word"),
+            ("sizeof(f33)", "did you mean `f32`?"),
             ("min(n)", "expected `,`"),
             (&"(".repeat(5000), "at most 1000"),
         ] {

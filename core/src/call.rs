@@ -1,0 +1,68 @@
+//! A step that is a statement in its source's language. Internal to kernmark's own crates.
+
+use serde::{Deserialize, Serialize};
+
+use crate::tokens::{Mention, mentions};
+use crate::{BufferId, ElementType};
+
+/// What a step's `call` and `setup` say, at one point of the axes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    /// What one iteration runs.
+    pub statement: Snippet,
+    /// What runs once before.
+    pub setup: Option<Snippet>,
+    /// The buffers and axes that the two name.
+    pub names: Vec<(String, Binding)>,
+}
+
+/// Some of the user's code, from a manifest or a builder.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Snippet {
+    /// The code.
+    pub text: String,
+    /// The manifest's path, or the builder's part, for messages.
+    pub origin: String,
+    /// The manifest's line on which the code starts.
+    pub line: Option<usize>,
+}
+
+/// What a name in a call stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Binding {
+    /// A pointer to a buffer's elements.
+    Buffer(BufferId),
+    /// An integer that the compiler does not see, so that it makes no code for that size alone.
+    Variable(i64),
+    /// An integer that is needed at compile time, such as a template's argument.
+    Constant(i64),
+    /// A type.
+    Type(ElementType),
+}
+
+impl Binding {
+    /// Whether a mention of its name means it, and not a function or a member of the same name.
+    pub fn is_meant_by(self, mention: &Mention<'_>) -> bool {
+        let is_called = matches!(mention.after, "(" | "<<<");
+        mention.is_alone()
+            && match self {
+                Self::Type(_) => true,
+                Self::Buffer(_) => !is_called && mention.after != "<",
+                Self::Variable(_) | Self::Constant(_) => !is_called,
+            }
+    }
+}
+
+impl Call {
+    /// The setup, if there is one, and then the statement.
+    pub fn snippets(&self) -> impl Iterator<Item = &Snippet> {
+        self.setup.iter().chain([&self.statement])
+    }
+
+    /// Whether it names `stream`, and no buffer or axis is called so.
+    pub fn takes_the_stream(&self) -> bool {
+        let mut all = self.snippets().flat_map(|code| mentions(&code.text));
+        all.any(|mention| mention.word.text == "stream" && mention.is_alone())
+            && self.names.iter().all(|(name, _)| name != "stream")
+    }
+}

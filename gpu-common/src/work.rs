@@ -1,0 +1,69 @@
+//! One step on a device: a kernel that kernmark launches, or a launcher of the user's.
+
+use kernmark_core::codes::Code as Warn;
+use kernmark_core::{Context, Program, Result, Step, Warning};
+use kernmark_toolchain::{Code, build, log_warnings_once};
+
+use crate::kernel::Kernel;
+use crate::{Compiler, Session};
+
+pub enum Work {
+    Kernel(Kernel),
+    Launcher(Launcher),
+}
+
+pub struct Launcher {
+    statement: String,
+    pub code: Code,
+    pub flags: String,
+}
+
+impl Work {
+    /// `addresses` has one for each buffer. They must outlive it.
+    pub fn load(
+        session: &mut Session,
+        compiler: &dyn Compiler,
+        (program, step): (&Program, &Step),
+        addresses: &[u64],
+        cx: &Context,
+    ) -> Result<Self> {
+        if step.call.is_none() {
+            return Kernel::load(session, compiler, step, addresses, cx).map(Self::Kernel);
+        }
+        let platform = compiler.platform(&session.driver.card().architecture);
+        let built = build(step, &program.buffers, platform, cx)?;
+        log_warnings_once(&compiler.read_log(&built.log).1, cx);
+        // SAFETY: the library is this step's, and the pipeline frees the buffers after its steps.
+        let code = unsafe { Code::load(step, &built, addresses, session.stream as u64, cx)? };
+        session.driver.wait_for_device().map_err(|error| error.at("after its `setup`"))?;
+        Ok(Self::Launcher(Launcher { statement: step.entry.clone(), code, flags: built.flags }))
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Kernel(kernel) => &kernel.entry,
+            Self::Launcher(launcher) => &launcher.statement,
+        }
+    }
+
+    fn queue(&self, session: &Session) -> Result<()> {
+        match self {
+            Self::Kernel(kernel) => kernel.queue(session),
+            Self::Launcher(launcher) => launcher.code.run(1),
+        }
+    }
+}
+
+/// Gives the stream so many iterations of a pipeline.
+pub fn queue(session: &Session, steps: &[Work], iterations: u64) -> Result<()> {
+    match steps {
+        [Work::Launcher(only)] => only.code.run(iterations),
+        _ => (0..iterations).flat_map(|_| steps).try_for_each(|step| step.queue(session)),
+    }
+}
+
+pub fn debug_build_warning(step: &Step) -> Option<Warning> {
+    let is_for_debugging = |flag: &String| ["-G", "--device-debug", "-O0"].contains(&&**flag);
+    let message = "it is built for debugging, many times slower; take out that flag";
+    step.flags.iter().any(is_for_debugging).then(|| Warning::new(Warn::Unoptimised, message))
+}

@@ -1,0 +1,1 @@
+// The stand-in compiler includes runtime.h in its place.

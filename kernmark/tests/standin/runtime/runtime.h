@@ -1,0 +1,39 @@
+// A stand-in, for tests only, for the parts of CUDA's and HIP's runtimes that launchers use.
+#include <functional>
+
+#include "../kernel.h"
+
+struct Stream;
+struct dim3 { unsigned x, y, z; dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {} };
+extern "C" int standin_launch(const char *, const unsigned *, Stream *, std::function<void()>);
+extern "C" int standin_make_stream(Stream **, unsigned), standin_wait();
+
+namespace standin {
+static int last_error;
+struct Shape { dim3 grid, block; size_t shared = 0; Stream *stream = nullptr; };
+
+// `compiler` turns each `kernel<<<shape>>>` into a call of this, which the arguments follow.
+template <class Kernel> auto launch(const char *name, Kernel kernel, Shape shape) {
+  return [=](auto... arguments) {
+    unsigned all[] = {shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y, shape.block.z};
+    int status = standin_launch(name, all, shape.stream, [=] {
+      std::function<void()> thread = [&] { kernel(arguments...); };
+      run([](void **thread) { (*(std::function<void()> *)thread)(); }, (void **)&thread, all, false);
+    });
+    if (status) last_error = status;
+  };
+}
+inline Shape shape(dim3 grid, dim3 block, size_t shared = 0, Stream *stream = nullptr) { return {grid, block, shared, stream}; }
+}  // namespace standin
+
+#define RUNTIME(vendor) \
+  typedef Stream *vendor##Stream_t; \
+  typedef int vendor##Error_t; \
+  enum { vendor##Success = 0, vendor##StreamNonBlocking = 1, vendor##ErrorNotReady = 600 }; \
+  static int vendor##GetLastError() { int status = standin::last_error; return standin::last_error = 0, status; } \
+  static const char *vendor##GetErrorName(int status) { return status == 9 ? #vendor "ErrorInvalidConfiguration" : #vendor "ErrorUnknown"; } \
+  static const char *vendor##GetErrorString(int) { return "as the stand-in says"; } \
+  static int vendor##StreamCreateWithFlags(Stream **stream, unsigned flags) { return standin_make_stream(stream, flags); } \
+  static int vendor##DeviceSynchronize() { return standin_wait(); }
+RUNTIME(cuda)
+RUNTIME(hip)

@@ -1,0 +1,173 @@
+//! Does a compiler's job once in a run, and keeps what it made for later runs.
+//!
+//! A run's workers share the outcome through its scratch folder, so an edit meanwhile cannot give them
+//! two versions. A later run takes it only if every file that the job read is as it was.
+
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use kernmark_core::host::{cache_folder, entries};
+use kernmark_core::{Context, Error, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+/// A larger file, such as a vendor's library, goes by its size and its times.
+const MOST_BYTES_TO_READ: u64 = 4 << 20;
+
+/// Beyond this, what was used longest ago is removed.
+const MOST_KEPT_BYTES: u64 = 2 << 30;
+
+pub struct Job<'a> {
+    /// All that it is given, in words.
+    pub description: String,
+    /// Of the file that it makes.
+    pub extension: &'a str,
+    /// The user's folders that it searches. A new file there may hide one that it read.
+    pub searched: &'a [PathBuf],
+    /// Whether it tells of all that it reads, and can come again.
+    pub is_keepable: bool,
+}
+
+/// What a job did.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Report {
+    pub has_succeeded: bool,
+    pub log: String,
+    pub read: Vec<PathBuf>,
+}
+
+pub struct Outcome {
+    pub report: Report,
+    /// Where it has succeeded, this holds what it made.
+    pub file: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    report: Report,
+    fingerprint: u128,
+    #[serde(with = "serde_bytes")]
+    made: Vec<u8>,
+}
+
+pub fn no_room(cx: &Context, error: &std::io::Error) -> Error {
+    Error::unavailable(format!("cannot write in {}: {error}; set TMPDIR", cx.scratch().display()))
+}
+
+impl Job<'_> {
+    /// `work` gets an empty folder, and the file to make. `identity` gives the compiler's, and is
+    /// asked for only by the first worker.
+    pub fn once(
+        &self,
+        cx: &Context,
+        identity: impl FnOnce() -> Result<String>,
+        work: impl FnOnce(&Path, &Path) -> Result<Report>,
+    ) -> Result<Outcome> {
+        let refused = |error: std::io::Error| no_room(cx, &error);
+        let name = format!("code-{:032x}", xxh3_128(self.description.as_bytes()));
+        let file = cx.scratch().join(name).with_extension(self.extension);
+        let (record, lock) = (file.with_extension("report"), file.with_extension("lock"));
+        let lock = File::create(lock).map_err(refused)?;
+        lock.lock().map_err(refused)?;
+        if let Some(report) = load(&record) {
+            return Ok(Outcome { report, file });
+        }
+
+        let key = xxh3_128((identity()? + &self.description).as_bytes());
+        let folder = cache_folder("code").ok().filter(|_| self.is_keepable);
+        let entry = folder.map(|folder| folder.join(format!("{key:032x}")));
+        let report = match entry.as_deref().and_then(|entry| self.recall(entry)) {
+            Some(kept) => {
+                std::fs::write(&file, kept.made).map(|()| kept.report).map_err(refused)?
+            }
+            None => {
+                let begun = SystemTime::now();
+                let folder = tempfile::tempdir_in(cx.scratch()).map_err(refused)?;
+                let report = work(folder.path(), &file)?;
+                // Without the cache, later runs only compile again.
+                entry.and_then(|entry| self.keep(&entry, &report, &file, begun));
+                report
+            }
+        };
+        save(&record, &report);
+        Ok(Outcome { report, file })
+    }
+
+    fn recall(&self, entry: &Path) -> Option<Kept> {
+        let kept: Kept = load(entry)?;
+        let _ = File::open(entry).and_then(|file| file.set_modified(SystemTime::now()));
+        (kept.fingerprint == self.fingerprint(&kept.report.read)).then_some(kept)
+    }
+
+    fn keep(&self, entry: &Path, report: &Report, file: &Path, begun: SystemTime) -> Option<()> {
+        let fingerprint = self.fingerprint(&report.read);
+        // The compiler may have read such a file before the change, and the fingerprint after it.
+        let has_changed =
+            |path: &PathBuf| path.metadata().is_ok_and(|own| changed_at(&own) >= begun);
+        if !report.has_succeeded || report.read.iter().any(has_changed) {
+            return None;
+        }
+        let folder = entry.parent()?;
+        std::fs::create_dir_all(folder).ok()?;
+        make_room(folder);
+        save(entry, &Kept { report: report.clone(), fingerprint, made: std::fs::read(file).ok()? })
+    }
+
+    fn fingerprint(&self, read: &[PathBuf]) -> u128 {
+        let mut digest = Xxh3::new();
+        for path in read {
+            let state = match path.metadata() {
+                Ok(own) if own.len() > MOST_BYTES_TO_READ => {
+                    format!("{:?}", (own.len(), changed_at(&own)))
+                }
+                _ => format!("{:?}", std::fs::read(path).ok().map(|bytes| xxh3_128(&bytes))),
+            };
+            digest.update(state.as_bytes());
+            // It may have been asked for as `name.h`, `folder/name.h` or a folder deeper.
+            for start in path.ancestors().skip(1).take(3) {
+                let name = path.strip_prefix(start).unwrap_or(path);
+                for folder in self.searched {
+                    digest.update(&[folder.join(name).is_file().into()]);
+                }
+            }
+        }
+        digest.digest128()
+    }
+}
+
+/// Unlike the time of its last modification, no tool sets this back.
+fn changed_at(file: &std::fs::Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
+}
+
+fn make_room(folder: &Path) {
+    let mut all = Vec::new();
+    for path in entries(folder, "") {
+        all.extend(path.metadata().ok().map(|own| (own.mtime(), own.len(), path)));
+    }
+    all.sort();
+    let mut bytes: u64 = all.iter().map(|(_, length, _)| length).sum();
+    for (_, length, path) in all {
+        if bytes > MOST_KEPT_BYTES && std::fs::remove_file(path).is_ok() {
+            bytes -= length;
+        }
+    }
+}
+
+/// A file starts with a digest of the rest, so a damaged one counts as none.
+fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
+    let bytes = std::fs::read(file).ok()?;
+    let (digest, rest) = bytes.split_first_chunk()?;
+    (u128::from_le_bytes(*digest) == xxh3_128(rest)).then(|| postcard::from_bytes(rest).ok())?
+}
+
+fn save(file: &Path, value: &impl Serialize) -> Option<()> {
+    let bytes = postcard::to_stdvec(value).ok()?;
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent()?).ok()?;
+    draft.write_all(&[&xxh3_128(&bytes).to_le_bytes(), &bytes[..]].concat()).ok()?;
+    draft.persist(file).ok().map(drop)
+}

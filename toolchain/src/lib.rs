@@ -1,0 +1,32 @@
+//! Turns a step's C, C++, CUDA or HIP files into code that can be called. Internal to kernmark:
+//! nothing here is kept stable.
+//!
+//! [`build`] wraps the step's `call` or `entry`, and compiles and links it, unless an earlier run
+//! has. [`Code::load`] binds the result to its buffers.
+//!
+//! ```
+//! use kernmark_core::ElementType;
+//! use kernmark_toolchain::{Tool, types};
+//!
+//! assert_eq!(types::name(ElementType::Bf16, Tool::Nvcc), Some("__nv_bfloat16"));
+//! ```
+
+pub mod architecture;
+mod builder;
+mod cache;
+mod command;
+mod compiler;
+mod conversation;
+mod flags;
+mod load;
+mod messages;
+mod pointees;
+pub mod types;
+mod unit;
+mod wrapper;
+
+pub use builder::{Built, build};
+pub use compiler::{Platform, Tool, find_ptxas};
+pub use flags::literal;
+pub use load::{Code, log_warnings_once};
+pub use pointees::check_pointees;

@@ -1,0 +1,85 @@
+//! The files that a manifest's steps name.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use kernmark_core::{Result, Source};
+
+use super::document::{Document, read_source};
+use super::schema::{self, Manifest};
+
+/// Any other language may be a plugin's, so only a near miss of these is an error.
+const USUAL_LANGUAGES: [&str; 4] = ["c", "cuda", "hip", "wgsl"];
+
+/// The languages that have `call`, macros and a linker.
+pub const C_FAMILY: [&str; 4] = ["c", "cpp", "cuda", "hip"];
+
+pub struct Sources<'a> {
+    document: &'a Document,
+    /// The text of each, by the path as it is written.
+    texts: HashMap<&'a str, Arc<str>>,
+}
+
+impl<'a> Sources<'a> {
+    /// Reads every source.
+    pub fn read(document: &'a Document, manifest: &'a Manifest) -> Result<Self> {
+        let mut texts = HashMap::new();
+        for step in manifest.variants.values().flat_map(|steps| &steps.value) {
+            for (language, files) in &step.source.value {
+                let refuse = |message: String| document.error(files.location.clone(), message);
+                check_language(language).map_err(refuse)?;
+                check_count(step, language, files.value.0.len()).map_err(refuse)?;
+                for schema::Source { path, text } in &files.value.0 {
+                    if text.is_none() && !texts.contains_key(&**path) {
+                        let text = read_source(&document.file(path)).map_err(|error| {
+                            refuse(format!("{error}; paths are relative to the manifest"))
+                        })?;
+                        texts.insert(&**path, text.into());
+                    }
+                }
+            }
+        }
+        Ok(Self { document, texts })
+    }
+
+    /// A step's sources in one language, if it has that.
+    pub fn of(&self, step: &schema::Step, language: &str) -> Option<Vec<Source>> {
+        let source = |schema::Source { path, text }: &schema::Source| {
+            let mut source = Source::default();
+            source.language = language.into();
+            source.path = self.document.file(path);
+            source.text = Arc::clone(text.as_ref().or(self.texts.get(&**path))?);
+            Some(source)
+        };
+        step.source.value.get(language)?.value.0.iter().map(source).collect()
+    }
+}
+
+fn check_language(language: &str) -> Result<(), String> {
+    let lower = language.to_lowercase();
+    let is_near =
+        |usual: &&str| strsim::osa_distance(&lower, usual) <= usize::from(usual.len() > 1);
+    let usual = match &*lower {
+        "closure" if language == lower => return Err("only a program can give a closure".into()),
+        "cpp" | "c++" => Some("cpp"),
+        _ => USUAL_LANGUAGES.into_iter().find(is_near),
+    };
+    match usual {
+        Some(usual) if usual != language => {
+            Err(format!("unknown key `{language}`; did you mean `{usual}`?"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_count(step: &schema::Step, language: &str, files: usize) -> Result<(), String> {
+    let is_linked = step.call.is_some() || ["c", "cpp"].contains(&language);
+    match files {
+        0 => Err("the list names no file".into()),
+        _ if step.call.is_some() && !C_FAMILY.contains(&language) => Err(format!(
+            "`call` is for c, cpp, cuda and hip; give `{language}` a variant with `entry`"
+        )),
+        2.. if !is_linked => Err(format!("with `entry`, `{language}` takes one file")),
+        _ => Ok(()),
+    }
+}
