@@ -164,3 +164,23 @@ fn stored_runs_are_judged_by_their_spread_between_processes() {
     let slower = compare(&old, &run(3, 1.2), 0.01).comparisons;
     assert_eq!(slower.iter().filter(|c| c.verdict == Verdict::Slower).count(), 200);
 }
+
+#[test]
+fn a_cache_that_takes_several_passes_to_warm_again_changes_no_time_and_no_verdict() {
+    for seed in 0..5 {
+        // Whose data the cache holds, and that target's passes since another's.
+        let cache = std::sync::Mutex::new((String::new(), 0));
+        let mut fake = Fake::new(move |process| {
+            let (owner, passes) = &mut *cache.lock().unwrap();
+            *passes = if *owner == process.variant { *passes + 1 } else { 0 };
+            owner.clone_from(&process.variant);
+            let slowness = [4.5, 3.5, 2.0, 1.3, 1.1].get(*passes).unwrap_or(&1.0);
+            0.16 * MS * slowness * (1.0 + 0.02 * process.normal())
+        });
+        fake.options.seed = seed;
+        let results = fake.run(&["a", "b", "c"]);
+        assert_eq!(results.comparisons.iter().filter(is_change).count(), 0, "seed {seed}");
+        let is_warm = |row| is_near(super::fake::median_ns(row), 0.16 * MS, 0.02);
+        assert!(results.results.iter().all(is_warm), "seed {seed}");
+    }
+}

@@ -15,8 +15,8 @@ const MOST_GENERATIONS: f64 = 200.0;
 const TARGET_BUDGET_NS: f64 = 2e9;
 const GROUP_BUDGET_NS: f64 = 6e9;
 
-/// A target's timed part of one generation, at most, by default.
-const GENERATION_BUDGET_NS: f64 = 50e6;
+/// A target's slices of one generation with their lead-ins, at most, by default.
+const GENERATION_BUDGET_NS: f64 = 30e6;
 
 /// Where the pilot's two processes on a card disagree by less than this, so many generations do.
 const FEWER_ON_CARDS: [(f64, f64); 2] = [(0.003, 3.0), (0.03, 4.0)];
@@ -78,7 +78,9 @@ impl Schedule {
             None => {
                 // Even a slow target gets a few, unless they would take seconds.
                 let least = (2e9 / slice_ns).clamp(1.0, 4.0);
-                self.needed_rounds.min(GENERATION_BUDGET_NS / slice_ns).max(least)
+                self.needed_rounds
+                    .min(GENERATION_BUDGET_NS / (slice_ns + pace.lead_in_ns()))
+                    .max(least)
             }
         };
         rounds as usize

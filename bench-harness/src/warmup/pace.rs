@@ -19,6 +19,10 @@ const SLICE_NS: f64 = 1e6;
 /// Batches up to this long are short enough for cold caches to show, and cheap to repeat.
 const SHORT_BATCH_NS: f64 = 5e6;
 
+/// After another target's turn, a last-level cache takes about so many passes to hold a target's data
+/// again. Until then an iteration may take four times as long, so a shorter slice would seem slower.
+const REWARMING_ITERATIONS: u64 = 5;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
     cache: Cache,
@@ -104,11 +108,21 @@ impl Pace {
         Slice { batch: Batch::new(batch, self.cache), batches, lead_in: 0, renews: self.renews }
     }
 
+    /// The batches that make the caches warm again, as far as they are cheap.
+    fn rewarming_batches(&self) -> usize {
+        let affordable = (SHORT_BATCH_NS / self.batch_ns(self.batch)) as usize;
+        let needed = REWARMING_ITERATIONS.div_ceil(self.batch) as usize;
+        if self.cache == Cache::Warm { needed.min(affordable) } else { 0 }
+    }
+
+    /// It reaches past the rewarming, or a cold time would size every later slice too short.
     pub fn warmup_slice(&self) -> Slice {
         let slice = self.slice(self.batch, SLICE_NS);
         // While the batch is still doubling, a few of them tell enough.
-        let growing = 2 * self.batch <= self.wanted_batch();
-        Slice { batches: if growing { slice.batches.min(3) } else { slice.batches }, ..slice }
+        if 2 * self.batch <= self.wanted_batch() {
+            return Slice { batches: slice.batches.min(3), ..slice };
+        }
+        Slice { batches: slice.batches.max(self.rewarming_batches() + 1), ..slice }
     }
 
     /// A core that has slept through a slow target's turn takes a while to regain its speed, so
@@ -122,10 +136,8 @@ impl Pace {
         let slice = self.slice(self.batch, self.slice_ns);
         let is_short = self.cache == Cache::Warm && self.batch_ns(self.batch) <= SHORT_BATCH_NS;
         let share = if self.slice_ns > SLICE_NS { 2 } else { 10 };
-        Slice {
-            lead_in: if is_interleaved && is_short { slice.batches.div_ceil(share) } else { 0 },
-            ..slice
-        }
+        let lead_in = slice.batches.div_ceil(share).max(self.rewarming_batches());
+        Slice { lead_in: if is_interleaved && is_short { lead_in } else { 0 }, ..slice }
     }
 
     /// How long a timed slice takes, with its flushing and filling but with no lead-in.
