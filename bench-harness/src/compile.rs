@@ -58,15 +58,18 @@ fn step_key(step: &Step, program: &Program) -> String {
     format!("{:?}", (&step.entry, paths, constants, &step.flags, kinds, call))
 }
 
-/// Compiles ahead what takes seconds or minutes, so that no generation waits for one compiler.
-pub fn compile_whole_files<'a>(
-    host: &Host,
-    targets: impl Iterator<Item = &'a Target>,
-) -> Result<()> {
+/// Compiles before anything is timed. A slow compiler then has all the cores, and a header that is
+/// saved later reaches no case.
+pub fn compile_ahead(host: &Host, targets: &[Target], has_several_cases: bool) -> Result<()> {
+    let may_read_headers = |step: &Step| step.source.text.contains("include");
     let mut keys = HashSet::new();
     let mut all = Vec::new();
-    for compilation in targets.filter_map(Compilation::of) {
-        if compilation.program.has_whole_files() && keys.insert(compilation.key()) {
+    for compilation in targets.iter().filter_map(Compilation::of) {
+        let program = &compilation.program;
+        let steps = program.body.steps().unwrap_or_default();
+        let is_due =
+            program.has_whole_files() || has_several_cases && steps.iter().any(may_read_headers);
+        if is_due && keys.insert(compilation.key()) {
             all.push(compilation);
         }
     }

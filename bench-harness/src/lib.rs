@@ -29,6 +29,7 @@
 mod machine;
 mod options;
 mod progress;
+mod scratch;
 
 mod buffers;
 

@@ -40,6 +40,8 @@ pub mod host;
 mod logger;
 mod program;
 mod registry;
+#[doc(hidden)]
+pub mod sources;
 mod span;
 mod tensor;
 #[doc(hidden)]

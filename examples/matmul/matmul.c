@@ -33,12 +33,14 @@ void tiled(uint32_t n, const float *restrict a, const float *restrict b, float *
             c[i * n + j] += a[i * n + k] * b[k * n + j];
 }
 
-// The sums, a row of B and an element of A must fit in the registers: 32 with AVX-512, else 16.
+// The sums, a row of B and an element of A must fit in the registers: 32 with AVX-512 or NEON, else 16.
 // DEPTH by WIDTH floats of B fill half of the second-level cache.
 #if defined(__AVX512F__)
 enum { LANES = 16, VECTORS = 4, WIDTH = 256 };
 #elif defined(__AVX__)
 enum { LANES = 8, VECTORS = 2, WIDTH = 128 };
+#elif defined(__aarch64__)
+enum { LANES = 4, VECTORS = 4, WIDTH = 128 };
 #else
 enum { LANES = 4, VECTORS = 2, WIDTH = 128 };
 #endif

@@ -1,5 +1,7 @@
 //! A pipeline that records every call, transfer and dispatch.
 
+use std::cell::Cell;
+
 use kernmark_core::{
     Agent, Batch, BufferId, Context, Details, Direction, Level, Overrun, Profiler, Result, Runner,
     Span, SpanKind, Tensor, log,
@@ -18,15 +20,18 @@ pub struct Recording {
     /// One before the first step, and one after each.
     events: Vec<Handle>,
     iterations: u64,
-    /// Whether the vendor's tracing library tells of the kernels inside its launchers.
+    /// Whether the vendor's tracing library is there.
     is_traced: bool,
+    /// Events between steps cost time and stop kernels overlapping. They are left out once the
+    /// tracing library has been seen to work.
+    has_events: Cell<bool>,
 }
 
 impl Recording {
     /// Records from here on what the device does.
     pub fn new(mut pipeline: Pipeline, cx: &Context) -> Result<Self> {
-        let tracing = pipeline.manner.map(|_| pipeline.session.driver.flush_tracer());
-        if let Some(Err(error)) = &tracing {
+        let tracing = pipeline.session.driver.flush_tracer();
+        if let (Err(error), Some(_)) = (&tracing, pipeline.manner) {
             log!(
                 cx.logger(),
                 Level::Warning,
@@ -45,22 +50,33 @@ impl Recording {
             origin,
             events,
             iterations: 0,
-            is_traced: matches!(tracing, Some(Ok(()))),
+            is_traced: tracing.is_ok(),
+            has_events: Cell::new(true),
         })
     }
 
     /// What the device did between an event and the next, for the call of this number.
     fn span(&self, name: &str, kind: SpanKind, event: usize, call: Option<u64>) -> Result<Span> {
-        let (session, start) = (&self.pipeline.session, self.events[event]);
-        let mut span = Span::new(
-            name,
-            kind,
-            session.elapsed_ns(start, self.events[event + 1])?.round() as u64,
-        );
+        let (start, end) = (self.events[event], self.events[event + 1]);
+        let duration_ns = self.pipeline.session.elapsed_ns(start, end)?.round() as u64;
+        let mut span = self.span_from(start, name, kind, duration_ns)?;
+        span.attributes.correlation = call;
+        Ok(span)
+    }
+
+    fn span_from(
+        &self,
+        start: Handle,
+        name: &str,
+        kind: SpanKind,
+        duration_ns: u64,
+    ) -> Result<Span> {
+        let session = &self.pipeline.session;
+        let mut span = Span::new(name, kind, duration_ns);
         span.start_ns = Some(self.origin.1 + session.elapsed_ns(self.origin.0, start)? as u64);
         span.iteration = session.driver.calls().iteration.get();
         let (known, agent) = (&mut span.attributes, &session.driver.card().agent);
-        (known.correlation, known.process) = (call, Some(std::process::id().into()));
+        known.process = Some(std::process::id().into());
         (known.queue_index, known.queue_handle) = (Some(0), Some(session.stream as u64));
         known.device = Some(agent.clone());
         span.track = format!("{agent} queue 0");
@@ -102,7 +118,7 @@ impl Recording {
             steps.chunks(1).zip(&self.events[1..]).try_for_each(|(step, end)| {
                 work::queue(session, step, 1)?;
                 calls.push(driver.calls().last());
-                driver.record(*end, session.stream)
+                if self.has_events.get() { driver.record(*end, session.stream) } else { Ok(()) }
             })
         };
         let gate = self.pipeline.gate().filter(|_| is_gated && 2 * steps.len() <= MOST_QUEUED);
@@ -112,9 +128,17 @@ impl Recording {
         }
         driver.wait_for_device()?;
         gate.map_or(Ok(()), |gate| self.pipeline.check_gate(gate))?;
-        match &self.take_traced()?[..] {
-            [] => self.keep_steps(&calls),
-            kernels => self.keep_traced(kernels),
+        let kernels = self.take_traced()?;
+        let is_whole = if self.pipeline.manner.is_some() {
+            !kernels.is_empty()
+        } else {
+            kernels.len() == steps.len()
+        };
+        match self.has_events.replace(!is_whole) {
+            _ if is_whole => self.keep_traced(&kernels, &calls),
+            true => self.keep_steps(&calls),
+            // The harness tells of an iteration that has no spans.
+            false => Ok(()),
         }
     }
 
@@ -128,24 +152,17 @@ impl Recording {
     /// A span for each step, from the events around it.
     fn keep_steps(&self, calls: &[Option<u64>]) -> Result<()> {
         for (index, (step, call)) in self.pipeline.steps.iter().zip(calls).enumerate() {
-            let mut span = self.span(step.name(), SpanKind::Dispatch, index, *call)?;
-            if let Work::Kernel(kernel) = step {
-                add_grid(&mut span, [kernel.launch.groups, kernel.launch.size.unwrap_or([1; 3])]);
-                span.attributes.kernel_handle = Some(kernel.function as u64);
-                span.attributes.operation = Some("kernel".into());
-            } else {
-                span.attributes.correlation = None;
-                span.attributes.operation = Some("call".into());
-            }
+            let mut span = self.span("", SpanKind::Dispatch, index, None)?;
+            describe_step(&mut span, step, *call);
             self.keep(span);
         }
         Ok(())
     }
 
     /// A span for each kernel. The library has a clock of its own, so the first is set at the first event.
-    fn keep_traced(&self, kernels: &[Traced]) -> Result<()> {
-        let whole = self.span("", SpanKind::Dispatch, 0, None)?;
-        for Traced { symbol, times_ns: [start, end], grid } in kernels {
+    fn keep_traced(&self, kernels: &[Traced], calls: &[Option<u64>]) -> Result<()> {
+        let whole = self.span_from(self.events[0], "", SpanKind::Dispatch, 0)?;
+        for (index, Traced { symbol, times_ns: [start, end], grid }) in kernels.iter().enumerate() {
             let mut span = whole.clone();
             span.name = tracer::demangled(symbol);
             span.start_ns = whole.start_ns.map(|first| first + (start - kernels[0].times_ns[0]));
@@ -154,10 +171,26 @@ impl Recording {
             if let Some(grid) = grid {
                 add_grid(&mut span, *grid);
             }
+            if self.pipeline.manner.is_none() {
+                describe_step(&mut span, &self.pipeline.steps[index], calls[index]);
+            }
             self.keep(span);
         }
         Ok(())
     }
+}
+
+/// `call` is the number of the last call that was made for it.
+fn describe_step(span: &mut Span, step: &Work, call: Option<u64>) {
+    span.name = step.name().into();
+    let Work::Kernel(kernel) = step else {
+        span.attributes.operation = Some("call".into());
+        return;
+    };
+    add_grid(span, [kernel.launch.groups, kernel.launch.size.unwrap_or([1; 3])]);
+    span.attributes.kernel_handle = Some(kernel.function as u64);
+    span.attributes.operation = Some("kernel".into());
+    span.attributes.correlation = call;
 }
 
 fn add_grid(span: &mut Span, [groups, size]: [[u32; 3]; 2]) {

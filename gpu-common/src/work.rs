@@ -1,8 +1,8 @@
 //! One step on a device: a kernel that kernmark launches, or a launcher of the user's.
 
-use kernmark_core::codes::Code as Warn;
+use kernmark_core::codes::Code;
 use kernmark_core::{Context, Program, Result, Step, Warning};
-use kernmark_toolchain::{Code, build, log_warnings_once};
+use kernmark_toolchain::{Callable, build, log_warnings_once};
 
 use crate::kernel::Kernel;
 use crate::{Compiler, Session};
@@ -14,7 +14,7 @@ pub enum Work {
 
 pub struct Launcher {
     statement: String,
-    pub code: Code,
+    pub code: Callable,
     pub flags: String,
 }
 
@@ -34,7 +34,7 @@ impl Work {
         let built = build(step, &program.buffers, platform, cx)?;
         log_warnings_once(&compiler.read_log(&built.log).1, cx);
         // SAFETY: the library is this step's, and the pipeline frees the buffers after its steps.
-        let code = unsafe { Code::load(step, &built, addresses, session.stream as u64, cx)? };
+        let code = unsafe { Callable::load(step, &built, addresses, session.stream as u64, cx)? };
         session.driver.wait_for_device().map_err(|error| error.at("after its `setup`"))?;
         Ok(Self::Launcher(Launcher { statement: step.entry.clone(), code, flags: built.flags }))
     }
@@ -65,5 +65,5 @@ pub fn queue(session: &Session, steps: &[Work], iterations: u64) -> Result<()> {
 pub fn debug_build_warning(step: &Step) -> Option<Warning> {
     let is_for_debugging = |flag: &String| ["-G", "--device-debug", "-O0"].contains(&&**flag);
     let message = "it is built for debugging, many times slower; take out that flag";
-    step.flags.iter().any(is_for_debugging).then(|| Warning::new(Warn::Unoptimised, message))
+    step.flags.iter().any(is_for_debugging).then(|| Warning::new(Code::Unoptimised, message))
 }

@@ -66,6 +66,13 @@ pub fn gate(out: &mut dyn Write, gate: Option<&Gate>) -> fmt::Result {
         Some(gate) if !gate.regressions.is_empty() => {
             writeln!(out, "gate: FAILED by {}", printable(&gate.regressions.join(", ")))
         }
+        Some(gate) if !gate.undone.is_empty() => {
+            writeln!(
+                out,
+                "gate: FAILED, since this was not measured: {}",
+                printable(&some_of(&gate.undone))
+            )
+        }
         Some(gate) if gate.tripped => {
             writeln!(out, "gate: FAILED, since no comparison has an interval to judge by")
         }

@@ -52,6 +52,12 @@ pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
                 "A count of {count} runs in one process, with no interval or verdict. Ratios are of the best times."
             )?;
         }
+        if results.results.is_empty() && results.sweep.shards.is_some() && !results.interrupted {
+            writeln!(
+                out,
+                "This shard has no case to run, since the plan has fewer cases than shards."
+            )?;
+        }
         if results.interrupted {
             writeln!(out, "Interrupted: these are the targets that had finished.")?;
         }

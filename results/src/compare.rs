@@ -6,7 +6,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::{Values, Warning};
 use serde::Serialize;
 
-use crate::judge::{Pairing, compare_rows};
+use crate::judge::{Pairing, compare_rows, gate};
 use crate::{Comparison, Environment, Gate, Results, SCHEMA, Status, TargetResult};
 
 /// What two stored runs show when set side by side. Targets are matched by their ids.
@@ -61,6 +61,39 @@ pub fn compare(old: &Results, new: &Results, margin: f64) -> Comparisons {
          in the code; `kernmark run --against` is sharper",
     ));
     found
+}
+
+impl Comparisons {
+    /// Judges them for `--fail-on-regression`. A target that one whole run simply lacks does not count.
+    #[doc(hidden)]
+    pub fn add_gate(&mut self, old: &Results, new: &Results, margin: f64) {
+        let is_partial = |run: &Results| {
+            let shards: HashSet<_> = run.sweep.parts.iter().filter_map(|part| part.shard).collect();
+            run.interrupted || run.sweep.shards.is_some_and(|all| shards.len() < all)
+        };
+        let mut undone = timed_in_only(old, new, |status| {
+            status.map_or(is_partial(new), |own| own == Status::Skipped)
+        });
+        undone.extend(timed_in_only(new, old, |status| status.is_none() && is_partial(old)));
+        if new.interrupted && undone.is_empty() {
+            undone.push("the rest of the new run".into());
+        }
+        self.gate = Some(gate(&self.comparisons, &self.broken, margin).with_undone(undone));
+    }
+}
+
+/// The targets that one run timed, and whose status in the other, if they have one, is of some kind.
+fn timed_in_only(
+    one: &Results,
+    other: &Results,
+    is_undone: impl Fn(Option<Status>) -> bool,
+) -> Vec<String> {
+    let statuses: HashMap<_, _> = own_rows(other).map(|row| (&row.id, row.status)).collect();
+    let timed = own_rows(one).filter(|row| row.status == Status::Ok);
+    timed
+        .filter(|row| is_undone(statuses.get(&row.id).copied()))
+        .map(|row| row.id.clone())
+        .collect()
 }
 
 /// The old side of an `--against` is not what a run is about.

@@ -228,7 +228,11 @@ impl<'a> Builder<'a> {
             let rule = std::fs::read(&list).unwrap_or_default();
             let read = prerequisites(&String::from_utf8_lossy(&rule));
             let read = read.iter().map(|path| self.step.folder.join(path));
-            Ok(report(&output, read, work, unit.source))
+            let mut report = report(&output, read, work, unit.source);
+            // nvcc lists the source too, although it is given the text from the start of the run.
+            report.read.retain(|file| *file != unit.source.path);
+            report.read.push(self.compiler()?.program.clone());
+            Ok(report)
         })
     }
 

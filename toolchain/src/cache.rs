@@ -10,13 +10,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use kernmark_core::host::{cache_folder, entries};
-use kernmark_core::{Context, Error, Result};
+use kernmark_core::{Context, Error, Result, sources};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
-
-/// A larger file, such as a vendor's library, goes by its size and its times.
-const MOST_BYTES_TO_READ: u64 = 4 << 20;
 
 /// Beyond this, what was used longest ago is removed.
 const MOST_KEPT_BYTES: u64 = 2 << 30;
@@ -93,6 +90,7 @@ impl Job<'_> {
                 report
             }
         };
+        sources::note(cx.scratch(), &report.read)?;
         save(&record, &report);
         Ok(Outcome { report, file })
     }
@@ -120,13 +118,7 @@ impl Job<'_> {
     fn fingerprint(&self, read: &[PathBuf]) -> u128 {
         let mut digest = Xxh3::new();
         for path in read {
-            let state = match path.metadata() {
-                Ok(own) if own.len() > MOST_BYTES_TO_READ => {
-                    format!("{:?}", (own.len(), changed_at(&own)))
-                }
-                _ => format!("{:?}", std::fs::read(path).ok().map(|bytes| xxh3_128(&bytes))),
-            };
-            digest.update(state.as_bytes());
+            digest.update(sources::digest(path).as_bytes());
             // It may have been asked for as `name.h`, `folder/name.h` or a folder deeper.
             for start in path.ancestors().skip(1).take(3) {
                 let name = path.strip_prefix(start).unwrap_or(path);

@@ -4,23 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kernmark_core::host::{entries, environments, folder_in, site_packages};
-use kernmark_core::{Error, Result, Step};
-
-/// Variables that change what a compiler reads or makes.
-const STEERING: [&str; 12] = [
-    "CPATH",
-    "C_INCLUDE_PATH",
-    "CPLUS_INCLUDE_PATH",
-    "LIBRARY_PATH",
-    "COMPILER_PATH",
-    "GCC_EXEC_PREFIX",
-    "NVCC_PREPEND_FLAGS",
-    "NVCC_APPEND_FLAGS",
-    "NVCC_CCBIN",
-    "HIPCC_COMPILE_FLAGS_APPEND",
-    "HIPCC_LINK_FLAGS_APPEND",
-    "HIP_PLATFORM",
-];
+use kernmark_core::{Error, Result, Step, sources};
 
 /// Where a step's buffers are, with a card's architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,8 +28,8 @@ pub enum Tool {
 impl Tool {
     pub(crate) fn of(step: &Step, platform: Platform<'_>) -> Self {
         let has = |endings: &[&str]| {
-            let mut sources = std::iter::once(&step.source).chain(&step.linked);
-            sources.any(|source| has_ending(&source.path, endings))
+            let mut all = std::iter::once(&step.source).chain(&step.linked);
+            all.any(|source| has_ending(&source.path, endings))
         };
         match platform {
             Platform::Cuda(_) => Self::Nvcc,
@@ -128,7 +112,7 @@ pub fn find_ptxas() -> Option<PathBuf> {
 /// A compiler that has answered.
 pub(crate) struct Compiler {
     tool: Tool,
-    program: PathBuf,
+    pub program: PathBuf,
     /// Its variable may hold some, as it may for make.
     arguments: Vec<String>,
     /// All that tells its work from another compiler's, or from its own on another processor.
@@ -159,7 +143,7 @@ impl Compiler {
             (
                 (&compiler.program, &compiler.arguments, String::from_utf8_lossy(&version)),
                 [Some(&compiler.program), host_compiler.as_ref()].map(|file| stamp(file?)),
-                STEERING.map(std::env::var_os),
+                sources::VARIABLES.map(std::env::var_os),
                 processor(),
             )
         );

@@ -2,7 +2,7 @@
 //! nothing here is kept stable.
 //!
 //! [`build`] wraps the step's `call` or `entry`, and compiles and links it, unless an earlier run
-//! has. [`Code::load`] binds the result to its buffers.
+//! has. [`Callable::load`] binds the result to its buffers.
 //!
 //! ```
 //! use kernmark_core::ElementType;
@@ -28,5 +28,5 @@ mod wrapper;
 pub use builder::{Built, build};
 pub use compiler::{Platform, Tool, find_ptxas};
 pub use flags::literal;
-pub use load::{Code, log_warnings_once};
+pub use load::{Callable, log_warnings_once};
 pub use pointees::check_pointees;

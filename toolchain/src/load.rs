@@ -28,7 +28,7 @@ enum Way {
 }
 
 /// A step that is ready to run.
-pub struct Code {
+pub struct Callable {
     way: Way,
     /// The compiler's name and version.
     pub compiler: String,
@@ -37,7 +37,7 @@ pub struct Code {
     set_threads: Option<SetThreads>,
 }
 
-impl Code {
+impl Callable {
     /// Loads a library, and runs the step's setup.
     ///
     /// # Safety

@@ -45,24 +45,26 @@ pub fn check_size(targets: f64) -> Result<()> {
         return Ok(());
     }
     Err(Error::invalid(format!(
-        "the sweep has {targets:.0} targets, past the limit of {MAX_TARGETS}; shorten an axis, or \
+        "the sweep has at least {targets:.0} targets, past the limit of {MAX_TARGETS}; shorten an axis, or \
          narrow it with --axis"
     )))
 }
 
-/// Every combination, with the last axis changing fastest.
-pub fn points(axes: &[Axis]) -> Vec<Point> {
-    let mut points = vec![Point::new()];
-    for axis in axes {
-        let mut longer = Vec::new();
-        for point in &points {
-            for row in &axis.rows {
-                let mut point = point.clone();
-                point.extend(axis.names.iter().cloned().zip(row.iter().cloned()));
-                longer.push(point);
-            }
+/// Every combination, with the last axis changing fastest. There may be millions, so they are made
+/// one at a time.
+pub fn points(axes: &[Axis]) -> impl Iterator<Item = Point> {
+    (0..count(axes) as usize).map(move |mut number| {
+        let mut point = Point::new();
+        for axis in axes.iter().rev() {
+            let row = &axis.rows[number % axis.rows.len()];
+            point.extend(axis.names.iter().cloned().zip(row.iter().cloned()));
+            number /= axis.rows.len();
         }
-        points = longer;
-    }
-    points
+        point
+    })
+}
+
+/// As [`points`], unless they are too many for a run.
+pub fn all_points(axes: &[Axis]) -> Result<Vec<Point>> {
+    check_size(count(axes)).map(|()| points(axes).collect())
 }

@@ -23,10 +23,18 @@ enum Extent {
     Derived(Expr),
 }
 
+/// Gives those points of the open dimensions that are to run.
+pub type Points<'a> = &'a dyn Fn(&[Axis]) -> Result<Vec<Point>>;
+
 /// `listed` holds a manifest's axes, each of which must name a dimension.
-pub fn cases(path: &Path, listed: &[Axis], options: &Overrides) -> Result<Vec<Case>> {
+pub fn cases(
+    path: &Path,
+    listed: &[Axis],
+    options: &Overrides,
+    points: Points<'_>,
+) -> Result<Vec<Case>> {
     let model = Arc::new(Model::read(path)?);
-    expand(&model, path, listed, options).map_err(|error| error.at(path.display()))
+    expand(&model, path, listed, options, points).map_err(|error| error.at(path.display()))
 }
 
 fn expand(
@@ -34,6 +42,7 @@ fn expand(
     path: &Path,
     listed: &[Axis],
     options: &Overrides,
+    points: Points<'_>,
 ) -> Result<Vec<Case>> {
     let mut files = BTreeMap::new();
     for input in &model.inputs {
@@ -56,7 +65,6 @@ fn expand(
     };
     let extents: Vec<_> = model.inputs.iter().map(extents).collect::<Result<_>>()?;
     let (axes, pinned) = dimensions.axes(listed, options)?;
-    axes::check_size(axes::count(&axes))?;
 
     let absolute = std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
     let bodies = vec![("onnx".into(), Body::Model(absolute))];
@@ -102,7 +110,7 @@ fn expand(
         }
         Ok(Case { axes: point, forms: vec![form.clone()], model_bytes: model.file_bytes, ..case })
     };
-    axes::points(&axes).into_iter().map(case).collect()
+    points(&axes)?.into_iter().map(case).collect()
 }
 
 fn read_input(input: &Input, file: &Path) -> Result<Tensor> {

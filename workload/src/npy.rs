@@ -7,6 +7,12 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use crate::Memory;
 
+/// NumPy's own limit.
+const MOST_HEADER_BYTES: usize = 10_000;
+
+/// A plain array's header has two.
+const MOST_BRACKETS: usize = 6;
+
 /// Reads an array as `wanted`. NumPy saves 64-bit numbers unless told otherwise, so floats are
 /// rounded to a narrower type, and integers are taken where every one fits.
 pub fn read(path: &Path, wanted: ElementType) -> Result<Tensor> {
@@ -23,6 +29,7 @@ fn load(path: &Path) -> Result<Tensor> {
         ));
     }
     let bytes = std::fs::read(path).map_err(unreadable)?;
+    check_header(&bytes)?;
     let mut data = &bytes[..];
     let header = NpyHeader::from_reader(&mut data).map_err(|error| {
         Error::invalid(format!("not a .npy file ({error}); write one array with numpy.save"))
@@ -43,6 +50,37 @@ fn load(path: &Path) -> Result<Tensor> {
     let tensor = Tensor::new(element, shape, data)
         .map_err(|error| Error::invalid(format!("it is cut short or damaged: {error}")))?;
     Ok(if fortran { transposed(&tensor) } else { tensor })
+}
+
+/// The header is Python, whose parser takes time that doubles with each bracket, and its length and
+/// its shape are taken on trust.
+fn check_header(file: &[u8]) -> Result<()> {
+    let (start, length) = match *file {
+        [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _, a, b, ..] => {
+            (10, u32::from_le_bytes([a, b, 0, 0]))
+        }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', _, _, a, b, c, d, ..] => {
+            (12, u32::from_le_bytes([a, b, c, d]))
+        }
+        _ => return Ok(()),
+    };
+    let header =
+        file[start..].get(..length as usize).filter(|header| header.len() <= MOST_HEADER_BYTES);
+    let header = header
+        .ok_or_else(|| Error::invalid("it is cut short or damaged: its header is too long"))?;
+    if header.iter().filter(|byte| b"([{".contains(byte)).count() > MOST_BRACKETS {
+        return Err(Error::invalid("its dtype is not a plain float, integer or bool"));
+    }
+    let text = String::from_utf8_lossy(header);
+    let extents = text.rsplit('(').next().unwrap_or_default().split(|c: char| !c.is_ascii_digit());
+    let elements: f64 = extents
+        .filter_map(|extent| extent.parse::<f64>().ok())
+        .map(|extent| extent.max(1.0))
+        .product();
+    if elements > 1e18 {
+        return Err(Error::invalid("it is cut short or damaged: its shape overflows"));
+    }
+    Ok(())
 }
 
 fn element(dtype: &DType) -> Option<(ElementType, Endianness)> {
@@ -125,5 +163,50 @@ mod tests {
             |data, wanted| read_back("<i8", "False", data, wanted).unwrap_err().to_string();
         assert!(message(&data, ElementType::U8).contains("element 2, 300, does not fit u8"));
         assert!(message(&data[..40], ElementType::I64).contains("cut short"));
+    }
+
+    #[test]
+    fn a_damaged_file_is_refused_or_gives_no_more_elements_than_it_has_bytes() {
+        use rand::seq::IndexedRandom;
+        use rand::{RngExt, SeedableRng};
+
+        let header = b"{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3), }\n";
+        let (deep, long) = ("[".repeat(3000), "-".repeat(3000));
+        let pieces = [
+            "",
+            " ",
+            "0",
+            "1, ",
+            "'",
+            "(",
+            ")",
+            "-",
+            "\\",
+            "4294967296, 4294967296, ",
+            "1e9",
+            "é",
+            &deep,
+            &long,
+        ];
+        let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut accepted = 0;
+        for _ in 0..1500 {
+            let at = random.random_range(0..header.len());
+            let piece = pieces.choose(&mut random).unwrap().as_bytes();
+            let header = [&header[..at], piece, &header[at + random.random_range(0..2)..]].concat();
+            let mut bytes =
+                [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], &header, &[7; 12]]
+                    .concat();
+            if random.random_range(0..4) == 0 {
+                bytes[random.random_range(6..10)] = random.random();
+            }
+            std::fs::write(&file, &bytes).unwrap();
+            if let Ok(tensor) = read(file.path(), ElementType::F64) {
+                assert!(tensor.values().len() <= bytes.len());
+                accepted += 1;
+            }
+        }
+        assert!(accepted > 20, "{accepted}");
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernmark_core::{Error, Result};
 
 use crate::manifest::{self, Document};
-use crate::{Case, Overrides, Workload, model};
+use crate::{Case, Overrides, Workload, axes, model};
 
 impl Workload {
     /// Reads a manifest (`.toml`) or a model (`.onnx`), with the axes and inputs that `options` set.
@@ -20,7 +20,7 @@ impl Workload {
                 (manifest.name.clone(), manifest::expand(&document, &manifest, options)?)
             }
             // A hub's cache keeps models under names with no extension.
-            Some("onnx") | None => (None, model::cases(path, &[], options)?),
+            Some("onnx") | None => (None, model::cases(path, &[], options, &axes::all_points)?),
             Some("c" | "cc" | "cpp" | "cxx" | "cu" | "hip") => {
                 return Err(neither(
                     path,

@@ -1,14 +1,14 @@
 //! One step in C or C++, and the threads that it uses.
 
-use kernmark_core::codes::Code as Warn;
+use kernmark_core::codes::Code;
 use kernmark_core::{Context, Program, Result, Step, Warning};
-use kernmark_toolchain::{Code, Platform, build, log_warnings_once};
+use kernmark_toolchain::{Callable, Platform, build, log_warnings_once};
 
 use crate::memory::Guarded;
 
 pub struct Kernel {
     pub entry: String,
-    pub code: Code,
+    pub code: Callable,
     pub flags: String,
     pub warnings: Vec<Warning>,
     /// `None` where the kernel starts threads of its own and the step does not say how many.
@@ -27,7 +27,7 @@ impl Kernel {
         log_warnings_once(&built.log, cx);
         let addresses: Vec<_> = memory.iter_mut().map(|buffer| buffer.address() as u64).collect();
         // SAFETY: the pipeline that owns this kernel owns the buffers, and drops them after it.
-        let code = unsafe { Code::load(step, &built, &addresses, 0, cx)? };
+        let code = unsafe { Callable::load(step, &built, &addresses, 0, cx)? };
 
         let has_flag = |flags: &[&str]| step.flags.iter().any(|flag| flags.contains(&&**flag));
         let starts_threads = has_flag(&["-pthread", "-lpthread"]) || built.may_start_threads();
@@ -43,7 +43,7 @@ impl Kernel {
         if !code.is_optimised {
             let message =
                 format!("`{entry}` was compiled without optimisation; take -O0 out of its `flags`");
-            warnings.push(Warning::new(Warn::Unoptimised, message));
+            warnings.push(Warning::new(Code::Unoptimised, message));
         }
         // A library that it is linked to may have threads of its own.
         let has_library = step.flags.iter().any(|flag| flag.starts_with("-l"));
@@ -51,7 +51,7 @@ impl Kernel {
             let message = format!(
                 "`{entry}` sets `threads` but starts none; add \"-fopenmp\" to its `flags`"
             );
-            warnings.push(Warning::new(Warn::NoThreads, message));
+            warnings.push(Warning::new(Code::NoThreads, message));
         }
         Ok(Self { entry, code, flags: built.flags, warnings, threads })
     }

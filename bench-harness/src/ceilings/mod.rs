@@ -1,5 +1,6 @@
 //! Keeps each device's ceilings between runs, and gives results as shares of them.
 
+mod possible;
 mod share;
 mod store;
 

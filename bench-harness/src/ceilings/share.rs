@@ -8,7 +8,7 @@ use kernmark_core::host::cores;
 use kernmark_core::{Cache, ElementType, Warning};
 use kernmark_results::{Bound, Ceiling, Peak, TargetResult};
 
-use super::store;
+use super::{possible, store};
 use crate::plan::Target;
 
 /// The stored peaks of a run's devices, each read once.
@@ -26,7 +26,10 @@ impl Ceilings {
         let peaks = all
             .entry((target.backend.clone(), device.index))
             .or_insert_with(|| store::load(device));
-        let Some(peak) = for_threads(peaks, row.threads) else { return };
+        let Some(peak) = for_threads(peaks, row.threads) else {
+            row.warnings.extend(possible::warning(row, device.kind));
+            return;
+        };
         let roof =
             Roof { rate: arithmetic_rate(&peak, target), is_warm: row.cache == Cache::Warm, peak };
 

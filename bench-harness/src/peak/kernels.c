@@ -38,6 +38,9 @@ static inline void stream(words *to, words value) {
   __asm__("vmovntdq %1, %0" : "=m"(*to) : "v"(value));
 #elif defined(__SSE2__)
   __asm__("movntdq %1, %0" : "=m"(*to) : "x"(value));
+#elif defined(__aarch64__)
+  typedef uint64_t halves __attribute__((vector_size(WIDTH)));
+  __asm__("stnp %d1, %d2, %0" : "=Q"(*to) : "w"(((halves)value)[0]), "w"(((halves)value)[1]));
 #else
   *to = value;
 #endif
@@ -112,8 +115,15 @@ MEMORY(update, ACROSS(count) own[SPREAD(count)] += 1, share[(2 * at + 1) % count
 MEMORY(copy, EACH(half) own[half + i + u] = own[i + u] + repeat, share[half + at % half][0])
 MEMORY(copy_past_caches, EACH(half) stream(&own[half + i + u], own[i + u] + repeat), share[half + at % half][0])
 
+// NEON's instruction adds a product to its target, so the other form would cost a copy each time.
+#ifdef __aarch64__
+#define MULTIPLY_ADD(sum, ones, lanes) __asm__("fmla %0." lanes ", %1." lanes ", %1." lanes : "+w"(sum) : "w"(ones))
+#else
+#define MULTIPLY_ADD(sum, ones, lanes) sum = sum * ones + ones
+#endif
+
 // Each thread does `work` multiply-adds that add one each, and `out` says how many were done.
-#define ARITHMETIC(name, type)                                                                     \
+#define ARITHMETIC(name, type, lanes)                                                              \
   static void name(uint64_t work, uint32_t threads, type one, const uint32_t *seeds, uint32_t *out) { \
     typedef type vector __attribute__((vector_size(WIDTH)));                                       \
     enum { LANES = WIDTH / sizeof(type) };                                                         \
@@ -124,12 +134,12 @@ MEMORY(copy_past_caches, EACH(half) stream(&own[half + i + u], own[i + u] + repe
       for (int i = 0; i < SUMS * LANES; i++) done -= kept[i / LANES][i % LANES] = seeds[i % SEEDS]; \
       UNROLLED for (int s = 0; s < SUMS; s++) sums[s] = kept[s];                                   \
       for (uint64_t round = 0; round < work / (SUMS * LANES); round++)                             \
-        UNROLLED for (int s = 0; s < SUMS; s++) sums[s] = sums[s] * ones + ones;                   \
+        UNROLLED for (int s = 0; s < SUMS; s++) MULTIPLY_ADD(sums[s], ones, lanes);                \
       UNROLLED for (int s = 0; s < SUMS; s++) kept[s] = sums[s];                                   \
       for (int i = 0; i < SUMS * LANES; i++) done += kept[i / LANES][i % LANES];                   \
     }                                                                                              \
     for (int i = 0; i < SEEDS; i++) out[i] = seeds[i] + (done == (double)work * threads);          \
   }
 
-ARITHMETIC(arithmetic_f32, float)
-ARITHMETIC(arithmetic_f64, double)
+ARITHMETIC(arithmetic_f32, float, "4s")
+ARITHMETIC(arithmetic_f64, double, "2d")

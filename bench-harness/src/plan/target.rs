@@ -72,6 +72,13 @@ impl Target {
         device.objection(&program).map_or(Ok((device, program)), Err)
     }
 
+    /// The most threads that its steps or the options ask for.
+    pub fn asked_threads(&self) -> Option<usize> {
+        let steps =
+            self.form().bodies.iter().flat_map(|(_, body)| body.steps().unwrap_or_default());
+        steps.filter_map(|step| step.threads).max().or(self.threads)
+    }
+
     pub fn can_run(&self) -> bool {
         self.program().is_ok()
     }

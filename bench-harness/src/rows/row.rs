@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use kernmark_core::axis;
 use kernmark_core::codes::Code;
+use kernmark_core::host::cores;
 use kernmark_core::{Body, Cache, ErrorKind, Role, Threading, Values, Warning};
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
 use kernmark_workload::Work;
@@ -13,7 +14,7 @@ use crate::ceilings::Ceilings;
 use crate::plan::Target;
 use crate::record::{Failure, FirstRun, Record, Times};
 use crate::verify::Verifier;
-use crate::worker::Usage;
+use crate::worker::{ENDLESS_LOOP, Usage};
 
 /// How the `mode` of a launcher that cannot be held behind the gate ends.
 pub const UNGATED: &str = ", no gate";
@@ -131,6 +132,12 @@ fn add_failure(row: &mut TargetResult, failure: Failure, target: &Target) {
             _ => (Status::Failed, error.to_string()),
         },
     };
+    if let Some(threads) =
+        row.threads.or(target.asked_threads()).filter(|threads| *threads > cores())
+    {
+        let advice = format!("{threads} threads take turns on {} cores, so use fewer", cores());
+        reason = reason.replace(ENDLESS_LOOP, &advice);
+    }
     if status == Status::Wrong {
         row.verification = Verification::Failed;
     }

@@ -6,7 +6,7 @@ use kernmark_core::{Error, Result};
 use kernmark_results::judge::gate_of_run;
 use kernmark_results::{Results, Status};
 
-use crate::Options;
+use crate::{Options, journal};
 
 /// A run that has ended, whole or not.
 pub struct FinishedRun {
@@ -16,8 +16,10 @@ pub struct FinishedRun {
     pub failure: Option<Error>,
     /// Whether it is one shard of a plan.
     pub(crate) is_shard: bool,
-    /// What `--resume` would go on from.
-    pub(crate) journal: Option<PathBuf>,
+    /// Where its results are to be written.
+    pub(crate) file: Option<PathBuf>,
+    /// Whether it went on from that file or its journal.
+    pub(crate) is_resumed: bool,
     pub(crate) shards_folder: Option<PathBuf>,
 }
 
@@ -33,11 +35,37 @@ impl FinishedRun {
         self.is_shard && self.results.results.is_empty()
     }
 
+    /// Whether it was stopped before it had anything to put in the place of an earlier run's files.
+    pub fn has_nothing_to_save(&self) -> bool {
+        self.results.interrupted && self.results.results.is_empty()
+    }
+
+    /// Call this before its result file is written. A run that was stopped must not replace one that
+    /// was whole, so that is renamed. Returns the new name.
+    pub fn set_earlier_results_aside(&self) -> Result<Option<PathBuf>> {
+        let Some(file) =
+            self.file.as_ref().filter(|_| self.results.interrupted && !self.is_resumed)
+        else {
+            return Ok(None);
+        };
+        if !Results::load(file).is_ok_and(|earlier| !earlier.interrupted) {
+            return Ok(None);
+        }
+        let aside = file.with_added_extension("old");
+        std::fs::rename(file, &aside).map_err(|error| {
+            Error::unavailable(format!(
+                "cannot keep the earlier results as {}: {error}",
+                aside.display()
+            ))
+        })?;
+        Ok(Some(aside))
+    }
+
     /// Call this once the result file has been written, and so holds all that these did. What stays
     /// is only set aside or named by the next run.
     pub fn remove_working_files(&self) {
-        if let Some(journal) = &self.journal {
-            let _ = std::fs::remove_file(journal);
+        if let Some(file) = &self.file {
+            let _ = std::fs::remove_file(journal::path_beside(file));
         }
         if let Some(folder) = &self.shards_folder
             && self.failure.is_none()

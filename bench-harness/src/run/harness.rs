@@ -14,11 +14,12 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::case::CaseRun;
 use super::{FinishedRun, Turn, WhenBusy, environment};
 use crate::Options;
-use crate::compile::compile_whole_files;
-use crate::journal::{self, Journal};
+use crate::compile::compile_ahead;
+use crate::journal::Journal;
 use crate::plan::{Plan, Planner, describe_plan, preflight};
 use crate::progress::{Display, Progress, Reporter};
 use crate::rows::Rows;
+use crate::scratch::Scratch;
 use crate::shared::SharedMemory;
 use crate::worker::{Host, Monotonic, Timer};
 
@@ -96,17 +97,13 @@ impl Harness {
     }
 
     pub(crate) fn host(&self, options: &Options) -> Result<Host> {
-        let scratch = tempfile::Builder::new().prefix("kernmark-").tempdir();
-        let scratch = scratch.map_err(|error| {
-            Error::unavailable(format!("cannot make a temporary folder: {error}; set TMPDIR"))
-        })?;
         Ok(Host {
             registry: self.registry.clone(),
             logger: Arc::clone(&self.logger),
             timer: Arc::clone(&self.timer),
             progress: Reporter::new(Arc::clone(&self.display), Arc::clone(&self.logger)),
             isolation: self.isolation,
-            scratch,
+            scratch: Scratch::new()?,
             shared: Arc::new(SharedMemory::new()?),
             stop: Arc::clone(&self.stop),
             timeout: options.timeout,
@@ -163,7 +160,8 @@ impl Harness {
             results,
             failure: error.filter(|error| error.kind() != ErrorKind::Interrupted),
             is_shard: sweeping.shard.is_some(),
-            journal: sweeping.file.map(journal::path_beside),
+            file: sweeping.file.map(Path::to_owned),
+            is_resumed: sweeping.resume,
             shards_folder: None,
         };
         Ok(finished.with_gate(sweeping.is_gated))
@@ -203,6 +201,16 @@ struct Cases<'a> {
 }
 
 impl Cases<'_> {
+    fn compile(&self, plan: &Plan, planner: &mut Planner<'_>, journal: &mut Journal) -> Result<()> {
+        let mut targets: Vec<_> = plan.targets().cloned().collect();
+        // A reference runs even where the options leave it out.
+        for first in plan.cases.iter().filter_map(|(_, case)| case.targets.first()) {
+            targets.extend(planner.reference(first)?);
+        }
+        compile_ahead(self.host, &targets, plan.cases.len() > 1)?;
+        journal.add_built_with(self.host.scratch.path())
+    }
+
     /// Adds each case to the journal. What stops it comes with the rows that the journal lacks.
     fn run(
         &self,
@@ -210,8 +218,7 @@ impl Cases<'_> {
         planner: &mut Planner<'_>,
         journal: &mut Journal,
     ) -> Result<(), Box<(Finished, Error)>> {
-        compile_whole_files(self.host, plan.targets())
-            .map_err(|error| (Finished::default(), error))?;
+        self.compile(plan, planner, journal).map_err(|error| (Finished::default(), error))?;
         let rows = Rows::new(self.options);
         let all_targets = plan.targets().count() as f64;
         let mut done = 0.0;
@@ -232,8 +239,11 @@ impl Cases<'_> {
                     row.warnings.extend(self.turn.warning.clone());
                 }
             }
+            let noted = journal.add_built_with(self.host.scratch.path());
             match outcome {
-                Ok(()) => journal.add(found).map_err(|error| (Finished::default(), error))?,
+                Ok(()) => {
+                    journal.add(found).and(noted).map_err(|error| (Finished::default(), error))?
+                }
                 Err(error) => return Err(Box::new((found, error))),
             }
         }

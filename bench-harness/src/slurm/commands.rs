@@ -7,9 +7,16 @@ use std::process::{Command, Stdio};
 use kernmark_core::{Error, Result};
 
 /// What one of Slurm's commands prints.
-fn ask(program: &str, args: &[OsString], input: &str) -> Result<String> {
-    let run = || {
-        let mut child = Command::new(program)
+/// The user's variables that start with one of `hidden` do not reach it.
+fn ask(program: &str, args: &[OsString], hidden: &[&str], input: &str) -> Result<String> {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os() {
+        if hidden.iter().any(|start| name.to_string_lossy().starts_with(start)) {
+            command.env_remove(name);
+        }
+    }
+    let mut run = || {
+        let mut child = command
             .args(args)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -33,17 +40,28 @@ fn ask(program: &str, args: &[OsString], input: &str) -> Result<String> {
     }
 }
 
-/// Submits a script, and returns its job's number.
-pub fn submit(options: &[OsString], script: &str) -> Result<String> {
-    let said = ask("sbatch", options, script)?;
-    match said.lines().last().and_then(|line| line.split(';').next()) {
-        Some(number) if number.parse::<u64>().is_ok() => Ok(number.into()),
+/// A job that has been submitted.
+pub struct Submitted {
+    pub number: String,
+    /// The option that names its cluster, where that may not be the local one.
+    pub cluster: Option<OsString>,
+}
+
+pub fn submit(options: &[OsString], hidden: &[&str], script: &str) -> Result<Submitted> {
+    let said = ask("sbatch", options, hidden, script)?;
+    let mut parts = said.lines().last().unwrap_or_default().split(';');
+    match parts.next() {
+        Some(number) if number.parse::<u64>().is_ok() => Ok(Submitted {
+            number: number.into(),
+            cluster: parts.next().map(|name| format!("--clusters={name}").into()),
+        }),
         _ => Err(Error::unavailable(format!("sbatch gave no job's number, but: {said}"))),
     }
 }
 
-pub fn cancel(job: &str) -> Result<()> {
-    ask("scancel", &[job.into()], "").map(drop)
+pub fn cancel(job: &Submitted) -> Result<()> {
+    let args: Vec<_> = job.cluster.clone().into_iter().chain([job.number.clone().into()]).collect();
+    ask("scancel", &args, &["SCANCEL_"], "").map(drop)
 }
 
 /// A task or a job that has not ended.
@@ -52,15 +70,22 @@ pub struct Queued {
     pub is_running: bool,
 }
 
-pub fn queue(jobs: &[String]) -> Result<Vec<Queued>> {
-    let query = ["--noheader", "--array", "--format=%F %T", &format!("--jobs={}", jobs.join(","))];
-    let said = match ask("squeue", &query.map(OsString::from), "") {
+/// The jobs are of one cluster.
+pub fn queue(jobs: &[Submitted]) -> Result<Vec<Queued>> {
+    let numbers: Vec<_> = jobs.iter().map(|job| &*job.number).collect();
+    let query =
+        ["--noheader", "--array", "--format=%F %T", &format!("--jobs={}", numbers.join(","))];
+    let cluster = jobs.first().and_then(|job| job.cluster.clone());
+    let args: Vec<_> = query.map(OsString::from).into_iter().chain(cluster).collect();
+    // Its variables are filters, and a job that they hid would count as ended.
+    let said = match ask("squeue", &args, &["SQUEUE_"], "") {
         // Slurm forgets a job some minutes after its end.
         Err(error) if error.to_string().contains("Invalid job id") => String::new(),
         said => said?,
     };
     let lines = said.lines().filter_map(|line| line.split_once(' '));
     Ok(lines
+        .filter(|(job, _)| numbers.contains(job))
         .map(|(job, state)| Queued { job: job.into(), is_running: state == "RUNNING" })
         .collect())
 }

@@ -1,33 +1,32 @@
 //! Submits the jobs, waits for them, and gathers their results.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use kernmark_core::host::entries;
 use kernmark_core::text::printable;
-use kernmark_core::{Error, ErrorKind, Level, Result, log};
+use kernmark_core::{Error, ErrorKind, Level, Logger, Result, log};
 use kernmark_results::merge::merge_files;
 use kernmark_workload::Workload;
 
-use super::{commands, script};
+use super::commands::{self, Submitted};
+use super::script;
 use crate::plan::preflight;
-use crate::{FinishedRun, Harness, Options, Progress, Sweeping, journal};
+use crate::{FinishedRun, Harness, Options, Progress, Sweeping};
 
-/// The user's options that say where a job may run. The merge gets these, and no GPU.
-const PLACING: [&str; 10] = [
-    "--partition",
-    "-p",
-    "--account",
-    "-A",
-    "--qos",
-    "-q",
-    "--reservation",
-    "--time",
-    "-t",
-    "--export",
-];
+/// The user's options that say where a job may run. The merge gets these, and no GPU. It gets no
+/// QOS either, since one may demand a GPU.
+const PLACING: [&str; 8] =
+    ["--partition", "-p", "--account", "-A", "--reservation", "--time", "-t", "--export"];
+
+/// The user's defaults for `sbatch` that are not for the merge.
+const NOT_FOR_THE_MERGE: [&str; 5] =
+    ["SBATCH_QOS", "SBATCH_GPU", "SBATCH_GRES", "SBATCH_MEM_PER_GPU", "SBATCH_EXCLUSIVE"];
+
+/// A merge that still waits so long after the last task is given up, since it is done here as well.
+const MERGE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// So many answers of `squeue` in a row may fail, as they do while the controller restarts.
 const MOST_SILENCES: usize = 30;
@@ -91,14 +90,16 @@ impl Harness {
     ) -> Result<FinishedRun> {
         let jobs = self.jobs(workloads, options, sweeping, submission)?;
         jobs.make_folder(sweeping.resume)?;
-        let mut numbers = Vec::new();
-        if let Err(error) =
-            jobs.submit(&mut numbers).and_then(|()| self.wait(&numbers, jobs.shards))
+        let mut submitted = Vec::new();
+        if let Err(error) = jobs
+            .submit(&mut submitted, &*self.logger)
+            .and_then(|()| self.wait(&submitted, jobs.shards))
         {
-            return Err(jobs.cancel(&numbers, error));
+            return Err(jobs.cancel(&submitted, error));
         }
         let mut finished = jobs.gather()?;
-        finished.journal = sweeping.file.map(journal::path_beside);
+        finished.file = sweeping.file.map(Path::to_owned);
+        finished.is_resumed = sweeping.resume;
         Ok(finished.with_gate(sweeping.is_gated))
     }
 
@@ -137,18 +138,24 @@ impl Harness {
         Ok(Jobs { shards: submission.shards, folder, array, merge })
     }
 
-    /// `numbers` are the array's and the merge's.
-    fn wait(&self, numbers: &[String], shards: usize) -> Result<()> {
-        let (array, merge) = (&numbers[0], &numbers[1]);
-        log!(&*self.logger, Level::Info, "submitted the array {array} and the merge {merge}");
+    /// `jobs` are the array, and the merge if there is one.
+    fn wait(&self, jobs: &[Submitted], shards: usize) -> Result<()> {
+        let array = &jobs[0].number;
+        log!(&*self.logger, Level::Info, "submitted the array {array}");
         let begun = Instant::now();
+        let mut last_at_work = begun;
         let mut silences = 0;
         loop {
-            match commands::queue(numbers) {
+            match commands::queue(jobs) {
                 Ok(queue) if queue.is_empty() => return Ok(()),
                 Ok(queue) => {
                     self.show_queue(&queue, array, shards);
                     silences = 0;
+                    if queue.iter().any(|queued| queued.job == *array || queued.is_running) {
+                        last_at_work = Instant::now();
+                    } else if last_at_work.elapsed() > MERGE_PATIENCE {
+                        return jobs[1..].iter().try_for_each(commands::cancel);
+                    }
                 }
                 Err(error) if silences == MOST_SILENCES => return Err(error),
                 Err(_) => silences += 1,
@@ -210,20 +217,29 @@ impl Jobs {
             .map_err(|error| Error::unavailable(format!("cannot make {shown}: {error}")))
     }
 
-    /// Adds each job's number as it comes, so that the array can be cancelled if the merge is refused.
-    fn submit(&self, numbers: &mut Vec<String>) -> Result<()> {
-        let array = commands::submit(&self.array.options, &self.array.script)?;
+    /// The merge is for when this process has gone, so the sweep goes on without it.
+    fn submit(&self, submitted: &mut Vec<Submitted>, logger: &dyn Logger) -> Result<()> {
+        let array = commands::submit(&self.array.options, &[], &self.array.script)?;
         let mut options = self.merge.options.clone();
-        options.push(format!("--dependency=afterany:{array}").into());
-        numbers.push(array);
-        numbers.push(commands::submit(&options, &self.merge.script)?);
+        options.push(format!("--dependency=afterany:{}", array.number).into());
+        options.extend(array.cluster.clone());
+        submitted.push(array);
+        match commands::submit(&options, &NOT_FOR_THE_MERGE, &self.merge.script) {
+            Ok(merge) => submitted.push(merge),
+            Err(error) => log!(
+                logger,
+                Level::Warning,
+                "only this command will merge the shards, since {error}"
+            ),
+        }
         Ok(())
     }
 
     /// Cancels the jobs because of an error, and adds to it what became of them.
-    fn cancel(&self, numbers: &[String], error: Error) -> Error {
+    fn cancel(&self, jobs: &[Submitted], error: Error) -> Error {
         // The merge first, or it would start when the array ends.
-        let cancelled = numbers.iter().rev().try_for_each(|job| commands::cancel(job));
+        let cancelled = jobs.iter().rev().try_for_each(commands::cancel);
+        let numbers: Vec<_> = jobs.iter().map(|job| &*job.number).collect();
         let was_empty = std::fs::remove_dir(&self.folder).is_ok();
         if was_empty || numbers.is_empty() {
             return error;
@@ -254,7 +270,8 @@ impl Jobs {
             results,
             failure: (!failed.is_empty()).then(|| self.failure_of(&failed)),
             is_shard: false,
-            journal: None,
+            file: None,
+            is_resumed: false,
             shards_folder: Some(self.folder.clone()),
         })
     }

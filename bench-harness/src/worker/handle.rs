@@ -5,7 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kernmark_core::{Body, Compiled, Device, Error, ErrorKind, Level, Program, Result, Span, log};
+use kernmark_core::{
+    Body, Compiled, Device, DeviceKind, Error, ErrorKind, Level, Program, Result, Span, log,
+};
 use kernmark_results::Isolation;
 
 use super::process::Process;
@@ -20,6 +22,18 @@ const FILLING_NS_PER_BYTE: u64 = 50;
 
 /// The least time that a whole file of C++, CUDA or HIP gets to compile.
 const WHOLE_FILE_LIMIT: Duration = Duration::from_secs(600);
+
+/// The least time that a model gets to load on a card, where an engine may be built for it first.
+const ENGINE_LIMIT: Duration = Duration::from_secs(1800);
+
+/// The limit on compiling and loading a target.
+fn loading_limit(program: &Program, kind: DeviceKind, timeout: Duration) -> Duration {
+    match &program.body {
+        Body::Steps(steps) => timeout.saturating_mul(steps.len() as u32),
+        Body::Model(_) if kind == DeviceKind::Gpu => timeout.max(ENGINE_LIMIT),
+        _ => timeout,
+    }
+}
 
 enum Link {
     Local(Box<Session>),
@@ -41,6 +55,8 @@ pub struct Worker<'a> {
     slot: usize,
     /// The size of its target's buffers.
     bytes: u64,
+    /// Of its target.
+    loading_limit: Duration,
 }
 
 /// Sends a request and takes apart the one kind of reply that it can have.
@@ -66,7 +82,7 @@ impl<'a> Worker<'a> {
             ))),
         };
         let connection = Rc::new(RefCell::new(Connection { link, slots: 1, targets: 0 }));
-        Ok(Self { host, connection, slot: 0, bytes: 0 })
+        Ok(Self { host, connection, slot: 0, bytes: 0, loading_limit: host.timeout })
     }
 
     /// Room for another target in the same process.
@@ -78,6 +94,7 @@ impl<'a> Worker<'a> {
             connection: Rc::clone(&self.connection),
             slot: connection.slots - 1,
             bytes: 0,
+            loading_limit: self.host.timeout,
         }
     }
 
@@ -88,18 +105,15 @@ impl<'a> Worker<'a> {
 
     /// The time-out is on one compile or batch, so a request gets room for what else it does.
     fn limit(&self, request: &Request) -> Duration {
-        let compilations = |program: &Program| match &program.body {
-            Body::Steps(steps) => steps.len() as u32,
-            _ => 1,
-        };
         let filling = Duration::from_nanos(self.bytes.saturating_mul(FILLING_NS_PER_BYTE));
         let one = self.host.timeout;
         match request {
-            Request::Prepare(job) => one.saturating_mul(compilations(&job.program)),
-            Request::Compile(_, _, program) if program.has_whole_files() => {
-                one.max(WHOLE_FILE_LIMIT).saturating_mul(compilations(program))
+            Request::Prepare(_) => self.loading_limit,
+            Request::StartProfiler(_) => self.loading_limit.saturating_add(filling),
+            Request::Compile(_, _, program) => {
+                let each = if program.has_whole_files() { one.max(WHOLE_FILE_LIMIT) } else { one };
+                loading_limit(program, DeviceKind::Cpu, each)
             }
-            Request::Compile(_, _, program) => one.saturating_mul(compilations(program)),
             Request::Slice(slice) => {
                 let filling = if slice.renews { filling } else { Duration::ZERO };
                 one.saturating_add(Duration::from_nanos(Slice::LIMIT_NS) + filling)
@@ -142,6 +156,7 @@ impl<'a> Worker<'a> {
     pub fn prepare(&mut self, job: Job) -> Result<Prepared> {
         self.connection.borrow_mut().targets += 1;
         self.bytes = job.program.buffers.iter().map(|buffer| buffer.byte_len() as u64).sum();
+        self.loading_limit = loading_limit(&job.program, job.device.kind, self.host.timeout);
         ask!(self, Request::Prepare(Box::new(job)), Reply::Prepared)
     }
 
@@ -177,5 +192,19 @@ impl<'a> Worker<'a> {
         if let Link::Process(process) = &mut self.connection.borrow_mut().link {
             process.freeze();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_engine_for_a_card_is_not_held_to_the_limit_on_a_batch() {
+        let model = Program::new(Vec::new(), Body::Model("net.onnx".into()));
+        let minutes =
+            |kind, given| loading_limit(&model, kind, Duration::from_mins(given)).as_secs() / 60;
+        assert_eq!([minutes(DeviceKind::Gpu, 1), minutes(DeviceKind::Gpu, 90)], [30, 90]);
+        assert_eq!(minutes(DeviceKind::Cpu, 1), 1);
     }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use kernmark_core::{Error, ErrorKind, Logger, Registry, Result};
 use kernmark_results::Isolation;
-use tempfile::TempDir;
 
 use super::Timer;
 use crate::progress::Reporter;
+use crate::scratch::Scratch;
 use crate::shared::SharedMemory;
 
 pub struct Host {
@@ -18,7 +18,7 @@ pub struct Host {
     pub timer: Arc<dyn Timer>,
     pub progress: Reporter,
     pub isolation: Isolation,
-    pub scratch: TempDir,
+    pub scratch: Scratch,
     pub shared: Arc<SharedMemory>,
     pub stop: Arc<AtomicBool>,
     pub timeout: Duration,

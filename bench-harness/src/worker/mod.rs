@@ -18,6 +18,7 @@ mod slice;
 pub use child::serve_if_worker;
 pub use handle::Worker;
 pub use host::Host;
+pub use process::{ENDLESS_LOOP, was_killed};
 pub use protocol::{
     Check, Contents, Expectation, Job, Look, Pair, Prepared, Probe, Seen, Stage, Usage, Writes,
 };

@@ -11,6 +11,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use kernmark_core::{Error, ErrorKind, Level, Result, log};
+use kernmark_results::{Status, TargetResult};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::Host;
@@ -24,6 +25,9 @@ const TAIL_BYTES: u64 = 600;
 
 /// What AMD's runtime prints before it aborts, for an unmapped address and for an impossible one.
 const BAD_ACCESS: [&str; 2] = ["Memory access fault by GPU", "MEMORY_APERTURE_VIOLATION"];
+
+/// The usual advice after a time-out.
+pub const ENDLESS_LOOP: &str = "look for an endless loop";
 
 pub struct Process {
     child: Child,
@@ -68,8 +72,11 @@ impl Process {
         let answer = protocol::send(&self.channel, message)
             .and_then(|()| protocol::receive(BufReader::new(reader)));
         // Other requests get room for more than the one batch that the user has limited.
-        let shown_limit =
-            if matches!(request, Request::Compile(..)) { limit } else { host.timeout };
+        let shown_limit = if matches!(request, Request::Compile(..) | Request::Prepare(_)) {
+            limit
+        } else {
+            host.timeout
+        };
         let answer = answer
             .or_else(|error| self.explain_silence(host, &error, request.activity(), shown_limit))?;
         let printed = self.take_printed();
@@ -101,7 +108,7 @@ impl Process {
         if error.kind() == io::ErrorKind::TimedOut {
             let limit = humantime::format_duration(limit);
             let message = format!(
-                "no answer in {limit} while {activity}; look for an endless loop, or raise --timeout"
+                "no answer in {limit} while {activity}; {ENDLESS_LOOP}, or raise --timeout"
             );
             return Err(Error::new(ErrorKind::Timeout, message));
         }
@@ -171,6 +178,14 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+/// Whether a row's worker was ended by a signal that only something else sends.
+pub fn was_killed(row: &TargetResult) -> bool {
+    let reason = row.reason.as_deref().unwrap_or_default();
+    let was_by =
+        |signal: &Signal| reason.contains(&format!("ended with signal {} ", signal.as_raw()));
+    row.status == Status::Crashed && [Signal::KILL, Signal::TERM, Signal::HUP].iter().any(was_by)
 }
 
 fn describe(status: Option<ExitStatus>) -> String {

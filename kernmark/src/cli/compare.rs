@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use kernmark_core::{Error, Result};
 use kernmark_results::Results;
-use kernmark_results::judge::gate;
 
 use super::{Console, Exit, values};
 
@@ -33,10 +32,9 @@ pub fn compare(args: &Args, console: &Console) -> Result<Exit> {
     console.protect([&args.old, &args.new])?;
     let (old, new) = (Results::load(&args.old)?, Results::load(&args.new)?);
     let mut found = crate::compare(&old, &new, args.gate.margin);
-    found.gate = args
-        .gate
-        .fail_on_regression
-        .then(|| gate(&found.comparisons, &found.broken, args.gate.margin));
+    if args.gate.fail_on_regression {
+        found.add_gate(&old, &new, args.gate.margin);
+    }
     console.emit(&found, kernmark_report::comparisons(&found, [&old, &new]))?;
     if found.comparisons.is_empty() {
         let message = "no target has a time in both runs; compare runs of one workload";

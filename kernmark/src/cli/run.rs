@@ -1,13 +1,13 @@
 //! `kernmark run`.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use kernmark_bench_harness::{
     FinishedRun, Harness, LaunchMode, Options, Sweeping, Warmup, WhenBusy,
 };
-use kernmark_core::{Cache, Error, Result};
+use kernmark_core::{Cache, Error, Level, Result, log};
 use kernmark_results::Results;
 
 use super::compare::GateArgs;
@@ -191,9 +191,24 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
 /// Tries each output, even if one fails.
 fn write_all(args: &Args, finished: &FinishedRun, files: Files, console: &Console) -> Result<()> {
     let results = &finished.results;
+    if finished.has_nothing_to_save() && console.json_file().is_some_and(Path::exists) {
+        finished.remove_working_files();
+        log!(
+            &*console.logger(),
+            Level::Warning,
+            "stopped before any target had finished, so no file is replaced"
+        );
+        return Ok(());
+    }
+    if let Some(aside) = finished.set_earlier_results_aside()? {
+        log!(&*console.logger(), Level::Warning, "the earlier results are now {}", aside.display());
+    }
     let saved = console.emit_results(results, args.tables(results));
     if saved.is_ok() {
         finished.remove_working_files();
+    }
+    if finished.has_nothing_to_save() {
+        return saved;
     }
     let drawn = files.timeline.map_or(Ok(()), |timeline| timeline.write(results, console));
     let reported = files.reports.write(&[("", results)]);

@@ -7,7 +7,7 @@ use kernmark_bench_harness::{Harness, Options};
 use kernmark_core::axis::AxisValue;
 use kernmark_core::{Error, Result};
 use kernmark_workload::Workload as Expanded;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::values::{self, Named};
 use crate::Workload;
@@ -121,12 +121,21 @@ fn by_name<'a, T: Clone + 'a>(
     Ok(all)
 }
 
-/// From now on, Ctrl-C and SIGTERM stop the harness instead of the process.
+/// From now on, Ctrl-C, SIGTERM and SIGHUP stop the harness instead of the process.
 pub fn catch_signals(harness: &Harness) -> Result<()> {
-    [SIGINT, SIGTERM].into_iter().try_for_each(|signal| {
+    let hang_up = (!is_under_nohup()).then_some(SIGHUP);
+    [SIGINT, SIGTERM].into_iter().chain(hang_up).try_for_each(|signal| {
         let caught = signal_hook::flag::register(signal, harness.stop_flag());
         caught
             .map(drop)
             .map_err(|error| Error::unavailable(format!("cannot catch Ctrl-C: {error}")))
     })
+}
+
+/// Whether SIGHUP is ignored. Only Linux tells without `unsafe`, so elsewhere it is left as it is.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    ignored.is_none_or(|ignored| ignored >> (SIGHUP - 1) & 1 == 1)
 }

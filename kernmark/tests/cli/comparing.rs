@@ -28,7 +28,7 @@ fn git(folder: &Folder, args: &[&str]) -> String {
 fn against_a_revision_builds_its_sources_and_leaves_the_work_tree_alone() {
     let folder = Folder::new();
     workload(&folder, 1);
-    folder.write("lock", "");
+    folder.write(".gitignore", "lock\ncache\n");
     git(&folder, &["init", "-q"]);
     git(&folder, &["add", "."]);
     git(&folder, &["commit", "-qm", "First"]);

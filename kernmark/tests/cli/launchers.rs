@@ -116,3 +116,22 @@ fn a_profile_shows_the_kernels_inside_a_call_or_says_why_not() {
     assert_has(&said.out, "twice(n, x, y)");
     assert_has(&said.err, "profiled as a whole");
 }
+
+#[test]
+fn with_the_tracing_library_events_add_nothing_to_a_pipelines_kernels() {
+    let folder = standin::folder().with("STANDIN_COSTS", "20,20,20,0").with("STANDIN_EVENT", "5");
+    let manifest = folder.read("saxpy.toml").replace("reference = \"plain\"", "");
+    let step = &manifest[manifest.find("[[variants.gpu]]").unwrap()..];
+    folder.write("saxpy.toml", format!("{manifest}\n{step}"));
+    let microseconds = |variables: &str| {
+        let line =
+            format!("{variables} run saxpy.toml --axis n=64 --backend cuda --profile {QUICK}");
+        let row = rows(&folder.json(&line, 0))[0].clone();
+        assert_eq!(column(&row["layers"], "name"), "saxpy saxpy");
+        (row["profile"]["layers_ns"].as_f64().unwrap() / 1e3).round()
+    };
+    assert_eq!(
+        [microseconds(""), microseconds("STANDIN_FAIL=cuptiActivityEnable:35")],
+        [40.0, 50.0]
+    );
+}

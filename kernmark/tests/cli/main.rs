@@ -3,11 +3,11 @@
 
 mod support;
 
-#[cfg(feature = "cpu-ref")]
+#[cfg(feature = "cpu-kernels")]
 mod axes;
 #[cfg(feature = "cpu-ref")]
 mod bad_input;
-#[cfg(feature = "cpu-ref")]
+#[cfg(feature = "cpu-kernels")]
 mod calls;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod cards;
@@ -25,7 +25,7 @@ mod gpu;
 mod hip;
 #[cfg(feature = "cpu-ref")]
 mod init;
-#[cfg(feature = "cpu-ref")]
+#[cfg(feature = "cpu-kernels")]
 mod kernels;
 #[cfg(feature = "cpu-ref")]
 mod large;
@@ -35,6 +35,8 @@ mod launchers;
 mod library;
 #[cfg(feature = "cpu-ref")]
 mod models;
+#[cfg(feature = "cpu-kernels")]
+mod neon;
 #[cfg(feature = "cpu-ref")]
 mod output;
 #[cfg(feature = "cpu-ref")]
@@ -43,17 +45,19 @@ mod peak;
 mod repeats;
 #[cfg(feature = "cpu-ref")]
 mod report;
-#[cfg(feature = "cpu-ref")]
+#[cfg(feature = "cpu-kernels")]
 mod small_answers;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod standin;
+#[cfg(feature = "cpu-ref")]
+mod stress;
 mod structure;
 #[cfg(feature = "cpu-ref")]
 mod sweeps;
 #[cfg(all(feature = "cpu-ref", feature = "ort", feature = "rocm", feature = "tensorrt"))]
 mod tensorrt;
 mod trace;
-#[cfg(feature = "cpu-ref")]
+#[cfg(feature = "cpu-kernels")]
 mod verification;
 #[cfg(all(feature = "cpu-ref", feature = "wgpu"))]
 mod wgpu;

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const ONCE: &str = "--count 2 --warmup 0";
+pub const ONCE: &str = "--count 2 --warmup 0";
 
 /// A folder whose `s.toml` has so many cases, of which every seventh has a wrong target.
-fn sweep(cases: usize) -> Folder {
+pub fn sweep(cases: usize) -> Folder {
     let folder = Folder::new();
     let code = "#include \"two.h\"\nK(plain) { EACH y[i] = TWO * x[i]; }\nK(other) { EACH y[i] = x[i] + x[i] + (n % 7 == 0); }";
     folder.write("two.h", "#define TWO 2\n");
@@ -28,18 +28,18 @@ fn outline(run: &Value) -> (String, String, String) {
     )
 }
 
-fn stored(folder: &Folder, name: &str) -> Value {
+pub fn stored(folder: &Folder, name: &str) -> Value {
     serde_json::from_str(&folder.read(name)).unwrap()
 }
 
-fn count_in(folder: &Folder, file: &str, part: &str) -> usize {
+pub fn count_in(folder: &Folder, file: &str, part: &str) -> usize {
     String::from_utf8_lossy(&std::fs::read(folder.path(file)).unwrap_or_default())
         .matches(part)
         .count()
 }
 
 /// Starts a command, and returns once a file holds a text so many times.
-fn start(folder: &Folder, line: &str, file: &str, part: &str, times: usize) -> Child {
+pub fn start(folder: &Folder, line: &str, file: &str, part: &str, times: usize) -> Child {
     let mut child = folder.command(line).stdout(Stdio::null()).spawn().unwrap();
     while count_in(folder, file, part) < times {
         assert!(child.try_wait().unwrap().is_none(), "{line} ended early");
@@ -48,7 +48,7 @@ fn start(folder: &Folder, line: &str, file: &str, part: &str, times: usize) -> C
     child
 }
 
-fn kill(mut child: Child, signal: &str) {
+pub fn kill(mut child: Child, signal: &str) {
     Command::new("kill").args([signal, &child.id().to_string()]).status().unwrap();
     child.wait().unwrap();
 }

@@ -8,6 +8,7 @@
 //   COSTS=cold,alone,batched,flush  microseconds in place of the real times
 //   BLOCKING=first|always    a launch waits for the device
 //   OTHER_STREAM=µs          each batch leaves so much work on another stream
+//   EVENT=µs                 each event keeps the stream for so long
 //   PINNED=1                 a flush leaves the cache warm until its lines are unpinned
 //   CLOCK=MHz                NVML works, and reads this out of 2000
 #include <dlfcn.h>
@@ -19,6 +20,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <functional>
@@ -67,6 +69,11 @@ struct Ready : Object { Work work; };
 struct Function : Object { void (*run)(void **, const unsigned *); const size_t *sizes; bool is_gate; size_t most_shared; };
 struct Module : Object { void *library; std::string entry; Function function; };
 
+// What the tracing libraries have yet to hand over.
+struct Traced { const char *name; std::array<unsigned, 6> shape; uint64_t start, end; };
+inline std::vector<Traced> traced;
+inline bool is_tracing;
+
 struct Device {
   static constexpr size_t MEMORY = 2ul << 30, TRAP = 1ul << 30, CACHE = 1 << 20;
   bool initialised = false, warm = false, pinned = false, launched = false, opened = false;
@@ -74,7 +81,7 @@ struct Device {
   double clock_us = 0, other_us = 0, cold = 0, alone = 0, batched = 0, flush = 0;
   bool has_costs = sscanf(knob("COSTS").c_str(), "%lf,%lf,%lf,%lf", &cold, &alone, &batched, &flush) == 4;
   std::string blocking = knob("BLOCKING");
-  double stray_us = std::stod(knob("OTHER_STREAM", "0"));
+  double event_us = std::stod(knob("EVENT", "0.001")), stray_us = std::stod(knob("OTHER_STREAM", "0"));
   std::set<Object *> alive;
   std::map<char *, size_t> memory;
   std::set<void *> host;
@@ -126,6 +133,11 @@ struct Device {
     if (has_costs) spend(cost_us);
     clock_us += has_costs ? cost_us : now_us() - start;
   }
+  void run_kernel(const char *name, std::array<unsigned, 6> shape, double cost_us, const std::function<void()> &work) {
+    double start_us = clock_us;
+    timed(cost_us, work);
+    if (is_tracing) traced.push_back({name, shape, 1 + uint64_t(1e3 * start_us + 0.5), 1 + uint64_t(1e3 * clock_us + 0.5)});
+  }
   int drain() {
     static sigjmp_buf fault;
     struct sigaction handler = {}, before;
@@ -152,7 +164,7 @@ struct Device {
   int record(Event *event, Stream *stream) {
     if (!has(event)) return INVALID_HANDLE;
     event->recorded = true, event->done = false;
-    return enqueue(stream, [=, this] { event->us = clock_us += 0.001, event->done = true; });
+    return enqueue(stream, [=, this] { event->us = clock_us += event_us, event->done = true; });
   }
   int elapsed(float *ms, Event *start, Event *end) {
     if (!has(start) || !has(end) || !start->recorded || !end->recorded) return INVALID_HANDLE;
@@ -178,7 +190,7 @@ struct Device {
       for (auto &value : values) pointers.push_back(&value);
       auto work = [&] { function->run(pointers.data(), shape.data()); };
       if (function->is_gate) return work();
-      timed(!warm ? cold : in_graph ? batched : alone, work);
+      run_kernel("_Z6kernelv", shape, !warm ? cold : in_graph ? batched : alone, work);
       static bool pins = !knob("PINNED").empty();
       warm = true, pinned = pins, other_us = stray_us;
     });

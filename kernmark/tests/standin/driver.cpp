@@ -70,12 +70,7 @@ EXPORT int standin_launch(const char *name, const unsigned *shape, Stream *strea
   if (1ul * shape[3] * shape[4] * shape[5] > 1024) return 9;
   std::array<unsigned, 6> kept;
   std::copy(shape, shape + 6, kept.begin());
-  return gpu.enqueue(stream, [=] {
-    double start_us = gpu.clock_us;
-    gpu.timed(gpu.alone, [&] { kernel(), spend(1); });
-    traced.push_back({name, kept, 1 + uint64_t(1e3 * start_us), 1 + uint64_t(1e3 * gpu.clock_us)});
-    if (!is_tracing) traced.clear();
-  });
+  return gpu.enqueue(stream, [=] { gpu.run_kernel(name, kept, gpu.alone, [&] { kernel(), spend(1); }); });
 }
 EXPORT int standin_make_stream(Stream **stream, unsigned flags) { return gpu.make(stream, flags), (*stream)->is_users_own = flags & 1, OK; }
 EXPORT int standin_wait() { return gpu.wait(); }

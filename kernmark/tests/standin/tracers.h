@@ -1,9 +1,4 @@
 // CUPTI and roctracer. Each record is written at the offsets that the vendor's header gives.
-#include <cstdint>
-
-struct Traced { const char *name; std::array<unsigned, 6> shape; uint64_t start, end; };
-static std::vector<Traced> traced;
-static bool is_tracing;
 
 template <class T> static void put(char *record, size_t offset, T value) { memcpy(record + offset, &value, sizeof value); }
 

@@ -61,4 +61,7 @@ pub struct Gate {
     pub judged: usize,
     /// The candidates that are slower even after correcting for that number, or do not work.
     pub regressions: Vec<String>,
+    /// What was not measured, since a run was stopped, is a shard or skipped it. Any trips the gate.
+    #[serde(default)]
+    pub undone: Vec<String>,
 }

@@ -9,7 +9,9 @@ pub fn gate_of_run(results: &Results) -> Gate {
     let own = results.results.iter().filter(|row| row.against.is_none());
     let broken: Vec<_> =
         own.filter(|row| row.status.is_failure()).map(|row| row.id.clone()).collect();
+    let undone = results.interrupted.then(|| "the rest of the run".into());
     gate(&results.comparisons, &broken, results.environment.margin)
+        .with_undone(undone.into_iter().collect())
 }
 
 /// Whether any candidate is slower, at a risk of 5% for all comparisons together. `broken` names
@@ -29,5 +31,17 @@ pub fn gate(comparisons: &[Comparison], broken: &[String], margin: f64) -> Gate 
     };
     let slower = comparisons.iter().filter_map(with_spread).filter_map(slower);
     let regressions: Vec<_> = slower.chain(broken.iter().cloned()).collect();
-    Gate { tripped: judged == 0 || !regressions.is_empty(), judged, regressions }
+    Gate {
+        tripped: judged == 0 || !regressions.is_empty(),
+        judged,
+        regressions,
+        undone: Vec::new(),
+    }
+}
+
+impl Gate {
+    /// The same gate, which also trips on anything that was not measured.
+    pub(crate) fn with_undone(self, undone: Vec<String>) -> Self {
+        Self { tripped: self.tripped || !undone.is_empty(), undone, ..self }
+    }
 }

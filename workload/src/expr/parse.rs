@@ -265,11 +265,28 @@ mod tests {
 
     #[test]
     fn brackets_never_change_the_value_of_random_text() {
-        let pieces =
-            ["n", "0", "9223372036854775807", "-", "*", "/", "%", "ceil_div(n,", "-1)", "é"];
+        let pieces = [
+            "n",
+            "0",
+            "9223372036854775807",
+            "-",
+            "*",
+            "/",
+            "%",
+            "ceil_div(n,",
+            "-1)",
+            "é",
+            "1.5",
+            "e",
+            "sqrt(",
+            "sizeof(t)",
+            "'",
+            "<",
+            "!",
+        ];
         let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
         let mut valid = 0;
-        for length in (0..20_000).map(|index| index % 8) {
+        for length in (0..50_000).map(|index| index % 8) {
             let text: String = (0..length).map(|_| *pieces.choose(&mut random).unwrap()).collect();
             if let Ok(plain) = value(&text) {
                 assert_eq!(value(&format!("({text})")), Ok(plain));

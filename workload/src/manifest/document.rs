@@ -35,7 +35,13 @@ pub struct Document {
 
 /// A file's text, in UTF-8 or whatever its byte order mark says.
 fn read_text(path: &Path, limit_bytes: u64) -> Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&read_within(path, limit_bytes)?).0.into_owned())
+    let text = encoding_rs::UTF_8.decode(&read_within(path, limit_bytes)?).0.into_owned();
+    // Lines may end in a return alone.
+    Ok(if text.trim_end().contains('\n') {
+        text
+    } else {
+        text.replace("\r\n", "\n").replace('\r', "\n")
+    })
 }
 
 pub fn read_source(path: &Path) -> Result<String> {

@@ -62,12 +62,30 @@ fn model_cases(
         let message = "a `model` stands in place of buffers and variants; keep one or the other";
         return Err(document.error(file.location.clone(), message));
     }
-    let cases = model::cases(&document.file(&file.value), axes, options)
-        .map_err(|error| document.error(file.location.clone(), error))?;
-    let names = cases.iter().take(1).flat_map(|case| case.axes.keys().map(|name| &**name));
-    let filter = Filter::new(document, manifest, &[names.collect()])?;
-    let kept = |case: Case| Ok(filter.keeps(&case.axes)?.then_some(case));
-    cases.into_iter().map(kept).filter_map(Result::transpose).collect()
+    let kept_points = |dimensions: &[Axis]| {
+        check_combinations(manifest, axes::count(dimensions))?;
+        let filter = Filter::new(document, manifest, &[axes::names(dimensions).collect()])?;
+        let mut kept = Vec::new();
+        for point in axes::points(dimensions) {
+            kept.extend(filter.keeps(&point)?.then_some(point));
+            axes::check_size(kept.len() as f64)?;
+        }
+        Ok(kept)
+    };
+    model::cases(&document.file(&file.value), axes, options, &kept_points)
+        .map_err(|error| document.error(file.location.clone(), error))
+}
+
+/// With `where`, the limit on targets is on those that it keeps.
+fn check_combinations(manifest: &Manifest, combinations: f64) -> Result<()> {
+    match manifest.conditions {
+        None => axes::check_size(combinations),
+        Some(_) if combinations <= MAX_COMBINATIONS => Ok(()),
+        Some(_) => Err(Error::invalid(format!(
+            "the axes have {combinations:.0} combinations, and `where` is asked about at most \
+             {MAX_COMBINATIONS:.0}; shorten an axis, or let some move together"
+        ))),
+    }
 }
 
 /// The options come before what is written.
@@ -124,16 +142,14 @@ fn kernel_cases(
     let (case_axes, own_axes) = split_axes(manifest, axes, reference);
     let (cases, forms) =
         (axes::count(&case_axes), own_axes.iter().map(|own| axes::count(own)).sum::<f64>());
-    let is_filtered = manifest.conditions.is_some() && cases * forms <= MAX_COMBINATIONS;
-    axes::check_size(if is_filtered { cases.max(forms) } else { cases * forms }).map_err(whole)?;
+    check_combinations(manifest, cases * forms).map_err(whole)?;
     let names =
         own_axes.iter().map(|own| axes::names(own).chain(axes::names(&case_axes)).collect());
     let filter = Filter::new(document, manifest, &names.collect::<Vec<_>>())?;
 
     let steps = Steps::new(document, manifest)?;
     let mut buffers = Buffers::new(document, options);
-    let own_points: Vec<_> = own_axes.iter().map(|own| axes::points(own)).collect();
-    let (mut cases, mut targets) = (Vec::new(), 0);
+    let (mut cases, mut targets) = (Vec::new(), 0_u32);
     for mut point in axes::points(&case_axes) {
         if !filter.keeps(&point)? {
             continue;
@@ -142,16 +158,18 @@ fn kernel_cases(
         buffers.add_to(&mut case, manifest)?;
         for (index, (variant, written)) in manifest.variants.iter().enumerate() {
             point.clone_from(&case.axes);
-            for own in &own_points[index] {
+            for own in axes::points(&own_axes[index]) {
                 point.extend(own.clone());
                 if filter.keeps(&point)? {
                     if reference == Some(index) {
                         case.reference.get_or_insert(case.forms.len());
                     }
+                    targets += 1;
+                    axes::check_size(targets.into()).map_err(whole)?;
                     let bodies = steps.bodies(variant, written, &point, &case.buffers)?;
                     case.forms.push(Form {
                         variant: variant.clone(),
-                        axes: own.clone(),
+                        axes: own,
                         bodies,
                         ..Form::default()
                     });
@@ -165,8 +183,6 @@ fn kernel_cases(
             );
         }
         case.warnings.extend(document.warnings.take());
-        targets += case.forms.len();
-        axes::check_size(targets as f64).map_err(whole)?;
         cases.extend((!case.forms.is_empty()).then_some(case));
     }
     Ok(cases)

@@ -13,12 +13,17 @@ use kernmark_results::merge::{Finished, assemble, same_plan, split};
 use kernmark_results::{OutputFile, Part, Results, Sweep, TargetResult, judge};
 use serde::{Deserialize, Serialize};
 
+use super::built_with;
+use crate::worker::was_killed;
+
 #[derive(Serialize, Deserialize)]
 enum Entry<S, P, R, F> {
     /// The first: the plan, and the shard's number.
     Plan(S, Option<usize>),
     /// One start of kernmark, to which the cases after it belong.
     Start(P),
+    /// More of what the code was built with.
+    BuiltWith(BTreeMap<String, String>),
     Screened(R),
     Case(F),
 }
@@ -45,6 +50,10 @@ fn unwritable(path: &Path, error: io::Error) -> Error {
         path.display()
     );
     Error::unavailable(message)
+}
+
+fn advise(difference: Error) -> Error {
+    Error::invalid(format!("{difference}; undo that, or leave out --resume"))
 }
 
 fn line(out: &mut dyn Write, entry: &Borrowed<'_>) -> io::Result<()> {
@@ -112,8 +121,19 @@ impl Journal {
             None if results.exists() => self.take_over(Results::load(results)?),
             None => Ok(()),
         };
+        self.forget_the_killed();
         outcome
+            .and_then(|()| built_with::check(&self.sweep.built_with).map_err(advise))
             .map_err(|error| error.at(format!("cannot resume {} as this run", results.display())))
+    }
+
+    /// A worker that was killed from outside, as when memory ran out, may fare better now.
+    fn forget_the_killed(&mut self) {
+        self.screened.retain(|_, row| !was_killed(row));
+        self.cases.retain(|_, case| !case.rows.iter().any(was_killed));
+        for part in &mut self.sweep.parts {
+            part.cases.retain(|_, index| self.cases.contains_key(index));
+        }
     }
 
     /// Writes all that it holds, whole or not at all so that what was read is never lost, and then
@@ -141,8 +161,6 @@ impl Journal {
     }
 
     fn check(&self, sweep: &Sweep, shard: Option<usize>) -> Result<()> {
-        let advise =
-            |error: Error| Error::invalid(format!("{error}; undo that, or leave out --resume"));
         if (sweep.shards, shard) != (self.sweep.shards, self.shard) {
             return Err(advise(Error::invalid("they differ in --shard")));
         }
@@ -158,9 +176,11 @@ impl Journal {
             return Err(Error::invalid("its journal is damaged; leave out --resume"));
         };
         self.check(&sweep, shard)?;
+        self.sweep.built_with = sweep.built_with;
         for entry in entries {
             match entry {
                 Entry::Start(part) => self.sweep.parts.push(part),
+                Entry::BuiltWith(more) => self.sweep.built_with.extend(more),
                 Entry::Screened(row) => drop(self.screened.insert(row.id.clone(), row)),
                 Entry::Case(case) => self.keep(case),
                 Entry::Plan(..) => {}
@@ -171,6 +191,7 @@ impl Journal {
 
     fn take_over(&mut self, mut results: Results) -> Result<()> {
         self.check(&results.sweep, results.sweep.parts.first().and_then(|part| part.shard))?;
+        self.sweep.built_with = std::mem::take(&mut results.sweep.built_with);
         // A run that ended in one go lists no parts, and its cases are in the plan's order.
         let is_whole = results.sweep.parts.is_empty();
         let cases = split(&mut results);
@@ -223,6 +244,17 @@ impl Journal {
 
     pub fn add_screened(&self, row: &TargetResult) -> Result<()> {
         self.write(&Entry::Screened(row))
+    }
+
+    /// Keeps what the code so far was built with, where the run can be resumed.
+    pub fn add_built_with(&mut self, scratch: &Path) -> Result<()> {
+        if self.file.is_none() {
+            return Ok(());
+        }
+        let mut more = built_with::built_with(scratch);
+        more.retain(|name, _| !self.sweep.built_with.contains_key(name));
+        self.sweep.built_with.extend(more.clone());
+        if more.is_empty() { Ok(()) } else { self.write(&Entry::BuiltWith(more)) }
     }
 
     /// Keeps a case even if it cannot be written.

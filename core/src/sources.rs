@@ -1,0 +1,80 @@
+//! The files that a run's compilers have read. Internal to kernmark's own crates.
+//!
+//! All its workers add to one list in its scratch folder. So a file that is saved during the run is
+//! noticed, and a later run can tell whether it may go on from this one.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+const LIST: &str = "sources";
+
+/// A larger file, such as a vendor's library, goes by its size and its time of change.
+const MOST_BYTES_TO_READ: u64 = 4 << 20;
+
+/// The variables that choose a compiler, or change what it reads or makes.
+pub const VARIABLES: [&str; 16] = [
+    "CC",
+    "CXX",
+    "NVCC",
+    "HIPCC",
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "COMPILER_PATH",
+    "GCC_EXEC_PREFIX",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "HIPCC_COMPILE_FLAGS_APPEND",
+    "HIPCC_LINK_FLAGS_APPEND",
+    "HIP_PLATFORM",
+];
+
+/// A word that changes whenever the file does.
+pub fn digest(path: &Path) -> String {
+    match path.metadata() {
+        Ok(file) if file.len() > MOST_BYTES_TO_READ => {
+            format!("{}@{}.{}", file.len(), file.ctime(), file.ctime_nsec())
+        }
+        _ => match std::fs::read(path) {
+            Ok(bytes) => format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes)),
+            Err(_) => "absent".into(),
+        },
+    }
+}
+
+/// Adds files to the list. It fails if one was there already, and has changed since.
+pub fn note(scratch: &Path, files: &[PathBuf]) -> Result<()> {
+    let refused = |error: io::Error| {
+        Error::unavailable(format!("cannot write in {}: {error}; set TMPDIR", scratch.display()))
+    };
+    let list = File::options().create(true).append(true).open(scratch.join(LIST));
+    let mut list = list.and_then(|list| list.lock().map(|()| list)).map_err(refused)?;
+    let (known, mut added) = (noted(scratch), String::new());
+    for file in files {
+        let (name, now) = (file.to_string_lossy(), digest(file));
+        match known.get(&*name) {
+            None => added += &format!("{now} {name}\0"),
+            Some(before) if *before == now => {}
+            Some(_) => {
+                return Err(Error::invalid(format!(
+                    "{name} was changed during the run, and one result must not mix two versions; run it again"
+                )));
+            }
+        }
+    }
+    list.write_all(added.as_bytes()).map_err(refused)
+}
+
+/// Each file of the list, with its digest.
+pub fn noted(scratch: &Path) -> BTreeMap<String, String> {
+    let text = std::fs::read_to_string(scratch.join(LIST)).unwrap_or_default();
+    let entries = text.split('\0').filter_map(|entry| entry.split_once(' '));
+    entries.map(|(digest, name)| (name.into(), digest.into())).collect()
+}
