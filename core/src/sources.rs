@@ -13,7 +13,8 @@ use crate::{Error, Result};
 
 const LIST: &str = "sources";
 
-/// A larger file, such as a vendor's library, goes by its size and its time of change.
+/// A larger file, such as a vendor's library, goes by its size and its time of modification,
+/// which are the same on each node of a cluster.
 const MOST_BYTES_TO_READ: u64 = 4 << 20;
 
 /// The variables that choose a compiler, or change what it reads or makes.
@@ -40,7 +41,7 @@ pub const VARIABLES: [&str; 16] = [
 pub fn digest(path: &Path) -> String {
     match path.metadata() {
         Ok(file) if file.len() > MOST_BYTES_TO_READ => {
-            format!("{}@{}.{}", file.len(), file.ctime(), file.ctime_nsec())
+            format!("{}@{}.{}", file.len(), file.mtime(), file.mtime_nsec())
         }
         _ => match std::fs::read(path) {
             Ok(bytes) => format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes)),

@@ -18,6 +18,9 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 /// Beyond this, what was used longest ago is removed.
 const MOST_KEPT_BYTES: u64 = 2 << 30;
 
+/// A file server's clock may be ahead, and then a file seems to change in every attempt.
+const MOST_ATTEMPTS: usize = 2;
+
 pub struct Job<'a> {
     /// All that it is given, in words.
     pub description: String,
@@ -62,7 +65,7 @@ impl Job<'_> {
         &self,
         cx: &Context,
         identity: impl FnOnce() -> Result<String>,
-        work: impl FnOnce(&Path, &Path) -> Result<Report>,
+        work: impl Fn(&Path, &Path) -> Result<Report>,
     ) -> Result<Outcome> {
         let refused = |error: std::io::Error| no_room(cx, &error);
         let name = format!("code-{:032x}", xxh3_128(self.description.as_bytes()));
@@ -81,18 +84,37 @@ impl Job<'_> {
             Some(kept) => {
                 std::fs::write(&file, kept.made).map(|()| kept.report).map_err(refused)?
             }
-            None => {
-                let begun = SystemTime::now();
-                let folder = tempfile::tempdir_in(cx.scratch()).map_err(refused)?;
-                let report = work(folder.path(), &file)?;
-                // Without the cache, later runs only compile again.
-                entry.and_then(|entry| self.keep(&entry, &report, &file, begun));
-                report
-            }
+            None => self.work_anew(cx, entry.as_deref(), &file, work)?,
         };
         sources::note(cx.scratch(), &report.read)?;
         save(&record, &report);
         Ok(Outcome { report, file })
+    }
+
+    /// The compiler may have read either version of a file that was saved while it worked, so then it
+    /// works again.
+    fn work_anew(
+        &self,
+        cx: &Context,
+        entry: Option<&Path>,
+        file: &Path,
+        work: impl Fn(&Path, &Path) -> Result<Report>,
+    ) -> Result<Report> {
+        let mut report = Report::default();
+        for _ in 0..MOST_ATTEMPTS {
+            let begun = SystemTime::now();
+            let folder = tempfile::tempdir_in(cx.scratch()).map_err(|error| no_room(cx, &error))?;
+            report = work(folder.path(), file)?;
+            let fingerprint = self.fingerprint(&report.read);
+            let has_changed =
+                |path: &PathBuf| path.metadata().is_ok_and(|own| changed_at(&own) >= begun);
+            if !report.read.iter().any(has_changed) {
+                // Without the cache, later runs only compile again.
+                entry.and_then(|entry| keep(entry, &report, fingerprint, file));
+                break;
+            }
+        }
+        Ok(report)
     }
 
     fn recall(&self, entry: &Path) -> Option<Kept> {
@@ -101,24 +123,13 @@ impl Job<'_> {
         (kept.fingerprint == self.fingerprint(&kept.report.read)).then_some(kept)
     }
 
-    fn keep(&self, entry: &Path, report: &Report, file: &Path, begun: SystemTime) -> Option<()> {
-        let fingerprint = self.fingerprint(&report.read);
-        // The compiler may have read such a file before the change, and the fingerprint after it.
-        let has_changed =
-            |path: &PathBuf| path.metadata().is_ok_and(|own| changed_at(&own) >= begun);
-        if !report.has_succeeded || report.read.iter().any(has_changed) {
-            return None;
-        }
-        let folder = entry.parent()?;
-        std::fs::create_dir_all(folder).ok()?;
-        make_room(folder);
-        save(entry, &Kept { report: report.clone(), fingerprint, made: std::fs::read(file).ok()? })
-    }
-
     fn fingerprint(&self, read: &[PathBuf]) -> u128 {
         let mut digest = Xxh3::new();
         for path in read {
             digest.update(sources::digest(path).as_bytes());
+            // A linker takes a shared library before an archive.
+            let is_archive = path.extension().is_some_and(|ending| ending == "a");
+            digest.update(&[(is_archive && path.with_extension("so").exists()).into()]);
             // It may have been asked for as `name.h`, `folder/name.h` or a folder deeper.
             for start in path.ancestors().skip(1).take(3) {
                 let name = path.strip_prefix(start).unwrap_or(path);
@@ -129,6 +140,13 @@ impl Job<'_> {
         }
         digest.digest128()
     }
+}
+
+fn keep(entry: &Path, report: &Report, fingerprint: u128, file: &Path) -> Option<()> {
+    let folder = entry.parent().filter(|_| report.has_succeeded)?;
+    std::fs::create_dir_all(folder).ok()?;
+    make_room(folder);
+    save(entry, &Kept { report: report.clone(), fingerprint, made: std::fs::read(file).ok()? })
 }
 
 /// Unlike the time of its last modification, no tool sets this back.

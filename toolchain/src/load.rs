@@ -11,9 +11,9 @@ use kernmark_core::{Context, Error, ErrorKind, Level, Result, Step, log};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::Built;
 use crate::cache::no_room;
 use crate::conversation::{Conversation, Main};
+use crate::library::Built;
 use crate::wrapper::{self, Slot};
 
 /// The wrapper's `kernmark_run`.
