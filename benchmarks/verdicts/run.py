@@ -171,6 +171,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=40, help="of kernmark")
     parser.add_argument("--criterion-runs", type=int, default=40, help="each takes half a minute")
     parser.add_argument("--tango-runs", type=int, default=40)
+    parser.add_argument("--only", choices=CHANGED, help="that kernel's verdicts, and nothing else")
     args = parser.parse_args()
     runs = {"kernmark": args.runs, "criterion": args.criterion_runs, "tango-bench": args.tango_runs}
     build = ["cargo", "build", "--release", "--locked"]
@@ -180,10 +181,12 @@ def main() -> None:
     machines = {"quiet": 0, "busy": len(os.sched_getaffinity(0))}
     heads = "False verdicts | Change found | Its ratio | Time | Share of criterion's | Warm-up"
     print(f"| Kernel | Machine | Tool | {heads} |\n{'|---' * 9}|")
-    for kernel in CHANGED:
+    for kernel in [args.only] if args.only else CHANGED:
         for machine, count in machines.items():
             with neighbours(count):
                 contest(kernel, machine, runs)
+    if args.only:
+        return
     print("\n| What | Measured |\n|---|---|")
     for machine, count in machines.items():
         with neighbours(count):

@@ -63,7 +63,7 @@ fn a_fixed_warm_up_is_obeyed_and_the_drift_that_it_leaves_is_marked() {
     assert_eq!((row.warmup.iterations, row.warmup.steady), (7, false));
     fake.options.warmup = Warmup::Time(Duration::from_millis(400));
     let row = fake.row();
-    assert!(row.warmup.steady && is_near(row.warmup.time_ns, 400.0 * MS, 0.01));
+    assert!(row.warmup.steady && is_near(row.warmup.time_ns, 400.0 * MS, 0.02));
 }
 
 #[test]

@@ -94,6 +94,7 @@ fn largest(alive: &[&mut TargetState<'_>], of: impl Fn(&TargetState<'_>) -> f64)
 /// The best of more or shorter batches is lower, so near-equals must be cut up alike.
 fn match_paces(alive: &mut [&mut TargetState<'_>]) {
     let iteration_ns = |state: &TargetState<'_>| state.warming.pace.iteration_ns;
+    let any_rewarms = alive.iter().any(|state| state.warming.pace.rewarms);
     alive.sort_by(|a, b| iteration_ns(a).total_cmp(&iteration_ns(b)));
     for index in 1..alive.len() {
         let slower = &alive[index];
@@ -107,6 +108,7 @@ fn match_paces(alive: &mut [&mut TargetState<'_>]) {
     }
     let longest_ns = largest(alive, iteration_ns);
     for state in alive {
+        state.warming.pace.rewarms = any_rewarms;
         state.warming.pace.stretch_beside(longest_ns);
     }
 }

@@ -23,6 +23,9 @@ const SHORT_BATCH_NS: f64 = 5e6;
 /// again. Until then an iteration may take four times as long, so a shorter slice would seem slower.
 const REWARMING_ITERATIONS: u64 = 5;
 
+/// A batch that takes so much longer than the best of its slice may have found the caches cold.
+const STILL_COLD: f64 = 1.05;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Pace {
     cache: Cache,
@@ -40,6 +43,10 @@ pub struct Pace {
     observed_ns: Option<f64>,
     slice_ns: f64,
     fixed: bool,
+    /// The slices of the pilot whose second batch was still slow, and those where it was not.
+    second_batches: [u32; 2],
+    /// Whether slices allow for [`REWARMING_ITERATIONS`].
+    pub rewarms: bool,
 }
 
 impl Pace {
@@ -58,6 +65,8 @@ impl Pace {
             observed_ns: None,
             slice_ns: SLICE_NS,
             fixed: false,
+            second_batches: [0; 2],
+            rewarms: true,
         }
     }
 
@@ -74,6 +83,9 @@ impl Pace {
             return true;
         }
         let best = timed.host_ns.iter().min().map_or(1, |ns| *ns.max(&1));
+        if let [_, second, _, ..] = timed.host_ns[..] {
+            self.second_batches[usize::from(second as f64 <= STILL_COLD * best as f64)] += 1;
+        }
         let untimed = timed.wall_ns.saturating_sub(timed.host_ns.iter().sum());
         self.iteration_ns = best as f64 / batch as f64;
         self.untimed_ns = untimed as f64 / timed.host_ns.len() as f64;
@@ -97,6 +109,8 @@ impl Pace {
     pub fn fix(&mut self) {
         self.iteration_ns = self.observed_ns.unwrap_or(self.iteration_ns);
         (self.batch, self.fixed) = (self.wanted_batch(), true);
+        let [slow, quick] = self.second_batches;
+        self.rewarms = 2 * slow >= quick;
     }
 
     fn batch_ns(&self, batch: u64) -> f64 {
@@ -112,7 +126,7 @@ impl Pace {
     fn rewarming_batches(&self) -> usize {
         let affordable = (SHORT_BATCH_NS / self.batch_ns(self.batch)) as usize;
         let needed = REWARMING_ITERATIONS.div_ceil(self.batch) as usize;
-        if self.cache == Cache::Warm { needed.min(affordable) } else { 0 }
+        if self.rewarms && self.cache == Cache::Warm { needed.min(affordable) } else { 0 }
     }
 
     /// It reaches past the rewarming, or a cold time would size every later slice too short.
