@@ -8,6 +8,7 @@ use kernmark_workload::{Case, Form, Workload};
 
 use crate::compile::{Compilation, compile_all};
 use crate::plan::{Planner, is_selected, preflight};
+use crate::scripts::outline_all;
 use crate::{Harness, Options};
 
 impl Harness {
@@ -18,8 +19,9 @@ impl Harness {
         options: &Options,
         named: &[String],
     ) -> Result<Checks> {
-        preflight::check_names(workloads, options, &self.registry)?;
         let host = self.host(options)?;
+        let workloads = &outline_all(&host, workloads, options)?;
+        preflight::check_names(workloads, options, &self.registry)?;
         let mut planner = Planner::new(&host, options);
         let mut listing = Listing {
             options,

@@ -28,6 +28,7 @@ impl Compilation {
         let Self { backend, architecture, program } = self;
         let own = match &program.body {
             Body::Steps(steps) => steps.iter().map(|step| step_key(step, program)).collect(),
+            Body::Function(function) => format!("{:?}", (&function.path, &function.candidate)),
             _ => format!("{:?}", program.buffers),
         };
         format!("{backend} {architecture} {own}")
@@ -69,6 +70,7 @@ pub fn compile_ahead(host: &Host, targets: &[Target], has_several_cases: bool) -
         let steps = program.body.steps().unwrap_or_default();
         let is_due =
             program.has_whole_files() || has_several_cases && steps.iter().any(may_read_headers);
+        let is_due = is_due && !program.body.is_python();
         if is_due && keys.insert(compilation.key()) {
             all.push(compilation);
         }

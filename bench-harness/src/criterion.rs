@@ -30,6 +30,11 @@ impl Harness {
         workload: &Workload,
         options: &Options,
     ) -> Result<()> {
+        if workload.cases.iter().any(|case| case.function().is_some()) {
+            return Err(Error::invalid(
+                "criterion takes no Python file; use `kernmark run`, or a manifest's step",
+            ));
+        }
         preflight::check(std::slice::from_ref(workload), options, &self.registry)?;
         let host = self.host(options)?;
         let mut planner = Planner::new(&host, options);
@@ -116,7 +121,7 @@ impl CaseBenches<'_> {
         let found = self.verifier.get_or_init(|| {
             let targets: Vec<_> = self.targets.iter().collect();
             let (verifier, run) =
-                right_answers(self.host, self.options, &targets, self.reference.clone())?;
+                right_answers(self.host, self.options, &targets, self.reference.clone(), None)?;
             match run.and_then(|run| run.record.failure) {
                 Some(failure) => Err(error_of(failure).at("the reference").into()),
                 None => Ok(verifier),

@@ -38,10 +38,13 @@ mod shared;
 // The phases.
 mod worker;
 
+mod scripts;
+
 mod plan;
 mod record;
 
 mod compile;
+mod survey;
 
 mod verify;
 mod warmup;

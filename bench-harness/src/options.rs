@@ -1,11 +1,12 @@
 //! What the user chose for a run.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use kernmark_core::{Cache, Values};
-use kernmark_workload::Overrides;
+use kernmark_workload::{Overrides, Workload};
 
 /// The most iterations that a count or a fixed warm-up may ask for. Each one is stored.
 pub const MAX_COUNT: u64 = 10_000_000;
@@ -64,6 +65,13 @@ pub struct Options {
     pub settings: BTreeMap<String, BTreeMap<String, String>>,
     /// The seed of the inputs and of the order of slices.
     pub seed: u64,
+    /// Whether nobody chose the seed, so that shards and a resumed run may each have their own.
+    #[doc(hidden)]
+    pub is_seed_random: bool,
+    /// The interpreter for Python; `None` for the wheel's own, the active environment's or `python3`.
+    pub python: Option<PathBuf>,
+    /// The files and folders of the candidates for problems: each `--candidate`.
+    pub candidates: Vec<PathBuf>,
 }
 
 impl Default for Options {
@@ -94,11 +102,24 @@ impl Default for Options {
             atol: None,
             threads: None,
             seed: 1,
+            is_seed_random: false,
+            python: None,
+            candidates: Vec::new(),
         }
     }
 }
 
 impl Options {
+    /// Takes a random seed if there are problems, since a candidate could know a fixed one's answers.
+    #[doc(hidden)]
+    pub fn draw_seed_for(&mut self, workloads: &[Workload]) {
+        if workloads.iter().flat_map(|workload| &workload.cases).any(|case| case.is_problem()) {
+            // Short enough to type, and for any reader of JSON to hold.
+            self.seed = RandomState::new().hash_one(0) >> 32;
+            self.is_seed_random = true;
+        }
+    }
+
     /// The part that changes what a workload expands to.
     #[doc(hidden)]
     pub fn overrides(&self) -> Overrides {
@@ -110,6 +131,7 @@ impl Options {
             expected: self.expected.clone(),
             rtol: self.rtol,
             atol: self.atol,
+            candidates: self.candidates.clone(),
             is_against: self.against.is_some(),
         }
     }

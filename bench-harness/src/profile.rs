@@ -53,7 +53,7 @@ fn profile(state: &mut TargetState<'_>, core: Option<usize>) -> Step<Profile> {
 }
 
 fn verified_worker<'a>(state: &mut TargetState<'a>, core: Option<usize>) -> Step<Worker<'a>> {
-    state.start(Worker::start(state.conditions.host)?, core)?;
+    state.start(Worker::kept_or_fresh(state.conditions.host, &state.target.key())?, core)?;
     state.take_worker()
 }
 

@@ -3,18 +3,22 @@
 //! A run holds a lock on its folder. One that was killed cannot remove it, so the next run removes
 //! each that nobody holds.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use kernmark_core::host::entries;
 use kernmark_core::{Error, Result};
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 
+/// How long its helpers get to end.
+const PATIENCE: Duration = Duration::from_secs(5);
+
 pub struct Scratch {
     folder: TempDir,
-    _lock: File,
+    lock: File,
 }
 
 impl Scratch {
@@ -41,13 +45,32 @@ impl Scratch {
             // Where there are no locks, no run can take one and remove it either.
             let _ = lock.lock();
             if folder.path().exists() {
-                return Ok(Self { folder, _lock: lock });
+                return Ok(Self { folder, lock });
             }
         }
     }
 
     pub fn path(&self) -> &Path {
         self.folder.path()
+    }
+}
+
+impl Drop for Scratch {
+    /// A process that serves the whole run ends when the folder's lock is free, and holds a lock of
+    /// its own until then.
+    fn drop(&mut self) {
+        let open = |path| File::open(path).ok();
+        let helpers: Vec<_> =
+            entries(self.path(), "helper-").into_iter().filter_map(open).collect();
+        let _ = self.lock.unlock();
+        let begun = Instant::now();
+        for helper in helpers {
+            while matches!(helper.try_lock(), Err(TryLockError::WouldBlock))
+                && begun.elapsed() < PATIENCE
+            {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
     }
 }
 

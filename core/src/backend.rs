@@ -7,6 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::contents::DeviceChecks;
+use crate::script::{Outline, Scripting};
+use crate::scripted::Scripted;
 use crate::{
     BufferId, Compiled, Device, ElementType, Error, ErrorKind, Logger, Program, Result, Span,
     Tensor, Warning,
@@ -58,6 +60,12 @@ pub trait Backend: Send + Sync {
         _cx: &Context,
     ) -> Result<Box<dyn Profiler>> {
         Err(Error::new(ErrorKind::Unsupported, format!("{} has no profiler", self.name())))
+    }
+
+    /// The axes and variants of a function's file.
+    #[doc(hidden)]
+    fn outline(&self, _program: &Program, _cx: &Context) -> Result<Outline> {
+        Err(Error::new(ErrorKind::Unsupported, format!("{} reads no such file", self.name())))
     }
 }
 
@@ -120,6 +128,12 @@ pub trait Runner {
         None
     }
 
+    /// Itself, if an interpreter runs its code.
+    #[doc(hidden)]
+    fn scripted(&mut self) -> Option<&mut dyn Scripted> {
+        None
+    }
+
     /// Comes once, after the first check and before the first slice. It may run the program to
     /// find out how to time it.
     #[doc(hidden)]
@@ -139,12 +153,24 @@ pub trait Profiler: Runner {
 pub struct Context {
     logger: Arc<dyn Logger>,
     scratch: PathBuf,
+    scripting: Scripting,
 }
 
 impl Context {
     /// A context with a logger and an existing folder.
     pub fn new(logger: Arc<dyn Logger>, scratch: PathBuf) -> Self {
-        Self { logger, scratch }
+        Self { logger, scratch, scripting: Scripting::default() }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_scripting(self, scripting: Scripting) -> Self {
+        Self { scripting, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn scripting(&self) -> &Scripting {
+        &self.scripting
     }
 
     /// Where messages go.
@@ -228,12 +254,15 @@ pub struct DeviceTimes {
     pub elapsed_ns: Option<f64>,
     /// Whether the device was holding its clock down meanwhile.
     pub throttled: bool,
+    /// The batch by the host's clock, where it ran in another process and was timed there.
+    #[doc(hidden)]
+    pub host_ns: Option<u64>,
 }
 
 impl DeviceTimes {
     /// The reading of a batch.
     pub fn new(elapsed_ns: Option<f64>) -> Self {
-        Self { elapsed_ns, throttled: false }
+        Self { elapsed_ns, throttled: false, host_ns: None }
     }
 }
 
@@ -287,4 +316,12 @@ pub struct Details {
     #[doc(hidden)]
     #[serde(default)]
     pub is_ungated: bool,
+    /// Its first iteration, where that came before the first check.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub first_run_ns: Option<u64>,
+    /// Whether its start is so dear that its process should serve every generation.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub is_dear: bool,
 }

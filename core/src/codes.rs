@@ -64,6 +64,12 @@ codes! {
         DifferentAnswer = "different-answer",
             "Under `--against`, the reference's answer has changed",
             "Check that both versions do the same work";
+        RandomReference = "random-reference",
+            "A Python reference draws random numbers, as dropout does, so the seed is set before each call",
+            "Draw them as the reference does, or take them out";
+        NoOwnKernel = "no-own-kernel",
+            "A candidate only calls the reference's own operators, and launches no kernel of its own",
+            "Leave it out, if you score kernels";
         UncheckedArguments = "unchecked-arguments",
             "A kernel's parameters could not be held against `args`",
             "Check them yourself";
@@ -171,6 +177,9 @@ codes! {
         InTurn = "in-turn",
             "The targets did not fit in memory together, so they were not interleaved",
             "Narrow them with `--variant`";
+        OneProcess = "one-process",
+            "A Python function took seconds to start, so one process served all its generations",
+            "Distrust a difference of a few percent on a CPU, or have its compiler keep a cache";
         InProcess = "in-process",
             "The targets had no processes of their own, so the noise between processes is unseen",
             "Use `main_with` or the command";

@@ -24,10 +24,15 @@ impl Flusher {
         }
         if self.filler.is_empty() {
             // Not zeros: untouched pages would all be one physical page.
-            self.filler = vec![1; 4 * largest_cache_bytes()];
+            self.filler = vec![1; filler_bytes()];
         }
         black_box(black_box(&self.filler).iter().step_by(64).fold(0, |sum, byte| sum ^ byte));
     }
+}
+
+/// How much must be read to empty the caches.
+pub fn filler_bytes() -> usize {
+    4 * largest_cache_bytes()
 }
 
 fn largest_cache_bytes() -> usize {

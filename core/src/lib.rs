@@ -41,6 +41,10 @@ mod logger;
 mod program;
 mod registry;
 #[doc(hidden)]
+pub mod script;
+#[doc(hidden)]
+pub mod scripted;
+#[doc(hidden)]
 pub mod sources;
 mod span;
 mod tensor;

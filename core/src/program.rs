@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 use crate::closure::Closure;
+use crate::script::{Function, PYTHON};
 use crate::{Arg, BufferId, ElementType, Error, ErrorKind, Result, Scalar, tensor};
 
 /// One variant with every axis resolved, in one language.
@@ -26,19 +27,30 @@ pub struct Program {
     #[doc(hidden)]
     #[serde(default)]
     pub is_strict: bool,
+    /// Under `--against` a commit, the user's work tree and the commit's tree.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub trees: Option<[PathBuf; 2]>,
 }
 
 impl Program {
     /// A program with no wish about threads.
     pub fn new(buffers: Vec<Buffer>, body: Body) -> Self {
-        Self { buffers, body, threads: None, settings: BTreeMap::new(), is_strict: false }
+        Self {
+            buffers,
+            body,
+            threads: None,
+            settings: BTreeMap::new(),
+            is_strict: false,
+            trees: None,
+        }
     }
 
     /// Whether it has a `call`, or C++. Their compilers read whole libraries, and are slow.
     #[doc(hidden)]
     pub fn has_whole_files(&self) -> bool {
         let is_whole = |step: &Step| step.call.is_some() || step.source.language == "cpp";
-        self.body.steps().is_ok_and(|steps| steps.iter().any(is_whole))
+        !self.body.is_python() && self.body.steps().is_ok_and(|steps| steps.iter().any(is_whole))
     }
 
     /// One of its buffers. With `bytes`, that must be its size.
@@ -60,9 +72,21 @@ pub enum Body {
     /// One call of a closure. Its language is `closure`.
     #[doc(hidden)]
     Closure(Closure),
+    /// One call of a Python function.
+    #[doc(hidden)]
+    Function(Box<Function>),
 }
 
 impl Body {
+    /// Whether an interpreter runs it.
+    #[doc(hidden)]
+    pub fn is_python(&self) -> bool {
+        match self {
+            Self::Steps(steps) => steps.iter().any(|step| step.source.language == PYTHON),
+            body => matches!(body, Self::Function(_)),
+        }
+    }
+
     /// Its kernels. Anything else is an error, for a backend that runs only those.
     pub fn steps(&self) -> Result<&[Step]> {
         match self {

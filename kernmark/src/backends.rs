@@ -11,6 +11,8 @@ pub fn registry() -> Result<Registry> {
         std::sync::Arc::new(kernmark_backend_cuda::Cuda::default()),
         #[cfg(feature = "ort")]
         std::sync::Arc::new(kernmark_backend_ort::Ort::default()),
+        #[cfg(feature = "python")]
+        std::sync::Arc::new(kernmark_backend_python::Python::default()),
         #[cfg(feature = "rocm")]
         std::sync::Arc::new(kernmark_backend_rocm::Rocm::default()),
         #[cfg(feature = "tensorrt")]

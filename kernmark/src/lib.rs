@@ -28,7 +28,7 @@
 //! | Give your workloads the whole command line, with a process for each target | `main_with` |
 //! | Add a backend | The crate `kernmark-core`, [`conformance`] and `main` |
 //!
-//! The features `cpu-ref`, `cuda`, `tensorrt`, `rocm`, `wgpu` and `ort` select backends, and `cli`
+//! The features `cpu-ref`, `cuda`, `tensorrt`, `rocm`, `wgpu`, `ort` and `python` select backends, and `cli`
 //! brings the command, its reports and the readers of traces. These are on by default; `criterion`
 //! is not. `cpu-kernels` is `cpu-ref` without its ONNX engine, which takes minutes to build.
 
@@ -56,7 +56,7 @@ pub use kernmark_report::ProfileSummary;
 pub use kernmark_results::{
     Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, Ceiling, Clock, Comparison,
     Comparisons, Environment, Gate, Generation, Isolation, Iteration, Layer, Part, Percentiles,
-    Phase, ProfileTotals, Results, Status, Sweep, TargetResult, Throughput, Time, Verdict,
+    Phase, ProfileTotals, Results, Score, Status, Sweep, TargetResult, Throughput, Time, Verdict,
     Verification, WarmupResult, compare,
 };
 #[cfg(feature = "cli")]

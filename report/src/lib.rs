@@ -19,6 +19,7 @@ mod notes;
 mod peak;
 mod profile;
 mod run;
+mod suite;
 pub mod sweep;
 mod table;
 pub mod trace;

@@ -12,7 +12,7 @@ use crate::names::{axes, backend, label, title, variant};
 use crate::notes::{self, bracket, ceiling, note, ratio_cells};
 use crate::table::Align::{Left, Right};
 use crate::table::Table;
-use crate::{ProfileSummary, aligned, calls, sweep};
+use crate::{ProfileSummary, aligned, calls, suite, sweep};
 
 /// Of one case. A sweep may have a reason for each of thousands of configurations.
 const MOST_REASONS: usize = 20;
@@ -32,6 +32,7 @@ pub fn results(results: &Results, top_layers: usize) -> impl fmt::Display {
             writeln!(out)?;
         }
         sweep::summary(out, results)?;
+        suite::write(out, results)?;
         let placed = results.results.iter().filter(|row| row.time.is_some());
         let devices = placed.map(|row| (backend(row), &row.device, row.host_time.is_some()));
         for (backend, device, has_clock) in devices.collect::<BTreeSet<_>>() {

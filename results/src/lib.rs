@@ -21,6 +21,7 @@ pub use format::{
     Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, CacheLevel, Ceiling, Check,
     Checks, Clock, Comparison, Environment, Gate, Generation, Isolation, Iteration, Layer,
     MOST_SHARDS, Part, Peak, Peaks, Percentiles, Phase, ProfileTotals, Rates, Readings, Results,
-    SCHEMA, Status, Sweep, TargetResult, Throughput, Time, Verdict, Verification, WarmupResult,
+    SCHEMA, Score, Status, Sweep, TargetResult, Throughput, Time, Verdict, Verification,
+    WarmupResult,
 };
 pub use output::{OutputFile, write_json};

@@ -77,6 +77,7 @@ pub fn assemble(
         aligned: Vec::new(),
         sweep,
         gate: None,
+        score: None,
         interrupted,
     };
     for case in cases {
@@ -85,6 +86,7 @@ pub fn assemble(
         all.aligned.extend(case.aligned);
         all.sweep.best.extend(case.best);
     }
+    all.score = crate::judge::score(&all);
     for (fact, value) in all.results.iter().flat_map(|row| &row.build) {
         all.environment.build.entry(fact.clone()).or_default().insert(value.clone());
     }

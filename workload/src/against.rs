@@ -1,6 +1,7 @@
 //! Finds the old version of a workload, in another file or another commit.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use kernmark_core::{Body, Error, Result, Step};
 
@@ -59,8 +60,11 @@ impl OldVersion {
     /// Reads it. An absolute path or a link that leads back into the work tree is refused, since
     /// the new code would be compared with itself.
     pub fn read(&self, options: &Overrides) -> Result<Workload> {
-        let workload = Workload::read(&self.path, options)?;
+        let mut workload = Workload::read(&self.path, options)?;
         let Some([work_tree, tree]) = &self.trees else { return Ok(workload) };
+        for case in &mut workload.cases {
+            Arc::make_mut(case).trees.clone_from(&self.trees);
+        }
         let forms = workload.cases.iter().take(1).flat_map(|case| &case.forms);
         let paths = forms.flat_map(|form| &form.bodies).flat_map(|(_, body)| paths_of(body));
         let is_new = |path: &PathBuf| path.starts_with(work_tree) && !path.starts_with(tree);
@@ -85,6 +89,7 @@ fn paths_of(body: &Body) -> Vec<PathBuf> {
     match body {
         Body::Steps(steps) => steps.iter().flat_map(of_step).collect(),
         Body::Model(path) => vec![path.clone()],
+        Body::Function(function) => vec![function.path.clone()],
         _ => Vec::new(),
     }
 }

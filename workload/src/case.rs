@@ -1,10 +1,11 @@
 //! A workload with every axis resolved.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::{Body, Buffer, BufferId, Tensor, Warning};
+use kernmark_core::script::{Function, Origin};
+use kernmark_core::{Body, Buffer, BufferId, Device, Tensor, Warning};
 use kernmark_model::Model;
 
 use crate::{Fill, Point};
@@ -16,6 +17,20 @@ pub struct Workload {
     pub name: String,
     pub path: Option<PathBuf>,
     pub cases: Vec<Arc<Case>>,
+    /// What the user should hear of before the run.
+    pub notices: Vec<String>,
+}
+
+impl Workload {
+    pub(crate) fn named(name: Option<String>, path: Option<&Path>, cases: Vec<Case>) -> Self {
+        let stem = || path.and_then(Path::file_stem).unwrap_or_default().to_string_lossy().into();
+        Self {
+            name: name.filter(|name| !name.is_empty()).unwrap_or_else(stem),
+            path: path.map(Path::to_owned),
+            cases: cases.into_iter().map(Arc::new).collect(),
+            notices: Vec::new(),
+        }
+    }
 }
 
 /// A workload at one point of the axes that decide its answer.
@@ -40,6 +55,12 @@ pub struct Case {
     pub reference: Option<usize>,
     /// The size of a model's files.
     pub model_bytes: u64,
+    /// The size of what a Python function returns.
+    pub returned_bytes: f64,
+    /// Whether it is a problem that none of the given candidates is for.
+    pub lacks_a_candidate: bool,
+    /// Where it is of a commit, the user's work tree and that commit's.
+    pub trees: Option<[PathBuf; 2]>,
     pub warnings: Vec<Warning>,
 }
 
@@ -74,12 +95,32 @@ pub struct Form {
     /// A model's own, where it is a variant of another: its outputs may have other names, and its
     /// floats another width.
     pub buffers: Option<Vec<Buffer>>,
+    /// Where its Python code has turned out to run.
+    pub device: Option<Device>,
 }
 
 impl Case {
     /// Whether it is an ONNX model.
     pub fn is_model(&self) -> bool {
         self.model_bytes > 0
+    }
+
+    /// Its first variant, if that is a Python function. All of them are, then.
+    pub fn function(&self) -> Option<&Function> {
+        match &self.forms.first()?.bodies.first()?.1 {
+            Body::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a problem in KernelBench's format.
+    pub fn is_problem(&self) -> bool {
+        self.function().is_some_and(|function| function.origin == Origin::Problem)
+    }
+
+    /// The buffer that holds the seed of a problem's weights.
+    pub fn weights(&self) -> Option<BufferId> {
+        self.buffers.iter().rposition(Buffer::is_input).filter(|_| self.is_problem())
     }
 
     /// What one buffer is held to.
@@ -122,7 +163,9 @@ impl Case {
     /// The host memory of one target's process. An engine holds a model's file, its tensors and
     /// their packed forms at once.
     pub fn worker_bytes(&self) -> f64 {
-        self.buffers.iter().map(bytes_of).sum::<f64>() + 3.0 * self.model_bytes as f64
+        self.buffers.iter().map(bytes_of).sum::<f64>()
+            + 3.0 * self.model_bytes as f64
+            + self.returned_bytes
     }
 
     /// The host memory that one process at a time needs as well: a copy of its largest buffer on
@@ -132,12 +175,15 @@ impl Case {
         self.buffers.iter().map(bytes_of).fold(changed.map(bytes_of).sum(), f64::max)
     }
 
-    /// The memory that all processes share: the inputs from files, and two sets of right answers.
+    /// The memory that all processes share: the inputs from files, and two sets of right answers
+    /// and of the inputs that Python makes.
     pub fn shared_bytes(&self) -> f64 {
         let files = self.inputs().filter(|(_, fill)| matches!(fill, Fill::File(_)));
         let outputs = self.buffers.iter().filter(|buffer| buffer.is_output());
+        let drawn = self.inputs().filter(|(_, fill)| matches!(fill, Fill::Drawn { .. }));
+        let in_sets = outputs.chain(drawn.map(|(buffer, _)| buffer));
         files.map(|(buffer, _)| bytes_of(buffer)).sum::<f64>()
-            + 2.0 * outputs.map(bytes_of).sum::<f64>()
+            + 2.0 * (in_sets.map(bytes_of).sum::<f64>() + self.returned_bytes)
     }
 }
 

@@ -16,6 +16,11 @@ pub enum Fill {
     Constant(f64),
     /// The contents of a file.
     File(Arc<Tensor>),
+    /// What the user's Python makes.
+    Drawn {
+        /// Whether another seed gives other values.
+        is_random: bool,
+    },
     /// For what the program must write before it reads.
     Poison,
     /// A model's output, which its engine allocates.
@@ -33,7 +38,7 @@ impl Fill {
 
     /// Whether each check can have other values.
     pub fn is_random(&self) -> bool {
-        matches!(self, Self::Uniform(..) | Self::Normal(..))
+        matches!(self, Self::Uniform(..) | Self::Normal(..) | Self::Drawn { is_random: true })
     }
 
     /// Whether every element is zero, which processors and kernels may have short cuts for.
@@ -56,6 +61,7 @@ impl fmt::Display for Fill {
             Self::Normal(mean, deviation) => write!(f, "normal({mean}, {deviation})"),
             Self::Constant(value) => write!(f, "constant({value})"),
             Self::File(tensor) => write!(f, "file(crc32 {:08x})", crc32fast::hash(tensor.bytes())),
+            Self::Drawn { .. } => f.write_str("python"),
             Self::Poison | Self::Nothing => f.write_str("none"),
         }
     }

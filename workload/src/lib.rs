@@ -30,6 +30,8 @@ mod model_variants;
 mod names;
 mod npy;
 mod overrides;
+mod problems;
+mod python;
 mod read;
 
 pub use against::OldVersion;
@@ -42,3 +44,4 @@ pub use kernmark_core::axis::Point;
 pub use memory::Memory;
 pub use names::suggestion;
 pub use overrides::Overrides;
+pub use python::usual_rtol;

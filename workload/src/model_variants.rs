@@ -15,6 +15,7 @@ pub fn join(all: Vec<Workload>) -> Result<Vec<Workload>> {
         let is_manifest =
             |path: &Path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
         workload.path.as_deref().is_some_and(|path| !is_manifest(path))
+            && workload.cases.iter().all(|case| case.is_model())
     };
     let mut families: Vec<Vec<Workload>> = Vec::new();
     for mut workload in all {

@@ -16,6 +16,7 @@ pub struct Overrides {
     pub expected: BTreeMap<String, PathBuf>,
     pub rtol: Option<f64>,
     pub atol: Option<f64>,
+    pub candidates: Vec<PathBuf>,
     /// Whether an old version will be read too.
     pub is_against: bool,
 }

@@ -6,6 +6,9 @@ use kernmark_core::{Buffer, ElementType, Overrun};
 use super::Elements;
 use super::passes::{PART_BYTES, for_parts, is_plainly_near};
 
+/// The usual advice where an input has changed.
+pub const MAKE_IT_INOUT: &str = "if that is meant, make its role `inout`";
+
 /// How many tolerances lie between an element and the expected one. At most 1 is right.
 fn error(element: ElementType, got: u64, want: u64, bounds: Bounds) -> f64 {
     if got == want || bounds.skips_unwritten && want == bounds.poison {
@@ -116,8 +119,7 @@ pub fn changed_input(buffer: &Buffer, before: &[u8], after: &[u8]) -> Option<Str
         Difference::between(after, before, |a, b| a == b, |a, b| if a == b { 0.0 } else { 2.0 })?;
     let name = &buffer.name;
     Some(format!(
-        "it changed the input `{name}`, in {} of its elements; {name}{} is {} and was {}; if that is meant, \
-         make its role `inout`",
+        "it changed the input `{name}`, in {} of its elements; {name}{} is {} and was {}; {MAKE_IT_INOUT}",
         change.count,
         before.subscript(change.index),
         before.show(change.got),

@@ -1,6 +1,6 @@
 //! Tests that a backend keeps its side of the contract, on each of its devices.
 //!
-//! The suite has its own programs in C, CUDA, HIP, WGSL and ONNX. A backend with another language
+//! The suite has its own programs in C, CUDA, HIP, WGSL, Python and ONNX. A backend with another language
 //! gives it this kernel in that language. It is launched in groups of 64, with a work-item for each `i`:
 //!
 //! ```c
@@ -20,6 +20,7 @@ use kernmark_core::{Backend, Context, Error, LogAdapter, Result};
 use serde::Serialize;
 
 use crate::plan::is_selected;
+use crate::scratch::Scratch;
 use subject::Subject;
 
 /// Runs the suite in this process. `kernel` is the source of `advance` in the backend's first
@@ -60,8 +61,7 @@ fn findings_where(
     kernel: Option<&str>,
     is_wanted: &dyn Fn(&kernmark_core::Device) -> bool,
 ) -> Result<Vec<Finding>> {
-    let scratch = tempfile::tempdir()
-        .map_err(|error| Error::unavailable(format!("cannot make a temporary folder: {error}")))?;
+    let scratch = Scratch::new()?;
     let cx = Context::new(Arc::new(LogAdapter), scratch.path().into());
     let mut found = Vec::new();
     for device in backend.devices(&cx)?.iter().filter(|device| is_wanted(device)) {

@@ -33,6 +33,7 @@ impl<'a> Subject<'a> {
                 (_, "c") => include_str!("advance.c").into(),
                 (_, "cuda" | "hip") => include_str!("advance.cu").into(),
                 (_, "wgsl") => include_str!("advance.wgsl").into(),
+                (_, "python") => include_str!("advance.py").into(),
                 (_, "onnx") => doubling_model(),
                 _ => return None,
             };

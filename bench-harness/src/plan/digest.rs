@@ -43,6 +43,12 @@ fn describe_options(options: &Options) -> BTreeMap<String, String> {
     if !options.text_axes.is_empty() {
         described.extend(named!(text_axes));
     }
+    if options.python.is_some() {
+        described.extend(named!(python));
+    }
+    if options.is_seed_random {
+        described.insert("option seed".into(), "random".into());
+    }
     described.extend(options.values.map(|values| ("option values".into(), values.to_string())));
     described
 }
@@ -72,6 +78,10 @@ fn add_body(digest: &mut Xxh3, form: &Form, body: &Body, files: &mut Files) {
     match body {
         Body::Steps(steps) => steps.iter().for_each(|step| add_step(digest, step, files)),
         Body::Model(path) => drop(files.add(path)),
+        Body::Function(function) => {
+            files.add(&function.path);
+            function.candidate.iter().for_each(|candidate| drop(files.add(candidate)));
+        }
         // A closure's code is in the program itself.
         _ => drop(std::env::current_exe().map(|program| files.add(&program))),
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kernmark_core::script::PYTHON;
 use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Level, Result, log};
 use kernmark_results::BackendDevices;
 use kernmark_workload::{Case, Form, suggestion};
@@ -14,7 +15,7 @@ use crate::worker::{Host, Worker};
 /// Asks each backend for its devices when they are first needed, in a worker, so that the harness
 /// itself never loads a driver.
 pub struct Planner<'a> {
-    host: &'a Host,
+    pub host: &'a Host,
     options: &'a Options,
     pub found: BTreeMap<String, BackendDevices>,
 }
@@ -67,8 +68,16 @@ impl<'a> Planner<'a> {
     /// A form on each device of a backend, or once with the reason that it has none.
     fn placed(&mut self, unplaced: &Target, backend: &str, body: usize) -> Result<Vec<Target>> {
         let settings = self.options.settings.get(backend).cloned().unwrap_or_default();
+        let text = self.options.device.as_deref();
         let found = self.devices(backend)?;
-        let placements = found.devices.iter().map(|device| Ok((device.clone(), body)));
+        let devices = match backend {
+            PYTHON => Vec::from_iter(device_for_python(unplaced.form(), &found.devices, text)),
+            _ => found.devices.iter().collect(),
+        };
+        let placements = devices.into_iter().map(|device| match unplaced.case.lacks_a_candidate {
+            true => Err("it has no candidate".into()),
+            false => Ok((device.clone(), body)),
+        });
         let target = |placement| Target {
             backend: backend.into(),
             placement,
@@ -114,7 +123,9 @@ impl<'a> Planner<'a> {
         }
         let text = options.device.as_deref();
         targets.retain(|target| {
-            target.device().map_or(text.is_none(), |device| is_selected(text, device))
+            target.device().map_or(text.is_none() || case.lacks_a_candidate, |device| {
+                is_selected(text, device)
+            })
         });
         if let Some(text) = text
             && targets.is_empty()
@@ -154,6 +165,17 @@ impl<'a> Planner<'a> {
         }
         Ok(first)
     }
+}
+
+/// Python runs on one device, since code that is written for a card seldom runs without one.
+fn device_for_python<'a>(
+    form: &'a Form,
+    all: &'a [Device],
+    text: Option<&str>,
+) -> Option<&'a Device> {
+    let selected = || all.iter().filter(|device| is_selected(text, device));
+    let card = selected().find(|device| device.kind == DeviceKind::Gpu);
+    form.device.as_ref().or(card).or(selected().next()).or(all.first())
 }
 
 /// Whether an option's list lets a name through. An empty one lets all.

@@ -116,17 +116,24 @@ fn known<'a>(what: &str, mut names: impl Iterator<Item = &'a str>, all: &[&str])
 /// Whether each case fits in this machine, and can have the values that were asked for.
 pub fn check_cases(workload: &Workload, options: &Options) -> Result<()> {
     let available = Memory::now().available_bytes;
-    for case in &workload.cases {
-        let mut fault = lack_of_memory(case, available);
-        if options.values == Some(Values::New) {
-            fault = fault.or_else(|| lack_of_new_values(case));
-        }
-        if let Some(fault) = fault {
-            let name = format!("{} {}", workload.name, describe_point(&case.axes));
-            return Err(Error::invalid(format!("{} {fault}", name.trim_end())));
-        }
+    // A Python case is checked once its buffers are known.
+    let mut known = workload.cases.iter().filter(|case| case.function().is_none());
+    known.try_for_each(|case| check_within(&workload.name, case, options, available))
+}
+
+pub fn check_case(workload: &str, case: &Case, options: &Options) -> Result<()> {
+    check_within(workload, case, options, Memory::now().available_bytes)
+}
+
+fn check_within(workload: &str, case: &Case, options: &Options, available: f64) -> Result<()> {
+    let mut fault = lack_of_memory(case, available);
+    if options.values == Some(Values::New) {
+        fault = fault.or_else(|| lack_of_new_values(case));
     }
-    Ok(())
+    fault.map_or(Ok(()), |fault| {
+        let name = format!("{workload} {}", describe_point(&case.axes));
+        Err(Error::invalid(format!("{} {fault}", name.trim_end())))
+    })
 }
 
 fn lack_of_memory(case: &Case, available: f64) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kernmark_core::script::PYTHON;
 use kernmark_core::text::bracketed;
 use kernmark_core::{Buffer, Device, DeviceKind, Program, Result};
 use kernmark_results::Isolation;
@@ -50,6 +51,11 @@ impl Target {
         format!("{side}{}{}/{}", self.workload, bracketed(&self.case.axes), self.name())
     }
 
+    /// What tells it from the other targets of its case that may have a worker kept.
+    pub fn key(&self) -> String {
+        format!("{} {} {}", self.against.is_some(), self.form, self.backend)
+    }
+
     /// The part of its id that tells it from the others of its case.
     pub fn name(&self) -> String {
         let mut name = format!("{}{}", self.form().variant, bracketed(&self.form().axes));
@@ -68,6 +74,7 @@ impl Target {
         let mut program =
             Program::new(self.buffers().to_vec(), self.form().bodies[*body].1.clone());
         program.threads = self.threads;
+        program.trees.clone_from(&self.case.trees);
         program.settings.clone_from(&self.settings);
         device.objection(&program).map_or(Ok((device, program)), Err)
     }
@@ -94,10 +101,13 @@ impl Target {
     }
 
     /// Kernels on a card do, since opening one is dear and its processes differ little. An engine
-    /// brings threads and memory of its own, which would disturb the others.
+    /// or an interpreter brings threads and memory of its own, which would disturb the others.
     pub fn can_share_a_worker(&self, host: &Host) -> bool {
         let is_on_a_card = self.device().is_some_and(|device| device.kind == DeviceKind::Gpu);
-        is_on_a_card && !self.case.is_model() && host.isolation == Isolation::Workers
+        is_on_a_card
+            && !self.case.is_model()
+            && self.backend != PYTHON
+            && host.isolation == Isolation::Workers
     }
 
     /// Where it runs, if it is a configuration: a target whose variant has axes of its own.

@@ -8,6 +8,8 @@ use kernmark_workload::{OldVersion, Workload};
 
 use super::{CasePlan, Planner, Target, preflight};
 use crate::Options;
+use crate::scripts::outline;
+use crate::worker::Host;
 
 #[derive(Default)]
 pub struct Plan {
@@ -16,15 +18,16 @@ pub struct Plan {
     /// The workloads of `--against`.
     pub old_versions: Vec<Workload>,
     pub against_commit: Option<String>,
+    /// Whether the whole run has more than one case, or is split into shards.
+    pub is_sweep: bool,
 }
 
 impl Plan {
-    /// An old version from git is written out under `scratch`.
+    /// An old version from git is written out in the run's folder.
     pub fn new(
         workloads: &[Workload],
         options: &Options,
         planner: &mut Planner<'_>,
-        scratch: &Path,
     ) -> Result<Self> {
         for backend in &options.backends {
             planner.devices(backend)?;
@@ -33,7 +36,7 @@ impl Plan {
         for (workload, name) in workloads.iter().zip(preflight::distinct_names(workloads)?) {
             match options.against.as_deref().zip(workload.path.as_deref()) {
                 Some((against, path)) => {
-                    let old = plan.read_old_version(against, path, options, scratch)?;
+                    let old = plan.read_old_version(against, path, options, planner.host)?;
                     plan.add_against(&name, workload, (&old, against), planner)?;
                     plan.old_versions.push(old);
                 }
@@ -65,10 +68,10 @@ impl Plan {
         against: &str,
         path: &Path,
         options: &Options,
-        scratch: &Path,
+        host: &Host,
     ) -> Result<Workload> {
-        let version = OldVersion::find(against, path, scratch)?;
-        let read = version.read(&options.overrides());
+        let version = OldVersion::find(against, path, host.scratch.path())?;
+        let read = version.read(&options.overrides()).and_then(|old| outline(host, &old, options));
         let checked = read.and_then(|old| preflight::check_cases(&old, options).map(|()| old));
         self.against_commit = self.against_commit.take().or(version.commit);
         checked.map_err(|error| error.at(format!("--against {against}")))

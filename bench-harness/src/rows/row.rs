@@ -4,12 +4,13 @@ use indexmap::IndexMap;
 use kernmark_core::axis;
 use kernmark_core::codes::Code;
 use kernmark_core::host::cores;
-use kernmark_core::{Body, Cache, ErrorKind, Role, Threading, Values, Warning};
+use kernmark_core::{Body, Cache, Error, ErrorKind, Role, Threading, Values, Warning};
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
 use kernmark_workload::Work;
 
 use super::align::trace_layers;
 use crate::Options;
+use crate::buffers::MAKE_IT_INOUT;
 use crate::ceilings::Ceilings;
 use crate::plan::Target;
 use crate::record::{Failure, FirstRun, Record, Times};
@@ -53,12 +54,20 @@ impl<'a> Rows<'a> {
             Body::Model(path) => Some(path.display().to_string()),
             _ => None,
         });
+        row.problem = case.is_problem();
         row.backend.clone_from(&target.backend);
         row.device = target.device().map(|device| device.name.clone()).unwrap_or_default();
         row.against.clone_from(&target.against);
         row.reason = target.program().err();
         row.cache = self.options.cache;
         row.inputs = case.described_inputs();
+        row
+    }
+
+    /// The row of a target that could not be started.
+    pub fn failed(&self, target: &Target, error: Error) -> TargetResult {
+        let mut row = self.blank(target);
+        add_failure(&mut row, error.into(), target);
         row
     }
 
@@ -137,6 +146,11 @@ fn add_failure(row: &mut TargetResult, failure: Failure, target: &Target) {
     {
         let advice = format!("{threads} threads take turns on {} cores, so use fewer", cores());
         reason = reason.replace(ENDLESS_LOOP, &advice);
+    }
+    if target.case.function().is_some() {
+        reason = reason
+            .replace(MAKE_IT_INOUT, "the reference leaves it alone")
+            .replace("[verify], ", "");
     }
     if status == Status::Wrong {
         row.verification = Verification::Failed;

@@ -44,8 +44,14 @@ impl<'a> CaseRun<'a> {
         rows: &'a Rows<'a>,
         random: Xoshiro256PlusPlus,
     ) -> Self {
+        // A candidate could tell a loop on the same values from a check, and skip its work there.
+        let is_judged =
+            |target: &Target| target.case.is_problem() && target.case.has_random_input();
+        let renews = options
+            .values
+            .map_or(plan.targets.iter().any(is_judged), |values| values == Values::New);
         Self {
-            conditions: Conditions { host, options, renews: options.values == Some(Values::New) },
+            conditions: Conditions { host, options, renews },
             plan,
             rows,
             random,

@@ -1,13 +1,14 @@
 //! Plans a run, and goes through its cases.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
+use kernmark_core::script::Scripting;
 use kernmark_core::{Error, ErrorKind, Level, Logger, Registry, Result, log};
 use kernmark_results::merge::Finished;
 use kernmark_results::{BackendDevices, Environment, Isolation, Part, Results, Sweep};
-use kernmark_workload::Workload;
+use kernmark_workload::{Memory, Workload};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -16,11 +17,13 @@ use super::{FinishedRun, Turn, WhenBusy, environment};
 use crate::Options;
 use crate::compile::compile_ahead;
 use crate::journal::Journal;
-use crate::plan::{Plan, Planner, describe_plan, preflight};
+use crate::plan::{Plan, Planner, Target, describe_plan, preflight};
 use crate::progress::{Display, Progress, Reporter};
 use crate::rows::Rows;
 use crate::scratch::Scratch;
+use crate::scripts::outline_all;
 use crate::shared::SharedMemory;
+use crate::survey::{Surveyed, Surveyor};
 use crate::worker::{Host, Monotonic, Timer};
 
 /// A plan with more targets keeps only some of their samples, so that its memory stays small.
@@ -107,6 +110,13 @@ impl Harness {
             shared: Arc::new(SharedMemory::new()?),
             stop: Arc::clone(&self.stop),
             timeout: options.timeout,
+            scripting: Scripting {
+                python: options.python.clone(),
+                timeout: options.timeout,
+                seed: options.seed,
+                memory_bytes: Memory::now().available_bytes.min(f64::MAX),
+            },
+            kept: Mutex::default(),
         })
     }
 
@@ -134,15 +144,17 @@ impl Harness {
     ) -> Result<FinishedRun> {
         sweeping.check(options)?;
         let turn = Turn::take(sweeping.when_busy, &self.stop, &*self.logger)?;
-        preflight::check(workloads, options, &self.registry)?;
         let host = self.host(options)?;
+        let workloads = &outline_all(&host, workloads, options)?;
+        preflight::check(workloads, options, &self.registry)?;
         let mut environment = environment::capture(workloads, options, self.isolation);
 
         let mut planner = Planner::new(&host, options);
-        let mut plan = Plan::new(workloads, options, &mut planner, host.scratch.path())?;
+        let mut plan = Plan::new(workloads, options, &mut planner)?;
         environment.against_commit = plan.against_commit.take();
         environment.backends = planner.found.values().cloned().collect();
         let mut journal = self.open_journal(workloads, &plan, options, sweeping, environment)?;
+        plan.is_sweep = sweeping.shard.is_some() || plan.cases.len() > 1;
         plan.cases.retain(|(index, case)| {
             let is_in_shard = sweeping.shard.is_none_or(|(own, all)| index % all + 1 == own);
             is_in_shard && !journal.has(&case.name())
@@ -192,6 +204,14 @@ impl Harness {
     }
 }
 
+/// Bad input that only running shows costs a sweep one case, and a run of one case all.
+fn refuse_if_alone(plan: &Plan, failed: &[(Target, Error)]) -> Result<()> {
+    match failed.iter().find(|(_, error)| error.kind() == ErrorKind::Invalid) {
+        Some((target, error)) if !plan.is_sweep => Err(error.clone().at(&target.workload)),
+        _ => Ok(()),
+    }
+}
+
 /// The loop over a run's cases.
 struct Cases<'a> {
     host: &'a Host,
@@ -231,8 +251,16 @@ impl Cases<'_> {
 
             let random =
                 Xoshiro256PlusPlus::seed_from_u64(self.options.seed.wrapping_add(*index as u64));
-            let outcome = CaseRun::new(self.host, self.options, case, &rows, random)
-                .run(planner, journal, &mut found);
+            let mut surveyor = Surveyor { host: self.host, options: self.options, planner };
+            let outcome = surveyor.survey(case).and_then(|Surveyed { plan: case, failed }| {
+                refuse_if_alone(plan, &failed)?;
+                found
+                    .rows
+                    .extend(failed.into_iter().map(|(target, error)| rows.failed(&target, error)));
+                CaseRun::new(self.host, self.options, &case, &rows, random)
+                    .run(planner, journal, &mut found)
+            });
+            self.host.kept().clear();
             for row in &mut found.rows {
                 row.shard = self.shard;
                 if row.time.is_some() {

@@ -24,10 +24,9 @@ impl Sides {
         let runnable = plan.targets.iter().filter(|target| target.can_run());
         let (old, new): (Vec<_>, Vec<_>) = runnable.partition(|target| target.against.is_some());
         let mut runs = Vec::new();
-        let mut sides = Self {
-            new: verifier_for(host, options, &new, planner, &mut runs)?,
-            old: verifier_for(host, options, &old, planner, &mut runs)?,
-        };
+        let new = verifier_for(host, options, &new, None, planner, &mut runs)?;
+        let old = verifier_for(host, options, &old, new.as_ref(), planner, &mut runs)?;
+        let mut sides = Self { new, old };
         if let (Some(new), Some(old)) = (&mut sides.new, &sides.old) {
             new.compare_with_old(old, &host.shared)?;
         }
@@ -43,11 +42,13 @@ fn verifier_for<'a>(
     host: &'a Host,
     options: &Options,
     targets: &[&Target],
+    other_version: Option<&Verifier>,
     planner: &mut Planner<'_>,
     runs: &mut Vec<ReferenceRun<'a>>,
 ) -> Result<Option<Verifier>> {
     let Some(any) = targets.first() else { return Ok(None) };
-    let (mut verifier, mut run) = right_answers(host, options, targets, planner.reference(any)?)?;
+    let (mut verifier, mut run) =
+        right_answers(host, options, targets, planner.reference(any)?, other_version)?;
     let has_failed = |run: &ReferenceRun<'_>| run.record.failure.is_some();
 
     // Where one engine refuses a model, another may still give its right answers.
@@ -57,7 +58,8 @@ fn verifier_for<'a>(
     {
         let notice =
             format!("{} failed, so {} is the reference", refusing.target.id(), second.id());
-        let (second_verifier, second_run) = right_answers(host, options, targets, Some(second))?;
+        let (second_verifier, second_run) =
+            right_answers(host, options, targets, Some(second), None)?;
         if !second_run.as_ref().is_some_and(has_failed) {
             log!(&*host.logger, Level::Warning, "{notice}");
             let is_selected = |run: &ReferenceRun<'_>| {

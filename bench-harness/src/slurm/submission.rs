@@ -114,7 +114,10 @@ impl Harness {
         let file = std::path::absolute(sweeping.needed_file()?)
             .map_err(|error| Error::invalid(error.to_string()))?;
         // The nodes' memory and devices are not this machine's, so only names are checked.
-        preflight::check_names(workloads, options, &self.registry)?;
+        // Nor may it be able to import a Python file, whose names only the nodes can tell.
+        if workloads.iter().all(|workload| workload.unread().is_none()) {
+            preflight::check_names(workloads, options, &self.registry)?;
+        }
         let folder = file.with_added_extension("shards");
         // In a log's name Slurm gives % a meaning, and a backslash takes that away.
         let Some(logs) = folder.to_str().filter(|path| !path.contains('\\')) else {

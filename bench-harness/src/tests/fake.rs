@@ -98,6 +98,7 @@ impl Fake {
         let workload = Workload {
             name: "fake".into(),
             path: None,
+            notices: Vec::new(),
             cases: (0..self.cases).map(case).collect(),
         };
         let registry = Registry::new(vec![Arc::new(self.clone())]).unwrap();

@@ -55,7 +55,7 @@ impl<'a> Generations<'a, '_> {
             state.is_interleaved = is_interleaved;
             let target = state.target;
             if !self.shares_workers || !target.can_share_a_worker(self.host) {
-                return state.start(Worker::start(self.host)?, core);
+                return state.start(Worker::kept_or_fresh(self.host, &target.key())?, core);
             }
             if let Some((_, shared)) = cards.iter().find(|(other, _)| other.is_on_device_of(target))
             {

@@ -1,6 +1,7 @@
 //! One target while it is measured: its worker of the moment, and all that is learnt of it.
 
-use kernmark_core::{Error, ErrorKind, Result, Threading};
+use kernmark_core::codes::Code;
+use kernmark_core::{Error, ErrorKind, Result, Threading, Warning};
 use kernmark_results::{Generation, Readings};
 
 use super::probe;
@@ -212,10 +213,13 @@ impl<'a> TargetState<'a> {
         }
 
         let begun = host.timer.now_ns();
+        if renews && self.target.case.is_problem() {
+            checker.among_timed(worker, record)?;
+        }
         checker.after_timing(worker, record)?;
         self.setup_ns += (host.timer.now_ns() - begun) as f64;
         if !record.is_examined {
-            checker.once(worker, effort)?;
+            checker.once(worker, effort, record)?;
             record.is_examined = true;
             record.repeats_are_faster =
                 gain.map(|gain| gain.warning(self.target.case.has_random_input()));
@@ -237,6 +241,13 @@ impl<'a> TargetState<'a> {
     /// As [`Self::verify_after`], and ends its part in the process.
     pub fn finish(&mut self) -> Step {
         self.verify_after(Effort::Full)?;
-        self.take_worker().map(drop)
+        let worker = self.take_worker()?;
+        if worker.is_dear() {
+            let message = "it took seconds to start, so one process served all its generations, and the \
+                           interval cannot see noise between processes";
+            self.record.warn_once([Warning::new(Code::OneProcess, message)]);
+            worker.keep(self.target.key());
+        }
+        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::contents::Bounds;
 use kernmark_core::{ElementType, Result, Warning};
 use kernmark_results::stats;
-use kernmark_workload::Tolerance;
+use kernmark_workload::{Tolerance, usual_rtol};
 
 use super::inputs::Set;
 use crate::buffers::{self, Elements};
@@ -54,16 +54,15 @@ impl Answer {
 /// The bounds for answers like these, in a check on the first set.
 pub fn bounds(tolerance: Tolerance, answers: [Elements<'_>; 2]) -> Bounds {
     let element = answers[0].element;
-    // Room for the rounding of a long sum in another order, and the type's least step.
-    let (usual_rtol, least_atol) = match element {
-        ElementType::F8e4m3 => (0.125, 2e-3),
-        ElementType::F8e5m2 => (0.25, 1.6e-5),
-        ElementType::F16 => (1e-2, 6e-8),
-        ElementType::Bf16 => (3e-2, 1e-38),
-        ElementType::F32 => (1e-4, 1e-38),
-        _ => (1e-10, 0.0),
+    // The type's least step.
+    let least_atol = match element {
+        ElementType::F8e4m3 => 2e-3,
+        ElementType::F8e5m2 => 1.6e-5,
+        ElementType::F16 => 6e-8,
+        ElementType::Bf16 | ElementType::F32 => 1e-38,
+        _ => 0.0,
     };
-    let rtol = tolerance.rtol.unwrap_or(usual_rtol);
+    let rtol = tolerance.rtol.unwrap_or(usual_rtol(element));
     let atol = tolerance.atol.unwrap_or_else(|| {
         let magnitude = magnitude(answers[0]).max(magnitude(answers[1]));
         (rtol * magnitude).max(least_atol)

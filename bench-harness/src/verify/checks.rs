@@ -15,7 +15,7 @@ use crate::plan::Target;
 use crate::record::{Failure, FirstRun, Record, Step};
 use crate::shared::Stored;
 use crate::worker::{
-    Check, Expectation, Host, Job, Look, Prepared, Seen, Stage, Usage, Worker, Writes,
+    Check, Contents, Expectation, Host, Job, Look, Prepared, Seen, Stage, Usage, Worker, Writes,
 };
 
 const UNAIDED: &str = "on new inputs, with outputs and scratch buffers as its last call left them";
@@ -41,7 +41,8 @@ pub struct Passed {
 
 impl Passed {
     pub fn note_first_run(&self, prepared: Prepared, record: &mut Record) {
-        record.first.get_or_insert(FirstRun { prepared, run_ns: self.run_ns });
+        let run_ns = prepared.details.first_run_ns.unwrap_or(self.run_ns);
+        record.first.get_or_insert(FirstRun { prepared, run_ns });
     }
 }
 
@@ -52,17 +53,16 @@ impl<'a> Checker<'a> {
         Self { host, verifier, target, precision: None }
     }
 
+    /// For a target that another checker has loaded.
+    pub(super) fn of(self, prepared: &Prepared) -> Self {
+        Self { precision: prepared.details.precision, ..self }
+    }
+
     /// Loads the target into a worker.
     pub fn prepare(&mut self, worker: &mut Worker<'_>, core: Option<usize>) -> Step<Prepared> {
         let (device, program) = self.target.program().map_err(Error::invalid)?;
         let renewal = self.verifier.inputs.renewal(&program.buffers);
-        let job = Job {
-            backend: self.target.backend.clone(),
-            device: device.clone(),
-            program,
-            renewal,
-            core,
-        };
+        let job = Job { renewal, core, ..Job::new(&self.target.backend, device, program) };
         let prepared = worker.prepare(job)?;
         self.precision = prepared.details.precision;
         Ok(prepared)
@@ -80,6 +80,9 @@ impl<'a> Checker<'a> {
 
     /// The first check. It leaves the buffers as the timed loop finds them.
     pub fn before_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Step<Passed> {
+        if self.verifier.case.is_problem() && self.verifier.answers.is_empty() {
+            return Err(Error::invalid("it was not judged, since the reference failed").into());
+        }
         let check = Check {
             stage: Stage::First,
             writes: self.first_writes(),
@@ -115,6 +118,16 @@ impl<'a> Checker<'a> {
         Ok(passed.usage)
     }
 
+    /// Checks an iteration that comes as the timed ones on new values do.
+    pub fn among_timed(&self, worker: &mut Worker<'_>, record: &mut Record) -> Step {
+        let writes = self.verifier.inputs.unaided(self.target.buffers(), Set::Second);
+        let check =
+            Check { stage: Stage::AmongTimed, writes, looks: self.comparisons(Set::Second, true) };
+        self.judge(worker, check, record)
+            .map(drop)
+            .map_err(|failure| failure.when("among timed calls"))
+    }
+
     /// Two iterations on inputs that the process has not seen: one without help, and one poisoned.
     pub fn after_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Step {
         let poisoned = self.poisoned(Set::Second);
@@ -139,13 +152,34 @@ impl<'a> Checker<'a> {
     }
 
     /// The checks that one process of a target is enough for. They follow [`Self::after_timing`].
-    pub fn once(&self, worker: &mut Worker<'_>, effort: Effort) -> Step {
+    pub fn once(&self, worker: &mut Worker<'_>, effort: Effort, record: &mut Record) -> Step {
         self.against_itself(worker)?;
         if self.verifier.is_reference(self.target) {
             return Ok(());
         }
-        let Verifier { planted, inputs, .. } = self.verifier;
+        let Verifier { planted, inputs, trials, .. } = self.verifier;
+        if self.verifier.case.is_problem() {
+            record.warn_once(worker.examine()?);
+        }
+        for trial in trials {
+            let (writes, looks) = (trial.writes.clone(), trial.looks.clone());
+            let check = Check { stage: Stage::Later, writes, looks };
+            self.judge(worker, check, record).map_err(|failure| failure.when(&trial.when))?;
+        }
         planted.check(self.target.buffers(), inputs, worker, effort, &*self.host.timer)
+    }
+
+    /// Has Python make one set of inputs, and keeps them.
+    pub(super) fn draw(&self, worker: &mut Worker<'_>, set: Set) -> Step<Vec<(BufferId, Stored)>> {
+        let mut writes = self.poisoned(set);
+        writes.retain(|(_, contents)| matches!(contents, Contents::Drawn(_)));
+        let looks: Looks = writes.iter().map(|(id, _)| (*id, Look::Keep)).collect();
+        if looks.is_empty() {
+            return Ok(Vec::new());
+        }
+        Ok(self
+            .judge(worker, Check { stage: Stage::AsTimed, writes, looks }, &mut Record::default())?
+            .kept)
     }
 
     /// The reference's check, which keeps the outputs that no file gives.
@@ -310,7 +344,10 @@ impl<'a> Checker<'a> {
         }
         let message =
             format!("{void} of {all} elements of `{}` are NaN or were never written", buffer.name);
-        if void == all && self.verifier.is_reference(self.target) && !self.verifier.case.is_model()
+        if void == all
+            && self.verifier.is_reference(self.target)
+            && !self.verifier.case.is_model()
+            && self.verifier.case.function().is_none()
         {
             return Err(format!(
                 "{message}; a buffer that it reads must have the role `in` or `inout`"

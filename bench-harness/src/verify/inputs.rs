@@ -44,6 +44,8 @@ pub enum Series {
 pub struct Inputs {
     fills: Vec<Fill>,
     files: HashMap<BufferId, Stored>,
+    /// What Python made for each set. It may ignore its seed, so every target gets these.
+    pub(super) drawn: [HashMap<BufferId, Stored>; 2],
     seed: u64,
 }
 
@@ -56,7 +58,7 @@ impl Inputs {
                 files.insert(id, shared.store((&**tensor).into())?);
             }
         }
-        Ok(Self { fills: case.fills.clone(), files, seed })
+        Ok(Self { fills: case.fills.clone(), files, drawn: Default::default(), seed })
     }
 
     /// Every buffer as it starts, with outputs poisoned.
@@ -99,22 +101,37 @@ impl Inputs {
     }
 
     fn contents(&self, id: BufferId, buffer: &Buffer, series: Series) -> Option<Contents> {
+        if let Fill::Drawn { is_random } = self.fills[id] {
+            return Some(self.drawn_contents(id, if is_random { Some(series) } else { None }));
+        }
         match self.files.get(&id) {
             Some(stored) => Some(Contents::Stored(stored.clone())),
             None => self.pattern(&self.fills[id], buffer, series).map(Contents::Pattern),
         }
     }
 
+    /// One seed serves all inputs, since they may depend on each other. Those that are not random
+    /// have no series.
+    fn drawn_contents(&self, id: BufferId, series: Option<Series>) -> Contents {
+        let stored = match series {
+            None => self.drawn[0].get(&id),
+            Some(Series::Of(set)) => self.drawn[set as usize].get(&id),
+            Some(_) => None,
+        };
+        let seed = series.map_or(self.seed, |series| self.key("", series));
+        stored.cloned().map_or(Contents::Drawn(seed), Contents::Stored)
+    }
+
     /// It depends on the buffer's name and not on its index, so that two versions of a manifest get
     /// the same values.
-    fn key(&self, buffer: &Buffer, series: Series) -> u64 {
+    fn key(&self, name: &str, series: Series) -> u64 {
         let series = match series {
             Series::Of(set) => format!("set {}", set as u8),
             Series::Scramble => "scramble".into(),
             Series::Bulk => "bulk".into(),
             Series::New(start) => format!("new {start}"),
         };
-        xxh3_64_with_seed(format!("{series} {}", buffer.name).as_bytes(), self.seed)
+        xxh3_64_with_seed(format!("{series} {name}").as_bytes(), self.seed)
     }
 
     /// The pattern of a fill that is random or constant.
@@ -133,9 +150,9 @@ impl Inputs {
                 count: ((high - low) as u64).max(1),
             },
             Fill::Normal(mean, deviation) => Distribution::Normal { mean, deviation },
-            Fill::File(_) | Fill::Poison | Fill::Nothing => return None,
+            Fill::File(_) | Fill::Drawn { .. } | Fill::Poison | Fill::Nothing => return None,
         };
-        Some(Pattern { element, distribution, key: self.key(buffer, series), planted: None })
+        Some(Pattern { element, distribution, key: self.key(&buffer.name, series), planted: None })
     }
 }
 

@@ -8,6 +8,7 @@ mod inputs;
 mod moves;
 mod planted;
 mod reference;
+mod trials;
 mod verifier;
 
 pub use checks::Checker;

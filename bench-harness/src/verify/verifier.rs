@@ -13,13 +13,23 @@ use super::inputs::{Inputs, Set};
 use super::planted::Planted;
 use crate::plan::Target;
 use crate::shared::{SharedMemory, Stored};
+use crate::worker::{Look, Writes};
 use crate::{Options, buffers};
+
+/// A check with inputs of its own.
+pub struct Trial {
+    /// What sets it apart, for the reason.
+    pub when: String,
+    pub writes: Writes,
+    pub looks: Vec<(BufferId, Look)>,
+}
 
 pub struct Verifier {
     pub(super) case: Arc<Case>,
     pub(super) inputs: Inputs,
     pub(super) answers: BTreeMap<BufferId, Answer>,
     pub(super) planted: Planted,
+    pub(super) trials: Vec<Trial>,
     /// The id of the reference's target.
     pub(super) reference: Option<String>,
     /// Warnings that hold for every target of the case.
@@ -34,6 +44,7 @@ impl Verifier {
             inputs: Inputs::new(case, options.seed, shared)?,
             answers: BTreeMap::new(),
             planted: Planted::default(),
+            trials: Vec::new(),
             reference: None,
             warnings: case.warnings.clone(),
         };
@@ -42,9 +53,7 @@ impl Verifier {
             verifier.expect(*id, [stored.clone(), stored], shared)?;
         }
         if case.inputs().count() > 0 && case.inputs().all(|(buffer, fill)| fill.is_zero(buffer)) {
-            let message =
-                "every input is zero, on which hardware and kernels are faster; use random ones";
-            verifier.warnings.push(Warning::new(Code::ZeroInputs, message));
+            verifier.warnings.push(zero_inputs());
         }
         if options.values.is_none() {
             verifier.warnings.extend(not_probed(case));
@@ -149,13 +158,24 @@ impl Verifier {
     }
 }
 
+pub(super) fn zero_inputs() -> Warning {
+    let message = "every input is zero, on which hardware and kernels are faster; use random ones";
+    Warning::new(Code::ZeroInputs, message)
+}
+
 /// Says which inputs have no new values, so that the probe cannot see a gain from repeating them.
 fn not_probed(case: &Case) -> Option<Warning> {
     let from_files = case.file_inputs();
     let cause = if !from_files.is_empty() {
         format!("the values of `{}` come from a file", from_files.join("`, `"))
     } else if case.inputs().count() > 0 && !case.has_random_input() {
-        "every input is constant".into()
+        match case.function() {
+            Some(_) => {
+                "another seed gives no other inputs of these shapes, as when `inputs` sets its own"
+                    .into()
+            }
+            None => "every input is constant".into(),
+        }
     } else {
         return None;
     };

@@ -37,11 +37,13 @@ fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io
     let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let shared = Arc::new(protocol::receive_shared_memory(&channel)?);
-    let mut session =
-        Session::new(registry.clone(), Arc::new(Monotonic::default()), scratch, shared);
+    let (timer, scripting) = (Arc::new(Monotonic::default()), protocol::receive(&channel)?);
+    let mut session = Session::new(registry.clone(), timer, scratch, shared, scripting);
     let _ = log::set_logger(Box::leak(Box::new(Libraries(Arc::clone(&session.held)))));
 
     let mut reader = BufReader::new(&channel);
+    // Python runs in another process, so this one's size says nothing of it.
+    let mut is_python = false;
     loop {
         let mut message: Message = protocol::receive(&mut reader)?;
         if let Request::Prepare(job) = &mut message.request
@@ -49,11 +51,14 @@ fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io
         {
             closure.code = own.iter().find_map(|workload| workload.code_of(&closure.name));
         }
+        if let Request::Prepare(job) = &message.request {
+            is_python = job.program.body.is_python();
+        }
         let verbose = message.level == Level::Verbose;
         log::set_max_level(if verbose { log::LevelFilter::Info } else { log::LevelFilter::Off });
         let mut answer = session.answer(message);
         if let Ok(Reply::Inspection(seen)) = &mut answer.reply {
-            seen.usage.peak_memory_bytes = peak_memory_bytes();
+            seen.usage.peak_memory_bytes = peak_memory_bytes().filter(|_| !is_python);
         }
         protocol::send(&channel, &answer)?;
     }

@@ -5,8 +5,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kernmark_core::script::{COMPILING_LIMIT, Outline};
+use kernmark_core::scripted::Survey;
 use kernmark_core::{
-    Body, Compiled, Device, DeviceKind, Error, ErrorKind, Level, Program, Result, Span, log,
+    Body, Compiled, Device, DeviceKind, Error, ErrorKind, Level, Program, Result, Span, Warning,
+    log,
 };
 use kernmark_results::Isolation;
 
@@ -35,6 +38,9 @@ fn loading_limit(program: &Program, kind: DeviceKind, timeout: Duration) -> Dura
     }
 }
 
+/// The most workers that are kept at once: those of a group, and the next group's first.
+const MOST_KEPT: usize = 9;
+
 enum Link {
     Local(Box<Session>),
     Process(Process),
@@ -57,6 +63,12 @@ pub struct Worker<'a> {
     bytes: u64,
     /// Of its target.
     loading_limit: Duration,
+    /// Whether its target is Python, whose backend keeps the time-outs itself.
+    is_python: bool,
+    /// Whether it holds its target already, from an earlier generation.
+    is_kept: bool,
+    /// Whether its target has said that its process should be kept.
+    is_dear: bool,
 }
 
 /// Sends a request and takes apart the one kind of reply that it can have.
@@ -79,23 +91,61 @@ impl<'a> Worker<'a> {
                 Arc::clone(&host.timer),
                 host.scratch.path().into(),
                 Arc::clone(&host.shared),
+                host.scripting.clone(),
             ))),
         };
-        let connection = Rc::new(RefCell::new(Connection { link, slots: 1, targets: 0 }));
-        Ok(Self { host, connection, slot: 0, bytes: 0, loading_limit: host.timeout })
+        Ok(Self::first_on(host, link))
+    }
+
+    fn first_on(host: &'a Host, link: Link) -> Self {
+        Self::new(host, Rc::new(RefCell::new(Connection { link, slots: 1, targets: 0 })), 0)
+    }
+
+    fn new(host: &'a Host, connection: Rc<RefCell<Connection>>, slot: usize) -> Self {
+        Self {
+            host,
+            connection,
+            slot,
+            bytes: 0,
+            loading_limit: host.timeout,
+            is_python: false,
+            is_kept: false,
+            is_dear: false,
+        }
+    }
+
+    /// The worker that was kept under a target's key, or else a fresh one.
+    pub fn kept_or_fresh(host: &'a Host, key: &str) -> Result<Self> {
+        let kept = host.kept().extract_if(.., |(own, _)| own == key).next();
+        match kept.and_then(|(_, process)| process.downcast().ok()) {
+            Some(process) => {
+                Ok(Self { is_kept: true, ..Self::first_on(host, Link::Process(*process)) })
+            }
+            None => Self::start(host),
+        }
+    }
+
+    /// Freezes its process until its target's next start.
+    pub fn keep(self, key: String) {
+        let alone = Rc::into_inner(self.connection).map(RefCell::into_inner);
+        if let Some(Connection { link: Link::Process(mut process), .. }) = alone {
+            process.freeze();
+            let mut kept = self.host.kept();
+            kept.insert(0, (key, Box::new(process)));
+            kept.truncate(MOST_KEPT);
+        }
+    }
+
+    /// Whether its target took so long to start that its process should be kept.
+    pub fn is_dear(&self) -> bool {
+        self.is_dear && self.host.isolation == Isolation::Workers
     }
 
     /// Room for another target in the same process.
     pub fn beside(&self) -> Self {
         let mut connection = self.connection.borrow_mut();
         connection.slots += 1;
-        Self {
-            host: self.host,
-            connection: Rc::clone(&self.connection),
-            slot: connection.slots - 1,
-            bytes: 0,
-            loading_limit: self.host.timeout,
-        }
+        Self::new(self.host, Rc::clone(&self.connection), connection.slots - 1)
     }
 
     /// The targets that its process has held. With more than one, a fault may be another's doing.
@@ -108,6 +158,7 @@ impl<'a> Worker<'a> {
         let filling = Duration::from_nanos(self.bytes.saturating_mul(FILLING_NS_PER_BYTE));
         let one = self.host.timeout;
         match request {
+            _ if self.is_python => (one.saturating_add(COMPILING_LIMIT)).saturating_mul(4),
             Request::Prepare(_) => self.loading_limit,
             Request::StartProfiler(_) => self.loading_limit.saturating_add(filling),
             Request::Compile(_, _, program) => {
@@ -148,12 +199,28 @@ impl<'a> Worker<'a> {
     }
 
     pub fn compile(&mut self, backend: &str, arch: &str, program: Program) -> Result<Compiled> {
+        self.is_python = program.body.is_python();
         let request = Request::Compile(backend.into(), arch.into(), Box::new(program));
         ask!(self, request, Reply::Compiled)
     }
 
+    pub fn outline(&mut self, program: Program) -> Result<Outline> {
+        self.is_python = true;
+        ask!(self, Request::Outline(Box::new(program)), Reply::Outline)
+    }
+
+    pub fn survey(&mut self) -> Result<Survey> {
+        ask!(self, Request::Survey, Reply::Survey)
+    }
+
+    pub fn examine(&mut self) -> Result<Option<Warning>> {
+        ask!(self, Request::Examine, Reply::Note)
+    }
+
     /// Compiles and loads a target, in place of any that this handle had.
-    pub fn prepare(&mut self, job: Job) -> Result<Prepared> {
+    pub fn prepare(&mut self, mut job: Job) -> Result<Prepared> {
+        job.is_loaded = std::mem::take(&mut self.is_kept);
+        self.is_python = job.program.body.is_python();
         self.connection.borrow_mut().targets += 1;
         self.bytes = job.program.buffers.iter().map(|buffer| buffer.byte_len() as u64).sum();
         self.loading_limit = loading_limit(&job.program, job.device.kind, self.host.timeout);
@@ -161,7 +228,9 @@ impl<'a> Worker<'a> {
     }
 
     pub fn check(&mut self, check: Check) -> Result<Inspection> {
-        ask!(self, Request::Check(check), Reply::Inspection)
+        let inspection = ask!(self, Request::Check(check), Reply::Inspection)?;
+        self.is_dear = inspection.usage.details.is_dear;
+        Ok(inspection)
     }
 
     /// The clock's resolution plus the cost of a call to `run`.

@@ -1,9 +1,11 @@
 //! What all workers of a run share.
 
-use std::sync::Arc;
+use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use kernmark_core::script::Scripting;
 use kernmark_core::{Error, ErrorKind, Logger, Registry, Result};
 use kernmark_results::Isolation;
 
@@ -22,9 +24,17 @@ pub struct Host {
     pub shared: Arc<SharedMemory>,
     pub stop: Arc<AtomicBool>,
     pub timeout: Duration,
+    pub scripting: Scripting,
+    /// The workers that go on to their target's next generation, within one case. Each is a
+    /// `Process`, whose own module uses this one.
+    pub kept: Mutex<Vec<(String, Box<dyn Any + Send>)>>,
 }
 
 impl Host {
+    pub fn kept(&self) -> MutexGuard<'_, Vec<(String, Box<dyn Any + Send>)>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Fails once the user has stopped the run.
     pub fn check_stop(&self) -> Result<()> {
         match self.stop.load(Ordering::Relaxed) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kernmark_core::scripted::Scripted;
 use kernmark_core::{
     Backend, Batch, Cache, Context, Error, ErrorKind, Profiler, Result, Runner, Span, Threading,
 };
@@ -20,6 +21,7 @@ pub struct Loaded {
     /// Kept from one request for a probe to the next.
     loop_values: Option<LoopValues>,
     has_run_a_slice: bool,
+    compile_ns: u64,
 }
 
 enum Subject {
@@ -43,7 +45,7 @@ pub fn out_of_turn() -> Error {
 impl Loaded {
     fn new(job: Job, subject: Subject, shared: Arc<SharedMemory>) -> Self {
         let memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
-        Self { job, subject, memory, loop_values: None, has_run_a_slice: false }
+        Self { job, subject, memory, loop_values: None, has_run_a_slice: false, compile_ns: 0 }
     }
 
     pub fn prepare(
@@ -56,23 +58,61 @@ impl Loaded {
         let start = timer.now_ns();
         let runner = backend.runner(&job.device, &job.program, cx)?;
         let compile_ns = timer.now_ns() - start;
-        let prepared =
-            Prepared { compile_ns, threading: runner.threading(), details: runner.details() };
-        if let (Threading::Threads(1), Some(core)) = (prepared.threading, job.core) {
+        let mut loaded = Self { compile_ns, ..Self::new(job, Subject::Runner(runner), shared) };
+        loaded.pin();
+        let prepared = loaded.prepared();
+        Ok((loaded, prepared))
+    }
+
+    fn prepared(&mut self) -> Prepared {
+        let runner = self.subject.runner();
+        Prepared {
+            compile_ns: self.compile_ns,
+            threading: runner.threading(),
+            details: runner.details(),
+        }
+    }
+
+    fn pin(&mut self) {
+        if let (Threading::Threads(1), Some(core)) =
+            (self.subject.runner().threading(), self.job.core)
+        {
             machine::pin_to(core);
         }
-        Ok((Self::new(job, Subject::Runner(runner), shared), prepared))
+    }
+
+    pub fn scripted(&mut self) -> Result<&mut dyn Scripted> {
+        self.subject.runner().scripted().ok_or_else(out_of_turn)
+    }
+
+    /// Begins another generation with the runner that it has.
+    pub fn go_on_as(&mut self, job: Job) -> Result<Prepared> {
+        self.scripted()?.go_on_as(&job.program)?;
+        let shared = Arc::clone(&self.memory.shared);
+        self.memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
+        self.job = job;
+        self.has_run_a_slice = false;
+        Ok(self.prepared())
     }
 
     pub fn check(&mut self, check: &Check, timer: &dyn Timer) -> Result<Inspection> {
         self.loop_values = None;
-        let runner = self.subject.runner();
+        let (runner, one) = (self.subject.runner(), Batch::new(1, Cache::Warm));
+        if check.stage == Stage::AmongTimed {
+            for _ in 0..2 + timer.now_ns() % 3 {
+                self.memory.renew(runner)?;
+                time_batch(runner, timer, one)?;
+            }
+            self.memory.renew(runner)?;
+        }
         self.memory.write_all(runner, &check.writes)?;
-        let run_ns = match check.stage {
-            Stage::AsTimed => 0,
-            Stage::First | Stage::Later => time_batch(runner, timer, Batch::new(1, Cache::Warm))?.0,
-        };
+        let run_ns =
+            if check.stage == Stage::AsTimed { 0 } else { time_batch(runner, timer, one)?.0 };
         let usage = Usage { details: runner.details(), peak_memory_bytes: None };
+        // Such an answer may have nothing to look at.
+        if let Some(fault) = runner.scripted().map(Scripted::fault).transpose()?.flatten() {
+            return Ok(Inspection { run_ns, fault: Some(fault), seen: Vec::new(), usage });
+        }
         let fault = self.memory.fault(runner)?;
         let mut seen = Vec::new();
         for (id, wanted) in &check.looks {
@@ -87,6 +127,8 @@ impl Loaded {
 
     pub fn slice(&mut self, slice: Slice, timer: &dyn Timer) -> Result<Timed> {
         if !std::mem::replace(&mut self.has_run_a_slice, true) {
+            // Python's threads are known only after its first call.
+            self.pin();
             self.subject.runner().before_warm_up()?;
         }
         time_slice(self.subject.runner(), timer, slice, |runner| self.memory.renew(runner))
@@ -121,11 +163,15 @@ impl Loaded {
 
     /// The same target with a profiler in the place of its runner, which is freed first.
     pub fn into_profiled(
-        self,
+        mut self,
         backend: &dyn Backend,
         cx: &Context,
         writes: &Writes,
     ) -> Result<Self> {
+        if let Some(scripted) = self.subject.runner().scripted() {
+            scripted.start_recording()?;
+            return Ok(self);
+        }
         drop(self.subject);
         let profiler = backend.profiler(&self.job.device, &self.job.program, cx)?;
         let mut profiled = Self::new(self.job, Subject::Profiler(profiler), self.memory.shared);
@@ -133,7 +179,10 @@ impl Loaded {
         Ok(profiled)
     }
 
-    pub fn into_spans(self) -> Result<Vec<Span>> {
+    pub fn into_spans(mut self) -> Result<Vec<Span>> {
+        if let Some(scripted) = self.subject.runner().scripted() {
+            return scripted.recorded();
+        }
         let Subject::Profiler(mut profiler) = self.subject else { return Err(out_of_turn()) };
         // So that the profile shows what fetching the results costs.
         for (id, buffer) in self.memory.buffers.iter().enumerate() {

@@ -17,6 +17,7 @@ pub fn look(runner: &mut dyn Runner, memory: &Memory, id: BufferId, look: &Look)
         return Ok(seen);
     }
     let buffer = &memory.buffers[id];
+    let is_exact = runner.scripted().is_some();
     with_elements(runner, id, buffer, |got| {
         Ok(match look {
             Look::Compare(expectation) => compare(
@@ -24,6 +25,7 @@ pub fn look(runner: &mut dyn Runner, memory: &Memory, id: BufferId, look: &Look)
                 got,
                 memory.shared.map(&expectation.answer)?.elements(),
                 expectation,
+                is_exact,
             ),
             Look::Keep => Seen::Kept(memory.shared.store(got)?),
             Look::Fetch => {
@@ -79,11 +81,14 @@ fn compare(
     got: Elements<'_>,
     want: Elements<'_>,
     expectation: &Expectation,
+    is_exact: bool,
 ) -> Seen {
     let is_measured = expectation.wants_nearness || expectation.allowance.is_some();
     let nearness = (is_measured && got.count() == want.count()).then(|| Nearness::of(got, want));
-    // A file may be flat where its buffer is not. Only a model's outputs have no shape set.
-    let is_reshaped = buffer.shape.is_empty() && got.count() > 1 && got.shape != want.shape;
+    // A file may be flat where its buffer is not. Only what a model or a function returns has no
+    // shape set, and engines differ in that of a lone number.
+    let is_reshaped =
+        buffer.shape.is_empty() && (is_exact || got.count() > 1) && got.shape != want.shape;
     let name = &buffer.name;
     let mismatch = if got.count() != want.count() || is_reshaped {
         Some(format!("`{name}` has the shape {:?}, expected {:?}", got.shape, want.shape))

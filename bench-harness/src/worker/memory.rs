@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use kernmark_core::contents::Pattern;
-use kernmark_core::{Buffer, BufferId, Result, Role, Runner};
+use kernmark_core::{Buffer, BufferId, Error, Result, Role, Runner};
 
 use super::protocol::{Contents, Writes};
 use crate::shared::SharedMemory;
@@ -65,6 +65,11 @@ impl Memory {
                 {
                     memory.write_through_host(runner, id, pattern)
                 }
+                Contents::Drawn(_) if buffer.byte_len() <= CACHED_BYTES => {
+                    memory.write(runner, id, contents)?;
+                    let drawn = runner.read(id)?;
+                    runner.write(id, drawn.bytes())
+                }
                 _ => memory.write(runner, id, contents),
             }
         })
@@ -77,8 +82,8 @@ impl Memory {
     ) -> Result<()> {
         let mut renewal = std::mem::take(&mut self.renewal);
         let outcome = renewal.iter_mut().try_for_each(|(id, contents)| {
-            if let Contents::Pattern(pattern) = contents {
-                pattern.key = pattern.key.wrapping_add(KEY_STEP);
+            if let Contents::Pattern(Pattern { key, .. }) | Contents::Drawn(key) = contents {
+                *key = key.wrapping_add(KEY_STEP);
             }
             write(self, runner, *id, contents)
         });
@@ -103,6 +108,7 @@ impl Memory {
     pub fn put_back(&mut self, runner: &mut dyn Runner, values: &LoopValues) -> Result<()> {
         // In the order of the buffers, as a renewal writes them.
         for id in 0..self.buffers.len() {
+            self.draw_and_discard(runner, id)?;
             if let Some((_, contents)) = values.unchanged.iter().find(|(own, _)| *own == id) {
                 self.write(runner, id, contents)?;
             } else if let Some((_, bytes)) = values.changed.iter().find(|(own, _)| *own == id) {
@@ -126,12 +132,28 @@ impl Memory {
         }
     }
 
+    /// The same, for what the user's Python makes.
+    fn draw_and_discard(&mut self, runner: &mut dyn Runner, id: BufferId) -> Result<()> {
+        let renewal = self.renewal.iter().find(|(own, _)| *own == id);
+        if let Some((_, drawn @ Contents::Drawn(_))) = renewal.cloned()
+            && self.buffers[id].byte_len() <= CACHED_BYTES
+        {
+            self.write(runner, id, &drawn)?;
+            runner.read(id)?;
+        }
+        Ok(())
+    }
+
     fn write(&mut self, runner: &mut dyn Runner, id: BufferId, contents: &Contents) -> Result<()> {
         match contents {
             Contents::Stored(stored) => {
                 runner.write(id, self.shared.map(stored)?.elements().bytes)?
             }
             Contents::Pattern(pattern) => self.write_pattern(runner, id, pattern)?,
+            Contents::Drawn(seed) => {
+                let no_code = || Error::invalid("this backend cannot make inputs");
+                runner.scripted().ok_or_else(no_code)?.draw(id, *seed)?
+            }
         }
         self.written[id] = Some(contents.clone());
         Ok(())
@@ -178,6 +200,7 @@ impl Memory {
         for (id, contents) in self.written.iter().enumerate() {
             if let Some(contents) = contents
                 && self.buffers[id].role == Role::In
+                && !matches!(contents, Contents::Drawn(_))
                 && let Some(change) = self.change_of(runner, id, contents)?
             {
                 return Ok(Some(change));
@@ -204,6 +227,7 @@ impl Memory {
                 self.shared.map(stored)?.elements().bytes,
                 now.bytes,
             )),
+            Contents::Drawn(_) => Ok(None),
             Contents::Pattern(pattern) if buffers::holds(now.bytes, pattern) => Ok(None),
             Contents::Pattern(pattern) => {
                 let mut before = vec![0; buffer.byte_len()];

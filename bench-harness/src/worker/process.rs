@@ -46,6 +46,7 @@ impl Process {
             let (channel, theirs) = UnixStream::pair()?;
             channel.set_read_timeout(Some(PATIENCE))?;
             protocol::send_shared_memory(&channel, &host.shared)?;
+            protocol::send(&channel, &host.scripting)?;
             let printed = tempfile::Builder::new().append(true).tempfile_in(scratch)?.into_file();
             // Linux's link stays this very build, even if cargo replaces the file meanwhile.
             let name = std::env::current_exe()?;

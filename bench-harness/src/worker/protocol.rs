@@ -7,8 +7,11 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use kernmark_core::contents::{Bounds, Pattern};
+use kernmark_core::script::Outline;
+use kernmark_core::scripted::Survey;
 use kernmark_core::{
     BufferId, Cache, Compiled, Details, Device, Level, Program, Result, Span, Tensor, Threading,
+    Warning,
 };
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -38,7 +41,10 @@ pub enum Request {
     Devices(String),
     /// A backend, an architecture and a program.
     Compile(String, String, Box<Program>),
+    Outline(Box<Program>),
     Prepare(Box<Job>),
+    Survey,
+    Examine,
     Check(Check),
     Overhead,
     Slice(Slice),
@@ -53,9 +59,12 @@ impl Request {
         match self {
             Self::Devices(_) => "listing its devices",
             Self::Compile(..) | Self::Prepare(_) | Self::StartProfiler(_) => "compiling or loading",
+            Self::Outline(_) => "being imported",
+            Self::Survey => "running its first iteration",
+            Self::Examine => "being verified after timing",
             Self::Check(check) => match check.stage {
                 Stage::First => "running its first iteration",
-                Stage::AsTimed | Stage::Later => "being verified after timing",
+                Stage::AsTimed | Stage::AmongTimed | Stage::Later => "being verified after timing",
             },
             Self::Overhead | Self::Slice(_) => "running a batch",
             Self::Probe(_) => "running on new values",
@@ -78,6 +87,15 @@ pub struct Job {
     pub renewal: Writes,
     /// Where a single-threaded runner is pinned.
     pub core: Option<usize>,
+    /// Whether the worker holds this target already, and goes on with it.
+    pub is_loaded: bool,
+}
+
+impl Job {
+    pub fn new(backend: &str, device: &Device, program: Program) -> Self {
+        let (backend, device) = (backend.into(), device.clone());
+        Self { backend, device, program, renewal: Vec::new(), core: None, is_loaded: false }
+    }
 }
 
 /// What a buffer is filled with.
@@ -85,6 +103,8 @@ pub struct Job {
 pub enum Contents {
     Pattern(Pattern),
     Stored(Stored),
+    /// What the user's Python makes under this seed.
+    Drawn(u64),
 }
 
 pub type Writes = Vec<(BufferId, Contents)>;
@@ -103,6 +123,8 @@ pub enum Stage {
     First,
     /// Runs no iteration, so it sees what the timed ones left.
     AsTimed,
+    /// Its iteration is the last of some on new values, so no code can tell it from a timed one.
+    AmongTimed,
     Later,
 }
 
@@ -168,7 +190,10 @@ pub struct Answer {
 pub enum Reply {
     Devices(Vec<Device>),
     Compiled(Compiled),
+    Outline(Outline),
     Prepared(Prepared),
+    Survey(Survey),
+    Note(Option<Warning>),
     Inspection(Inspection),
     Overhead(f64),
     Timed(Timed),

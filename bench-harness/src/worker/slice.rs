@@ -102,7 +102,7 @@ pub fn time_batch(
     let possible = |ns: &f64| *ns > 0.0 && *ns <= 1.02 * host_ns as f64 + 1000.0;
     let mut device = runner.collect()?;
     device.elapsed_ns = device.elapsed_ns.filter(possible);
-    Ok((host_ns, device))
+    Ok((device.host_ns.filter(|own| *own <= host_ns).unwrap_or(host_ns), device))
 }
 
 /// The clock's resolution plus the cost of a call to `run`, each at its best.

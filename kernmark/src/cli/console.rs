@@ -177,7 +177,7 @@ fn is_a_profilers(path: &Path) -> bool {
 
 /// Whether it is a manifest, a model or a source. `--json *.toml` makes one an output by mistake.
 fn is_users_work(path: &Path) -> bool {
-    let kinds = ["toml", "onnx", "npy", "c", "h", "cu", "wgsl"];
+    let kinds = ["toml", "onnx", "npy", "c", "h", "cu", "py", "wgsl"];
     path.is_file()
         && path
             .extension()

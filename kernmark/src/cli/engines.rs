@@ -9,7 +9,7 @@ use kernmark_core::{Error, Result};
 #[derive(clap::Args)]
 #[group(id = "engines")]
 pub struct Args {
-    /// What TensorRT and ONNX Runtime's providers may compute in [default: their own choice]
+    /// What TensorRT and ONNX Runtime's providers may compute in, or a problem's floats [default: their own choice]
     #[arg(long, value_name = "f32|tf32|f16|bf16|i8", value_parser = precision, help_heading = "Engines")]
     precision: Option<String>,
     /// A TensorRT engine that was built from the model, to run in place of a new one
@@ -24,9 +24,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn apply(&self, options: &mut Options) -> Result<()> {
+    pub fn apply(&self, options: &mut Options, has_python: bool) -> Result<()> {
         if let Some(precision) = &self.precision {
-            share(options, "--precision", &["ort", "tensorrt"], "precision", precision)?;
+            let backends: &[&str] =
+                if has_python { &["ort", "python", "tensorrt"] } else { &["ort", "tensorrt"] };
+            share(options, "--precision", backends, "precision", precision)?;
         }
         if let Some(engine) = &self.engine {
             share(options, "--engine", &["tensorrt"], "engine", &located(engine)?)?;

@@ -46,7 +46,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Verify, time and compare manifests (.toml) and models (.onnx)
+    /// Verify, time and compare manifests (.toml), models (.onnx) and Python files (.py)
     Run(Box<run::Args>),
     /// List each backend's devices, or why it has none
     Devices,
@@ -123,8 +123,12 @@ fn arguments(own: &[Workload]) -> Vec<OsString> {
 
 fn dispatch(cli: Cli, registry: Registry, own: &[Workload]) -> Result<Exit> {
     let console = Console::new(cli.output)?;
-    let harness = Harness::new(registry.clone(), console.logger(), Isolation::Workers)
-        .showing(console.progress());
+    let isolation = match &cli.command {
+        Command::Run(args) if args.in_caller => Isolation::InProcess,
+        _ => Isolation::Workers,
+    };
+    let harness =
+        Harness::new(registry.clone(), console.logger(), isolation).showing(console.progress());
     let outcome = match cli.command {
         Command::Run(args) => run::run(*args, own, &harness, &console),
         Command::Devices => devices::devices(&harness, &console),

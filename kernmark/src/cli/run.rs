@@ -43,9 +43,12 @@ pub struct Args {
     /// Limit on one compile, load or batch
     #[arg(long, default_value = "60s", value_parser = values::duration, help_heading = "Timing")]
     timeout: Duration,
-    /// Seed of the inputs and of the order of slices
-    #[arg(long, value_name = "N", default_value_t = Options::default().seed, help_heading = "Timing")]
-    seed: u64,
+    /// Seed of the inputs and of the order of slices [default: 1, and random for problems]
+    #[arg(long, value_name = "N", help_heading = "Timing")]
+    seed: Option<u64>,
+    /// For `kernmark.compare`: the functions are in the process that listens beside PATH
+    #[arg(long, hide = true)]
+    pub in_caller: bool,
     /// Print a line for each warm-up and timed iteration, then the mean
     #[arg(long, help_heading = "Timing")]
     show_iterations: bool,
@@ -102,7 +105,7 @@ impl Args {
         options.values = self.values.0;
         options.launch = self.launch;
         options.timeout = self.timeout;
-        options.seed = self.seed;
+        options.seed = self.seed.unwrap_or(options.seed);
         options.profile = self.profile || self.trace.is_some() || self.layers.is_some();
         options.margin = self.gate.margin;
         options.exhaustive = self.exhaustive;
@@ -123,6 +126,7 @@ impl Args {
     fn open_files(&self, options: &Options, console: &Console) -> Result<Files> {
         let mut inputs = self.selection.paths.clone();
         inputs.extend(options.inputs.values().chain(options.expected.values()).cloned());
+        inputs.extend_from_slice(&options.candidates);
         inputs.extend(options.against.as_ref().map(PathBuf::from));
         console.protect(&inputs)?;
         let timeline =
@@ -160,11 +164,17 @@ fn count_in_environment() -> Result<Option<u64>> {
 }
 
 pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -> Result<Exit> {
-    let options = args.options()?;
+    let mut options = args.options()?;
     let sweeping = args.sweeping(console);
     sweeping.check(&options)?;
     let files = args.open_files(&options, console)?;
-    let workloads = args.selection.workloads(own, &options)?;
+    let workloads = match &args.selection.paths[..] {
+        [path] if args.in_caller => vec![kernmark_workload::Workload::of_caller(path)?],
+        _ => args.selection.workloads(own, &options)?,
+    };
+    if args.seed.is_none() {
+        options.draw_seed_for(&workloads);
+    }
 
     catch_signals(harness)?;
     let finished = match args.cluster.submission(args.formats.words())? {

@@ -38,7 +38,7 @@ impl Devices {
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Manifests (.toml) and models (.onnx)
+    /// Manifests (.toml), models (.onnx), Python files (.py) and folders of problems
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     #[command(flatten)]
@@ -49,6 +49,13 @@ pub struct Selection {
     /// Values in place of an axis's own
     #[arg(long, value_name = "NAME=1,2", value_parser = values::axes, help_heading = "Selection")]
     axis: Vec<Named<Vec<AxisValue>>>,
+
+    /// The interpreter [default: the wheel's own, else the active environment's, else python3]
+    #[arg(long, value_name = "PATH", help_heading = "Python")]
+    python: Option<PathBuf>,
+    /// Files or folders of candidates, for problems in KernelBench's format
+    #[arg(long, value_name = "PATH", num_args = 1.., help_heading = "Python")]
+    candidate: Vec<PathBuf>,
 
     /// Values for a model's open dimension
     #[arg(long, value_name = "NAME=1,8", value_parser = values::axes, help_heading = "Models")]
@@ -91,7 +98,11 @@ impl Selection {
         options.shapes = by_name(&self.shapes)?;
         (options.inputs, options.expected) = (by_name(&self.input)?, by_name(&self.expected)?);
         (options.rtol, options.atol) = (self.rtol, self.atol);
-        self.engines.apply(&mut options)?;
+        options.python.clone_from(&self.python);
+        options.candidates.clone_from(&self.candidate);
+        let is_python =
+            |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|end| end == "py");
+        self.engines.apply(&mut options, self.paths.iter().any(is_python))?;
         Ok(options)
     }
 
@@ -100,7 +111,7 @@ impl Selection {
         let files: Vec<_> = self.paths.iter().map(Workload::file).collect();
         match if files.is_empty() { own } else { &files } {
             [] => Err(Error::invalid(
-                "name a manifest (.toml) or a model (.onnx); `kernmark init DIR` writes one",
+                "name a manifest (.toml), a model (.onnx) or a Python file (.py); `kernmark init DIR` writes one",
             )),
             all => Workload::expand_all(all, &options.overrides()),
         }

@@ -106,6 +106,14 @@ pub fn axes(text: &str) -> Parsed<Named<Vec<AxisValue>>> {
         values.push(match value.replace('_', "").parse() {
             _ if value.starts_with(char::is_alphabetic) => AxisValue::Word(value.into()),
             Ok(integer) => AxisValue::Integer(integer),
+            // A shape, as a Python file's axis may have.
+            Err(_)
+                if value.contains('x')
+                    && value.split('x').all(|part| part.parse::<u64>().is_ok())
+                    && !value.starts_with("0x") =>
+            {
+                AxisValue::Word(value.into())
+            }
             Err(_) => return Err(format!("`{value}` is not a whole number")),
         });
     }

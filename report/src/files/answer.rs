@@ -57,6 +57,7 @@ impl<'a> Answer<'a> {
             if counts.is_empty() { "" } else { ": " },
             counts.join(", ")
         )];
+        lines.extend(crate::suite::headlines(self.results));
         let mut gate = String::new();
         let _ = notes::gate(&mut gate, self.results.gate.as_ref());
         lines
@@ -78,8 +79,9 @@ impl<'a> Answer<'a> {
     }
 
     /// The tables that hold the answer, with the worst news first. Some may be empty.
-    pub fn tables(&self) -> [(&'static str, Table); 5] {
+    pub fn tables(&self) -> [(&'static str, Table); 6] {
         [
+            ("Problems", crate::suite::table(self.results)),
             ("Slower than the baseline", self.changes(Verdict::Slower)),
             ("Wrong or failed", self.failures()),
             ("Fastest", self.fastest()),

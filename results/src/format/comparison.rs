@@ -1,5 +1,7 @@
 //! Verdicts.
 
+use std::collections::BTreeMap;
+
 use kernmark_core::Warning;
 use serde::{Deserialize, Serialize};
 
@@ -64,4 +66,18 @@ pub struct Gate {
     /// What was not measured, since a run was stopped, is a shard or skipped it. Any trips the gate.
     #[serde(default)]
     pub undone: Vec<String>,
+}
+
+/// How the candidates did on a run's problems.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Score {
+    /// The problems, with or without a candidate.
+    pub problems: usize,
+    /// Those that have a right candidate.
+    pub correct: usize,
+    /// For the speed-ups `1`, `1.5` and `2`, the share of the problems that have a right candidate
+    /// whose whole interval is over it.
+    pub fast_p: BTreeMap<String, f64>,
 }

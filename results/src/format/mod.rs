@@ -19,7 +19,7 @@ use serde::Serialize;
 
 pub use ceilings::{Bound, CacheLevel, Ceiling, Peak, Peaks, Rates};
 pub use checks::{Check, Checks};
-pub use comparison::{Comparison, Gate, Verdict};
+pub use comparison::{Comparison, Gate, Score, Verdict};
 pub use environment::{BackendDevices, Environment, Isolation};
 pub use layers::{Accuracy, AlignedRow, Alignment, Layer, Phase, ProfileTotals};
 pub use row::{Status, TargetResult, Throughput, Verification};

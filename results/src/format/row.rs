@@ -31,6 +31,9 @@ pub struct TargetResult {
     pub variant: String,
     /// The file of the model, if it is one.
     pub model: Option<String>,
+    /// Whether it is a problem's reference, or a candidate for one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub problem: bool,
     /// The backend's name; empty where no backend runs the variant's languages.
     pub backend: String,
     /// The device's name; empty where there was none.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Alignment, Comparison, Environment, Gate, Status, Sweep, TargetResult};
+use super::{Alignment, Comparison, Environment, Gate, Score, Status, Sweep, TargetResult};
 
 /// The version of the JSON documents that this release writes.
 pub const SCHEMA: u32 = 1;
@@ -30,6 +30,9 @@ pub struct Results {
     pub sweep: Sweep,
     /// The gate's finding, where one was asked for.
     pub gate: Option<Gate>,
+    /// How the candidates did, where the run was of problems.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<Score>,
     /// Whether the run was stopped early, so that some targets have no row.
     pub interrupted: bool,
 }

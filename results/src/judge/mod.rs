@@ -3,6 +3,7 @@
 mod comparison;
 mod gate;
 mod layers;
+mod score;
 mod time;
 mod timeline;
 mod warnings;
@@ -10,5 +11,6 @@ mod warnings;
 pub use comparison::{LONG_GENERATION_NS, Pairing, compare_rows};
 pub use gate::{gate, gate_of_run};
 pub use layers::{Profile, add_profile};
+pub use score::{Problem, problems, score};
 pub use time::{Timing, add_time, thin};
 pub use warnings::OVERHEADS_PER_BATCH;

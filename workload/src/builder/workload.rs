@@ -12,7 +12,7 @@ use super::{Buffer, Step};
 use crate::manifest::schema::{Conditions, Manifest};
 use crate::manifest::written_axis::{Entry, WrittenAxis};
 use crate::manifest::{self, Document};
-use crate::{Overrides, model_variants};
+use crate::{Overrides, model_variants, problems};
 
 /// Something to verify and time: a manifest, an ONNX model, or the same said in Rust.
 ///
@@ -56,7 +56,7 @@ impl Workload {
         }
     }
 
-    /// The workload of a manifest (`.toml`) or a model (`.onnx`). A manifest can be given further
+    /// The workload of a manifest (`.toml`), a model (`.onnx`) or a Python file. A manifest can be given further
     /// variants, whose paths are then relative to it, and nothing else.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
@@ -167,10 +167,21 @@ impl Workload {
         Some(steps.first().filter(|_| *workload == self.name)?.closure.as_ref()?.1.clone())
     }
 
-    /// The models among the workloads become variants of one.
+    /// The models among the workloads become variants of one, and a folder stands for its problems.
     #[doc(hidden)]
     pub fn expand_all(all: &[Self], options: &Overrides) -> Result<Vec<crate::Workload>> {
-        let expanded = all.iter().map(|each| each.expand(options)).collect::<Result<_>>()?;
+        let (mut expanded, mut is_a_suite) = (Vec::new(), false);
+        for each in all {
+            let in_folder = each.file.as_deref().map(problems::within).unwrap_or_default();
+            is_a_suite |= !in_folder.is_empty();
+            if in_folder.is_empty() {
+                expanded.push(each.expand(options)?);
+            }
+            for problem in in_folder {
+                expanded.push(crate::Workload::read(&problem, options)?);
+            }
+        }
+        problems::add_candidates(&mut expanded, &options.candidates, is_a_suite)?;
         model_variants::join(expanded)
     }
 

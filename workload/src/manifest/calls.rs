@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use kernmark_core::axis::{AxisValue, Point};
 use kernmark_core::call::{Binding, Call, Snippet};
+use kernmark_core::script::PYTHON;
 use kernmark_core::tokens::{Mention, Token, mentions, replace_words, tokens};
 use kernmark_core::{ElementType, Result};
 
@@ -21,6 +22,7 @@ pub fn axes_named<'a>(step: &Step, axes: &'a [Axis]) -> BTreeSet<&'a str> {
     for (name, value) in axes.iter().flat_map(|axis| axis.names.iter().zip(&axis.rows[0])) {
         let is_in_call =
             mentions_in(&step.call, name, value) || mentions_in(&step.setup, name, value);
+        let is_in_call = is_in_call || is_in_python(step, name);
         let is_a_type = step.scalar_types().any(|own| own == name);
         let is_word = matches!(value, AxisValue::Word(_));
         if is_in_call || is_word && (is_a_type || mentions_in(&step.entry, name, value)) {
@@ -28,6 +30,41 @@ pub fn axes_named<'a>(step: &Step, axes: &'a [Axis]) -> BTreeSet<&'a str> {
         }
     }
     named
+}
+
+/// Whether a Python step's code has a name. C's tokens would take `n // 2` for a comment.
+fn is_in_python(step: &Step, name: &str) -> bool {
+    let has_it = |code: &Located<String>| {
+        let lines = code.value.lines().filter_map(|line| line.split('#').next());
+        let words = lines
+            .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.'));
+        words.into_iter().any(|word| word.split('.').next() == Some(name))
+    };
+    step.source.value.contains_key(PYTHON) && step.call.iter().chain(&step.setup).any(has_it)
+}
+
+/// A Python step's `call` as it is written, with the axes that it names. All buffers are in scope.
+pub fn in_python(
+    document: &Document,
+    written: &Step,
+    point: &Point,
+    step: &mut kernmark_core::Step,
+) {
+    let snippet = |code: &Located<String>| {
+        let (origin, line) = document.start_of_text(&code.location);
+        Snippet { text: code.value.clone(), origin, line }
+    };
+    let Some(statement) = written.call.as_ref().map(snippet) else { return };
+    let mut names = Vec::new();
+    for (name, value) in point.iter().filter(|(name, _)| is_in_python(written, name)) {
+        match (value, value.element()) {
+            (AxisValue::Integer(value), _) => names.push((name.clone(), Binding::Variable(*value))),
+            (_, Some(element)) => names.push((name.clone(), Binding::Type(element))),
+            (word, None) => step.word_defines.push((name.clone(), word.to_string())),
+        }
+    }
+    step.entry = statement.text.split_whitespace().collect::<Vec<_>>().join(" ");
+    step.call = Some(Call { statement, setup: written.setup.as_ref().map(snippet), names });
 }
 
 /// Whether a mention of an axis's name means the axis.

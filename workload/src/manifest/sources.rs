@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use kernmark_core::script::PYTHON;
 use kernmark_core::{Result, Source};
 
 use super::document::{Document, read_source};
 use super::schema::{self, Manifest};
 
 /// Any other language may be a plugin's, so only a near miss of these is an error.
-const USUAL_LANGUAGES: [&str; 4] = ["c", "cuda", "hip", "wgsl"];
+const USUAL_LANGUAGES: [&str; 5] = ["c", "cuda", "hip", "python", "wgsl"];
 
 /// The languages that have `call`, macros and a linker.
 pub const C_FAMILY: [&str; 4] = ["c", "cpp", "cuda", "hip"];
@@ -62,6 +63,7 @@ fn check_language(language: &str) -> Result<(), String> {
     let usual = match &*lower {
         "closure" if language == lower => return Err("only a program can give a closure".into()),
         "cpp" | "c++" => Some("cpp"),
+        "py" => Some(PYTHON),
         _ => USUAL_LANGUAGES.into_iter().find(is_near),
     };
     match usual {
@@ -76,8 +78,10 @@ fn check_count(step: &schema::Step, language: &str, files: usize) -> Result<(), 
     let is_linked = step.call.is_some() || ["c", "cpp"].contains(&language);
     match files {
         0 => Err("the list names no file".into()),
+        1 if language == PYTHON => Ok(()),
+        _ if language == PYTHON => Err("`python` takes one file, which imports the others".into()),
         _ if step.call.is_some() && !C_FAMILY.contains(&language) => Err(format!(
-            "`call` is for c, cpp, cuda and hip; give `{language}` a variant with `entry`"
+            "`call` is for c, cpp, cuda, hip and python; give `{language}` a variant with `entry`"
         )),
         2.. if !is_linked => Err(format!("with `entry`, `{language}` takes one file")),
         _ => Ok(()),

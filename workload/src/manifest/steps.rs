@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use kernmark_core::closure::{Closure, Takes};
+use kernmark_core::script::PYTHON;
 use kernmark_core::tokens::is_identifier;
 use kernmark_core::{Arg, Body, Buffer, ElementType, Launch, Result, Role, Scalar, Step};
 
@@ -53,8 +54,9 @@ impl<'a> Steps<'a> {
         let mut bodies = Vec::new();
         for language in steps.iter().take(1).flat_map(|first| first.source.value.keys()) {
             let both = steps.iter().zip(&resolved);
-            let pipeline: Option<_> =
-                both.map(|(written, step)| self.with_source(step, written, language)).collect();
+            let pipeline: Option<_> = both
+                .map(|(written, step)| self.with_source(step, written, language, point))
+                .collect();
             bodies.extend(pipeline.map(|steps| (language.clone(), Body::Steps(steps))));
         }
         if bodies.is_empty() {
@@ -65,11 +67,20 @@ impl<'a> Steps<'a> {
     }
 
     /// The step with its source in one language, if it has that.
-    fn with_source(&self, step: &Step, written: &schema::Step, language: &str) -> Option<Step> {
+    fn with_source(
+        &self,
+        step: &Step,
+        written: &schema::Step,
+        language: &str,
+        point: &Point,
+    ) -> Option<Step> {
         let mut sources = self.sources.of(written, language)?.into_iter();
         let mut step = step.clone();
         step.source = sources.next()?;
         step.linked = sources.collect();
+        if language == PYTHON {
+            calls::in_python(self.document, written, point, &mut step);
+        }
         Some(step)
     }
 
@@ -156,6 +167,7 @@ impl<'a> Steps<'a> {
             (Some(call), ..) if call.value.trim().is_empty() => {
                 refuse(&call.location, "`call` is empty; write a statement such as \"f(n, x, y)\"")
             }
+            (Some(_), ..) if written.source.value.keys().all(|own| own == PYTHON) => Ok(()),
             (Some(call), _, setup) => {
                 let call =
                     calls::call(self.document, self.manifest, (call, setup.as_ref()), point)?;

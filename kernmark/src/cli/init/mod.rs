@@ -21,27 +21,32 @@ const FILES: [(&str, &str); 4] = [
 #[derive(clap::Args)]
 pub struct Args {
     /// A folder for an example, made if need be; or your .cu, .hip, .cpp or .c file
-    #[arg(value_name = "DIR|FILE")]
-    path: PathBuf,
+    #[arg(value_name = "DIR|FILE", required_unless_present = "python")]
+    path: Option<PathBuf>,
+    /// Write a Python file instead, into the folder or under the name given
+    #[arg(long)]
+    python: bool,
 }
 
 pub fn init(args: &Args, console: &Console) -> Result<Exit> {
-    if Draft::is_for(&args.path) && !args.path.is_dir() {
-        write_draft(&args.path, console)?;
+    let path = args.path.clone().unwrap_or_default();
+    if args.python {
+        let is_named = path.extension().is_some_and(|end| end == "py");
+        let file = if is_named { path } else { path.join("softmax.py") };
+        write_example(&[(file, include_str!("softmax.py"))], "a Python file", console)?;
+    } else if Draft::is_for(&path) && !path.is_dir() {
+        write_draft(&path, console)?;
     } else {
-        write_example(&args.path, console)?;
+        let files = FILES.map(|(name, text)| (path.join(name), text));
+        write_example(&files, "a manifest and its kernels", console)?;
     }
     Ok(Exit::Success)
 }
 
-fn write_example(folder: &Path, console: &Console) -> Result<()> {
-    let files = FILES.map(|(name, text)| (folder.join(name), text));
-    write_new(&files, "name another folder", console)?;
-    let text = format!(
-        "Wrote a manifest and its kernels. Try:\n\n  kernmark run {}\n",
-        as_typed(&files[0].0)
-    );
-    let files = files.map(|(path, _)| path.display().to_string());
+fn write_example(files: &[(PathBuf, &str)], what: &str, console: &Console) -> Result<()> {
+    write_new(files, "name another folder", console)?;
+    let text = format!("Wrote {what}. Try:\n\n  kernmark run {}\n", as_typed(&files[0].0));
+    let files: Vec<_> = files.iter().map(|(path, _)| path.display().to_string()).collect();
     console.emit(&serde_json::json!({ "schema": SCHEMA, "files": files }), text)
 }
 

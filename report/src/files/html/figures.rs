@@ -66,6 +66,26 @@ pub fn ratios(answer: &Answer<'_>) -> Markup {
 }
 
 /// A chart for each axis that varies, with a line for each target at each point of the other axes.
+/// One chart for a whole suite, with the fastest first.
+pub fn speed_ups(answer: &Answer<'_>) -> Markup {
+    let mut all = crate::suite::speed_ups(answer.results);
+    all.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let band = |(problem, speed_up, whisker)| Band {
+        label: format!("{problem}: {}×", four_digits(speed_up)),
+        whisker,
+        mark: Some(speed_up),
+        ..Band::default()
+    };
+    // Evenly spread, so that the chart keeps its shape.
+    let step = all.len().div_ceil(MOST_BANDS).max(1);
+    let shown: Vec<_> = all.into_iter().step_by(step).map(band).collect();
+    let title = if step > 1 { format!("One problem in {step}") } else { "Each problem".into() };
+    grid(Some(shown).filter(|shown| shown.len() > 1), |shown| {
+        let axis = Axis("speed-up over the reference", |ratio| four_digits(ratio) + "×", true);
+        bands(&title, axis, Some(1.0), &shown)
+    })
+}
+
 pub fn along_axes(answer: &Answer<'_>) -> Markup {
     let mut charts: IndexMap<(&str, &String), Vec<&TargetResult>> = IndexMap::new();
     for row in answer.results.results.iter().filter(|row| row.time.is_some()) {

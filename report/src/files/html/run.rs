@@ -52,6 +52,7 @@ fn run(name: &str, results: &Results) -> Markup {
             @for line in answer.headlines() { p.headline { (printable(&line)) } }
             @for (title, rows) in tables { (table(title, &rows)) }
         }
+        (section("Speed-ups", "The best right candidate of each problem, on the line of its 95% interval.", figures::speed_ups(&answer)))
         (section("Ratios", "Each dot is a target's time over its baseline's, on the line of its 95% interval. Left of 1× is faster.", figures::ratios(&answer)))
         (section("Along the axes", "", figures::along_axes(&answer)))
         (section("Distributions", "Of the timed batches: the median, the middle half, and the 1st to the 99th percentile.", figures::distributions(&answer)))

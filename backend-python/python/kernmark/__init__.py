@@ -1,0 +1,16 @@
+"""Verifies, times and compares Python functions: is it right, and is it really faster?
+
+    results = kernmark.compare(eager, mine, inputs=lambda: torch.randn(64, 1024))
+    print(results)
+
+Or decorate the functions of a file with `inputs`, `reference` and `variant`, and give that file to
+`kernmark run`. The loop, the checks and the statistics are the command's. This package only makes
+inputs, calls functions and shows their bytes.
+"""
+
+from ._command import Error
+from ._compare import compare, judge
+from ._decorators import inputs, reference, variant, work
+from ._results import Results, Row
+
+__all__ = ["Error", "Results", "Row", "compare", "inputs", "judge", "reference", "variant", "work"]

@@ -1,0 +1,83 @@
+"""The marks that make a file a workload. Each returns its function unchanged."""
+
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeVar, overload
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Mark(NamedTuple):
+    role: str
+    function: Callable[..., Any]
+    axes: dict[str, list[Any]]
+    name: str
+
+
+# The name under which a module holds its marks. Functions cannot: some take no attributes.
+MARKS = "__kernmark__"
+
+
+def name_of(function: object) -> str:
+    """What a function, a partial one or a module with a `forward` is called."""
+    inner = getattr(function, "func", function)
+    return str(getattr(inner, "__name__", type(inner).__name__))
+
+
+def values_of(axis: object) -> list[Any]:
+    if isinstance(axis, Iterable) and not isinstance(axis, str | bytes):
+        return list(axis)
+    return [axis]
+
+
+def marker(role: str, function: F | None, axes: dict[str, Any]) -> F | Callable[[F], F]:
+    namespace = sys._getframe(2).f_globals
+
+    def mark(function: F) -> F:
+        if not callable(function):
+            raise TypeError(f"@kernmark.{role} takes a function, and axes by name: rows=[64, 256]")
+        listed = {name: values_of(axis) for name, axis in axes.items()}
+        namespace.setdefault(MARKS, []).append(Mark(role, function, listed, name_of(function)))
+        return function
+
+    return mark if function is None else mark(function)
+
+
+@overload
+def inputs(function: F, /) -> F: ...
+@overload
+def inputs(**axes: Any) -> Callable[[F], F]: ...
+def inputs(function: Any = None, /, **axes: Any) -> Any:
+    """Marks the function that makes the arguments: one value, or a tuple of them.
+
+    Each combination of the axes is a case. The function gets their values by name, and `device`
+    if it asks for that.
+    """
+    return marker("inputs", function, axes)
+
+
+@overload
+def reference(function: F, /) -> F: ...
+@overload
+def reference() -> Callable[[F], F]: ...
+def reference(function: Any = None, /) -> Any:
+    """Marks the function that gives the right answer. It is also the baseline."""
+    return marker("reference", function, {})
+
+
+@overload
+def variant(function: F, /) -> F: ...
+@overload
+def variant(**axes: Any) -> Callable[[F], F]: ...
+def variant(function: Any = None, /, **axes: Any) -> Any:
+    """Marks a function to verify and time. It gets the values of its own axes by name."""
+    return marker("variant", function, axes)
+
+
+@overload
+def work(function: F, /) -> F: ...
+@overload
+def work() -> Callable[[F], F]: ...
+def work(function: Any = None, /) -> Any:
+    """Marks the function that gives `{"bytes": ..., "flops": ...}` of one call, from the axes."""
+    return marker("work", function, {})

@@ -1,0 +1,110 @@
+"""What `compare` and `judge` return."""
+
+import dataclasses
+import html
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from . import _command
+
+
+@dataclasses.dataclass(frozen=True)
+class Row:
+    """What became of one function. A figure that it does not have is `None`."""
+
+    id: str
+    workload: str
+    variant: str
+    axes: dict[str, int | str]
+    status: str
+    """`ok`, `wrong`, `failed`, `timeout`, `crashed` or `skipped`."""
+    reason: str | None
+    median_ns: float | None
+    verdict: str | None
+    """`faster`, `slower`, `equivalent` or `inconclusive`. The baseline has none."""
+    ratio: float | None
+    """Its time over the baseline's."""
+    interval: tuple[float, float] | None
+    warnings: dict[str, str]
+    """Each message by its code."""
+
+
+def row_of(stored: dict[str, Any], comparison: dict[str, Any]) -> Row:
+    interval = comparison.get("interval")
+    return Row(
+        id=stored["id"],
+        workload=stored["workload"],
+        variant=stored["variant"],
+        axes=stored["axes"] | stored["text_axes"],
+        status=stored["status"],
+        reason=stored["reason"],
+        median_ns=(stored["time"] or {}).get("median_ns"),
+        verdict=comparison.get("verdict"),
+        ratio=comparison.get("ratio"),
+        interval=(interval[0], interval[1]) if interval else None,
+        warnings={warning["code"]: warning["message"] for warning in stored["warnings"]},
+    )
+
+
+class Results:
+    """The rows of one run, by their function's name, their id or their index."""
+
+    def __init__(self, document: bytes, table: str) -> None:
+        self._document = document
+        self._table = table
+        stored = json.loads(document)
+        comparisons = {each["candidate"]: each for each in stored["comparisons"]}
+        self._rows = [row_of(row, comparisons.get(row["id"], {})) for row in stored["results"]]
+        self.score: dict[str, Any] | None = stored.get("score")
+        """For problems: `problems`, `correct` and `fast_p`."""
+
+    def __getitem__(self, key: str | int) -> Row:
+        if isinstance(key, int):
+            return self._rows[key]
+        found = [row for row in self._rows if key in (row.id, row.variant)]
+        if len(found) != 1:
+            choices = ", ".join(row.id for row in found) or ", ".join(row.variant for row in self)
+            raise KeyError(f"{key} names {len(found)} rows; choose among {choices}")
+        return found[0]
+
+    def __contains__(self, key: object) -> bool:
+        return any(key in (row.id, row.variant) for row in self._rows)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return self._table.rstrip()
+
+    def _repr_html_(self) -> str:
+        # The page has styles and a script of its own, which must stay out of the notebook's.
+        page = html.escape(self._report("--html").decode())
+        return f'<iframe srcdoc="{page}" style="width:100%;height:40em;border:0"></iframe>'
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Each row as a dict, as `pandas.DataFrame` takes them."""
+        return [dataclasses.asdict(row) for row in self._rows]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a report for `.html`, `.md` or `.csv`, and else the result file."""
+        formats = {".html": "--html", ".md": "--markdown", ".csv": "--csv"}
+        flag = formats.get(Path(path).suffix.lower())
+        Path(path).write_bytes(self._report(flag) if flag else self._document)
+
+    def _report(self, flag: str) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="kernmark-report-") as name:
+            folder = Path(name)
+            stored = folder / "results.json"
+            stored.write_bytes(self._document)
+            with _command.running(["report", str(stored), flag, "-"], folder) as command:
+                report, _ = command.communicate()
+            if command.returncode != 0:
+                raise _command.complaint(folder)
+            return report

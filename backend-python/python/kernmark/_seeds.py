@@ -1,0 +1,69 @@
+"""The global generators of `random`, NumPy and torch. A library that is not imported has none."""
+
+import contextlib
+import random
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+
+class Generator(NamedTuple):
+    seed: Callable[[int], object]
+    state: Callable[[], Any]
+    restore: Callable[[Any], object]
+
+
+def generators() -> dict[str, Generator]:
+    found = {"random": Generator(random.seed, random.getstate, random.setstate)}
+    if numpy := sys.modules.get("numpy"):
+        own = numpy.random
+        found["numpy"] = Generator(own.seed, own.get_state, own.set_state)
+    if torch := sys.modules.get("torch"):
+        found["torch"] = of_torch(torch.default_generator)
+        if torch.cuda.is_initialized():
+            found["card"] = of_torch(torch.cuda.default_generators[torch.cuda.current_device()])
+    return found
+
+
+def of_torch(generator: Any) -> Generator:
+    return Generator(generator.manual_seed, generator.get_state, generator.set_state)
+
+
+def seed_all(seed: int) -> None:
+    for generator in generators().values():
+        # NumPy takes only 32 bits.
+        generator.seed((seed ^ seed >> 32) & 0xFFFFFFFF)
+
+
+def states() -> dict[str, object]:
+    """A value for each generator that changes whenever it is used."""
+
+    def plain(state: Any) -> object:
+        if isinstance(state, tuple):
+            return [plain(part) for part in state]
+        return state.tolist() if hasattr(state, "tolist") else state
+
+    return {name: plain(generator.state()) for name, generator in generators().items()}
+
+
+def seeded(function: Callable[..., Any], names: list[str]) -> Callable[..., Any]:
+    """The function, with these generators set to one seed before each call."""
+    setters = [generator.seed for name, generator in generators().items() if name in names]
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        for seed in setters:
+            seed(1)
+        return function(*arguments, **keywords)
+
+    return call
+
+
+@contextlib.contextmanager
+def restored() -> Iterator[None]:
+    """Leaves the caller's generators as they were."""
+    before = [(generator, generator.state()) for generator in generators().values()]
+    try:
+        yield
+    finally:
+        for generator, state in before:
+            generator.restore(state)

@@ -1,0 +1,327 @@
+"""Does as the command says with one function. It makes no decision and keeps no statistic.
+
+Requests and answers are lines of JSON. Contents go through a file in memory that both sides hold.
+"""
+
+import contextlib
+import json
+import mmap
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from . import _card, _errors, _loading, _loop, _operators, _outputs, _problems, _seeds, _steps
+from ._arrays import Layout, Torch, kind_of
+from ._decorators import Mark
+from ._errors import Refusal
+from ._functions import Function, Marks
+from ._profile import Recorder
+from ._subject import Buffer, Call, Subject
+
+Request = dict[str, Any]
+
+LIBRARIES = ["numpy", "torch", "triton", "numba", "jax", "cupy"]
+
+# Other threads that took longer than this during a call have helped with it.
+HELPED_NS = 50_000
+
+
+def buffers_of(request: Request) -> list[Buffer]:
+    return [
+        Buffer(own["name"], Layout(own["element"], tuple(own["shape"])), own["role"])
+        for own in request["buffers"]
+    ]
+
+
+def others_cpu_ns() -> float:
+    """The processor time of this process's other threads, and of its children that have ended."""
+    times = os.times()
+    children_ns = (times.children_user + times.children_system) * 1e9
+    return time.process_time_ns() - time.thread_time_ns() + children_ns
+
+
+class Session:
+    subject: Subject
+
+    def __init__(self, channel: socket.socket, files: list[int], marks: list[Mark] | None) -> None:
+        """`files` are the contents' and the clock's. Only `compare` has its `marks` already."""
+        self.channel = channel
+        self.reader = channel.makefile("rb")
+        self.contents = files[0]
+        self.clock = socket.socket(fileno=files[1])
+        self.stamp = _loop.stamp_on(self.clock)
+        self.marks = marks
+        self.is_brief = False
+        self.buffers: list[Buffer] = []
+        self.seeded: list[str] = []
+        self.card_index: int | None = None
+        self.card: _card.Card | None = None
+        self.flusher = _card.Flusher()
+        self.recorder: Recorder | None = None
+        self.settles = False
+        self.has_run = False
+        # Of the last call, with a sample of each as it was when the call ended.
+        self.outputs: dict[str, Any] = {}
+        self.sampled: tuple[list[Any], list[object]] | None = None
+        self.send({"value": os.getpid()})
+
+    @classmethod
+    def in_caller(cls, channel: socket.socket, marks: list[Mark]) -> "Session":
+        return cls(channel, socket.recv_fds(channel, 4, 2)[1], marks)
+
+    def close(self) -> None:
+        if self.recorder:
+            self.recorder.finish()
+        os.close(self.contents)
+        for each in (self.reader, self.channel, self.clock):
+            each.close()
+
+    def send(self, answer: dict[str, Any]) -> None:
+        # A command that has gone is noticed at the next read.
+        with contextlib.suppress(ConnectionError):
+            self.channel.sendall(json.dumps(answer).encode() + b"\n")
+
+    def answer_one(self) -> bool:
+        """Returns whether there was a request."""
+        line = b""
+        with contextlib.suppress(ConnectionError):
+            line = self.reader.readline()
+        if not line:
+            return False
+        request = json.loads(line)
+        try:
+            self.send({"value": getattr(self, request["do"])(request)})
+        except Refusal as refusal:
+            self.send({"error": {"kind": refusal.kind, "message": str(refusal)}})
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) and self.marks:
+                raise
+            kind = "crashed" if isinstance(error, SystemExit) else "compile"
+            self.send({"error": {"kind": kind, "message": _errors.describe(error, self.is_brief)}})
+        return True
+
+    # Loading.
+
+    def marks_of(self, request: Request) -> Marks:
+        return Marks(self.marks) if self.marks else Marks.of(_loading.load(request["path"]))
+
+    def outline(self, request: Request) -> object:
+        return self.marks_of(request).outline()
+
+    def check(self, request: Request) -> None:
+        if request["kind"] == "steps":
+            _steps.check(request, buffers_of(request))
+        elif request["kind"] == "problem":
+            _problems.classes(request)
+
+    def open(self, request: Request) -> object:
+        self.is_brief = request["kind"] == "problem"
+        if request["threads"] and "torch" in sys.modules and not self.marks:
+            sys.modules["torch"].set_num_threads(request["threads"])
+        if request["kind"] == "steps":
+            # A manifest's buffers are on a card only as torch's tensors.
+            device = _card.device_name(request["card"] if "torch" in sys.modules else None)
+            self.subject = _steps.Steps(request, buffers_of(request), device)
+        elif request["kind"] == "problem":
+            self.subject = _problems.Problem(request, _card.device_name(request["card"]))
+        else:
+            device = _card.device_name(request["card"])
+            self.subject = Function(self.marks_of(request), request, device)
+
+        held = self.subject.held
+        on_cards = [(leaf, leaf.kind.card(leaf.value)) for leaf in held]
+        leaf, self.card_index = next((both for both in on_cards if both[1] is not None), (None, None))
+        if leaf and isinstance(leaf.kind, Torch) and self.card_index is not None:
+            self.card = _card.Card(sys.modules["torch"], self.card_index)
+        return {
+            "inputs": _outputs.describe({leaf.name: leaf.value for leaf in held}),
+            "card": self.card_index,
+            "has_clock": self.has_clock(),
+            "work": self.subject.work(),
+            "reuses_inputs": self.subject.reuses_inputs,
+        }
+
+    def has_clock(self) -> bool:
+        return self.card is not None and not self.subject.is_judged
+
+    def expect(self, request: Request) -> None:
+        self.buffers = buffers_of(request)
+        self.seeded = request["seeded"]
+        for leaf, buffer in zip(self.subject.held, self.buffers, strict=False):
+            if leaf.layout() != buffer.layout:
+                raise Refusal(
+                    f"the input `{leaf.name}` is {leaf.layout()} here and {buffer.layout} for the "
+                    "reference; vary shapes by an axis, not at random"
+                )
+
+    def facts(self, _: Request) -> object:
+        modules = {name: sys.modules[name] for name in LIBRARIES if name in sys.modules}
+        facts = {name: str(getattr(own, "__version__", "")) for name, own in modules.items()}
+        facts["python"] = sys.version.split()[0]
+        facts["interpreter"] = sys.executable
+        if "torch" in modules:
+            facts["torch threads"] = str(modules["torch"].get_num_threads())
+        return facts, [] if self.marks else _loading.users_files()
+
+    # Buffers.
+
+    def mapped(self, byte_count: int) -> memoryview:
+        return memoryview(mmap.mmap(self.contents, byte_count))
+
+    def write(self, request: Request) -> None:
+        index, self.sampled = request["id"], None
+        name = self.buffers[index].name
+        earlier = self.outputs.pop(name, None)
+        if index < len(self.subject.held):
+            leaf = self.subject.held[index]
+            if request["bytes"]:
+                self.subject.hold(index, leaf.kind.write(leaf.value, self.mapped(request["bytes"])))
+            earlier = leaf.value if self.buffers[index].role == "out" else None
+        elif kind := kind_of(earlier):
+            # The earlier answer is freed first, so that its memory is poisoned too.
+            earlier = kind.empty_like(earlier)
+        if earlier is not None and request["bytes"]:
+            size = Layout(self.buffers[index].layout.element, ()).byte_count()
+            _outputs.poison_free_memory(earlier, os.pread(self.contents, size, 0))
+
+    def draw(self, request: Request) -> None:
+        self.sampled = None
+        self.subject.draw(request["id"], request["seed"])
+
+    def read(self, request: Request) -> object:
+        index = request["id"]
+        held = self.subject.held
+        value = held[index].value if index < len(held) else None
+        if index < len(self.buffers):
+            value = self.outputs.get(self.buffers[index].name, value)
+        kind = kind_of(value)
+        if kind is None:
+            raise Refusal("it has returned nothing to read")
+        layout = kind.layout(value)
+        os.ftruncate(self.contents, layout.byte_count())
+        if layout.byte_count():
+            kind.read(value, self.mapped(layout.byte_count()))
+        return layout
+
+    def guards(self, _: Request) -> object:
+        return self.subject.overruns()
+
+    def fault(self, _: Request) -> str | None:
+        if not self.has_run:
+            return None
+        if fault := self.subject.fault(self.outputs):
+            return fault
+        count = len(self.subject.held)
+        held = self.buffers[:count] if isinstance(self.subject, _steps.Steps) else []
+        if fault := _outputs.mismatch(self.outputs, self.buffers[count:], held):
+            return fault
+        if any(map(_loop.is_lazy, self.outputs.values())) and not self.settles:
+            return "it returns a value that works when it is read, which its first call did not"
+        if self.sampled and _outputs.samples(self.sampled[0]) != self.sampled[1]:
+            return "its answer changed after it had returned; wait for what it starts"
+        return None
+
+    # Running.
+
+    def call(self) -> Call:
+        call = self.subject.call()
+        if self.seeded:
+            return call._replace(function=_seeds.seeded(call.function, self.seeded))
+        return call
+
+    def first_run(self, request: Request) -> object:
+        """A batch that also finds out how the function behaves."""
+        states, others_ns = _seeds.states(), others_cpu_ns()
+        elapsed_ns = self.run(request)
+        was_helped = others_cpu_ns() - others_ns > HELPED_NS
+        used = [name for name, state in _seeds.states().items() if states.get(name, state) != state]
+        if any(map(_loop.is_lazy, self.outputs.values())) and not self.subject.is_judged:
+            self.settles = True
+            self.outputs = _loop.settle(self.outputs)
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        is_alone = len(os.listdir("/proc/self/task")) == 1 and not was_helped
+        return {"elapsed_ns": elapsed_ns, "is_single_threaded": is_alone, "generators": used}
+
+    def returned(self, _: Request) -> object:
+        return _outputs.describe(self.outputs)
+
+    def run(self, request: Request) -> float | None:
+        """Returns the batch's time by the card's clock."""
+        iterations = request["iterations"]
+        call = self.call()
+        if iterations:
+            self.outputs, self.sampled = {}, None
+        begin, end = self.stamps(iterations)
+        # One more, so that those that count find their own code in the caches.
+        self.stamp()
+        if self.recorder:
+            result = None
+            for _ in range(iterations):
+                result = self.recorder.record(lambda: _loop.run(call, 1, begin, end, self.settles))
+        else:
+            result = _loop.run(call, iterations, begin, end, self.settles)
+        if iterations:
+            self.has_run = True
+            self.outputs = self.subject.outputs(result)
+        if iterations == 1:
+            changed = [leaf.value for leaf in self.changed_inputs()]
+            values = [*self.outputs.values(), *changed]
+            self.sampled = values, _outputs.samples(values)
+        return self.card.elapsed_ns() if self.card and self.has_clock() and iterations else None
+
+    def changed_inputs(self) -> list[Any]:
+        both = zip(self.subject.held, self.buffers, strict=False)
+        return [leaf for leaf, buffer in both if buffer.role in ("out", "inout")]
+
+    def stamps(self, iterations: int) -> tuple[_card.Stamp, _card.Stamp]:
+        """What a batch stands between. A card is idle at both."""
+        subject = self.subject
+        waits = subject.waits() if isinstance(subject, _problems.Problem) else _card.waits()
+        for wait in waits:
+            wait()
+        begins, ends = [self.stamp], [*waits, self.stamp]
+        if self.card and self.has_clock():
+            begin, finish = self.card.stamps(iterations)
+            begins, ends = [self.stamp, begin], [finish, *ends]
+        return in_turn(begins), in_turn(ends)
+
+    def study(self, _: Request) -> str | None:
+        """How it uses the card's streams."""
+        if not self.card or not self.has_clock():
+            return None
+        self.card.study(lambda *batch: _loop.run(self.call(), *batch, self.settles))
+        return self.card.manner
+
+    def flush(self, request: Request) -> None:
+        if self.card:
+            self.card.flush()
+        else:
+            self.flusher.flush(request["bytes"], self.card_index)
+
+    def operators(self, _: Request) -> object:
+        """The operators of one more call, and whether it ran code that is not torch's."""
+        self.sampled = None
+        return _operators.operators(self.subject.call())
+
+    def record(self, _: Request) -> None:
+        self.recorder = Recorder(self.subject.name, self.card is not None)
+
+    def spans(self, _: Request) -> object:
+        recorder, self.recorder = self.recorder, None
+        return recorder.finish() if recorder else []
+
+
+def in_turn(steps: list[_card.Stamp]) -> Callable[[], object]:
+    if len(steps) == 1:
+        return steps[0]
+
+    def call_each() -> None:
+        for step in steps:
+            step()
+
+    return call_each

@@ -1,0 +1,58 @@
+"""What a session runs: the functions of a file, a problem, or a manifest's steps."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ._arrays import Layout
+from ._values import Leaf
+
+
+class Buffer(NamedTuple):
+    """One of the command's buffers. What a function returns has an empty shape."""
+
+    name: str
+    layout: Layout
+    role: str
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+
+class Subject:
+    name: str
+    # The buffers that exist before a call, in the command's order.
+    held: list[Leaf]
+    # Whether its process is a judge's, where nothing that Python code can replace is believed.
+    is_judged = False
+    # Whether its `inputs` returns the same arrays each time.
+    reuses_inputs = False
+
+    def call(self) -> Call:
+        """One iteration, on the buffers as they are now."""
+        raise NotImplementedError
+
+    def outputs(self, result: Any) -> dict[str, Any]:
+        """What an iteration returned, by the names of its buffers."""
+        raise NotImplementedError
+
+    def hold(self, index: int, value: Any) -> None:
+        """Takes a buffer after it was written. A number is another object then."""
+        self.held[index] = self.held[index]._replace(value=value)
+
+    def draw(self, index: int, seed: int) -> None:
+        """Writes into a buffer what the user's code makes under a seed."""
+        raise NotImplementedError
+
+    def work(self) -> dict[str, float]:
+        return {}
+
+    def overruns(self) -> list[tuple[int, int]]:
+        """Each buffer that was written outside of, and at which index."""
+        return []
+
+    def fault(self, outputs: dict[str, Any]) -> str | None:
+        """What is wrong with it, whatever its answer."""
+        return None

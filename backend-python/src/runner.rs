@@ -1,0 +1,330 @@
+//! One function in a session, as a runner.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use kernmark_core::codes::Code;
+use kernmark_core::script::{Function, Habits, Origin};
+use kernmark_core::scripted::{Scripted, Survey};
+use kernmark_core::{
+    Batch, Body, Buffer, BufferId, Cache, Context, Details, Device, DeviceTimes, ElementType,
+    Error, ErrorKind, Overrun, Profiler, Program, Result, Role, Runner, Span, SpanKind, Tensor,
+    Threading, Warning, flush, sources,
+};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::link::{Link, Patience};
+use crate::request;
+use crate::survey::{self, Described};
+
+/// A first call is dear if it takes this much longer than a later one, and twice as long.
+const DEAR_FIRST_CALL: Duration = Duration::from_secs(1);
+
+/// Loading is dear past this, where each session must import the file itself.
+const DEAR_LOADING: Duration = Duration::from_secs(5);
+
+/// Larger contents are not left in the file that they went through.
+const MOST_KEPT_BYTES: usize = 4 << 20;
+
+/// What a session tells once it has made its inputs.
+#[derive(Deserialize)]
+struct Opened {
+    inputs: Vec<Described>,
+    card: Option<usize>,
+    has_clock: bool,
+    work: BTreeMap<String, f64>,
+    reuses_inputs: bool,
+}
+
+/// What the first call has shown.
+#[derive(Deserialize)]
+struct FirstCall {
+    elapsed_ns: Option<f64>,
+    is_single_threaded: bool,
+    generators: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Operators {
+    /// At any depth.
+    used: Vec<String>,
+    /// Those that compute, where the function can do nothing but call them.
+    called: Vec<String>,
+}
+
+pub struct Session {
+    link: Link,
+    cx: Context,
+    program: Program,
+    opened: Opened,
+    first: Option<(FirstCall, Duration)>,
+    /// The quickest iteration after the first.
+    quickest: Duration,
+    is_loading_dear: bool,
+    device_ns: Option<f64>,
+    details: Details,
+}
+
+fn no_memory(error: io::Error) -> Error {
+    Error::new(ErrorKind::OutOfMemory, format!("cannot share a buffer with Python: {error}"))
+}
+
+impl Session {
+    pub fn open(device: &Device, program: &Program, cx: &Context) -> Result<Self> {
+        let request = request::describe(program, Some(device), cx)?;
+        let mut link = Link::open(program, cx)?;
+        let begun = Instant::now();
+        let opened = link.ask("open", request, Patience::Loading)?;
+        let mut session = Self {
+            link,
+            cx: cx.clone(),
+            program: program.clone(),
+            opened,
+            first: None,
+            quickest: Duration::MAX,
+            is_loading_dear: false,
+            device_ns: None,
+            details: Details::default(),
+        };
+        // What a candidate compiles as it loads is kept for its later processes.
+        let is_a_problem = session.function().is_some_and(|own| own.origin == Origin::Problem);
+        session.is_loading_dear = begun.elapsed() > DEAR_LOADING && !is_a_problem;
+        session.go_on_as(program)?;
+        Ok(session)
+    }
+
+    fn function(&self) -> Option<&Function> {
+        match &self.program.body {
+            Body::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, what: &str, request: Value) -> Result<T> {
+        self.link.ask(what, request, Patience::Checking)
+    }
+
+    fn first_call(&mut self, request: Value) -> Result<()> {
+        let begun = Instant::now();
+        let first: FirstCall = self.link.ask("first_run", request, Patience::FirstCall)?;
+        self.device_ns = first.elapsed_ns;
+        self.first = Some((first, begun.elapsed()));
+        self.note_facts()
+    }
+
+    /// A first call may import more, so this comes after it.
+    fn note_facts(&mut self) -> Result<()> {
+        let (facts, files): (_, Vec<PathBuf>) = self.ask("facts", json!({}))?;
+        self.details.facts = facts;
+        sources::note(self.cx.scratch(), &files)
+    }
+
+    fn release(&self, bytes: usize) -> Result<()> {
+        if bytes > MOST_KEPT_BYTES {
+            self.link.contents.set_len(0).map_err(no_memory)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Runs the function once, and adds its buffers and habits.
+    fn survey_function(&mut self, survey: &mut Survey, is_problem: bool) -> Result<()> {
+        let inputs = self.opened.inputs.clone();
+        let drawn = inputs.len() - usize::from(is_problem);
+        let tried = survey::try_once(self, drawn, self.cx.scripting().seed)?;
+        let roles = tried.roles.into_iter().chain([Role::In]);
+        survey.buffers =
+            inputs.iter().zip(roles).map(|(own, role)| own.buffer(role)).collect::<Result<_>>()?;
+        survey.is_random = tried.is_random;
+
+        for output in self.ask::<Vec<Described>>("returned", json!({}))? {
+            survey.returned_bytes += output.buffer(Role::Out)?.byte_len() as f64;
+            survey.plain_numbers.extend(output.is_plain.then_some(survey.buffers.len()));
+            // Its shape may follow the values, so it is each answer's own.
+            survey.buffers.push(Buffer::new(&output.name, output.element, Vec::new(), Role::Out)?);
+        }
+        if !survey.buffers.iter().any(Buffer::is_output) {
+            let name = self.function().map_or("", |function| &function.variant);
+            return Err(Error::invalid(format!(
+                "`{name}` returns no array or number and changes no input, so nothing could be verified (with {})",
+                self.details.facts.get("interpreter").map_or("", |path| path)
+            )));
+        }
+        survey.habits = Habits {
+            seeded: self.first.iter().flat_map(|(first, _)| first.generators.clone()).collect(),
+            operators: if is_problem {
+                self.ask::<Operators>("operators", json!({}))?.used
+            } else {
+                Vec::new()
+            },
+            reuses_inputs: self.opened.reuses_inputs,
+        };
+        Ok(())
+    }
+}
+
+impl Runner for Session {
+    fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
+        self.program.buffer(buffer, Some(bytes.len()))?;
+        self.link.contents.write_all_at(bytes, 0).map_err(no_memory)?;
+        self.ask::<()>("write", json!({ "id": buffer, "bytes": bytes.len() }))?;
+        self.release(bytes.len())
+    }
+
+    fn read(&mut self, buffer: BufferId) -> Result<Tensor> {
+        if buffer >= self.opened.inputs.len() {
+            self.program.buffer(buffer, None)?;
+        }
+        let (element, shape): (ElementType, Vec<usize>) =
+            self.ask("read", json!({ "id": buffer }))?;
+        let length = Buffer::new("", element, shape.clone(), Role::Out)?.byte_len();
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(length).map_err(|error| no_memory(error.into()))?;
+        bytes.resize(length, 0);
+        self.link.contents.read_exact_at(&mut bytes, 0).map_err(no_memory)?;
+        self.release(length)?;
+        Tensor::new(element, shape, bytes)
+    }
+
+    fn arm(&mut self, batch: Batch) -> Result<()> {
+        if batch.cache == Cache::Warm || batch.iterations == 0 {
+            return Ok(());
+        }
+        self.ask("flush", json!({ "bytes": flush::filler_bytes() }))
+    }
+
+    fn run(&mut self, batch: Batch) -> Result<()> {
+        // Stamps that no batch has collected would be taken for this one's.
+        self.link.clock.elapsed_ns();
+        let request = json!({ "iterations": batch.iterations });
+        if self.first.is_none() && batch.iterations > 0 {
+            return self.first_call(request);
+        }
+        let begun = Instant::now();
+        self.device_ns = self.link.ask("run", request, Patience::Batch)?;
+        if batch.iterations > 0 {
+            self.quickest = self.quickest.min(begun.elapsed().div_f64(batch.iterations as f64));
+        }
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<DeviceTimes> {
+        let mut times = DeviceTimes::new(self.device_ns);
+        times.host_ns = self.link.clock.elapsed_ns();
+        Ok(times)
+    }
+
+    fn guards(&mut self) -> Result<Vec<Overrun>> {
+        if self.function().is_some() {
+            return Ok(Vec::new());
+        }
+        let found: Vec<(BufferId, i64)> = self.ask("guards", json!({}))?;
+        Ok(found.into_iter().map(|(buffer, index)| Overrun::new(buffer, index)).collect())
+    }
+
+    fn threading(&self) -> Threading {
+        match &self.first {
+            Some((first, _)) if first.is_single_threaded => Threading::Threads(1),
+            _ => Threading::Unknown,
+        }
+    }
+
+    fn details(&self) -> Details {
+        let mut details = self.details.clone();
+        if let Some((_, first)) = self.first {
+            details.first_run_ns = Some(first.as_nanos() as u64);
+            let beyond = first.saturating_sub(self.quickest);
+            details.is_dear = self.is_loading_dear || beyond > DEAR_FIRST_CALL.max(self.quickest);
+        }
+        details
+    }
+
+    fn scripted(&mut self) -> Option<&mut dyn Scripted> {
+        Some(self)
+    }
+
+    fn before_warm_up(&mut self) -> Result<()> {
+        // The harness has pinned this thread, if the session is to be. A refusal only adds noise.
+        if let (Some(process), Threading::Threads(1)) = (self.link.process(), self.threading()) {
+            let cores = rustix::thread::sched_getaffinity(None);
+            let _ =
+                cores.and_then(|cores| rustix::thread::sched_setaffinity(Some(process), &cores));
+        }
+        if self.opened.has_clock && self.details.batching.is_none() {
+            self.details.is_ungated = self.ask::<String>("study", json!({}))? != "queues";
+            self.details.batching = Some("stream".into());
+        }
+        Ok(())
+    }
+}
+
+impl Scripted for Session {
+    fn survey(&mut self) -> Result<Survey> {
+        let mut survey = Survey {
+            device: self.opened.card.map_or(0, |card| card + 1),
+            has_clock: self.opened.has_clock,
+            work: ["bytes", "flops"].map(|name| self.opened.work.get(name).copied()),
+            ..Survey::default()
+        };
+        if let Some(origin) = self.function().map(|function| function.origin) {
+            self.survey_function(&mut survey, origin == Origin::Problem)?;
+        }
+        Ok(survey)
+    }
+
+    fn go_on_as(&mut self, program: &Program) -> Result<()> {
+        self.program = program.clone();
+        self.ask(
+            "expect",
+            json!({ "buffers": program.buffers, "seeded": request::habits(program).seeded }),
+        )
+    }
+
+    fn draw(&mut self, buffer: BufferId, seed: u64) -> Result<()> {
+        self.ask("draw", json!({ "id": buffer, "seed": seed }))
+    }
+
+    fn fault(&mut self) -> Result<Option<String>> {
+        self.ask("fault", json!({}))
+    }
+
+    fn examine(&mut self) -> Result<Option<Warning>> {
+        let Operators { called, .. } = self.ask("operators", json!({}))?;
+        let known = request::habits(&self.program).operators;
+        let message = format!(
+            "it launches no kernel of its own, and only calls the reference's operators: {}",
+            called.join(", ")
+        );
+        let adds_nothing = !called.is_empty() && called.iter().all(|name| known.contains(name));
+        Ok(adds_nothing.then(|| Warning::new(Code::NoOwnKernel, message)))
+    }
+
+    fn start_recording(&mut self) -> Result<()> {
+        self.ask("record", json!({}))
+    }
+
+    fn recorded(&mut self) -> Result<Vec<Span>> {
+        let told: Vec<(String, SpanKind, String, u64, u64, u64)> = self.ask("spans", json!({}))?;
+        let origin_ns = told.iter().map(|span| span.3).min().unwrap_or(0);
+        let span =
+            |(name, kind, track, start_ns, duration_ns, iteration): (String, _, _, u64, _, _)| {
+                let mut span = Span::new(name, kind, duration_ns);
+                span.track = track;
+                span.start_ns = Some(start_ns - origin_ns);
+                span.iteration = Some(iteration);
+                span
+            };
+        Ok(told.into_iter().map(span).collect())
+    }
+}
+
+impl Profiler for Session {
+    fn finish(mut self: Box<Self>) -> Result<Vec<Span>> {
+        self.recorded()
+    }
+}
