@@ -20,9 +20,19 @@ pub struct Load {
 }
 
 impl Load {
-    pub fn now() -> Option<Self> {
-        let read = |path| std::fs::read_to_string(path).ok();
-        Self::parse(&read("/proc/stat")?, &read("/proc/self/stat")?)
+    /// `helpers` are processes that work for the run, with their children.
+    pub fn now(helpers: &[u32]) -> Option<Self> {
+        let read = |path: &str| std::fs::read_to_string(format!("/proc/{path}")).ok();
+        let system = read("stat")?;
+        let mut load = Self::parse(&system, &read("self/stat")?)?;
+        for helper in helpers {
+            let children = read(&format!("{helper}/task/{helper}/children")).unwrap_or_default();
+            for pid in children.split_whitespace().chain([&*helper.to_string()]) {
+                let own = read(&format!("{pid}/stat")).and_then(|own| Self::parse(&system, &own));
+                load.own += own.map_or(0.0, |load| load.own);
+            }
+        }
+        Some(load)
     }
 
     fn parse(system: &str, process: &str) -> Option<Self> {

@@ -5,13 +5,16 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use kernmark_core::host::entries;
 use kernmark_core::{Error, Result};
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
+
+/// How the file begins that holds a helper's number, and its lock.
+const HELPER: &str = "helper-";
 
 /// How long its helpers get to end.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -50,6 +53,12 @@ impl Scratch {
         }
     }
 
+    /// The processes that serve the whole run, such as an interpreter that forks its sessions.
+    pub fn helpers(&self) -> Vec<u32> {
+        let pid = |path: PathBuf| std::fs::read_to_string(path).ok()?.parse().ok();
+        entries(self.path(), HELPER).into_iter().filter_map(pid).collect()
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
@@ -60,8 +69,7 @@ impl Drop for Scratch {
     /// its own until then.
     fn drop(&mut self) {
         let open = |path| File::open(path).ok();
-        let helpers: Vec<_> =
-            entries(self.path(), "helper-").into_iter().filter_map(open).collect();
+        let helpers: Vec<_> = entries(self.path(), HELPER).into_iter().filter_map(open).collect();
         let _ = self.lock.unlock();
         let begun = Instant::now();
         for helper in helpers {

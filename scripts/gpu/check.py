@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.metadata
+import importlib.util
 import json
 import subprocess
 import sys
@@ -151,6 +152,53 @@ def nvbench(card: Card) -> str:
     return require(all(abs(ratio - 1) <= 0.02 for _, ns, ratio in ratios if ns > 20e3), finding)
 
 
+def python_rows(card: Card, file: Path, *words: object) -> list[Any]:
+    if not all(map(importlib.util.find_spec, ("torch", "triton"))):
+        raise Skipped("it needs torch and triton")
+    return card.rows(file, f"--python={sys.executable}", *words)
+
+
+def python_streams(card: Card) -> str:
+    rows = {row["variant"]: row for row in python_rows(card, HERE / "functions.py", "--profile")}
+    found = {name: (row["status"], "no gate" in (row["mode"] or "")) for name, row in rows.items()}
+    expected = {
+        "queues": ("ok", False),
+        "waits": ("ok", True),
+        "strays": ("ok", True),
+        "unwritten": ("wrong", False),
+    }
+    require(found == expected, f"{found}; {[row['reason'] for row in rows.values()]}")
+    times = {name: row["time"]["median_ns"] for name, row in rows.items() if row["time"]}
+    require(min(times.values()) > 0.95 * times["queues"], f"a false speed-up: {times}")
+    layers = [layer["name"] for layer in rows["queues"]["layers"]]
+    return require(
+        rows["queues"]["time"]["clock"] == "device" and bool(layers), f"{times}, {layers}"
+    )
+
+
+def python_do_bench(card: Card) -> str:
+    ratios = []
+    for n in (1 << 24, 1 << 26):
+        options = ("--variant=queues", f"--axis=n={n}", "--cache=cold")
+        row = python_rows(card, HERE / "functions.py", *options)[0]
+        require(bool(row["time"]), str(row["reason"]))
+        ratios.append(row["time"]["median_ns"] / peers.do_bench_of_torch_ns(n))
+    return require(all(abs(ratio - 1) <= 0.02 for ratio in ratios), f"{ratios} of its times")
+
+
+def triton_example(card: Card) -> str:
+    rows = python_rows(card, EXAMPLES / "triton" / "softmax.py")
+    faults = [f"{row['id']}: {row['reason']}" for row in rows if row["status"] != "ok"]
+    return require(bool(rows) and not faults, "; ".join(faults) or f"{len(rows)} targets")
+
+
+def problem(card: Card) -> str:
+    folder = EXAMPLES / "problem"
+    rows = python_rows(card, folder / "1_scaled_relu.py", "--candidate", folder / "candidates")
+    found = {row["variant"]: row["status"] for row in rows}
+    return require(found == {"reference": "ok", "in_place": "ok", "no_relu": "wrong"}, str(found))
+
+
 def peak(card: Card) -> str:
     found = card.call("peak")
     require(not found["failures"], str(found["failures"]))
@@ -177,6 +225,10 @@ CHECKS: list[tuple[Callable[[Card], str], tuple[str, ...]]] = [
     (do_bench, ("cuda",)),
     (launchers, ("cuda", "rocm")),
     (nvbench, ("cuda",)),
+    (python_streams, ("python",)),
+    (python_do_bench, ("python",)),
+    (triton_example, ("python",)),
+    (problem, ("python",)),
     (peak, KERNELS),
     (model, ("tensorrt",)),
 ]

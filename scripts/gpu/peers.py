@@ -62,6 +62,15 @@ def do_bench_ns(ptx: Path, n: int) -> float:
     return float(median_ms) * 1e6
 
 
+def do_bench_of_torch_ns(n: int) -> float:
+    """The same for torch's own doubling."""
+    import torch
+    from triton.testing import do_bench
+
+    x = torch.rand(n, device="cuda")
+    return float(do_bench(lambda: x * 2, return_mode="median")) * 1e6
+
+
 def nvbench_ns(source: Path, n: int) -> tuple[float, float]:
     """The cold mean and the batch mean that nvbench gives the launcher `twice`."""
     with tempfile.TemporaryDirectory() as folder:

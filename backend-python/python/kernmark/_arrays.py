@@ -10,7 +10,7 @@ import importlib
 import math
 import struct
 import sys
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ._errors import Refusal
 
@@ -64,7 +64,9 @@ def layout_of(dtype: str, shape: Any) -> Layout:
 def sample_at(address: int, length: int) -> bytes:
     """Parts from the end of some memory back to its start. It lets no other Python thread run."""
     part = min(length, SAMPLE_PART_BYTES)
-    starts = (address + (length - part) * step // SAMPLE_PARTS for step in range(SAMPLE_PARTS, -1, -1))
+    starts = (
+        address + (length - part) * step // SAMPLE_PARTS for step in range(SAMPLE_PARTS, -1, -1)
+    )
     return b"".join([ctypes.string_at(start, part) for start in starts])
 
 
@@ -108,7 +110,7 @@ class Kind:
 class Numbers(Kind):
     """A plain number, or a list of numbers of one type."""
 
-    TYPES = {bool: "bool", int: "i64", float: "f64", complex: "f64"}
+    TYPES: ClassVar[dict[type, str]] = {bool: "bool", int: "i64", float: "f64", complex: "f64"}
 
     def layout(self, value: Any) -> Layout:
         first, shape = (value[0], (len(value),)) if isinstance(value, list) else (value, ())

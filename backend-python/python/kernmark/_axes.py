@@ -29,7 +29,9 @@ def labels(name: str, values: list[Any]) -> list[Label]:
     if not found:
         raise Refusal(f"the axis `{name}` has no values")
     if any(" at 0x" in str(own) or "\n" in str(own) for own in found):
-        raise Refusal(f"the values of the axis `{name}` have no names; list words, and look them up")
+        raise Refusal(
+            f"the values of the axis `{name}` have no names; list words, and look them up"
+        )
     for own, value in zip(found, values, strict=True):
         first = values[found.index(own)]
         if first is not value and first != value:

@@ -69,9 +69,7 @@ class Marks:
 class Drawn(Subject):
     """A function whose arguments another makes. They are made once, and then written in place."""
 
-    def __init__(
-        self, make: Callable[[], tuple[Any, ...]], names: list[str], seed: int
-    ) -> None:
+    def __init__(self, make: Callable[[], tuple[Any, ...]], names: list[str], seed: int) -> None:
         self.make = make
         self.arguments = self.made(seed)
         self.names = [
@@ -93,7 +91,8 @@ class Drawn(Subject):
             raise Refusal(f"its inputs could not be made: {why}") from None
 
     def current_arguments(self) -> tuple[Any, ...]:
-        self.arguments = _values.with_leaves(self.arguments, (leaf.value for leaf in self.held))
+        values = (leaf.value for leaf in self.held)
+        self.arguments = tuple(_values.with_leaves(self.arguments, values))
         return self.arguments
 
     def draw(self, index: int, seed: int) -> None:

@@ -43,7 +43,9 @@ def run(call: Call, iterations: int, begin: Stamp, end: Stamp, settles: bool) ->
         return None
     loop = loop_for(len(call.arguments), tuple(call.keywords), settles)
     repeats = itertools.repeat(None, iterations - 1)
-    return loop(repeats, begin, end, call.function, settle, *call.arguments, *call.keywords.values())
+    return loop(
+        repeats, begin, end, call.function, settle, *call.arguments, *call.keywords.values()
+    )
 
 
 def stamp_on(clock: socket.socket) -> Stamp:

@@ -53,7 +53,9 @@ def mismatch(outputs: dict[str, Any], returned: list[Buffer], held: list[Buffer]
         if not has_type(layout, isinstance(kind, Numbers), buffer.layout.element):
             return f"`{name}` is {layout.element}, expected {buffer.layout.element}"
         if buffer in held and not _steps.fits(layout, buffer.layout):
-            return f"`{name}` has the shape {list(layout.shape)}, expected {list(buffer.layout.shape)}"
+            return (
+                f"`{name}` has the shape {list(layout.shape)}, expected {list(buffer.layout.shape)}"
+            )
     return None
 
 

@@ -1,6 +1,7 @@
 """A problem in KernelBench's format, or a candidate for one."""
 
 import ast
+import contextlib
 import copy
 import os
 import re
@@ -90,9 +91,10 @@ class Problem(Drawn):
         self.configure(request["precision"])
         self.problem = load_problem(request)
         # A candidate that replaces torch's generators must not get to choose its inputs.
+        self.own_torch = types.ModuleType("torch")
+        vars(self.own_torch).update(vars(torch))
         if vars(self.problem).get("torch") is torch:
-            vars(self.problem)["torch"] = types.ModuleType("torch")
-            vars(self.problem.torch).update(vars(torch))
+            vars(self.problem)["torch"] = self.own_torch
         if request["is_survey"]:
             _sizes.refuse_if_too_large(self.problem, self.dtype, device, request["memory_bytes"])
         if request["candidate"] and device == "cpu":
@@ -122,12 +124,14 @@ class Problem(Drawn):
         self.dtype = getattr(torch, _arrays.ELEMENTS[element][0]) if element else None
 
     def inputs(self) -> tuple[Any, ...]:
-        if self.device == "cpu":
-            made = tuple(self.problem.get_inputs())
-        else:
-            with self.torch.device(self.device):
-                made = tuple(self.problem.get_inputs())
-        return self.placed(made)
+        """A seed that `get_inputs` sets is ignored, or a candidate could remember its one answer."""
+        own = vars(self.own_torch)
+        manual_seed, own["manual_seed"] = own["manual_seed"], lambda _: own["default_generator"]
+        try:
+            with contextlib.nullcontext() if self.device == "cpu" else own["device"](self.device):
+                return self.placed(tuple(self.problem.get_inputs()))
+        finally:
+            own["manual_seed"] = manual_seed
 
     def placed(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         def place(value: Any, kind: _arrays.Kind) -> Any:

@@ -62,7 +62,9 @@ def spans_of(events: list[Any]) -> list[Span]:
     def end_ns(event: Any) -> int:
         return int(event.start_ns() + event.duration_ns())
 
-    markers = sorted((e.start_ns(), end_ns(e)) for e in events if e.name() == MARKER and is_on_host(e))
+    markers = sorted(
+        (e.start_ns(), end_ns(e)) for e in events if e.name() == MARKER and is_on_host(e)
+    )
     events = [event for event in events if not event.is_user_annotation()]
     events.sort(key=lambda event: (event.start_ns(), -event.duration_ns()))
     has_kernels = not all(map(is_on_host, events))

@@ -6,6 +6,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+# NumPy takes only 32 bits.
+LARGEST_PRIME_OF_32_BITS = 4_294_967_291
+
 
 class Generator(NamedTuple):
     seed: Callable[[int], object]
@@ -31,8 +34,7 @@ def of_torch(generator: Any) -> Generator:
 
 def seed_all(seed: int) -> None:
     for generator in generators().values():
-        # NumPy takes only 32 bits.
-        generator.seed((seed ^ seed >> 32) & 0xFFFFFFFF)
+        generator.seed(seed % LARGEST_PRIME_OF_32_BITS)
 
 
 def states() -> dict[str, object]:

@@ -55,6 +55,8 @@ def keep(config: Config, lock: int) -> NoReturn:
     config["keeper"] = os.getpid()
     server = os.fork()
     if server == 0:
+        # The command counts this process's time as the run's own.
+        os.write(lock, str(os.getpid()).encode())
         os.close(lock)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         serve(config)
@@ -125,13 +127,18 @@ def serve(config: Config) -> NoReturn:
 
 def show_stack_on_request(folder: str) -> None:
     """So that the command can tell a compiler at work from a hang, and name a crash's line."""
-    stack = os.open(os.path.join(folder, f"stack-{os.getpid()}"), os.O_CREAT | os.O_WRONLY | os.O_APPEND)
+    stack = os.open(
+        os.path.join(folder, f"stack-{os.getpid()}"), os.O_CREAT | os.O_WRONLY | os.O_APPEND
+    )
     faulthandler.register(signal.SIGUSR1, stack, all_threads=True)
     faulthandler.enable(stack, all_threads=False)
 
 
 def load(config: Config, libraries: list[str], files: list[str]) -> _errors.Refusal | None:
+    usual = gc.get_threshold()
     try:
+        # Importing torch makes a great many objects and little garbage.
+        gc.set_threshold(100_000)
         for library in libraries:
             importlib.import_module(library)
         # Weights that a file draws as it is imported must be the same in each process.
@@ -140,6 +147,8 @@ def load(config: Config, libraries: list[str], files: list[str]) -> _errors.Refu
             _loading.load(path)
     except BaseException as error:
         return _errors.while_loading(error)
+    finally:
+        gc.set_threshold(*usual)
     return None
 
 
@@ -241,7 +250,10 @@ class Server:
         session = Session(channel, files, None)
         # A fork of the user's that returns here must not answer.
         os.register_at_fork(after_in_child=lambda: leave(session))
-        late = self.config.get("late_libraries", []), [] if self.config["loads"] else self.config["files"]
+        late = (
+            self.config.get("late_libraries", []),
+            [] if self.config["loads"] else self.config["files"],
+        )
         if failure := self.failure or load(self.config, *late):
             session.send({"error": {"kind": failure.kind, "message": str(failure)}})
             session.reader.read()

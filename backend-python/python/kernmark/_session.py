@@ -133,7 +133,9 @@ class Session:
 
         held = self.subject.held
         on_cards = [(leaf, leaf.kind.card(leaf.value)) for leaf in held]
-        leaf, self.card_index = next((both for both in on_cards if both[1] is not None), (None, None))
+        leaf, self.card_index = next(
+            (both for both in on_cards if both[1] is not None), (None, None)
+        )
         if leaf and isinstance(leaf.kind, Torch) and self.card_index is not None:
             self.card = _card.Card(sys.modules["torch"], self.card_index)
         return {
@@ -294,7 +296,9 @@ class Session:
         """How it uses the card's streams."""
         if not self.card or not self.has_clock():
             return None
-        self.card.study(lambda *batch: _loop.run(self.call(), *batch, self.settles))
+        self.card.study(
+            lambda calls, begin, end: _loop.run(self.call(), calls, begin, end, self.settles)
+        )
         return self.card.manner
 
     def flush(self, request: Request) -> None:

@@ -81,7 +81,7 @@ def sizes(problem: types.ModuleType) -> list[str]:
         if any(isinstance(name.ctx, ast.Load) and name.id in vars(problem) for name in reads):
             continue
         for name in assigned_by(statement):
-            value = vars(problem).get(name)
+            value: Any = vars(problem).get(name)
             extents = value if isinstance(value, tuple | list) else [value]
             if extents and all(type(own) is int for own in extents) and max(extents) > 1:
                 found[f"{name}={'x'.join(map(str, extents))}"] = max(extents)

@@ -68,7 +68,9 @@ class Guarded:
     def changed_bytes(self, zone: Any) -> list[int]:
         now = bytearray(ZONE_BYTES)
         self.kind.read(zone, memoryview(now))
-        return [] if now == self.zone else [at for at, own in enumerate(now) if own != self.zone[at]]
+        return (
+            [] if now == self.zone else [at for at, own in enumerate(now) if own != self.zone[at]]
+        )
 
 
 def parse(snippet: dict[str, Any]) -> ast.Module:
@@ -100,7 +102,9 @@ class Steps(Subject):
         ]
         self.steps = [self.step(*both, device) for both in zip(steps, modules, strict=True)]
 
-    def step(self, step: dict[str, Any], module: types.ModuleType, device: str) -> Callable[..., Any]:
+    def step(
+        self, step: dict[str, Any], module: types.ModuleType, device: str
+    ) -> Callable[..., Any]:
         """A function from the buffers to the buffers, since a statement may bind a name anew."""
         names = [leaf.name for leaf in self.held]
         namespace = {"device": device, **vars(module)}

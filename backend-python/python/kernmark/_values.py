@@ -42,7 +42,9 @@ def leaves(names: list[str], values: tuple[Any, ...]) -> list[Leaf]:
         if kind
     ]
     if len(found) > MOST_LEAVES:
-        raise Refusal(f"the inputs are over {MOST_LEAVES} arrays and numbers; join them into arrays")
+        raise Refusal(
+            f"the inputs are over {MOST_LEAVES} arrays and numbers; join them into arrays"
+        )
     return found
 
 

@@ -187,7 +187,7 @@ impl<'a> CaseRun<'a> {
         }
         let fit_together = fit_together(&states);
         // Only workers' time can be told from other programs', and only on the real clock.
-        let load_before = if host.isolation == Isolation::Workers { Load::now() } else { None };
+        let load_before = if host.isolation == Isolation::Workers { load_now(host) } else { None };
         let mut group = Generations {
             host,
             random: &mut self.random,
@@ -202,7 +202,7 @@ impl<'a> CaseRun<'a> {
             profile_group(&mut states, group.core());
         }
 
-        let warnings = machine_warnings(load_before, fit_together);
+        let warnings = machine_warnings(host, load_before, fit_together);
         for state in states {
             let Some(index) = self.plan.targets.element_offset(state.target) else { continue };
             let mut record = state.into_record();
@@ -260,10 +260,14 @@ fn fit_together(states: &[TargetState<'_>]) -> bool {
     states.len() == 1 || held + copied < 0.9 * Memory::now().available_bytes
 }
 
+fn load_now(host: &Host) -> Option<Load> {
+    Load::now(&host.scratch.helpers())
+}
+
 /// What was wrong with the machine while a group was timed.
-fn machine_warnings(load_before: Option<Load>, fit_together: bool) -> Vec<Warning> {
+fn machine_warnings(host: &Host, load_before: Option<Load>, fit_together: bool) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    warnings.extend(load_before.and_then(|earlier| Load::now()?.warning_since(earlier)));
+    warnings.extend(load_before.and_then(|earlier| load_now(host)?.warning_since(earlier)));
     warnings.extend(machine::scaling_warning(machine::governor().as_deref()));
     if !fit_together {
         let message = "the targets do not fit in memory together, so they ran in turn and a change in \

@@ -166,7 +166,7 @@ impl<'a> Checker<'a> {
             let check = Check { stage: Stage::Later, writes, looks };
             self.judge(worker, check, record).map_err(|failure| failure.when(&trial.when))?;
         }
-        planted.check(self.target.buffers(), inputs, worker, effort, &*self.host.timer)
+        planted.check(&self.verifier.shaped(self.target), inputs, worker, effort, &*self.host.timer)
     }
 
     /// Has Python make one set of inputs, and keeps them.

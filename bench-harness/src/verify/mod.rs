@@ -7,6 +7,7 @@ mod checks;
 mod inputs;
 mod moves;
 mod planted;
+mod recognise;
 mod reference;
 mod trials;
 mod verifier;

@@ -74,7 +74,7 @@ impl Planted {
     /// Asks the reference's worker which planted elements move its answer.
     pub fn find(
         &mut self,
-        case: &Case,
+        (case, fills): (&Case, &[Fill]),
         buffers: &[Buffer],
         inputs: &Inputs,
         worker: &mut Worker<'_>,
@@ -87,9 +87,9 @@ impl Planted {
                 continue;
             }
             for extreme in [Extreme::High, Extreme::Low] {
-                let (value, fills) = bulks_for(&case.fills[input], buffer, extreme);
+                let (value, bulks) = bulks_for(&fills[input], buffer, extreme);
                 for pattern in
-                    fills.iter().filter_map(|fill| inputs.pattern(fill, buffer, Series::Bulk))
+                    bulks.iter().filter_map(|fill| inputs.pattern(fill, buffer, Series::Bulk))
                 {
                     let extreme = buffer.element.encode(value);
                     let mut bulk = Bulk {

@@ -6,7 +6,7 @@ use kernmark_core::{Result, Warning};
 use super::inputs::Set;
 use super::planted::Planted;
 use super::verifier::zero_inputs;
-use super::{Checker, Verifier, trials};
+use super::{Checker, Verifier, recognise, trials};
 use crate::Options;
 use crate::plan::Target;
 use crate::record::{Record, Step};
@@ -118,10 +118,16 @@ impl<'a> ReferenceRun<'a> {
         verifier: &mut Verifier,
         mut worker: Worker<'a>,
     ) -> Result<Option<Worker<'a>>> {
-        let buffers = self.target.buffers();
+        let (buffers, fills) =
+            (&verifier.shaped(&self.target), recognise::fills(verifier, &host.shared)?);
         let mut planted = Planted::default();
-        let outcome =
-            planted.find(&verifier.case, buffers, &verifier.inputs, &mut worker, &*host.timer);
+        let outcome = planted.find(
+            (&verifier.case, &fills),
+            buffers,
+            &verifier.inputs,
+            &mut worker,
+            &*host.timer,
+        );
         verifier.planted = planted;
         match outcome {
             Ok(()) => Ok(Some(worker)),

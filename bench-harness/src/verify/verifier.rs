@@ -117,6 +117,15 @@ impl Verifier {
         Ok(())
     }
 
+    /// A target's buffers, with what a function returns in the shape of its right answer.
+    pub(super) fn shaped(&self, target: &Target) -> Vec<Buffer> {
+        let mut buffers = target.buffers().to_vec();
+        for (id, answer) in self.answers.iter().filter(|_| self.case.function().is_some()) {
+            buffers[*id].shape.clone_from(&answer.stored(Set::First).shape);
+        }
+        buffers
+    }
+
     pub(super) fn outputs(&self) -> impl Iterator<Item = BufferId> {
         (0..self.case.buffers.len()).filter(|id| self.case.buffers[*id].is_output())
     }

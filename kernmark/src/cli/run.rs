@@ -7,7 +7,7 @@ use std::time::Duration;
 use kernmark_bench_harness::{
     FinishedRun, Harness, LaunchMode, Options, Sweeping, Warmup, WhenBusy,
 };
-use kernmark_core::{Cache, Error, Level, Result, log};
+use kernmark_core::{Cache, Error, ErrorKind, Level, Result, log};
 use kernmark_results::Results;
 
 use super::compare::GateArgs;
@@ -187,6 +187,13 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
         Some(submission) => harness.run_on_slurm(&workloads, &options, &sweeping, &submission)?,
     };
 
+    // Bad input that showed only when it ran leaves nothing to print.
+    if let Some(refusal) = finished.failure.as_ref().filter(|own| own.kind() == ErrorKind::Invalid)
+        && finished.has_nothing_to_save()
+    {
+        finished.remove_working_files();
+        return Err(refusal.clone());
+    }
     let written = write_all(&args, &finished, files, console);
     if let Some(failure) = finished.failure {
         return Err(failure);

@@ -41,6 +41,10 @@ mod neon;
 mod output;
 #[cfg(feature = "cpu-ref")]
 mod peak;
+#[cfg(feature = "python")]
+mod problems;
+#[cfg(all(feature = "cpu-kernels", feature = "python"))]
+mod python;
 #[cfg(feature = "cpu-ref")]
 mod repeats;
 #[cfg(feature = "cpu-ref")]

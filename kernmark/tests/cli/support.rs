@@ -196,3 +196,18 @@ pub fn npy(dtype: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': '{dtype}', 'fortran_order': False, 'shape': ({shape}), }}\n");
     [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat()
 }
+
+/// A folder whose commands use the interpreter that has torch, Triton, Numba and JAX.
+#[cfg(feature = "python")]
+pub fn with_frameworks() -> Option<Folder> {
+    let python = vendored("KERNMARK_FRAMEWORKS")?;
+    // Tests run side by side, and pools of threads would fight for the cores.
+    let folder = Folder::new().with("OMP_NUM_THREADS", "1");
+    Some(folder.with("VIRTUAL_ENV", python.parent()?.parent()?))
+}
+
+/// The codes of a row's warnings, joined by spaces.
+#[cfg(feature = "python")]
+pub fn warnings_of(document: &Value, variant: &str) -> String {
+    column(&row(document, variant)["warnings"], "code")
+}

@@ -22,7 +22,8 @@ def work(rows: int) -> dict[str, int]:
 @kernmark.reference
 def plain(x: Array) -> Array:
     powers: Array = np.exp(x - x.max(-1, keepdims=True))
-    return powers / powers.sum(-1, keepdims=True)
+    sums: Array = powers.sum(-1, keepdims=True)
+    return powers / sums
 
 
 # A variant's own axes make a sweep, whose best is found.

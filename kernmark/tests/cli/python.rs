@@ -1,0 +1,407 @@
+//! Python files, and Python steps of manifests, with the real libraries on the CPU.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const NUMPY: &str = "import numpy as np\nimport kernmark\n";
+const TORCH: &str = "import torch\nimport kernmark\n";
+
+const DOUBLING: &str = "
+@kernmark.inputs(n=[2000])
+def inputs(n):
+    return np.random.default_rng().normal(size=n)
+
+@kernmark.reference
+def plain(x):
+    return 2 * x
+";
+
+/// A `@kernmark.variant` for each definition.
+fn variants(definitions: &[&str]) -> String {
+    definitions.iter().map(|own| format!("\n@kernmark.variant\ndef {own}\n")).collect()
+}
+
+#[track_caller]
+fn assert_passed(document: &Value, names: &[&str]) {
+    for name in names {
+        let row = row(document, name);
+        assert_eq!(row["verification"], "passed", "{name}: {}", row["reason"]);
+    }
+}
+
+#[test]
+fn each_fault_costs_one_row_and_names_the_users_line() {
+    let Some(folder) = with_frameworks() else { return };
+    let faults = variants(&[
+        "prints(x): print('{ hello'); return x + x",
+        "changes(x): x *= 2; return x",
+        "reshapes(x): return 2 * x[None]",
+        "narrows(x): return (2 * x).astype('float32')",
+        "forgets(x): 2 * x",
+        "says(x): return 'two'",
+        "unwritten(x): return np.empty_like(x)",
+        "stale(x, kept={}): return kept.setdefault(id(x), 2 * x)",
+        "raises(x): return np.linalg.inv(x)",
+        "exits(x): raise SystemExit(0)",
+        "crashes(x): __import__('ctypes').string_at(0)",
+        "hangs_later(x, calls=[]):\n    calls.append(1)\n    while len(calls) > 2: pass\n    return 2 * x",
+    ]);
+    folder.write("f.py", format!("print('[ imported')\n{NUMPY}{DOUBLING}{faults}"));
+    let run = folder.json(&format!("run f.py {QUICK} --timeout 2s"), 1);
+    assert_passed(&run, &["prints"]);
+    assert_eq!(row(&run, "prints")["id"], "f[n=2000]/prints@python");
+    assert_ended(&run, "changes", "wrong", "changed the input `x`");
+    assert_ended(&run, "reshapes", "wrong", "shape [1, 2000], expected [2000]");
+    assert_ended(&run, "narrows", "wrong", "is f32, expected f64");
+    assert_ended(&run, "forgets", "wrong", "returns nothing");
+    assert_ended(&run, "says", "wrong", "no array or number (with Python 3.");
+    assert_ended(&run, "unwritten", "wrong", "elements of `returned` are wrong");
+    assert_ended(&run, "stale", "wrong", "on new inputs");
+    assert_ended(&run, "raises", "failed", "f.py:38: def raises(x)");
+    assert!(!row(&run, "raises")["reason"].as_str().unwrap().contains("-packages"));
+    assert_ended(&run, "exits", "crashed", "SystemExit");
+    assert_ended(
+        &run,
+        "crashes",
+        "crashed",
+        "(SIGSEGV) while running its first iteration, at f.py:44",
+    );
+    assert_ended(&run, "hangs_later", "timeout", "at f.py:49");
+}
+
+#[test]
+fn a_file_that_cannot_be_read_names_the_cause_and_the_interpreter() {
+    let Some(folder) = with_frameworks() else { return };
+    let twice = format!("{DOUBLING}@kernmark.reference\ndef again(x): return x");
+    for (text, cause) in [
+        ("def f(:", "SyntaxError"),
+        ("import absent_module", "No module named 'absent_module'"),
+        ("@kernmark.reference\ndef f(x): return x", "no `inputs`"),
+        (&twice, "`plain` and `again`"),
+        (&DOUBLING.replace("2 * x", "{'a': object()}"), "`returned['a']` is of the type object"),
+        (&DOUBLING.replace("return 2 * x", "pass"), "changes no input"),
+        ("import os; os._exit(3)", "exit status 3"),
+    ] {
+        folder.write("f.py", format!("{NUMPY}{text}\n"));
+        folder.refuses("run f.py", &[cause, "bin/python3"]);
+    }
+    folder.write("f.py", format!("{NUMPY}{DOUBLING}"));
+    folder.refuses("run f.py --python ./absent", &["./absent", "--python"]);
+    folder.refuses("run f.py --axis m=3", &["`m`"]);
+    folder.refuses("run f.py --json f.py", &["would replace"]);
+    folder.write("old/sitecustomize.py", "import sys; sys.version_info = (3, 8, 0)");
+    folder.refuses("PYTHONPATH=old run f.py", &["too old", "bin/python3"]);
+}
+
+#[test]
+fn a_file_as_windows_saves_it_gives_the_same_rows() {
+    let Some(folder) = with_frameworks() else { return };
+    folder.write("my-ké.py", format!("\u{feff}{NUMPY}{DOUBLING}").replace('\n', "\r\n"));
+    let run = folder.json(&format!("run my-ké.py {QUICK}"), 0);
+    assert_eq!(column(&run["results"], "id"), "my-ké[n=2000]/plain@python");
+}
+
+#[test]
+fn tensors_may_be_strided_changed_in_place_and_of_any_type() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "
+@kernmark.inputs(dtype=[torch.bfloat16, torch.float8_e4m3fn])
+def inputs(dtype, device):
+    wide = torch.randn(32, 64, device=device).to(dtype)
+    return wide.t()[::2], torch.rand(32).expand(32, 32), torch.rand(8), float(torch.rand(())), 'sum'
+
+@kernmark.work
+def work(dtype):
+    return {'bytes': 1024 * dtype.itemsize}
+
+def answer(x, rows, state, scale):
+    assert x.stride() == (2, 64) and rows.stride() == (0, 1)
+    state.mul_(-1)
+    y = x.float() * scale + rows
+    return {'y': y.to(x.dtype), 'more': (y.abs().sum().item(), y.gt(2).nonzero(), torch.fft.fft(y))}
+
+@kernmark.reference
+def plain(x, rows, state, scale, mode):
+    return answer(x, rows, state, scale)
+";
+    let others = variants(&[
+        "same(*arguments): return answer(*arguments[:4])",
+        "keeps_state(x, rows, state, scale, _): return answer(x, rows, state.clone(), scale)",
+        "fixed_scale(x, rows, state, scale, _): return answer(x, rows, state, 0.0)",
+    ]);
+    folder.write("f.py", format!("{TORCH}{file}{others}"));
+    let run =
+        folder.json(&format!("run f.py {QUICK} --axis dtype=bf16,float8_e4m3fn,torch.float16"), 1);
+    assert_eq!(column(&run["results"], "status"), ["ok ok wrong wrong"; 3].join(" "));
+    assert_eq!(row(&run, "plain")["inputs"]["x"], "bf16[32, 32] python");
+    assert_ended(&run, "keeps_state", "wrong", "`state`");
+    assert!(row(&run, "same")["throughput"]["bytes_per_second"].is_f64());
+}
+
+#[test]
+fn triton_numba_jax_and_a_c_extension_are_held_to_torch() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = r#"
+import os
+os.environ["TRITON_INTERPRET"] = "1"
+import jax, numba, triton, triton.language as tl
+from torch.utils.cpp_extension import load_inline
+
+SOURCE = """
+#include <ATen/core/Tensor.h>
+#include <torch/library.h>
+at::Tensor twice(const at::Tensor &x) { return x.add(x); }
+TORCH_LIBRARY(mine, m) { m.def("twice", &twice); }
+"""
+load_inline("mine", SOURCE, is_python_module=False, no_implicit_headers=True, extra_cflags=["-O0"])
+
+@kernmark.inputs
+def inputs(): return torch.randn(300)
+
+@kernmark.reference
+def eager(x): return 2 * x
+
+@triton.jit
+def kernel(x, y, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + at, 2 * tl.load(x + at, at < n), at < n)
+
+@numba.njit
+def by_numba(x): return x + x
+
+by_jax = jax.jit(lambda x: 2 * x)
+
+def launch(x, blocks):
+    y = torch.empty_like(x)
+    kernel[(blocks,)](x, y, len(x), BLOCK=128)
+    return y
+"#;
+    let others = variants(&[
+        "in_triton(x): return launch(x, 3)",
+        "no_tail(x): return launch(x, 2)",
+        "in_numba(x): return by_numba(x.numpy())",
+        "in_jax(x): return by_jax(x.numpy())",
+        "in_cpp(x): return torch.ops.mine.twice(x)",
+    ]);
+    folder.write("f.py", format!("{TORCH}{file}{others}"));
+    // The compiler takes longer than this.
+    let run = folder.json(&format!("run f.py {QUICK} --timeout 1s"), 1);
+    assert_passed(&run, &["in_triton", "in_numba", "in_jax", "in_cpp"]);
+    assert_ended(&run, "no_tail", "wrong", "44 of 300");
+    assert_eq!(row(&run, "in_triton")["build"]["triton"], "3.9.0");
+}
+
+#[test]
+fn a_file_that_starts_threads_is_imported_afresh_with_the_same_weights() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "
+import jax, os
+WEIGHTS = jax.numpy.asarray(np.random.rand(64))
+IMPORTER = os.getpid()
+
+@kernmark.inputs
+def inputs(): return jax.numpy.asarray(np.random.rand(64))
+
+@kernmark.reference
+def plain(x): return x * WEIGHTS
+";
+    let other = variants(&["again(x): assert IMPORTER == os.getpid(); return WEIGHTS * x"]);
+    folder.write("f.py", format!("{NUMPY}{file}{other}"));
+    assert_passed(&folder.json(&format!("run f.py {QUICK}"), 0), &["again"]);
+}
+
+#[test]
+fn a_slow_first_call_is_made_once_and_not_held_to_the_time_out() {
+    let Some(folder) = with_frameworks() else { return };
+    let compiles = "compiles(x, done=[]):
+    if not done:
+        done.append(open('first calls', 'a').write('.'))
+        __import__('time').sleep(3)
+    return x + x";
+    folder.write("f.py", format!("{NUMPY}{DOUBLING}{}", variants(&[compiles])));
+    let run = folder.json("run f.py --timeout 2s", 0);
+    let slow = row(&run, "compiles");
+    assert!(
+        slow["first_run_ns"].as_f64().unwrap() >= 3e9
+            && slow["time"]["median_ns"].as_f64().unwrap() < 3e7
+    );
+    assert_eq!(folder.read("first calls"), ".");
+    assert!(slow["samples"].as_array().unwrap().len() >= 3);
+    assert_has(&warnings_of(&run, "compiles"), "one-process");
+    assert!(!warnings_of(&run, "plain").contains("one-process"));
+}
+
+#[test]
+fn a_function_that_remembers_is_timed_on_new_values() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "
+import functools, time
+@kernmark.inputs
+def inputs(): return np.random.rand(16)
+
+def slowly(raw):
+    time.sleep(0.002)
+    return np.frombuffer(raw) + 1
+remembered = functools.cache(slowly)
+
+@kernmark.reference
+def plain(x): return slowly(x.tobytes())
+";
+    let other = variants(&["remembers(x): return remembered(x.tobytes())"]);
+    folder.write("f.py", format!("{NUMPY}{file}{other}"));
+    let run = folder.json("run f.py", 0);
+    assert_eq!(column(&run["results"], "values"), "new new");
+    assert!(row(&run, "remembers")["time"]["median_ns"].as_f64().unwrap() >= 2e6);
+
+    folder.edit("f.py", "f.py", "np.random.rand(16)", "np.random.default_rng(0).random(16)");
+    assert_has(
+        &warnings_of(&folder.json(&format!("run f.py {QUICK}"), 0), "remembers"),
+        "not-probed",
+    );
+}
+
+#[test]
+fn inputs_that_are_a_global_array_are_not_spoilt_by_a_sort_in_place() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "
+X = np.random.rand(100)
+@kernmark.inputs
+def inputs(): return X
+@kernmark.reference
+def plain(x): x.sort()
+";
+    folder.write(
+        "f.py",
+        format!("{NUMPY}{file}{}", variants(&["idle(x): pass", "too(x): x[:] = sorted(x)"])),
+    );
+    let run = folder.json(&format!("run f.py {QUICK}"), 1);
+    assert_eq!(column(&run["results"], "status"), "ok wrong ok");
+}
+
+#[test]
+fn a_small_answer_must_follow_single_elements() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "
+@kernmark.inputs
+def inputs(): return np.random.rand(1 << 20).astype('float32')
+@kernmark.reference
+def plain(x): return x.max()
+";
+    let others = variants(&[
+        "most(x): return x[:-64].max()",
+        "halves(x): return x.reshape(2, -1).max(1).max()",
+    ]);
+    folder.write("f.py", format!("{NUMPY}{file}{others}"));
+    let run = folder.json(&format!("run f.py {QUICK}"), 1);
+    assert_ended(&run, "most", "wrong", "planted");
+    assert_passed(&run, &["halves"]);
+
+    // Inputs with a structure of their own keep it, since a right variant may count on it.
+    let unit_rows =
+        "x = np.random.randn(4, 4096); return x / np.linalg.norm(x, axis=1, keepdims=True)";
+    let file = file.replace("return np.random.rand(1 << 20).astype('float32')", unit_rows);
+    let file = file.replace("x.max()", "x.max(1) / np.linalg.norm(x, axis=1)");
+    folder.write("f.py", format!("{NUMPY}{file}{}", variants(&["knows(x): return x.max(1)"])));
+    folder.json(&format!("run f.py {QUICK}"), 0);
+}
+
+#[test]
+fn a_profile_has_the_operators_of_a_torch_function() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "@kernmark.inputs\ndef inputs(): return torch.randn(64, 64)\n\
+                @kernmark.reference\ndef plain(x): return torch.softmax(x @ x, -1)\n";
+    folder.write("f.py", format!("{TORCH}{file}"));
+    let run = folder.json(&format!("run f.py {QUICK} --profile --cache cold"), 0);
+    assert_eq!(column(&row(&run, "plain")["layers"], "name"), "aten::matmul aten::softmax");
+    assert_has(&column(&row(&run, "plain")["timeline"], "name"), "aten::mm");
+}
+
+#[test]
+fn a_manifest_checks_c_against_torch_and_python_against_both() {
+    let Some(folder) = with_frameworks() else { return };
+    folder.kernels("m", X_TO_Y, "K(in_c) { EACH y[i] = 2 * x[i]; }", &["in_c"]);
+    folder.write("k.py", "import torch\ndef scale(x, by): return by * x\n");
+    let mut manifest = folder.read("m.toml").replace("reference = 'in_c'", "reference = 'returns'");
+    manifest = manifest.replace("n = [1000]", "n = [1000]\nparts = [2]");
+    for (name, keys) in [
+        ("returns", "call = 'y = scale(x, 2)'"),
+        ("writes", "setup = 'two = torch.full([n], 2.0)'\ncall = 'torch.mul(x, two, out=y)'"),
+        ("half", "call = 'y[: n // parts] = 2 * x[: n // parts]'"),
+        ("past", "call = 'y.as_strided([n + 1], [1]).fill_(0)[:n] = 2 * x'"),
+        ("typo", "call = 'y = scael(x, 2)'"),
+    ] {
+        manifest += &format!("[[variants.{name}]]\nsource = {{ python = 'k.py' }}\n{keys}\n");
+    }
+    folder.write("m.toml", manifest);
+    let run = folder.json(&format!("run m.toml {QUICK}"), 1);
+    assert_passed(&run, &["in_c", "writes"]);
+    assert_ended(&run, "half", "wrong", "500 of 1000");
+    assert_ended(&run, "past", "wrong", "past the end of `y`, at index 1000");
+    assert_ended(&run, "typo", "failed", "m.toml:");
+    let checks = folder.json("check m.toml --backend python", 1);
+    assert_eq!(column(&checks["checks"], "status"), "ok ok ok ok failed");
+}
+
+#[test]
+fn against_and_resume_follow_the_users_imports() {
+    let Some(folder) = with_frameworks() else { return };
+    let folder = folder.with("PYTHONDONTWRITEBYTECODE", "1");
+    folder.write(
+        "src/mine/__init__.py",
+        "import time\ndef twice(x): time.sleep(0.01); return 2 * x\n",
+    );
+    let file = DOUBLING.replace("2 * x", "mine.twice(x)").replace("[2000]", "[20, 30]");
+    folder.write("bench/f.py", format!("{NUMPY}import mine\n{file}"));
+    for line in
+        ["init -q", "add src bench", "-c user.name=t -c user.email=t@example.org commit -qm first"]
+    {
+        assert!(folder.command_of("git", line).status().unwrap().success());
+    }
+    folder.edit("src/mine/__init__.py", "src/mine/__init__.py", "time.sleep(0.01); ", "");
+    // As an editable install does.
+    let source = folder.path("src");
+    let folder = folder.with("PYTHONPATH", source);
+    let run = folder.json(&format!("run bench/f.py --against HEAD --axis n=20 {QUICK}"), 0);
+    assert!(run["comparisons"][0]["ratio"].as_f64().unwrap() < 0.01);
+    assert!(!warnings_of(&run, "plain").contains("different-answer"));
+
+    let line = format!("run bench/f.py {QUICK} --json r.json");
+    assert_eq!(folder.kernmark(&line).status, Some(0));
+    assert_eq!(folder.kernmark(&format!("{line} --resume")).status, Some(0));
+    folder.edit("src/mine/__init__.py", "src/mine/__init__.py", "2 * x", "x + x");
+    folder.refuses(&format!("{line} --resume"), &["mine/__init__.py"]);
+}
+
+#[test]
+fn the_file_that_init_writes_runs() {
+    let Some(folder) = with_frameworks() else { return };
+    assert_has(&folder.kernmark("init --python mine").out, "kernmark run mine/softmax.py");
+    let run = folder.json(&format!("run mine/softmax.py {QUICK}"), 0);
+    assert_eq!(column(&run["results"], "verification"), "reference passed passed");
+}
+
+#[test]
+fn the_triton_example_is_right_in_the_interpreter() {
+    let Some(folder) = with_frameworks() else { return };
+    folder.link("softmax.py", example("triton/softmax.py"));
+    let run = folder.json(
+        "TRITON_INTERPRET=1 run softmax.py --count 1 --warmup 1 --axis rows=4 --variant fused",
+        0,
+    );
+    assert_passed(&run, &["fused"]);
+}
+
+/// `compare`, `judge` and the timing on a card are tested from Python.
+#[test]
+fn the_package_passes_its_own_tests() {
+    let Some(folder) = with_frameworks() else { return };
+    let package = Path::new(env!("CARGO_MANIFEST_DIR")).join("../backend-python");
+    let mut command =
+        folder.command_of(vendored("KERNMARK_FRAMEWORKS").unwrap(), "-B -m unittest discover");
+    command.arg(package.join("tests")).env("PYTHONPATH", package.join("python"));
+    let done = command.env("KERNMARK_BINARY", env!("CARGO_BIN_EXE_kernmark")).output().unwrap();
+    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+}
