@@ -93,8 +93,8 @@ fn an_edited_header_source_or_library_is_never_missed() {
     folder.write("more.c", "float more(void) { return 0; }\nint main(void) { return 0; }\n");
     let library = |value: i32| {
         folder.write("most.c", format!("float most(void) {{ return {value}; }}\n"));
-        for line in ["cc -fPIC -c most.c", "ar r libmost.a most.o"] {
-            let (program, words) = line.split_once(' ').unwrap();
+        let cc = std::env::var("CC").unwrap_or("cc".into());
+        for (program, words) in [(&*cc, "-fPIC -c most.c"), ("ar", "r libmost.a most.o")] {
             assert!(folder.command_of(program, words).output().unwrap().status.success());
         }
     };
@@ -178,7 +178,7 @@ fn each_fault_is_shown_against_the_users_own_line() {
         ("source.cpp = 'k.cpp'\nentry = 'f'\nsetup = 'int a;'", "`setup` goes with `call`"),
         ("source.cpp = 'k.cpp'", "`entry` is missing"),
         ("source.cpp = []\ncall = 'f()'", "names no file"),
-        ("source.wgsl = 'k.cpp'\ncall = 'f()'", "`call` is for c, cpp, cuda and hip"),
+        ("source.wgsl = 'k.cpp'\ncall = 'f()'", "`call` is for c, cpp, cuda, hip and python"),
         ("source.'c++' = 'k.cpp'\ncall = 'f()'", "did you mean `cpp`?"),
     ] {
         manifest(&folder, "n = [10]", &[("one", keys)]);
