@@ -46,6 +46,10 @@ impl Backend for CpuRef {
         Ok(vec![device])
     }
 
+    fn has_clients(&self) -> bool {
+        true
+    }
+
     fn compile(&self, program: &Program, _: &str, cx: &Context) -> Result<Compiled> {
         match &program.body {
             Body::Steps(steps) => c::compile(program, steps, cx),

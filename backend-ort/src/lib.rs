@@ -9,9 +9,11 @@
 //! assert!(Ort::default().remedy("cuda").is_some_and(|advice| advice.contains("onnxruntime-gpu")));
 //! ```
 
+mod client;
 mod device;
 mod error;
 mod kernels;
+mod keys;
 mod library;
 mod placement;
 mod profile;
@@ -49,6 +51,10 @@ impl Backend for Ort {
 
     fn remedy(&self, alias: &str) -> Option<String> {
         device::remedy(alias)
+    }
+
+    fn has_clients(&self) -> bool {
+        true
     }
 
     fn runner(&self, device: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>> {

@@ -49,6 +49,11 @@ impl Event {
         self.name.rsplitn(3, '&').nth(2).filter(|_| self.cat == "Api")
     }
 
+    pub fn has_a_body(&self) -> bool {
+        ["If", "Loop", "Scan", "SequenceMap", "BeamSearch", "GreedySearch"]
+            .contains(&&*self.args.op_name)
+    }
+
     pub fn is_heavy(&self) -> bool {
         ["Conv", "MatMul", "Gemm", "Attention"].iter().any(|part| self.args.op_name.contains(part))
     }

@@ -2,17 +2,19 @@
 
 use kernmark_core::codes::Code;
 use kernmark_core::{
-    Batch, BufferId, Cache, Context, Details, Device, DeviceKind, DeviceTimes, ElementType, Error,
-    ErrorKind, Profiler, Program, Result, Role, Runner, Span, Tensor, Threading, Warning,
+    Batch, Buffer, BufferId, Cache, Client, Context, Details, Device, DeviceKind, DeviceTimes,
+    ElementType, Error, ErrorKind, Profiler, Program, Result, Role, Runner, Span, Tensor,
+    Threading, Warning,
 };
 use ort::memory::Allocator;
 use ort::session::{HasSelectedOutputs, OutputSelector, RunOptions, Session, SessionInputValue};
 use ort::value::{DynTensor, DynTensorValueType, DynValue, TensorElementType};
 use tempfile::TempDir;
 
+use crate::client::client;
 use crate::error::failure;
 use crate::profile::Profile;
-use crate::{library, placement, provider};
+use crate::{keys, library, placement, provider};
 
 pub struct Inference {
     inputs: Vec<DynTensor>,
@@ -54,10 +56,6 @@ impl Inference {
         let (inputs, outputs): (Vec<_>, Vec<_>) =
             program.buffers.iter().partition(|buffer| buffer.role == Role::In);
         let unready = |error| failure(ErrorKind::OutOfMemory, "allocate", error);
-        let input = |buffer: &kernmark_core::Buffer| {
-            DynTensor::new(&Allocator::default(), element_type(buffer.element)?, &buffer.shape[..])
-                .map_err(unready)
-        };
         let wanted = outputs
             .iter()
             .fold(OutputSelector::no_default(), |wanted, buffer| wanted.with(&buffer.name));
@@ -66,6 +64,7 @@ impl Inference {
         details.facts.extend(
             program.settings.iter().map(|(key, value)| (format!("ort.{key}"), value.clone())),
         );
+        details.warnings.extend(keys::unknown(&program.settings, &library.path));
         details.precision = provider::precision(device, program);
         if device.name.ends_with("[software]") {
             details.warnings.push(Warning::new(
@@ -74,7 +73,7 @@ impl Inference {
             ));
         }
         Ok(Self {
-            inputs: inputs.into_iter().map(input).collect::<Result<_>>()?,
+            inputs: inputs.into_iter().map(allocate).collect::<Result<_>>()?,
             outputs: Vec::new(),
             selection: RunOptions::new().map_err(unready)?.with_outputs(wanted),
             session,
@@ -102,15 +101,7 @@ impl Runner for Inference {
         self.program.buffer(id, Some(bytes.len()))?;
         let input =
             self.inputs.get_mut(id).ok_or_else(|| Error::invalid("an output cannot be written"))?;
-        if !bytes.is_empty() {
-            // SAFETY: the tensor is in the host's memory, and has its buffer's size, as the bytes do.
-            unsafe {
-                input
-                    .data_ptr_mut()
-                    .cast::<u8>()
-                    .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
-            };
-        }
+        fill(input, bytes);
         Ok(())
     }
 
@@ -176,6 +167,16 @@ impl Runner for Inference {
         Ok(DeviceTimes::default())
     }
 
+    fn client(&mut self) -> Result<Client> {
+        let mut inputs = Vec::new();
+        for id in 0..self.inputs.len() {
+            let mut copy = allocate(&self.program.buffers[id])?;
+            fill(&mut copy, self.read(id)?.bytes());
+            inputs.push(copy);
+        }
+        Ok(client(&self.session, &self.program.buffers, inputs))
+    }
+
     fn threading(&self) -> Threading {
         if self.device.reference { Threading::Threads(self.threads) } else { Threading::Unknown }
     }
@@ -188,6 +189,23 @@ impl Runner for Inference {
 impl Profiler for Inference {
     fn finish(mut self: Box<Self>) -> Result<Vec<Span>> {
         self.profile()?.spans(&self.device)
+    }
+}
+
+fn allocate(buffer: &Buffer) -> Result<DynTensor> {
+    DynTensor::new(&Allocator::default(), element_type(buffer.element)?, &buffer.shape[..])
+        .map_err(|error| failure(ErrorKind::OutOfMemory, "allocate", error))
+}
+
+/// Bytes of another length than the tensor's are not written.
+fn fill(tensor: &mut DynTensor, bytes: &[u8]) {
+    if !bytes.is_empty()
+        && tensor.data_type().byte_size(tensor.shape().num_elements()) == Some(bytes.len())
+    {
+        // SAFETY: the tensor is in the host's memory, and has as many bytes.
+        unsafe {
+            tensor.data_ptr_mut().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        };
     }
 }
 

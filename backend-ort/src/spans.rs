@@ -1,5 +1,8 @@
 //! A profile's nodes as spans.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
 use kernmark_core::{Device, Error, ErrorKind, Result, Span, SpanKind};
 
 use crate::device::CPU;
@@ -15,7 +18,7 @@ impl Profile {
     pub fn spans(&self, device: &Device) -> Result<Vec<Span>> {
         let runs: Vec<_> = self.0.iter().filter(|event| event.name == "model_run").collect();
         if !QUEUEING.contains(&device.alias.as_deref().unwrap_or_default()) {
-            return Ok(self.nodes().map(|node| host_span(node, &runs, device)).collect());
+            return Ok(self.host_spans(&runs, device, |_| true));
         }
 
         let executions = kernels::executions(&self.0)?;
@@ -26,8 +29,7 @@ impl Profile {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let on_the_cpu = self.nodes().filter(|node| node.args.provider == CPU);
-        let mut spans: Vec<_> = on_the_cpu.map(|node| host_span(node, &runs, device)).collect();
+        let mut spans = self.host_spans(&runs, device, |node| node.args.provider == CPU);
         for kernels::Execution { node, kernels } in executions {
             let mut span = host_span(node, &runs, device);
             span.start_ns = kernels.first().map(|kernel| 1000 * kernel.ts);
@@ -36,6 +38,48 @@ impl Profile {
         }
         Ok(spans)
     }
+
+    /// The library's time for a branch or a loop holds those of the nodes in its body. Here it keeps only
+    /// what is left, and a node's executions within one loop are added up.
+    fn host_spans(
+        &self,
+        runs: &[&Event],
+        device: &Device,
+        is_wanted: fn(&Event) -> bool,
+    ) -> Vec<Span> {
+        let mut nodes: Vec<_> = self.nodes().enumerate().collect();
+        // An event is written when it ends, so of two that start together the later is the outer.
+        nodes.sort_by_key(|(index, node)| {
+            (node.ts, !node.has_a_body(), node.has_a_body().then_some(Reverse(*index)))
+        });
+        let mut spans: Vec<(Span, bool)> = Vec::new();
+        // Each with its index among the events, and that of its span.
+        let mut open: Vec<(usize, usize)> = Vec::new();
+        let mut repeated = HashMap::new();
+        for (index, node) in nodes {
+            open.retain(|(outer, _)| *outer > index);
+            let span = host_span(node, runs, device);
+            let mut own = spans.len();
+            if let Some((_, outer)) = open.last() {
+                let outer = &mut spans[*outer].0;
+                outer.duration_ns = outer.duration_ns.saturating_sub(span.duration_ns);
+                own = *repeated.entry((open[0].0, &node.name)).or_insert(own);
+            }
+            match spans.get_mut(own) {
+                Some((earlier, _)) => add(earlier, &span),
+                None => spans.push((span, is_wanted(node))),
+            }
+            open.extend(node.has_a_body().then_some((index, own)));
+        }
+        spans.into_iter().filter_map(|(span, is_wanted)| is_wanted.then_some(span)).collect()
+    }
+}
+
+fn add(sum: &mut Span, more: &Span) {
+    sum.duration_ns += more.duration_ns;
+    let (sum, more) = (&mut sum.attributes, &more.attributes);
+    sum.flops = sum.flops.zip(more.flops).map(|(a, b)| a + b);
+    sum.bytes = sum.bytes.zip(more.bytes).map(|(a, b)| a + b);
 }
 
 /// One execution of a node, as the host timed it. Its iteration is the run that it lies in.

@@ -210,6 +210,9 @@ fn needs(said: &str) -> CompiledKernel {
         |words: &str| said.split_once(words)?.1.split_whitespace().next()?.parse::<u64>().ok();
     let mut needs = CompiledKernel::new(said.split_whitespace().next().unwrap_or_default());
     needs.registers = after(" VGPRs:");
+    // They begin at a multiple of four, after the others.
+    let padding = needs.registers.map_or(0, |count| count.next_multiple_of(4) - count);
+    needs.accumulators = after(" AGPRs:").filter(|count| *count > 0).map(|count| count + padding);
     needs.shared_bytes = after("LDS Size [bytes/block]:");
     needs.spill_bytes = after("VGPRs Spill:").map(|registers| 4 * registers);
     needs

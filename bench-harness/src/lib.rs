@@ -26,6 +26,7 @@
 //! ```
 
 // What the phases stand on.
+mod inside;
 mod machine;
 mod options;
 mod progress;
@@ -52,6 +53,7 @@ mod warmup;
 mod time;
 
 mod ceilings;
+mod explain;
 mod journal;
 mod profile;
 

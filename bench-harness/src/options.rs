@@ -49,10 +49,20 @@ pub struct Options {
     pub timeout: Duration,
     /// Whether to time each layer or kernel, in a pass of its own.
     pub profile: bool,
+    /// Whether to look inside each kernel, in a pass of its own.
+    pub explain: bool,
     /// Whole shapes of a model's inputs.
     pub shapes: BTreeMap<String, Vec<usize>>,
     /// `.npy` files for inputs.
     pub inputs: BTreeMap<String, PathBuf>,
+    /// An `.npz` file with a model's inputs, or a folder of them: `--input` with no name.
+    pub input_sets: Option<PathBuf>,
+    /// Whether no reference is run, so that no output is verified.
+    pub no_verify: bool,
+    /// Whether a model's inner tensors are compared with the reference's.
+    pub diverge: bool,
+    /// The folder that outputs are written to.
+    pub save_outputs: Option<PathBuf>,
     /// `.npy` files that outputs must match.
     pub expected: BTreeMap<String, PathBuf>,
     /// The relative tolerance of each element, in place of the workload's.
@@ -61,6 +71,14 @@ pub struct Options {
     pub atol: Option<f64>,
     /// The threads of a model or an OpenMP kernel; `None` for all cores.
     pub threads: Option<usize>,
+    /// Several counts of threads, as an axis: `--threads` with commas.
+    pub thread_counts: Vec<usize>,
+    /// The numbers of a model's requests that are in flight, as an axis. It needs workers.
+    pub concurrency: Vec<usize>,
+    /// The limit within which the configuration with the most samples a second is named.
+    pub p99_under: Option<Duration>,
+    /// For each backend by name, the values of those settings that are axes: each `--sweep`.
+    pub swept_settings: BTreeMap<String, BTreeMap<String, Vec<String>>>,
     /// For each backend by name, its own settings.
     pub settings: BTreeMap<String, BTreeMap<String, String>>,
     /// The seed of the inputs and of the order of slices.
@@ -95,12 +113,21 @@ impl Default for Options {
             timeout: Duration::from_secs(60),
             exhaustive: false,
             profile: false,
+            explain: false,
             shapes: BTreeMap::new(),
             inputs: BTreeMap::new(),
             expected: BTreeMap::new(),
             rtol: None,
             atol: None,
+            input_sets: None,
+            no_verify: false,
+            diverge: false,
+            save_outputs: None,
             threads: None,
+            thread_counts: Vec::new(),
+            concurrency: Vec::new(),
+            p99_under: None,
+            swept_settings: BTreeMap::new(),
             seed: 1,
             is_seed_random: false,
             python: None,
@@ -120,6 +147,15 @@ impl Options {
         }
     }
 
+    pub(crate) fn p99_under_ns(&self) -> Option<f64> {
+        self.p99_under.map(|limit| limit.as_nanos() as f64)
+    }
+
+    /// Whether the time of each single request is wanted.
+    pub(crate) fn wants_p99(&self) -> bool {
+        self.p99_under.is_some() || !self.concurrency.is_empty()
+    }
+
     /// The part that changes what a workload expands to.
     #[doc(hidden)]
     pub fn overrides(&self) -> Overrides {
@@ -128,6 +164,7 @@ impl Options {
             text_axes: self.text_axes.clone(),
             shapes: self.shapes.clone(),
             inputs: self.inputs.clone(),
+            input_sets: self.input_sets.clone(),
             expected: self.expected.clone(),
             rtol: self.rtol,
             atol: self.atol,

@@ -15,6 +15,10 @@ const MOST_PER_SLICE: usize = 16;
 /// Profiles each target that has not failed. Their times stand even if this fails or is interrupted.
 pub fn profile_group(states: &mut [TargetState<'_>], core: Option<usize>) {
     let _ = for_each(states, |state| {
+        // The other requests' layers would be among its own.
+        if state.target.concurrency > Some(1) {
+            return Ok(());
+        }
         state.conditions.host.progress.begin_phase(format!("profiling {}", state.target.name()));
         let outcome = profile(state, core);
         drop(state.take_worker());

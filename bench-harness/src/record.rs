@@ -1,9 +1,10 @@
 //! All that is learnt of one target, on its way to a row.
 
 use kernmark_core::{Error, ErrorKind, Result, Warning};
+use kernmark_results::Generation;
 use kernmark_results::judge::{Profile, Timing};
-use kernmark_results::{Accuracy, Generation};
 
+use crate::buffers::Nearness;
 use crate::worker::{Prepared, Usage};
 
 /// Why a target has no time.
@@ -35,6 +36,21 @@ impl Failure {
         matches!(self, Self::Error(error) if error.kind() == kind)
     }
 
+    pub fn into_reason(self) -> String {
+        match self {
+            Self::Wrong(why) => why,
+            Self::Error(error) => error.to_string(),
+        }
+    }
+
+    /// Says in front of either kind what it is about.
+    pub fn at(self, what: &str) -> Self {
+        match self {
+            Self::Error(error) => Self::Error(error.at(what)),
+            wrong => wrong.when(what),
+        }
+    }
+
     /// Says in front of why it is wrong when that was seen.
     pub fn when(self, when: &str) -> Self {
         match self {
@@ -59,8 +75,8 @@ pub struct Record {
     pub is_examined: bool,
     /// Set where the probe found it slower on new values.
     pub repeats_are_faster: Option<Warning>,
-    /// How near its first answer was to the expected one.
-    pub accuracy: Option<Accuracy>,
+    /// How near each output of its first check was to the expected one.
+    pub nearness: Vec<(String, Nearness)>,
     pub times: Times,
 }
 
@@ -91,7 +107,9 @@ impl Record {
         self.first = self.first.take().or(later.first);
         self.is_examined |= later.is_examined;
         self.repeats_are_faster = self.repeats_are_faster.take().or(later.repeats_are_faster);
-        self.accuracy = self.accuracy.take().or(later.accuracy);
+        if self.nearness.is_empty() {
+            self.nearness = later.nearness;
+        }
 
         let (times, later) = (&mut self.times, later.times);
         times.generations.extend(later.generations);

@@ -86,11 +86,17 @@ impl SharedMemory {
     }
 
     pub fn map<'a>(&self, stored: &'a Stored) -> Result<Mapped<'a>> {
-        let bytes = stored.shape.iter().product::<usize>() * stored.element.size();
+        let bytes = stored.byte_len();
         // SAFETY: a stored tensor is never written again, and its scope ends only between requests,
         // when no process has it mapped.
         let map = unsafe { MmapOptions::new().offset(stored.offset).len(bytes).map(&self.file) };
         Ok(Mapped { stored, map: map.map_err(refusal)? })
+    }
+}
+
+impl Stored {
+    pub fn byte_len(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.element.size()
     }
 }
 

@@ -62,6 +62,12 @@ pub trait Backend: Send + Sync {
         Err(Error::new(ErrorKind::Unsupported, format!("{} has no profiler", self.name())))
     }
 
+    /// Whether its runners of models give a [`Runner::client`].
+    #[doc(hidden)]
+    fn has_clients(&self) -> bool {
+        false
+    }
+
     /// The axes and variants of a function's file.
     #[doc(hidden)]
     fn outline(&self, _program: &Program, _cx: &Context) -> Result<Outline> {
@@ -134,6 +140,12 @@ pub trait Runner {
         None
     }
 
+    /// A further caller of the same engine, with the inputs as they are now.
+    #[doc(hidden)]
+    fn client(&mut self) -> Result<Client> {
+        Err(Error::new(ErrorKind::Unsupported, "it takes one request at a time"))
+    }
+
     /// Comes once, after the first check and before the first slice. It may run the program to
     /// find out how to time it.
     #[doc(hidden)]
@@ -141,6 +153,9 @@ pub trait Runner {
         Ok(())
     }
 }
+
+/// Sends one request after another. After each it asks its argument whether to go on.
+pub type Client = Box<dyn FnOnce(&mut dyn FnMut() -> bool) -> Result<()> + Send>;
 
 /// A runner that records what it does. It is an object of its own, so it never disturbs a timing.
 pub trait Profiler: Runner {

@@ -79,6 +79,21 @@ codes! {
         PartialModel = "partial-model",
             "A model's outputs that are not tensors of numbers are not computed",
             "Export them as tensors";
+        NonDeterministic = "non-deterministic",
+            "An output of a model depends on a random operator, so it is not verified",
+            "Turn the noise off with `--input`, and give `--expected`";
+        ShapeByData = "shape-by-data",
+            "An output's shape depends on the data and is not the reference's, so the row is unverified",
+            "Give real inputs, whose scores lie further from the thresholds";
+        DenormalWeights = "denormal-weights",
+            "Over 1% of a weight's values are denormal, which many processors are slow on",
+            "Round them to zero, or use `--set ort.session.set_denormal_as_zero=1`";
+        UnknownSetting = "unknown-setting",
+            "ONNX Runtime does not know a key of `--set`, and ignores it",
+            "Correct the key";
+        NoDivergence = "no-divergence",
+            "`--diverge` could not compare the inner tensors",
+            "See the message";
         NotAVariant = "not-a-variant",
             "A model's inputs or outputs are not those of the run's first, so it is not compared",
             "Export both with the same inputs and outputs";
@@ -113,6 +128,9 @@ codes! {
         TwoModes = "two-modes",
             "The batches form two clusters, over 10% apart, with at least 15% in each",
             "Look for a cause with `--show-iterations`";
+        FewSamples = "few-samples",
+            "A p99 is asked for, and there are under 100 single iterations",
+            "Raise `--time` or `--count`";
         TooShort = "too-short",
             "Single iterations are under 50 times the cost of the clock and the call, or an iteration is under 0.5 ns",
             "Use a larger size, and check that the result is used";
@@ -256,6 +274,9 @@ codes! {
         SkippedFile = "skipped-file",
             "A file in a folder could not be read",
             "Name it alone to see why";
+        ZeroCounters = "zero-counters",
+            "Every counter of a kernel is zero, so nothing is concluded from them",
+            "Check that the profiler may read the card's counters";
         NoSpans = "no-spans",
             "The trace is empty",
             "Check what the profiler was told to record";

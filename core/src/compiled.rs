@@ -20,6 +20,7 @@ pub struct Compiled {
 
 /// What one kernel needs of a device. What the compiler does not tell is absent.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct CompiledKernel {
     /// Its `entry` in the manifest.
@@ -30,6 +31,27 @@ pub struct CompiledKernel {
     pub shared_bytes: Option<u64>,
     /// The registers that each work-item spills to memory.
     pub spill_bytes: Option<u64>,
+    /// The further registers that AMD's matrix units take of the same file.
+    #[doc(hidden)]
+    pub accumulators: Option<u64>,
+    /// How full these needs let a multiprocessor be.
+    #[doc(hidden)]
+    pub occupancy: Option<Occupancy>,
+}
+
+/// The warps of a kernel that fit on one multiprocessor or compute unit at once.
+#[doc(hidden)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+pub struct Occupancy {
+    /// Their share of the most that it can hold.
+    pub share: f64,
+    /// Their number.
+    pub warps: u64,
+    /// The threads of a block. Where they are not known, the figures are those of the best size.
+    pub block_threads: Option<u64>,
+    /// `registers`, `shared memory` or `block size`; none where it is full.
+    pub limited_by: Vec<String>,
 }
 
 impl CompiledKernel {

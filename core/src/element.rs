@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::fp8::{E4M3, E5M2};
 
 /// The type of a buffer's elements. They are stored little-endian; a `bool` is one byte.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

@@ -20,6 +20,21 @@ pub fn cache_folder(kind: &str) -> Result<PathBuf> {
         .ok_or_else(|| Error::unavailable("there is no folder to cache in; set KERNMARK_CACHE"))
 }
 
+/// Removes from a folder of the cache what was used longest ago, until it is within its size.
+pub fn make_room(folder: &Path, most_bytes: u64) {
+    let mut all = Vec::new();
+    for path in entries(folder, "") {
+        all.extend(path.metadata().ok().map(|own| (own.modified().ok(), own.len(), path)));
+    }
+    all.sort();
+    let mut bytes: u64 = all.iter().map(|(_, length, _)| length).sum();
+    for (_, length, path) in all {
+        if bytes > most_bytes && std::fs::remove_file(path).is_ok() {
+            bytes -= length;
+        }
+    }
+}
+
 /// The roots of the active Python and conda environments.
 pub fn environments() -> impl Iterator<Item = PathBuf> {
     ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_in)

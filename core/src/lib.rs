@@ -54,10 +54,14 @@ pub mod text;
 pub mod tokens;
 
 pub use arg::{Arg, BufferId, Scalar};
+#[doc(hidden)]
+pub use backend::Client;
 pub use backend::{
     Backend, Batch, Cache, Context, Details, DeviceTimes, Overrun, Profiler, Runner, Threading,
     Values,
 };
+#[doc(hidden)]
+pub use compiled::Occupancy;
 pub use compiled::{Compiled, CompiledKernel, CompiledLayer};
 pub use device::{Device, DeviceKind};
 pub use element::ElementType;

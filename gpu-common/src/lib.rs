@@ -17,6 +17,7 @@ mod limits;
 mod manner;
 mod marks;
 mod memory;
+mod occupancy;
 mod profiler;
 mod program;
 mod ready;

@@ -1,10 +1,10 @@
 //! Compiles a whole program with no device, and for `check` holds it to its architecture.
 
-use kernmark_core::{Compiled, CompiledKernel, Context, Program, Result, Step};
+use kernmark_core::{Compiled, Context, Program, Result, Step};
 use kernmark_toolchain::architecture;
 
 use crate::compile::{self, Compiler};
-use crate::{limits, ready, tracer};
+use crate::{limits, occupancy, ready, tracer};
 
 /// Compiles each step of a program.
 pub fn compile(
@@ -45,8 +45,9 @@ impl Compiling<'_> {
         let built = kernmark_toolchain::build(step, &self.program.buffers, platform, self.cx)?;
         let mut compiled = Compiled::default();
         (compiled.kernels, compiled.log) = self.compiler.read_log(&built.log);
-        for CompiledKernel { name, .. } in &mut compiled.kernels {
-            *name = tracer::demangled(name);
+        for kernel in &mut compiled.kernels {
+            kernel.name = tracer::demangled(&kernel.name);
+            kernel.occupancy = occupancy::of(kernel, None, self.architecture);
         }
         Ok(compiled)
     }
@@ -68,6 +69,7 @@ impl Compiling<'_> {
                 .map_err(|error| error.at(format!("`{}`", step.entry)))?;
         }
         build.needs.name.clone_from(&step.entry);
+        build.needs.occupancy = occupancy::of(&build.needs, step.launch.as_ref(), architecture);
         compiled.kernels.push(build.needs);
         compiled.log = build.log;
         Ok(compiled)

@@ -55,9 +55,10 @@ pub use kernmark_core::{
 pub use kernmark_report::ProfileSummary;
 pub use kernmark_results::{
     Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, Ceiling, Clock, Comparison,
-    Comparisons, Environment, Gate, Generation, Isolation, Iteration, Layer, Part, Percentiles,
-    Phase, ProfileTotals, Results, Score, Status, Sweep, TargetResult, Throughput, Time, Verdict,
-    Verification, WarmupResult, compare,
+    Comparisons, Divergence, Environment, Explanation, Gate, Generation, HotLine, Isolation,
+    Iteration, Layer, LineText, OutputAccuracy, Part, Percentiles, Phase, ProfileTotals, Results,
+    Score, Status, Sweep, TargetResult, TensorAccuracy, Throughput, Time, Verdict, Verification,
+    WarmupResult, compare,
 };
 #[cfg(feature = "cli")]
 pub use kernmark_trace as trace;

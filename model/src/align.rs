@@ -173,7 +173,7 @@ impl Search<'_> {
 }
 
 /// The longest of the names that stands in a layer's name as whole words.
-fn longest_within(layer: &str, names: &HashMap<&str, usize>) -> Option<usize> {
+pub(crate) fn longest_within(layer: &str, names: &HashMap<&str, usize>) -> Option<usize> {
     // ONNX Runtime numbers the nodes that it makes, and old exporters number tensors.
     let layer = layer.split("_token_").next().unwrap_or(layer);
     let gaps = layer.char_indices().filter(|(_, c)| !c.is_alphanumeric());

@@ -7,16 +7,25 @@
 
 mod align;
 mod bounds;
+mod decoder;
+mod denormal;
+mod exposed;
 mod graph;
 mod input;
 mod outline;
 mod proto;
+mod shapes;
+mod size;
+mod taint;
 #[cfg(test)]
 mod tests;
+mod twins;
 mod weights;
 
 pub use align::EngineLayer;
+pub use exposed::Inner;
 pub use graph::Node;
 pub use input::{Dim, Input};
 pub use outline::Model;
+pub use size::{Relation, Rule, Size, Term};
 pub use weights::weights_path;

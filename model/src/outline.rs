@@ -1,7 +1,6 @@
 //! Reads the outline of a model from its file.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use kernmark_core::{ElementType, Error, Result};
@@ -11,9 +10,11 @@ use crate::bounds::index_bounds;
 use crate::graph::{self, Node};
 use crate::input::{Input, read_input};
 use crate::proto::{self, element};
-use crate::weights::weight_files;
+use crate::size::Rule;
+use crate::weights::{mapped, refuse_a_pointer, weight_file, weight_locations};
+use crate::{decoder, denormal, shapes, taint};
 
-/// The outline of a model. Its weights are never read.
+/// The outline of a model.
 #[derive(Clone, Debug)]
 pub struct Model {
     /// What a caller must feed. Weights that the file lists among its inputs are left out.
@@ -30,6 +31,16 @@ pub struct Model {
     pub precision: Option<ElementType>,
     /// The nodes that depend on its inputs' values, each after those that it reads from.
     pub nodes: Vec<Node>,
+    /// What its graph requires of its inputs' open dimensions.
+    pub rules: Vec<Rule>,
+    /// The outputs that depend on a random operator, each with that operator.
+    pub random_outputs: Vec<(String, String)>,
+    /// The outputs whose shapes may depend on the inputs' values, each with the operator that selects.
+    pub selected_outputs: Vec<(String, String)>,
+    /// The weights that have many denormal values, each with their share.
+    pub denormal_weights: Vec<(String, f64)>,
+    /// What the model calls each of `weight_files`.
+    pub(crate) weight_locations: Vec<String>,
 }
 
 impl Model {
@@ -40,27 +51,23 @@ impl Model {
 
     fn outline(path: &Path) -> Result<Self> {
         let unreadable = |error| Error::invalid(format!("cannot read the model: {error}"));
-        let file = File::open(path).map_err(unreadable)?;
-        // SAFETY: the map is only read, within this function. As with every ONNX engine, the file
-        // must not be cut short by another process in that moment.
-        let bytes = unsafe { memmap2::Mmap::map(&file) }.map_err(unreadable)?;
-        if bytes.starts_with(b"version https://git-lfs") {
-            return Err(Error::invalid("this is a Git LFS pointer; run `git lfs pull` first"));
-        }
+        let bytes = mapped(path).map_err(unreadable)?;
+        refuse_a_pointer(&bytes)?;
         let not_a_model = |why: &dyn std::fmt::Display| {
             Error::invalid(format!(
                 "not an ONNX model, or cut short ({why}); export or download it again"
             ))
         };
-        let graph = (proto::Model::decode(&*bytes).map_err(|error| not_a_model(&error))?.graph)
-            .filter(|graph| !graph.output.is_empty())
-            .ok_or_else(|| not_a_model(&"it holds no graph with outputs"))?;
+        let graph =
+            (proto::Model::decode(bytes.clone()).map_err(|error| not_a_model(&error))?.graph)
+                .filter(|graph| !graph.output.is_empty())
+                .ok_or_else(|| not_a_model(&"it holds no graph with outputs"))?;
 
         let sparse = graph.sparse_initializer.iter().filter_map(|sparse| sparse.values.as_ref());
         let weights: HashSet<&str> =
             graph.initializer.iter().chain(sparse).map(|weight| &*weight.name).collect();
         let bounds = index_bounds(&graph);
-        let inputs = (graph.input.iter().filter(|input| !weights.contains(&*input.name)))
+        let inputs: Vec<_> = (graph.input.iter().filter(|input| !weights.contains(&*input.name)))
             .map(|input| read_input(input, bounds.get(&*input.name).copied()))
             .collect::<Result<_>>()?;
         let (mut outputs, mut other_outputs) = (Vec::new(), Vec::new());
@@ -70,9 +77,22 @@ impl Model {
                 None => other_outputs.push(output.name.clone()),
             }
         }
-        let (weight_files, sizes): (_, Vec<_>) = weight_files(&graph, path)?.into_iter().unzip();
-        let file_bytes = bytes.len() as u64 + sizes.iter().sum::<u64>();
-        let (precision, nodes) = (graph::precision(&graph), graph::nodes(&graph, &weights));
-        Ok(Self { inputs, outputs, other_outputs, file_bytes, weight_files, precision, nodes })
+        let weight_locations = weight_locations(&graph);
+        let files = weight_locations.iter().map(|location| weight_file(path, location));
+        let (weight_files, sizes): (_, Vec<_>) = files.collect::<Result<_>>()?;
+        Ok(Self {
+            rules: [decoder::rules(&inputs), shapes::rules(&graph, &inputs)].concat(),
+            inputs,
+            outputs,
+            other_outputs,
+            file_bytes: bytes.len() as u64 + sizes.iter().sum::<u64>(),
+            weight_files,
+            weight_locations,
+            precision: graph::precision(&graph),
+            nodes: graph::nodes(&graph, &weights),
+            random_outputs: taint::outputs_after(&graph, taint::is_random),
+            selected_outputs: taint::outputs_after(&graph, taint::selects),
+            denormal_weights: denormal::denormal_weights(&graph, path),
+        })
     }
 }

@@ -1,7 +1,9 @@
-//! The fields of `onnx.proto` that an outline needs. The decoder skips the rest, weights included.
+//! The fields of `onnx.proto` that an outline needs. The decoder skips the rest, and does not copy
+//! raw weights.
 
 use kernmark_core::ElementType;
 use prost::Message;
+use prost::bytes::Bytes;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Model {
@@ -43,6 +45,11 @@ impl Node {
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
         self.attribute.iter().find(|attribute| attribute.name == name)
     }
+
+    /// An integer attribute, or its default.
+    pub fn integer(&self, name: &str, default: i64) -> i64 {
+        self.attribute(name).map_or(default, |attribute| attribute.integer)
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -51,6 +58,12 @@ pub struct Attribute {
     pub name: String,
     #[prost(int64, tag = "3")]
     pub integer: i64,
+    #[prost(bytes = "vec", tag = "4")]
+    pub text: Vec<u8>,
+    #[prost(int64, repeated, tag = "8")]
+    pub integers: Vec<i64>,
+    #[prost(int32, tag = "20")]
+    pub kind: i32,
     // Few attributes have these two, and an empty attribute takes only two bytes of the file.
     #[prost(message, optional, boxed, tag = "5")]
     pub tensor: Option<Box<Tensor>>,
@@ -68,6 +81,23 @@ pub struct Tensor {
     pub name: String,
     #[prost(message, repeated, tag = "13")]
     pub external_data: Vec<Entry>,
+    #[prost(float, repeated, tag = "4")]
+    pub floats: Vec<f32>,
+    #[prost(int64, repeated, tag = "7")]
+    pub listed_integers: Vec<i64>,
+    #[prost(bytes = "bytes", tag = "9")]
+    pub raw: Bytes,
+}
+
+impl Tensor {
+    /// Its elements, if they are i64 and from one to `most`.
+    pub fn integers(&self, most: usize) -> Option<Vec<i64>> {
+        let raw = self.raw.as_chunks().0.iter().copied().map(i64::from_le_bytes);
+        let all = self.listed_integers.iter().copied().chain(raw);
+        let is_wanted = element(self.data_type) == Some(ElementType::I64);
+        let some: Vec<_> = all.take(if is_wanted { most + 1 } else { 0 }).collect();
+        (1..=most).contains(&some.len()).then_some(some)
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -4,24 +4,44 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use kernmark_core::{Error, Result};
+use prost::bytes::Bytes;
 
 use crate::proto::Graph;
 
-/// Each with its size.
-pub(crate) fn weight_files(graph: &Graph, model: &Path) -> Result<Vec<(PathBuf, u64)>> {
+/// A file's contents, which are read only where they are looked at.
+pub(crate) fn mapped(path: &Path) -> std::io::Result<Bytes> {
+    let file = std::fs::File::open(path)?;
+    // SAFETY: the map is only read, and only while an outline is made. As with every ONNX engine, the
+    // file must not be cut short by another process in that moment.
+    unsafe { memmap2::Mmap::map(&file) }.map(Bytes::from_owner)
+}
+
+/// The names that a model gives them.
+pub(crate) fn weight_locations(graph: &Graph) -> Vec<String> {
     let entries = graph.initializer.iter().flat_map(|weight| &weight.external_data);
     let locations: BTreeSet<&str> =
         entries.filter(|entry| entry.key == "location").map(|entry| &*entry.value).collect();
-    let size = |location| {
-        let path = weights_path(model, location)?;
-        path.metadata().map(|file| (path.clone(), file.len())).map_err(|error| {
-            Error::invalid(format!(
-                "its weights are in {}, which cannot be read ({error}); put that file beside it",
-                path.display()
-            ))
-        })
-    };
-    locations.into_iter().map(size).collect()
+    locations.into_iter().map(String::from).collect()
+}
+
+/// One of them, with its size.
+pub(crate) fn weight_file(model: &Path, location: &str) -> Result<(PathBuf, u64)> {
+    let path = weights_path(model, location)?;
+    let bytes = mapped(&path).map_err(|error| {
+        Error::invalid(format!(
+            "its weights are in {}, which cannot be read ({error}); put that file beside it",
+            path.display()
+        ))
+    })?;
+    refuse_a_pointer(&bytes).map_err(|error| error.at(path.display()))?;
+    Ok((path, bytes.len() as u64))
+}
+
+pub(crate) fn refuse_a_pointer(file: &[u8]) -> Result<()> {
+    match file.starts_with(b"version https://git-lfs") {
+        true => Err(Error::invalid("this is a Git LFS pointer; run `git lfs pull` first")),
+        false => Ok(()),
+    }
 }
 
 /// Where the weights are that a model names by `location`.

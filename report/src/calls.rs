@@ -1,12 +1,14 @@
 //! The runtime calls, allocations, transfers and dispatches of a profile.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
-use kernmark_core::text::duration;
+use indexmap::IndexMap;
+use kernmark_core::text::{duration, quantity};
 use kernmark_core::{Span, SpanKind};
 use kernmark_results::TargetResult;
 
-use crate::table::Align::{Left, Right};
+use crate::screen::Screen;
+use crate::table::Kind::{Figure, Name};
 use crate::table::Table;
 
 type Column = (&'static str, fn(&Span) -> Option<String>);
@@ -55,38 +57,66 @@ const DISPATCHES: &[Column] = &[
     ("dimension", |span| shown(span.attributes.dimension)),
 ];
 
-/// Nothing, for a backend that makes no calls into a runtime.
-pub fn tables(out: &mut dyn Write, row: &TargetResult, top: usize) -> fmt::Result {
-    let of = |spans: &[Span], kind| {
-        spans.iter().filter(|span| span.kind == kind).cloned().collect::<Vec<_>>()
-    };
-    let calls = of(&row.spans, SpanKind::Api);
-    if calls.is_empty() {
-        return Ok(());
-    }
-    totals(out, &calls)?;
-    table(out, "calls of one iteration", &of(&row.timeline, SpanKind::Api), CALLS, top)?;
-    table(
-        out,
-        "dispatches of that iteration",
-        &of(&row.timeline, SpanKind::Dispatch),
-        DISPATCHES,
-        top,
-    )?;
-    table(out, "allocations and frees", &of(&row.spans, SpanKind::Allocation), ALLOCATIONS, top)?;
-    table(out, "transfers", &of(&row.spans, SpanKind::Transfer), TRANSFERS, top)
+fn of_kind(spans: &[Span], kind: SpanKind) -> impl Iterator<Item = &Span> {
+    spans.iter().filter(move |span| span.kind == kind)
 }
 
-fn totals(out: &mut dyn Write, calls: &[Span]) -> fmt::Result {
-    let mut by_name: indexmap::IndexMap<&str, (u64, f64)> = Default::default();
-    for call in calls {
-        let (count, total_ns) = by_name.entry(&call.name).or_default();
-        (*count, *total_ns) = (*count + 1, *total_ns + call.duration_ns as f64);
+/// The copies of setting up and of the profiled iterations, summed by their direction.
+pub fn transfers(screen: &mut Screen<'_>, row: &TargetResult) -> fmt::Result {
+    let mut ways: IndexMap<String, Vec<&Span>> = IndexMap::new();
+    for span in of_kind(&row.spans, SpanKind::Transfer) {
+        let way = shown(span.attributes.direction).unwrap_or_else(|| span.name.clone());
+        ways.entry(way).or_default().push(span);
     }
-    by_name.sort_by(|_, a, _, b| b.1.total_cmp(&a.1));
     let mut table =
-        Table::new(&[("count", Right), ("total", Right), ("mean", Right), ("call", Left)]);
-    for (name, (count, total_ns)) in by_name {
+        Table::new(&[("direction", Name), ("count", Figure), ("size", Figure), ("time", Figure)]);
+    for (way, spans) in ways {
+        let bytes: Option<f64> = spans.iter().map(|span| Some(span.attributes.bytes? as f64)).sum();
+        let size = bytes.map(|bytes| quantity(bytes, "B")).unwrap_or_default();
+        table.row([way, spans.len().to_string(), size, duration(total_ns(&spans))]);
+    }
+    screen.section("transfers, of setting up and of the profiled iterations", &table)
+}
+
+/// Says where the calls are, if the backend makes any into a runtime.
+pub fn mention(screen: &mut Screen<'_>, row: &TargetResult) -> fmt::Result {
+    match of_kind(&row.spans, SpanKind::Api).count() {
+        0 => Ok(()),
+        count => screen.indented(&format!("--layers all shows the runtime's {count} calls")),
+    }
+}
+
+/// Nothing, for a backend that makes no calls into a runtime.
+pub fn write(screen: &mut Screen<'_>, row: &TargetResult) -> fmt::Result {
+    if of_kind(&row.spans, SpanKind::Api).next().is_none() {
+        return Ok(());
+    }
+    let title =
+        "runtime calls, of setting up and of the profiled iterations; --trace FILE keeps each";
+    screen.section(title, &totals(of_kind(&row.spans, SpanKind::Api)))?;
+    let listings = [
+        ("calls of one iteration", &row.timeline, SpanKind::Api, CALLS),
+        ("dispatches of that iteration", &row.timeline, SpanKind::Dispatch, DISPATCHES),
+        ("allocations and frees", &row.spans, SpanKind::Allocation, ALLOCATIONS),
+        ("each transfer", &row.spans, SpanKind::Transfer, TRANSFERS),
+    ];
+    listings.into_iter().try_for_each(|(title, spans, kind, columns)| {
+        screen.section(title, &listing(of_kind(spans, kind), columns))
+    })
+}
+
+fn total_ns(spans: &[&Span]) -> f64 {
+    spans.iter().map(|span| span.duration_ns as f64).sum()
+}
+
+fn totals<'a>(calls: impl Iterator<Item = &'a Span>) -> Table {
+    let mut by_name: IndexMap<&str, Vec<&Span>> = IndexMap::new();
+    calls.for_each(|call| by_name.entry(&call.name).or_default().push(call));
+    by_name.sort_by(|_, a, _, b| total_ns(b).total_cmp(&total_ns(a)));
+    let mut table =
+        Table::new(&[("count", Figure), ("total", Figure), ("mean", Figure), ("call", Name)]);
+    for (name, calls) in by_name {
+        let (count, total_ns) = (calls.len(), total_ns(&calls));
         table.row([
             count.to_string(),
             duration(total_ns),
@@ -94,34 +124,19 @@ fn totals(out: &mut dyn Write, calls: &[Span]) -> fmt::Result {
             name.into(),
         ]);
     }
-    write!(
-        out,
-        "\nruntime calls, of setting up and of the profiled iterations; --trace FILE keeps each\n{table}"
-    )
+    table
 }
 
-fn table(
-    out: &mut dyn Write,
-    title: &str,
-    spans: &[Span],
-    columns: &[Column],
-    top: usize,
-) -> fmt::Result {
-    let times = [("start µs", Right), ("end µs", Right)];
+fn listing<'a>(spans: impl Iterator<Item = &'a Span>, columns: &[Column]) -> Table {
+    let times = [("start µs", Figure), ("end µs", Figure)];
     let headings: Vec<_> =
-        times.into_iter().chain(columns.iter().map(|(name, _)| (*name, Left))).collect();
+        times.into_iter().chain(columns.iter().map(|(name, _)| (*name, Name))).collect();
     let mut table = Table::new(&headings);
-    for span in spans.iter().take(top) {
+    table.optional = &["device handle", "queue handle", "handle", "thread", "dimension", "device"];
+    for span in spans {
         let times =
             [span.start_ns, span.end_ns()].map(|ns| ns.map(|ns| format!("{:.3}", ns as f64 / 1e3)));
-        let cells = times.into_iter().chain(columns.iter().map(|(_, cell)| cell(span)));
-        table.row(cells.map(Option::unwrap_or_default));
+        table.row(times.into_iter().chain(columns.iter().map(|(_, cell)| cell(span))));
     }
-    match spans.len() {
-        0 => Ok(()),
-        all if all > top => {
-            writeln!(out, "\n{title}\n{table}  and {} more; --layers all shows them", all - top)
-        }
-        _ => write!(out, "\n{title}\n{table}"),
-    }
+    table
 }

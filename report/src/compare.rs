@@ -6,23 +6,19 @@ use std::fmt;
 use kernmark_core::text::duration;
 use kernmark_results::{Comparisons, Results};
 
-use crate::notes::{self, note, ratio_cells};
-use crate::table::Align::{Left, Right};
-use crate::table::Table;
+use crate::screen::{Width, shown};
+use crate::table::Kind::{Figure, Name};
+use crate::table::{Cell, Table};
+use crate::{change, notes, warnings};
 
 /// What `compare` found between these two runs.
-pub fn comparisons(found: &Comparisons, runs: [&Results; 2]) -> impl fmt::Display {
-    fmt::from_fn(move |out| {
+pub fn comparisons(found: &Comparisons, runs: [&Results; 2], width: Width) -> impl fmt::Display {
+    shown(width, move |screen| {
         let rows =
             runs.map(|run| run.results.iter().map(|row| (&row.id, row)).collect::<HashMap<_, _>>());
-        let mut table = Table::new(&[
-            ("target", Left),
-            ("old", Right),
-            ("new", Right),
-            ("ratio", Right),
-            ("95% interval", Left),
-            ("verdict", Left),
-        ]);
+        let figures = ["old", "new"].into_iter().chain(change::HEADINGS).map(|own| (own, Figure));
+        let mut table = Table::new(&Vec::from_iter([("target", Name)].into_iter().chain(figures)));
+        table.wide_only = &["ratio", "its interval"];
         for comparison in &found.comparisons {
             let times = rows.each_ref().map(|rows| {
                 let row = rows.get(&comparison.candidate)?;
@@ -33,28 +29,29 @@ pub fn comparisons(found: &Comparisons, runs: [&Results; 2]) -> impl fmt::Displa
                     .find(|time| time.clock == comparison.clock)?;
                 Some(duration(time.median_ns))
             });
-            let id = [comparison.candidate.clone()];
-            table.row(
-                id.into_iter()
-                    .chain(times.map(Option::unwrap_or_default))
-                    .chain(ratio_cells(comparison)),
-            );
+            let id = [Some(comparison.candidate.clone())];
+            table.row(id.into_iter().chain(times).map(Cell::from).chain(change::cells(comparison)));
         }
-        write!(out, "{table}")?;
+        screen.table(&table)?;
         let lists = [
             ("only in the old run", &found.only_old),
             ("only in the new run", &found.only_new),
             ("no longer works", &found.broken),
         ];
         for (label, ids) in lists {
-            ids.iter().try_for_each(|id| note(out, label, id))?;
+            ids.iter().try_for_each(|id| screen.note(label, id))?;
         }
         let own = found
             .comparisons
             .iter()
             .flat_map(|c| c.warnings.iter().map(|w| (c.candidate.clone(), w)));
-        notes::warnings(out, own, found.comparisons.len())?;
-        found.warnings.iter().try_for_each(|warning| note(out, "warning", &warning.message))?;
-        notes::gate(out, found.gate.as_ref())
+        warnings::write(screen, own, found.comparisons.len())?;
+        for warning in &found.warnings {
+            screen.note("warning", &warnings::with_remedy(warning))?;
+        }
+        found
+            .gate
+            .iter()
+            .try_for_each(|gate| screen.sentence(&format!("gate: {}", notes::gate(gate))))
     })
 }

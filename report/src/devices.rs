@@ -4,19 +4,19 @@ use std::fmt;
 
 use kernmark_results::BackendDevices;
 
-use crate::notes::note;
-use crate::table::Align::Left;
+use crate::screen::{Width, shown};
+use crate::table::Kind::Name;
 use crate::table::Table;
 
 /// Each backend's devices, and then why the others have none.
-pub fn devices(backends: &[BackendDevices]) -> impl fmt::Display {
-    fmt::from_fn(move |out| {
+pub fn devices(backends: &[BackendDevices], width: Width) -> impl fmt::Display {
+    shown(width, move |screen| {
         let mut table = Table::new(&[
-            ("backend", Left),
-            ("device", Left),
-            ("kind", Left),
-            ("clock", Left),
-            ("driver", Left),
+            ("backend", Name),
+            ("device", Name),
+            ("kind", Name),
+            ("clock", Name),
+            ("driver", Name),
         ]);
         for backend in backends {
             for device in &backend.devices {
@@ -31,7 +31,7 @@ pub fn devices(backends: &[BackendDevices]) -> impl fmt::Display {
                 ]);
             }
         }
-        write!(out, "{table}")?;
+        screen.table(&table)?;
         for (backend, device) in
             backends.iter().flat_map(|b| b.devices.iter().map(move |device| (b, device)))
         {
@@ -46,11 +46,11 @@ pub fn devices(backends: &[BackendDevices]) -> impl fmt::Display {
                 .map(|(name, value)| format!("{} {value}", name.replace('_', " ")));
             let facts = facts.chain(request).collect::<Vec<_>>().join("; ");
             if !facts.is_empty() {
-                note(out, &format!("{}, {}", backend.name, device.name), &facts)?;
+                screen.note(&format!("{}, {}", backend.name, device.name), &facts)?;
             }
         }
         backends.iter().try_for_each(|backend| match &backend.reason {
-            Some(reason) => note(out, &format!("{} is unavailable", backend.name), reason),
+            Some(reason) => screen.note(&format!("{} is unavailable", backend.name), reason),
             None => Ok(()),
         })
     })

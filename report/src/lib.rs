@@ -9,20 +9,30 @@
 
 mod aligned;
 mod calls;
+mod cases;
+mod change;
 mod checks;
 mod compare;
 mod devices;
+mod explain;
 pub mod files;
+mod fit;
 mod iterations;
+mod models;
 mod names;
 mod notes;
 mod peak;
 mod profile;
 mod run;
+mod screen;
+mod sentence;
+mod serving;
 mod suite;
 pub mod sweep;
 mod table;
+mod targets;
 pub mod trace;
+mod warnings;
 
 pub use checks::checks;
 pub use compare::comparisons;
@@ -31,3 +41,4 @@ pub use iterations::iterations;
 pub use peak::peaks;
 pub use profile::ProfileSummary;
 pub use run::results;
+pub use screen::Width;

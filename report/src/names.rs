@@ -34,3 +34,16 @@ pub fn label(row: &TargetResult) -> String {
         backend => format!("{} on {backend}", variant(row)),
     }
 }
+
+/// The target with its case.
+pub fn in_full(row: &TargetResult) -> String {
+    format!("{}, {}", title(row), label(row))
+}
+
+/// A few names, or the first of many.
+pub fn some_of(names: &[String]) -> String {
+    match names.len() {
+        ..=4 => names.join(", "),
+        count => format!("{} and {} more", names[..3].join(", "), count - 3),
+    }
+}

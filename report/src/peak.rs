@@ -5,20 +5,21 @@ use std::fmt;
 use kernmark_core::text::quantity;
 use kernmark_results::Peaks;
 
-use crate::notes;
-use crate::table::Align::{Left, Right};
+use crate::screen::{Width, shown};
+use crate::table::Kind::{Figure, Name};
 use crate::table::Table;
+use crate::warnings;
 
 /// A line for each device and count of threads.
-pub fn peaks(found: &Peaks) -> impl fmt::Display {
-    fmt::from_fn(move |out| {
+pub fn peaks(found: &Peaks, width: Width) -> impl fmt::Display {
+    shown(width, move |screen| {
         let levels = found.peaks.iter().map(|peak| &peak.caches).max_by_key(|caches| caches.len());
         let figures = ["threads", "f32", "f64", "memory"]
             .into_iter()
             .chain(levels.into_iter().flatten().map(|level| &*level.name));
-        let columns: Vec<_> = [("backend", Left), ("device", Left)]
+        let columns: Vec<_> = [("backend", Name), ("device", Name)]
             .into_iter()
-            .chain(figures.map(|name| (name, Right)))
+            .chain(figures.map(|name| (name, Figure)))
             .collect();
         let mut table = Table::new(&columns);
         for peak in &found.peaks {
@@ -36,11 +37,11 @@ pub fn peaks(found: &Peaks) -> impl fmt::Display {
                 names.into_iter().chain(rates).chain(bandwidths.map(|rate| quantity(rate, "B/s"))),
             );
         }
-        write!(out, "{table}")?;
+        screen.table(&table)?;
         let warnings = found
             .peaks
             .iter()
             .flat_map(|peak| peak.warnings.iter().map(|warning| (peak.backend.clone(), warning)));
-        notes::warnings(out, warnings, found.peaks.len())
+        warnings::write(screen, warnings, found.peaks.len())
     })
 }

@@ -3,9 +3,13 @@
 use std::fmt;
 
 use kernmark_core::text::{duration, printable, quantity};
-use kernmark_results::Layer;
+use kernmark_results::{Layer, TargetResult};
 
-use crate::table::Align::{Left, Right};
+use crate::calls;
+use crate::fit::lay_out;
+use crate::names::label;
+use crate::screen::Screen;
+use crate::table::Kind::{Figure, Name};
 use crate::table::Table;
 
 /// A named summary of a target's layers or kernels. It displays as a line for each, and then their
@@ -73,14 +77,16 @@ impl ProfileSummary {
             shown.truncate(self.lines);
         }
         let mut table = Table::new(&[
-            ("index", Right),
-            ("name", Left),
-            ("operation", Left),
-            ("time", Right),
-            ("share", Right),
-            ("arithmetic", Right),
-            ("of ceiling", Right),
+            ("index", Figure),
+            ("name", Name),
+            ("operation", Name),
+            ("time", Figure),
+            ("spread", Figure),
+            ("share", Figure),
+            ("arithmetic", Figure),
+            ("of ceiling", Figure),
         ]);
+        table.optional = &["index", "arithmetic", "of ceiling"];
         for (index, layer) in shown {
             let share = format!("{:.1}%", 100.0 * layer.mean_ns / total_ns.max(f64::MIN_POSITIVE));
             let mut operation = layer.operation.clone().unwrap_or_default();
@@ -92,6 +98,7 @@ impl ProfileSummary {
                 layer.name.clone(),
                 operation,
                 duration(layer.mean_ns),
+                layer.spread_ns.map(duration).unwrap_or_default(),
                 share,
                 layer
                     .flops
@@ -107,23 +114,49 @@ impl ProfileSummary {
     fn times_ns(&self) -> impl Iterator<Item = f64> {
         self.layers.iter().map(|layer| layer.mean_ns)
     }
-}
 
-impl fmt::Display for ProfileSummary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (table, total_ns) = (self.table(), self.total_ns());
-        write!(f, "{}\n{table}  count {}", printable(&self.name), self.count())?;
-        let figures = [
-            ("total", (self.count() > 0).then_some(total_ns)),
+    fn figures(&self) -> String {
+        let times = [
+            ("total", (self.count() > 0).then(|| self.total_ns())),
             ("shortest", self.shortest_ns()),
             ("longest", self.longest_ns()),
             ("average", self.average_ns()),
         ];
-        for (name, ns) in figures {
-            ns.map_or(Ok(()), |ns| write!(f, ", {name} {}", duration(ns)))?;
-        }
-        writeln!(f)
+        let times =
+            times.iter().filter_map(|(name, ns)| Some(format!(", {name} {}", duration((*ns)?))));
+        format!("count {}{}", self.count(), times.collect::<String>())
     }
+}
+
+impl fmt::Display for ProfileSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let table = lay_out(&self.table(), None);
+        writeln!(f, "{}\n{table}  {}", printable(&self.name), self.figures())
+    }
+}
+
+/// A target's layers or kernels, then its transfers, and with all layers its calls.
+pub(crate) fn write(screen: &mut Screen<'_>, row: &TargetResult, top: usize) -> fmt::Result {
+    let Some(totals) = &row.profile else { return Ok(()) };
+    let summary = ProfileSummary::new("", &row.layers).top(top);
+    screen.blank_line()?;
+    screen.line(&format!("profile of {}", label(row)))?;
+    screen.table(&summary.table())?;
+    screen.indented(&summary.figures())?;
+    screen.indented(&format!(
+        "unprofiled {}; the total is {:+.1}% off it, over {} iterations",
+        duration(totals.plain_ns),
+        100.0 * (totals.layers_ns / totals.plain_ns.max(1e-9) - 1.0),
+        totals.iterations
+    ))?;
+    let all = row.layers.len();
+    if all > top {
+        screen.indented(&format!(
+            "these are the {top} longest of {all}; --layers all shows every one"
+        ))?;
+    }
+    calls::transfers(screen, row)?;
+    if top == usize::MAX { calls::write(screen, row) } else { calls::mention(screen, row) }
 }
 
 #[cfg(test)]

@@ -1,13 +1,14 @@
 //! A run of problems: its score, and a row for each.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use kernmark_core::text::four_digits;
 use kernmark_results::judge::{Problem, problems};
 use kernmark_results::{Results, Score, Status, stats};
 
 use crate::names::title;
-use crate::table::Align::{Left, Right};
+use crate::screen::Screen;
+use crate::table::Kind::{Figure, Name, Words};
 use crate::table::Table;
 
 const MOST_REASON_CHARACTERS: usize = 160;
@@ -46,13 +47,14 @@ pub fn speed_ups(results: &Results) -> Vec<(String, f64, Option<[f64; 2]>)> {
 /// Empty for a run of anything else.
 pub fn table(results: &Results) -> Table {
     let mut table = Table::new(&[
-        ("problem", Left),
-        ("right", Right),
-        ("candidate", Left),
-        ("speed-up", Right),
-        ("95% interval", Left),
-        ("outcome", Left),
+        ("problem", Name),
+        ("right", Figure),
+        ("candidate", Name),
+        ("speed-up", Figure),
+        ("95% interval", Figure),
+        ("outcome", Words),
     ]);
+    table.optional = &["95% interval"];
     for problem in results.score.iter().flat_map(|_| problems(results)) {
         let candidates = || problem.rows.iter().filter(|row| row.variant != "reference");
         let right = candidates().filter(|row| row.status == Status::Ok).count();
@@ -83,10 +85,10 @@ fn outcome(problem: &Problem<'_>) -> [String; 4] {
     [row.variant.clone(), String::new(), String::new(), format!("{}: {reason}", row.status)]
 }
 
-/// A lone problem's own table has said all but the score.
-pub fn write(out: &mut impl Write, results: &Results) -> fmt::Result {
-    if results.score.as_ref().is_some_and(|score| score.problems > 1) {
-        writeln!(out, "{}", table(results))?;
+/// A lone problem's own table has said all of this.
+pub fn write(screen: &mut Screen<'_>, results: &Results) -> fmt::Result {
+    match &results.score {
+        Some(score) if score.problems > 1 => screen.section("problems", &table(results)),
+        _ => Ok(()),
     }
-    headlines(results).iter().try_for_each(|line| writeln!(out, "{line}"))
 }

@@ -1,45 +1,30 @@
 //! What tuning found, and how a run was split.
 
-use std::collections::HashMap;
-use std::fmt::{self, Write};
-
 use kernmark_core::text::duration;
-use kernmark_results::{Best, Results, TargetResult};
+use kernmark_results::{Best, Results};
 
-use crate::names::{backend, variant};
-use crate::notes::{note, some_of};
-use crate::table::Align::{Left, Right};
+use crate::cases::Cases;
+use crate::names::{backend, some_of, variant};
+use crate::table::Kind::{Figure, Name, Words};
 use crate::table::Table;
 
-pub(crate) type Rows<'a> = HashMap<&'a str, &'a TargetResult>;
-
-pub(crate) fn by_id(results: &Results) -> Rows<'_> {
-    results.results.iter().map(|row| (&*row.id, row)).collect()
-}
-
 /// The best configuration of each case and device.
-pub(crate) fn table(results: &Results) -> Table {
-    let rows = by_id(results);
+pub(crate) fn table(cases: &Cases<'_>) -> Table {
     let mut table = Table::new(&[
-        ("case", Left),
-        ("backend", Left),
-        ("best", Left),
-        ("time", Right),
-        ("tried", Right),
-        ("failed", Right),
-        ("cannot be told from it", Left),
+        ("case", Name),
+        ("backend", Name),
+        ("best", Name),
+        ("time", Figure),
+        ("tried", Figure),
+        ("failed", Figure),
+        ("cannot be told from it", Words),
     ]);
-    for (best, row) in
-        results.sweep.best.iter().filter_map(|best| Some((best, *rows.get(&*best.id)?)))
-    {
-        let Best { ties, close, configurations, failed, .. } = best;
-        let mut near = some_of(
-            &ties
-                .iter()
-                .filter_map(|id| rows.get(&**id))
-                .map(|row| variant(row))
-                .collect::<Vec<_>>(),
-        );
+    table.optional = &["failed", "tried"];
+    for best in &cases.results.sweep.best {
+        let Best { id, ties, close, configurations, failed, .. } = best;
+        let Some(row) = cases.row(id) else { continue };
+        let names: Vec<_> = ties.iter().filter_map(|id| cases.row(id)).map(variant).collect();
+        let mut near = some_of(&names);
         if !close.is_empty() {
             near += &format!(
                 "{}{} that were only screened",
@@ -70,12 +55,4 @@ pub fn gaps(results: &Results) -> Option<String> {
     let all = [(&results.sweep.missing, "missing"), (&results.sweep.unfinished, "unfinished")];
     let gaps = all.into_iter().filter_map(named).collect::<Vec<_>>().join("; ");
     (!gaps.is_empty()).then(|| format!("of {} shards, {gaps}", results.sweep.shards.unwrap_or(0)))
-}
-
-pub(crate) fn summary(out: &mut dyn Write, results: &Results) -> fmt::Result {
-    if !results.sweep.best.is_empty() {
-        writeln!(out, "best configurations\n{}", table(results))?;
-    }
-    gaps(results).iter().try_for_each(|gaps| note(out, "warning", gaps))?;
-    results.sweep.warnings.iter().try_for_each(|warning| note(out, "warning", &warning.message))
 }

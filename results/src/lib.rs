@@ -19,9 +19,9 @@ mod store;
 pub use compare::{Comparisons, compare, row_differences};
 pub use format::{
     Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, CacheLevel, Ceiling, Check,
-    Checks, Clock, Comparison, Environment, Gate, Generation, Isolation, Iteration, Layer,
-    MOST_SHARDS, Part, Peak, Peaks, Percentiles, Phase, ProfileTotals, Rates, Readings, Results,
-    SCHEMA, Score, Status, Sweep, TargetResult, Throughput, Time, Verdict, Verification,
-    WarmupResult,
+    Checks, Clock, Comparison, Divergence, Environment, Explanation, Gate, Generation, HotLine,
+    Isolation, Iteration, Layer, LineText, MOST_SHARDS, OutputAccuracy, Part, Peak, Peaks,
+    Percentiles, Phase, ProfileTotals, Rates, Readings, Results, SCHEMA, Score, Status, Sweep,
+    TargetResult, TensorAccuracy, Throughput, Time, Verdict, Verification, WarmupResult,
 };
 pub use output::{OutputFile, write_json};

@@ -87,6 +87,7 @@ pub fn assemble(
         all.sweep.best.extend(case.best);
     }
     all.score = crate::judge::score(&all);
+    crate::judge::serving::add_choice(&mut all);
     for (fact, value) in all.results.iter().flat_map(|row| &row.build) {
         all.environment.build.entry(fact.clone()).or_default().insert(value.clone());
     }

@@ -67,7 +67,8 @@ def conformance(card: Card) -> str:
 
 
 def examples(card: Card) -> str:
-    rows = card.timed(*sorted(EXAMPLES.glob("*/[a-z]*.toml")), "--profile")
+    manifests = [own for own in EXAMPLES.glob("*/[a-z]*.toml") if own.parent.name != "walkthrough"]
+    rows = card.timed(*sorted(manifests), "--profile")
     unclocked = [row["id"] for row in rows if row["time"]["clock"] != "device" or not row["layers"]]
     require(not unclocked, f"no device time or no profile: {unclocked}")
     return f"{len(rows)} targets"
@@ -199,6 +200,17 @@ def problem(card: Card) -> str:
     return require(found == {"reference": "ok", "in_place": "ok", "no_relu": "wrong"}, str(found))
 
 
+def explain(card: Card) -> str:
+    """A large saxpy is bound by memory on any card, and the profiler's counters must say so."""
+    words = (HERE / "checks.toml", "--variant=plain", f"--axis=n={1 << 26}", "--explain")
+    found = card.timed(*words)[0]["explanation"]
+    excuses = [note for note in found["notes"] if "without" in note or "for root" in note]
+    if excuses:
+        raise Skipped(excuses[0])
+    said = " ".join(found["findings"] + found["notes"])
+    return require("` is bound by memory" in said, said)
+
+
 def peak(card: Card) -> str:
     found = card.call("peak")
     require(not found["failures"], str(found["failures"]))
@@ -229,6 +241,7 @@ CHECKS: list[tuple[Callable[[Card], str], tuple[str, ...]]] = [
     (python_do_bench, ("python",)),
     (triton_example, ("python",)),
     (problem, ("python",)),
+    (explain, ("cuda", "rocm")),
     (peak, KERNELS),
     (model, ("tensorrt",)),
 ]

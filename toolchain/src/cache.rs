@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use kernmark_core::host::{cache_folder, entries};
+use kernmark_core::host::{cache_folder, make_room};
 use kernmark_core::{Context, Error, Result, sources};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -145,27 +145,13 @@ impl Job<'_> {
 fn keep(entry: &Path, report: &Report, fingerprint: u128, file: &Path) -> Option<()> {
     let folder = entry.parent().filter(|_| report.has_succeeded)?;
     std::fs::create_dir_all(folder).ok()?;
-    make_room(folder);
+    make_room(folder, MOST_KEPT_BYTES);
     save(entry, &Kept { report: report.clone(), fingerprint, made: std::fs::read(file).ok()? })
 }
 
 /// Unlike the time of its last modification, no tool sets this back.
 fn changed_at(file: &std::fs::Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
-}
-
-fn make_room(folder: &Path) {
-    let mut all = Vec::new();
-    for path in entries(folder, "") {
-        all.extend(path.metadata().ok().map(|own| (own.mtime(), own.len(), path)));
-    }
-    all.sort();
-    let mut bytes: u64 = all.iter().map(|(_, length, _)| length).sum();
-    for (_, length, path) in all {
-        if bytes > MOST_KEPT_BYTES && std::fs::remove_file(path).is_ok() {
-            bytes -= length;
-        }
-    }
 }
 
 /// A file starts with a digest of the rest, so a damaged one counts as none.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use kernmark_core::{Agent, Warning};
+use kernmark_counters::KernelCounters;
 use serde::Serialize;
 
 use crate::tally::Times;
@@ -14,6 +15,7 @@ pub(crate) struct Facts {
     pub device_names: BTreeMap<u64, String>,
     pub layers: Vec<Layer>,
     pub inferences: Option<Inferences>,
+    pub counters: Vec<KernelCounters>,
     /// To be added to every start.
     pub base_ns: u64,
 }

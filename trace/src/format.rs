@@ -32,6 +32,10 @@ pub enum Format {
     NsysSqlite,
     /// A timeline or CSV file that kernmark wrote.
     Kernmark,
+    /// rocprofv3's `counter_collection.csv`.
+    Rocprofv3Counters,
+    /// `ncu --csv`.
+    NcuCsv,
 }
 
 impl fmt::Display for Format {
@@ -49,6 +53,8 @@ impl fmt::Display for Format {
             Self::OnnxRuntime => "onnxruntime",
             Self::NsysSqlite => "nsys-sqlite",
             Self::Kernmark => "kernmark",
+            Self::Rocprofv3Counters => "rocprofv3-counters",
+            Self::NcuCsv => "ncu-csv",
         })
     }
 }

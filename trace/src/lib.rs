@@ -47,6 +47,7 @@ pub use facts::{Inferences, Layer};
 pub use filter::Filter;
 pub use format::Format;
 pub use kernmark_core::{Agent, Attributes, Direction, Span, SpanKind};
+pub use kernmark_counters::KernelCounters;
 pub use summary::{DeviceUse, Group, Launches, Summary, Transfers};
 pub use tally::Times;
 pub use trace::Trace;

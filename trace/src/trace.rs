@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use kernmark_core::{Result, Span, Warning};
+use kernmark_counters::KernelCounters;
 
 use crate::complete;
 use crate::facts::{Facts, Inferences, Layer};
@@ -26,6 +27,7 @@ pub struct Trace {
     /// What is missing or doubtful.
     pub warnings: Vec<Warning>,
     pub(crate) inferences: Option<Inferences>,
+    counters: Vec<KernelCounters>,
 }
 
 impl Trace {
@@ -49,6 +51,7 @@ impl Trace {
             layers: facts.layers,
             warnings,
             inferences: facts.inferences,
+            counters: facts.counters,
         })
     }
 
@@ -76,6 +79,7 @@ impl Trace {
             layers: vec![],
             warnings: vec![],
             inferences: None,
+            counters: vec![],
         }
     }
 
@@ -99,6 +103,7 @@ impl Trace {
                 warnings: self.warnings.clone(),
                 layers: self.layers.clone(),
                 inferences: self.inferences.clone(),
+                counters: self.counters.clone(),
                 ..Facts::default()
             };
             Ok((self.format, facts))

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernmark_core::script::{Function, Origin};
-use kernmark_core::{Body, Buffer, BufferId, Device, Tensor, Warning};
+use kernmark_core::{Body, Buffer, BufferId, Device, Role, Tensor, Warning};
 use kernmark_model::Model;
 
 use crate::{Fill, Point};
@@ -55,6 +55,10 @@ pub struct Case {
     pub reference: Option<usize>,
     /// The size of a model's files.
     pub model_bytes: u64,
+    /// The values that a model's settings were given, by their inputs' names.
+    pub settings: BTreeMap<String, Vec<f64>>,
+    /// A model's real inputs, where there are several sets. The first is also in `fills`.
+    pub input_sets: Arc<[InputSet]>,
     /// The size of what a Python function returns.
     pub returned_bytes: f64,
     /// Whether it is a problem that none of the given candidates is for.
@@ -62,6 +66,15 @@ pub struct Case {
     /// Where it is of a commit, the user's work tree and that commit's.
     pub trees: Option<[PathBuf; 2]>,
     pub warnings: Vec<Warning>,
+}
+
+/// The tensors that the user gave for one run of a model.
+#[derive(Clone, Debug)]
+pub struct InputSet {
+    /// The name of its file.
+    pub name: String,
+    /// One for each input.
+    pub tensors: Vec<Option<Arc<Tensor>>>,
 }
 
 /// A float is right within `atol + rtol * |expected|`. What is not set follows the element type
@@ -103,6 +116,28 @@ impl Case {
     /// Whether it is an ONNX model.
     pub fn is_model(&self) -> bool {
         self.model_bytes > 0
+    }
+
+    /// Whether a buffer is an output that its first model draws random numbers for.
+    pub fn is_random_output(&self, id: BufferId) -> bool {
+        let model = self.forms.first().and_then(|form| form.model.as_ref());
+        let Buffer { name, role, .. } = &self.buffers[id];
+        *role == Role::Out
+            && model.is_some_and(|model| model.random_outputs.iter().any(|(own, _)| own == name))
+    }
+
+    /// The same model on another set of the user's inputs.
+    pub fn on_set(&self, set: &InputSet) -> Self {
+        let mut case = Self { input_sets: Arc::default(), ..self.clone() };
+        for (id, tensor) in set.tensors.iter().enumerate() {
+            let Some(tensor) = tensor else { continue };
+            let of_forms = case.forms.iter_mut().filter_map(|form| form.buffers.as_mut());
+            for buffers in of_forms.chain([&mut case.buffers]) {
+                buffers[id].shape = tensor.shape().to_vec();
+            }
+            case.fills[id] = Fill::File(Arc::clone(tensor));
+        }
+        case
     }
 
     /// Its first variant, if that is a Python function. All of them are, then.

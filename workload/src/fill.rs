@@ -16,6 +16,8 @@ pub enum Fill {
     Constant(f64),
     /// The contents of a file.
     File(Arc<Tensor>),
+    /// A few values that steer a model.
+    Setting(Arc<Tensor>),
     /// What the user's Python makes.
     Drawn {
         /// Whether another seed gives other values.
@@ -61,6 +63,9 @@ impl fmt::Display for Fill {
             Self::Normal(mean, deviation) => write!(f, "normal({mean}, {deviation})"),
             Self::Constant(value) => write!(f, "constant({value})"),
             Self::File(tensor) => write!(f, "file(crc32 {:08x})", crc32fast::hash(tensor.bytes())),
+            Self::Setting(tensor) => {
+                write!(f, "setting{:?}", Vec::from_iter(tensor.values().map(|value| value as f32)))
+            }
             Self::Drawn { .. } => f.write_str("python"),
             Self::Poison | Self::Nothing => f.write_str("none"),
         }

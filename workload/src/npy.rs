@@ -1,5 +1,7 @@
 //! Arrays saved by NumPy.
 
+use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::Path;
 
 use kernmark_core::{ElementType, Error, Result, Tensor};
@@ -20,7 +22,8 @@ pub fn read(path: &Path, wanted: ElementType) -> Result<Tensor> {
     converted.map_err(|error| error.at(path.display()))
 }
 
-fn load(path: &Path) -> Result<Tensor> {
+/// An array in the type that it was saved in.
+pub fn load(path: &Path) -> Result<Tensor> {
     let unreadable = |error| Error::invalid(format!("cannot read it: {error}"));
     let file = path.metadata().map_err(unreadable)?;
     if !file.is_file() || file.len() as f64 > Memory::now().total_bytes / 4.0 {
@@ -28,9 +31,57 @@ fn load(path: &Path) -> Result<Tensor> {
             "it must be a file of at most a quarter of this machine's memory",
         ));
     }
-    let bytes = std::fs::read(path).map_err(unreadable)?;
-    check_header(&bytes)?;
-    let mut data = &bytes[..];
+    parse(&std::fs::read(path).map_err(unreadable)?)
+}
+
+/// The arrays of an `.npz` file, by name.
+pub fn load_archive(path: &Path) -> Result<BTreeMap<String, Tensor>> {
+    let file = std::fs::File::open(path)
+        .map_err(|error| Error::invalid(format!("cannot read it: {error}")))?;
+    let damaged = |error: &dyn std::fmt::Display| {
+        Error::invalid(format!("not an .npz file, or damaged ({error}); write it with numpy.savez"))
+    };
+    let mut archive = zip::ZipArchive::new(file).map_err(|error| damaged(&error))?;
+    let (mut arrays, mut room_bytes) = (BTreeMap::new(), (Memory::now().total_bytes / 4.0) as u64);
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index).map_err(|error| damaged(&error))?;
+        let (name, size) = (String::from_utf8_lossy(entry.name_raw()).into_owned(), entry.size());
+        room_bytes = room_bytes.checked_sub(size).ok_or_else(|| {
+            Error::invalid("its arrays may take at most a quarter of this machine's memory")
+        })?;
+        let mut bytes = Vec::new();
+        // One byte more reaches the end, where the checksum is tested.
+        entry.by_ref().take(size + 1).read_to_end(&mut bytes).map_err(|error| damaged(&error))?;
+        let name = name.strip_suffix(".npy").unwrap_or(&name);
+        arrays.insert(name.into(), parse(&bytes).map_err(|error| error.at(format!("`{name}`")))?);
+    }
+    Ok(arrays)
+}
+
+/// A tensor as a `.npy` file. Floats that NumPy lacks are written as f32.
+pub fn encode(tensor: Tensor) -> Result<Vec<u8>> {
+    use ElementType::{Bool, F16, F32, F64};
+    let is_foreign = tensor.element().is_float() && ![F16, F32, F64].contains(&tensor.element());
+    let tensor = if is_foreign { convert(tensor, F32)? } else { tensor };
+    let kind = match (tensor.element(), tensor.element().integers()) {
+        (Bool, _) => 'b',
+        (_, None) => 'f',
+        (_, Some(values)) if *values.start() < 0 => 'i',
+        _ => 'u',
+    };
+    let shape: String = tensor.shape().iter().map(|extent| format!("{extent}, ")).collect();
+    let size = tensor.element().size();
+    let header =
+        format!("{{'descr': '<{kind}{size}', 'fortran_order': False, 'shape': ({shape}), }}");
+    // The data starts at a multiple of 64 bytes, after ten of its own and a line break.
+    let header = format!("{header:0$}\n", (header.len() + 11).next_multiple_of(64) - 11);
+    let length = (header.len() as u16).to_le_bytes();
+    Ok([b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), tensor.bytes()].concat())
+}
+
+fn parse(bytes: &[u8]) -> Result<Tensor> {
+    check_header(bytes)?;
+    let mut data = bytes;
     let header = NpyHeader::from_reader(&mut data).map_err(|error| {
         Error::invalid(format!("not a .npy file ({error}); write one array with numpy.save"))
     })?;
@@ -112,7 +163,8 @@ fn transposed(tensor: &Tensor) -> Tensor {
     })
 }
 
-fn convert(tensor: Tensor, wanted: ElementType) -> Result<Tensor> {
+/// The same values in another type, unless one does not fit.
+pub fn convert(tensor: Tensor, wanted: ElementType) -> Result<Tensor> {
     let element = tensor.element();
     if element == wanted {
         return Ok(tensor);

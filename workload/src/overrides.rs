@@ -13,6 +13,7 @@ pub struct Overrides {
     pub text_axes: BTreeMap<String, Vec<String>>,
     pub shapes: BTreeMap<String, Vec<usize>>,
     pub inputs: BTreeMap<String, PathBuf>,
+    pub input_sets: Option<PathBuf>,
     pub expected: BTreeMap<String, PathBuf>,
     pub rtol: Option<f64>,
     pub atol: Option<f64>,

@@ -21,11 +21,7 @@ pub fn load(
     executor: Executor,
 ) -> Result<(TypedSimpleState, Vec<String>)> {
     let refused = |error: TractError| {
-        let message = format!(
-            "tract cannot load {}: {}; check that the model allows these shapes, or set others with --dim",
-            path.display(),
-            briefly(&error)
-        );
+        let message = format!("tract cannot load {}: {}", path.display(), briefly(&error));
         Error::new(ErrorKind::Compile, message)
     };
     // The shapes that a file states for inner tensors often hold for one batch size only.

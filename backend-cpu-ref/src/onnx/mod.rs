@@ -8,11 +8,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use kernmark_core::{
-    Batch, Buffer, BufferId, Details, Profiler, Program, Result, Role, Runner, Span, Tensor,
-    Threading,
+    Batch, Buffer, BufferId, Client, Details, Profiler, Program, Result, Role, Runner, Span,
+    Tensor, Threading,
 };
 use tract_linalg::multithread::Executor;
-use tract_onnx::prelude::{IntoTValue, TValue, TVec, TypedSimpleState};
+use tract_onnx::prelude::{IntoTValue, IntoTensor, TValue, TVec, TypedSimpleState};
 use tract_onnx::tract_core;
 
 use crate::closure::debug_build;
@@ -81,6 +81,14 @@ impl Inference {
     }
 }
 
+/// From outside the pool, every matrix product would wake it and then sleep on it.
+fn within<T: Send>(executor: &Executor, work: impl FnOnce() -> T + Send) -> T {
+    match executor {
+        Executor::MultiThread(pool) => pool.install(work),
+        _ => work(),
+    }
+}
+
 impl Runner for Inference {
     fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
         let described = self.buffers[..self.inputs.len()].get(buffer);
@@ -109,11 +117,22 @@ impl Runner for Inference {
     }
 
     fn run(&mut self, batch: Batch) -> Result<()> {
-        match self.executor.clone() {
-            // From outside the pool, every matrix product would wake it and then sleep on it.
-            Executor::MultiThread(pool) => pool.install(|| self.infer(batch.iterations)),
-            _ => self.infer(batch.iterations),
-        }
+        within(&self.executor.clone(), || self.infer(batch.iterations))
+    }
+
+    fn client(&mut self) -> Result<Client> {
+        let (plan, executor) = (self.state.plan().clone(), self.executor.clone());
+        let inputs: Vec<_> = self.inputs.iter().map(|input| input.clone().into_tensor()).collect();
+        Ok(Box::new(move |goes_on| {
+            let mut state = TypedSimpleState::new(&plan).map_err(failed)?;
+            let inputs: TVec<_> = inputs.into_iter().map(IntoTValue::into_tvalue).collect();
+            loop {
+                within(&executor, || state.run(inputs.clone()).map(drop)).map_err(failed)?;
+                if !goes_on() {
+                    return Ok(());
+                }
+            }
+        }))
     }
 
     fn threading(&self) -> Threading {

@@ -1,7 +1,7 @@
 //! How near a model's output is to the expected one, as a whole.
 
 use kernmark_core::ElementType;
-use kernmark_results::Accuracy;
+use kernmark_results::{Accuracy, OutputAccuracy};
 use serde::{Deserialize, Serialize};
 
 use super::Elements;
@@ -17,50 +17,100 @@ pub fn allowance(precision: ElementType) -> Option<f64> {
     }
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Nearness {
-    max_error: f64,
+    /// Among the elements that are finite on both sides.
+    pub max_error: f64,
     /// The sums of squares of the output, of the expected one and of their difference.
     squares: [f64; 3],
     product: f64,
     differing: usize,
-    count: usize,
+    pub count: usize,
+    /// The elements that are NaN or infinite, in the output and in the expected one.
+    pub non_finite: [usize; 2],
+    /// Whether any of those is not the same on both sides.
+    pub differs_in_non_finite: bool,
+    /// The rows along the last dimension whose largest element agrees, and all of them.
+    top1: [usize; 2],
 }
 
 impl Nearness {
-    /// For tensors of one length. Where only one of two elements is finite, the error is infinite.
-    pub fn of(got: Elements<'_>, want: Elements<'_>) -> Self {
-        let mut near = Self { count: want.count(), ..Self::default() };
-        for (got, want) in got.values().zip(want.values()) {
-            let is_same = got == want || got.is_nan() && want.is_nan();
-            near.differing += usize::from(!is_same);
-            if got.is_finite() && want.is_finite() {
-                near.max_error = near.max_error.max((got - want).abs());
-                near.squares
-                    .iter_mut()
-                    .zip([got, want, got - want])
-                    .for_each(|(sum, value)| *sum += value * value);
-                near.product += got * want;
-            } else if !is_same {
-                near.max_error = f64::INFINITY;
+    /// For tensors of one length. `counts` says of an element's index whether it is looked at, and
+    /// says the same of a whole row.
+    pub fn of(got: Elements<'_>, want: Elements<'_>, counts: impl Fn(usize) -> bool) -> Self {
+        let mut near = Self::default();
+        for (_, (got, want)) in
+            got.values().zip(want.values()).enumerate().filter(|(at, _)| counts(*at))
+        {
+            near.add(got, want);
+        }
+        if let Some(&width @ 2..) = want.shape.last().filter(|_| want.element.is_float()) {
+            let pairs = largest_of_rows(got, width).zip(largest_of_rows(want, width));
+            for (_, (got, want)) in pairs.enumerate().filter(|(row, _)| counts(row * width)) {
+                near.top1[0] += usize::from(got == want);
+                near.top1[1] += 1;
             }
         }
         near
     }
 
-    fn cosine(&self) -> Option<f64> {
+    fn add(&mut self, got: f64, want: f64) {
+        let is_same = got == want || got.is_nan() && want.is_nan();
+        self.count += 1;
+        self.differing += usize::from(!is_same);
+        if got.is_finite() && want.is_finite() {
+            self.max_error = self.max_error.max((got - want).abs());
+            for (sum, value) in self.squares.iter_mut().zip([got, want, got - want]) {
+                *sum += value * value;
+            }
+            self.product += got * want;
+        } else {
+            self.non_finite[0] += usize::from(!got.is_finite());
+            self.non_finite[1] += usize::from(!want.is_finite());
+            self.differs_in_non_finite |= !is_same;
+        }
+    }
+
+    /// Adds the same output for another set of inputs.
+    pub fn join(&mut self, other: &Self) {
+        self.max_error = self.max_error.max(other.max_error);
+        self.squares.iter_mut().zip(other.squares).for_each(|(sum, own)| *sum += own);
+        self.product += other.product;
+        self.differing += other.differing;
+        self.count += other.count;
+        self.differs_in_non_finite |= other.differs_in_non_finite;
+        for side in 0..2 {
+            self.non_finite[side] += other.non_finite[side];
+            self.top1[side] += other.top1[side];
+        }
+    }
+
+    pub fn cosine(&self) -> Option<f64> {
         Some((self.product / (self.squares[0].sqrt() * self.squares[1].sqrt())).clamp(-1.0, 1.0))
             .filter(|c| c.is_finite())
+    }
+
+    /// The length of the difference over that of the expected output, among the finite elements.
+    pub fn relative_error(&self) -> f64 {
+        if self.squares[2] == 0.0 { 0.0 } else { (self.squares[2] / self.squares[1]).sqrt() }
+    }
+
+    /// Which side has how many elements that are not finite, if the two differ in those.
+    pub fn non_finite_difference(&self, name: &str) -> Option<String> {
+        let ([own, expected], all) = (self.non_finite, self.count);
+        self.differs_in_non_finite.then(|| {
+            format!(
+                "`{name}` has {own} non-finite values (NaN or infinite) of {all}, and the reference \
+                 has {expected}"
+            )
+        })
     }
 
     /// Why it is further off than `allowed`. Integers, such as classes, go by how many differ.
     pub fn excess(&self, name: &str, is_float: bool, allowed: f64) -> Option<String> {
         let share = match is_float {
             _ if self.differing == 0 => 0.0,
-            _ if self.max_error.is_infinite() => {
-                return Some(format!("`{name}` is NaN or infinite where it should not be"));
-            }
-            true => (self.squares[2] / self.squares[1]).sqrt(),
+            true => self.relative_error(),
             false => self.differing as f64 / self.count as f64,
         };
         (share > allowed || share.is_nan()).then(|| {
@@ -73,15 +123,29 @@ impl Nearness {
     }
 }
 
-/// The worst of several outputs, unless an error is not a number.
-pub fn accuracy(outputs: &[Nearness]) -> Option<Accuracy> {
-    let max_error = outputs
-        .iter()
-        .map(|near| near.max_error)
-        .reduce(f64::max)
-        .filter(|error| error.is_finite())?;
+/// The index of each row's first largest element.
+fn largest_of_rows(all: Elements<'_>, width: usize) -> impl Iterator<Item = Option<usize>> {
+    all.bytes.chunks_exact(width * all.element.size()).map(move |bytes| {
+        let values = Elements { bytes, ..all }.values().enumerate();
+        values.reduce(|best, own| if own.1 > best.1 { own } else { best }).map(|(index, _)| index)
+    })
+}
+
+/// Each output's figures and the worst of them, unless an error is not a number.
+pub fn accuracy(outputs: &[(String, Nearness)]) -> Option<Accuracy> {
+    if outputs.iter().any(|(_, near)| near.differs_in_non_finite || !near.max_error.is_finite()) {
+        return None;
+    }
     let mut accuracy = Accuracy::default();
-    accuracy.max_error = max_error;
-    accuracy.cosine = outputs.iter().filter_map(Nearness::cosine).reduce(f64::min);
+    for (name, near) in outputs {
+        let mut own = OutputAccuracy::default();
+        own.name.clone_from(name);
+        own.max_error = near.max_error;
+        own.cosine = near.cosine();
+        own.top1 = (near.top1[1] > 0).then(|| near.top1[0] as f64 / near.top1[1] as f64);
+        accuracy.outputs.push(own);
+    }
+    accuracy.max_error = accuracy.outputs.iter().map(|own| own.max_error).reduce(f64::max)?;
+    accuracy.cosine = accuracy.outputs.iter().filter_map(|own| own.cosine).reduce(f64::min);
     Some(accuracy)
 }

@@ -33,19 +33,18 @@ fn hexadecimal(digest: &Xxh3) -> String {
 
 fn describe_options(options: &Options) -> BTreeMap<String, String> {
     macro_rules! named {
-        ($($field:ident),+) => { [$((concat!("option ", stringify!($field)).to_owned(), format!("{:?}", options.$field))),+] };
+        ($options:ident: $($field:ident),+) => {
+            [$((concat!("option ", stringify!($field)).to_owned(), format!("{:?}", $options.$field))),+]
+        };
     }
     let mut described = BTreeMap::from(named!(
-        backends, device, variants, axes, baseline, margin, time, count, warmup, cache, launch,
+        options: backends, device, variants, axes, baseline, margin, time, count, warmup, cache, launch,
         exhaustive, timeout, profile, threads, settings, seed
     ));
     // Only where they are set, since stored plans that lack them must still match.
-    if !options.text_axes.is_empty() {
-        described.extend(named!(text_axes));
-    }
-    if options.python.is_some() {
-        described.extend(named!(python));
-    }
+    let later = |options: &Options| named!(options: text_axes, python, explain, no_verify, diverge, thread_counts, concurrency, p99_under, swept_settings);
+    let unset = later(&Options::default());
+    described.extend(later(options).into_iter().filter(|own| !unset.contains(own)));
     if options.is_seed_random {
         described.insert("option seed".into(), "random".into());
     }
@@ -60,6 +59,9 @@ fn add_case(digest: &mut Xxh3, case: &Case, files: &mut Files) {
     let parts =
         (&case.axes, &case.buffers, inputs, expected, case.tolerance, case.work, case.reference);
     digest.update(format!("{parts:?}").as_bytes());
+    for tensor in case.input_sets.iter().flat_map(|set| &set.tensors).flatten() {
+        digest.update(tensor.bytes());
+    }
     for tolerance in &case.own_tolerances {
         digest.update(format!("{tolerance:?}").as_bytes());
     }

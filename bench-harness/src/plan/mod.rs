@@ -4,6 +4,7 @@ mod case;
 mod digest;
 mod planner;
 pub mod preflight;
+mod settings;
 mod target;
 mod whole;
 

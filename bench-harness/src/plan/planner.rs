@@ -6,8 +6,9 @@ use std::sync::Arc;
 use kernmark_core::script::PYTHON;
 use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Level, Result, log};
 use kernmark_results::BackendDevices;
-use kernmark_workload::{Case, Form, suggestion};
+use kernmark_workload::{Case, Form, Point, suggestion};
 
+use super::settings::vary;
 use super::target::{Target, split_baseline};
 use crate::Options;
 use crate::worker::{Host, Worker};
@@ -68,7 +69,8 @@ impl<'a> Planner<'a> {
     /// A form on each device of a backend, or once with the reason that it has none.
     fn placed(&mut self, unplaced: &Target, backend: &str, body: usize) -> Result<Vec<Target>> {
         let settings = self.options.settings.get(backend).cloned().unwrap_or_default();
-        let text = self.options.device.as_deref();
+        let (options, text) = (self.options, self.options.device.as_deref());
+        let has_clients = self.host.registry.get(backend).is_some_and(|own| own.has_clients());
         let found = self.devices(backend)?;
         let devices = match backend {
             PYTHON => Vec::from_iter(device_for_python(unplaced.form(), &found.devices, text)),
@@ -82,9 +84,18 @@ impl<'a> Planner<'a> {
             backend: backend.into(),
             placement,
             settings: settings.clone(),
+            threads: options.threads,
+            concurrency: None,
+            setting_axes: Point::new(),
             ..unplaced.clone()
         };
-        Ok(placements.chain(found.reason.clone().map(Err)).map(target).collect())
+        let placed = placements.chain(found.reason.clone().map(Err)).map(target);
+        let mut all: Vec<_> = placed.flat_map(|target| vary(target, options)).collect();
+        all.retain(|target| has_clients || target.concurrency <= Some(1));
+        if all.is_empty() && !options.concurrency.is_empty() {
+            all.push(target(Err("it takes one request at a time; add 1 to --concurrency".into())));
+        }
+        Ok(all)
     }
 
     /// The case's targets that the options select.
@@ -110,6 +121,8 @@ impl<'a> Planner<'a> {
                 against: against.map(String::from),
                 threads: options.threads,
                 settings: BTreeMap::new(),
+                concurrency: None,
+                setting_axes: Point::new(),
             };
             let backends = self.backends_of(form);
             for &(backend, body) in

@@ -6,6 +6,7 @@ use kernmark_core::text::{describe_point, quantity};
 use kernmark_core::{Error, Registry, Result, Role, Values};
 use kernmark_workload::{Case, Memory, Workload, check_size, suggestion};
 
+use super::settings;
 use super::target::{Target, split_baseline};
 use crate::shared::SharedMemory;
 use crate::{MAX_COUNT, Options, Warmup};
@@ -23,21 +24,56 @@ pub fn check_names(workloads: &[Workload], options: &Options, registry: &Registr
     check_ranges(options)?;
     check_backends(options, registry)?;
     check_variants_and_axes(workloads, options)?;
-    check_buffers(workloads, options)
+    check_buffers(workloads, options)?;
+    check_model_options(workloads, options)
+}
+
+fn check_model_options(workloads: &[Workload], options: &Options) -> Result<()> {
+    let cases = || workloads.iter().flat_map(|workload| &workload.cases);
+    let for_models = [
+        ("--diverge", options.diverge),
+        ("--concurrency", !options.concurrency.is_empty()),
+        ("--input with no NAME=", options.input_sets.is_some()),
+    ];
+    let (names, combinations) = settings::axes(options);
+    check_size(combinations * cases().map(|case| case.forms.len() as f64).sum::<f64>())?;
+    let is_taken = |name: &&String| {
+        cases().any(|case| {
+            case.axes.contains_key(*name)
+                || case.forms.iter().any(|own| own.axes.contains_key(*name))
+        })
+    };
+    let fault = if let Some((flag, _)) = for_models.iter().find(|(_, is_set)| *is_set)
+        && !cases().any(|case| case.is_model())
+    {
+        format!("{flag} is for ONNX models, and this run has none")
+    } else if let Some(name) = names.iter().find(is_taken) {
+        format!("the workload has an axis `{name}` of its own; set that with --axis")
+    } else if options.no_verify && (options.diverge || !options.expected.is_empty()) {
+        "--no-verify leaves nothing for --diverge or --expected to do; leave one out".into()
+    } else if options.no_verify && cases().any(|case| case.is_problem()) {
+        "a problem's candidates are always verified; leave out --no-verify".into()
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(fault))
 }
 
 fn check_backends(options: &Options, registry: &Registry) -> Result<()> {
     let backends: Vec<_> = registry.iter().map(|backend| backend.name()).collect();
-    let named = options.backends.iter().chain(options.settings.keys());
+    let named =
+        options.backends.iter().chain(options.settings.keys()).chain(options.swept_settings.keys());
     known("backend", named.map(|name| &**name), &backends)
         .map_err(|error| Error::invalid(format!("this build has {error}")))?;
-    for (backend, settings) in &options.settings {
+    let set = options.settings.iter().map(|(backend, own)| (backend, Vec::from_iter(own.keys())));
+    let swept = options.swept_settings.iter().map(|(backend, own)| (backend, own.keys().collect()));
+    for (backend, settings) in set.chain(swept) {
         let keys = registry.get(backend).map_or(&[][..], |backend| backend.settings());
         let is_open =
             |key: &&str| keys.iter().any(|open| open.ends_with('.') && key.starts_with(open));
         known(
             &format!("{backend} setting"),
-            settings.keys().map(|key| &**key).filter(|key| !is_open(key)),
+            settings.into_iter().map(|key| &**key).filter(|key| !is_open(key)),
             keys,
         )?;
     }
@@ -83,8 +119,23 @@ fn check_ranges(options: &Options) -> Result<()> {
         format!("the count must be from 1 to {MAX_COUNT}")
     } else if warmup > MAX_COUNT {
         format!("a warm-up may have at most {MAX_COUNT} iterations; give a time instead")
-    } else if options.threads.is_some_and(|threads| !(1..=MAX_THREADS).contains(&threads)) {
-        format!("the threads must be from 1 to {MAX_THREADS}")
+    } else if options
+        .threads
+        .iter()
+        .chain(&options.thread_counts)
+        .chain(&options.concurrency)
+        .any(|count| !(1..=MAX_THREADS).contains(count))
+    {
+        format!("the threads and the concurrency must be from 1 to {MAX_THREADS}")
+    } else if has_twins(&options.thread_counts)
+        || has_twins(&options.concurrency)
+        || options
+            .swept_settings
+            .values()
+            .flat_map(|own| own.values())
+            .any(|values| has_twins(values))
+    {
+        "a value of --threads, --concurrency or --sweep is given twice; give it once".into()
     } else if !(0.0..1.0).contains(&options.margin) {
         "the margin must be from 0% to below 100%".into()
     } else if options
@@ -102,6 +153,10 @@ fn check_ranges(options: &Options) -> Result<()> {
         return Ok(());
     };
     Err(Error::invalid(fault))
+}
+
+fn has_twins<T: Eq + std::hash::Hash>(values: &[T]) -> bool {
+    HashSet::<&T>::from_iter(values).len() < values.len()
 }
 
 fn known<'a>(what: &str, mut names: impl Iterator<Item = &'a str>, all: &[&str]) -> Result<()> {

@@ -25,6 +25,10 @@ pub struct Target {
     pub threads: Option<usize>,
     /// What the user set for its backend.
     pub settings: BTreeMap<String, String>,
+    /// The requests in flight, under `--concurrency`.
+    pub concurrency: Option<usize>,
+    /// Its point on the axes of threads, concurrency and settings.
+    pub setting_axes: Point,
 }
 
 impl Target {
@@ -37,7 +41,12 @@ impl Target {
     }
 
     pub fn axes(&self) -> Point {
-        self.case.axes.clone().into_iter().chain(self.form().axes.clone()).collect()
+        self.case.axes.clone().into_iter().chain(self.own_axes()).collect()
+    }
+
+    /// Those that do not decide its answer.
+    pub fn own_axes(&self) -> Point {
+        self.form().axes.clone().into_iter().chain(self.setting_axes.clone()).collect()
     }
 
     pub fn device(&self) -> Option<&Device> {
@@ -53,12 +62,12 @@ impl Target {
 
     /// What tells it from the other targets of its case that may have a worker kept.
     pub fn key(&self) -> String {
-        format!("{} {} {}", self.against.is_some(), self.form, self.backend)
+        format!("{:?}", (self.against.is_some(), self.form, &self.backend, &self.setting_axes))
     }
 
     /// The part of its id that tells it from the others of its case.
     pub fn name(&self) -> String {
-        let mut name = format!("{}{}", self.form().variant, bracketed(&self.form().axes));
+        let mut name = format!("{}{}", self.form().variant, bracketed(&self.own_axes()));
         if !self.backend.is_empty() {
             name += &format!("@{}", self.backend);
         }
@@ -119,8 +128,9 @@ impl Target {
 
     /// Whether both are one variant on one device, if perhaps of two versions of a workload.
     pub fn is_twin_of(&self, other: &Self) -> bool {
-        let (form, others) = (self.form(), other.form());
-        form.variant == others.variant && form.axes == others.axes && self.is_on_device_of(other)
+        self.form().variant == other.form().variant
+            && self.own_axes() == other.own_axes()
+            && self.is_on_device_of(other)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use kernmark_model::{EngineLayer, Model, Node};
 use kernmark_results::{AlignedRow, Alignment, Layer, TargetResult};
 
@@ -32,8 +32,9 @@ pub fn align(columns: &[(&TargetResult, &Model)]) -> Option<Alignment> {
         return None;
     }
     let mut layers = Vec::new();
-    for (column, (row, _)) in columns.iter().enumerate() {
-        layers.extend(row.layers.iter().map(|layer| (column, layer)));
+    for (column, (row, model)) in columns.iter().enumerate() {
+        let twins = model.twins_in(columns[0].1);
+        layers.extend(row.layers.iter().map(|layer| (column, in_terms_of(&twins, layer))));
     }
     let nodes = columns.iter().rev().flat_map(|(_, model)| &model.nodes);
     let nodes: HashMap<_, _> = nodes.map(|node| (&*node.name, node)).collect();
@@ -47,6 +48,15 @@ pub fn align(columns: &[(&TargetResult, &Model)]) -> Option<Alignment> {
     alignment.operations = by_difference(sums_by_operation(&rows, columns.len()));
     alignment.rows = by_difference(rows);
     Some(alignment)
+}
+
+/// A layer with the first model's nodes in place of its own, as far as they have twins there.
+fn in_terms_of(twins: &HashMap<&str, &str>, layer: &Layer) -> Layer {
+    let mut layer = layer.clone();
+    let nodes =
+        layer.nodes.iter().map(|node| twins.get(&**node).map_or(node.clone(), ToString::to_string));
+    layer.nodes = IndexSet::<String>::from_iter(nodes).into_iter().collect();
+    layer
 }
 
 /// Source nodes, in sets that are joined where one layer holds nodes of both.
@@ -82,11 +92,12 @@ fn empty_row(name: &str, operation: Option<&String>, columns: usize) -> AlignedR
     row.name = name.into();
     row.operation = operation.cloned();
     row.mean_ns = vec![None; columns];
+    row.spread_ns = vec![None; columns];
     row
 }
 
 /// Layers that share a node form one row. Those with no node go by their names.
-fn rows_of(layers: &[(usize, &Layer)], columns: usize) -> Vec<AlignedRow> {
+fn rows_of(layers: &[(usize, Layer)], columns: usize) -> Vec<AlignedRow> {
     let mut sets = NodeSets::default();
     for (_, layer) in layers {
         sets.join(&layer.nodes);
@@ -97,7 +108,8 @@ fn rows_of(layers: &[(usize, &Layer)], columns: usize) -> Vec<AlignedRow> {
         let row = rows
             .entry(set_or_name)
             .or_insert_with(|| empty_row(&layer.name, layer.operation.as_ref(), columns));
-        *row.mean_ns[*column].get_or_insert(0.0) += layer.mean_ns;
+        add(&mut row.mean_ns[*column], Some(layer.mean_ns));
+        add(&mut row.spread_ns[*column], layer.spread_ns);
         let new: Vec<_> =
             layer.nodes.iter().filter(|name| !row.nodes.contains(name)).cloned().collect();
         row.nodes.extend(new);
@@ -119,16 +131,23 @@ fn sums_by_operation(rows: &[AlignedRow], columns: usize) -> Vec<AlignedRow> {
         let name = row.operation.as_deref().unwrap_or("other");
         let total =
             totals.entry(name).or_insert_with(|| empty_row(name, row.operation.as_ref(), columns));
-        for (sum, ns) in total.mean_ns.iter_mut().zip(&row.mean_ns) {
-            if let Some(ns) = ns {
-                *sum.get_or_insert(0.0) += ns;
-            }
+        for column in 0..columns {
+            add(&mut total.mean_ns[column], row.mean_ns[column]);
+            add(&mut total.spread_ns[column], row.spread_ns[column]);
         }
     }
     totals.into_values().collect()
 }
 
+fn add(sum: &mut Option<f64>, ns: Option<f64>) {
+    if let Some(ns) = ns {
+        *sum.get_or_insert(0.0) += ns;
+    }
+}
+
+/// One stall makes a large difference of means, and a larger spread. Such rows go last.
 fn by_difference(mut rows: Vec<AlignedRow>) -> Vec<AlignedRow> {
     rows.sort_by(|a, b| b.difference_ns().total_cmp(&a.difference_ns()));
+    rows.sort_by_key(AlignedRow::is_within_spread);
     rows
 }

@@ -5,12 +5,13 @@ use kernmark_core::axis;
 use kernmark_core::codes::Code;
 use kernmark_core::host::cores;
 use kernmark_core::{Body, Cache, Error, ErrorKind, Role, Threading, Values, Warning};
+use kernmark_model::Model;
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
-use kernmark_workload::Work;
+use kernmark_workload::Fill;
 
 use super::align::trace_layers;
 use crate::Options;
-use crate::buffers::MAKE_IT_INOUT;
+use crate::buffers::{MAKE_IT_INOUT, accuracy};
 use crate::ceilings::Ceilings;
 use crate::plan::Target;
 use crate::record::{Failure, FirstRun, Record, Times};
@@ -47,8 +48,9 @@ impl<'a> Rows<'a> {
         row.id = target.id();
         row.workload.clone_from(&target.workload);
         (row.axes, row.text_axes) = axis::split(target.axes());
-        row.variant_axes = form.axes.keys().cloned().collect();
+        row.variant_axes = target.own_axes().into_keys().collect();
         row.pinned.clone_from(&case.pinned);
+        row.chosen.clone_from(&case.settings);
         row.variant.clone_from(&form.variant);
         row.model = form.bodies.iter().find_map(|(_, body)| match body {
             Body::Model(path) => Some(path.display().to_string()),
@@ -81,9 +83,12 @@ impl<'a> Rows<'a> {
     ) -> TargetResult {
         let mut row = self.blank(target);
         (row.values, row.restored) = Self::values_of(target, renews);
-        row.accuracy = record.accuracy;
+        row.accuracy = accuracy(&record.nearness);
         if let Some(first) = record.first {
             add_first_run(&mut row, first);
+        }
+        if target.concurrency > Some(1) {
+            row.threads = target.threads;
         }
         if let Some(failure) = record.failure {
             add_failure(&mut row, failure, target);
@@ -107,7 +112,12 @@ impl<'a> Rows<'a> {
             row.warnings.push(Warning::new(Code::PartlyCold, message));
         }
         row.throughput =
-            row.time.as_ref().and_then(|time| throughput(target.case.work, time.median_ns));
+            row.time.as_ref().and_then(|time| throughput(target, time.median_ns, &times.usage));
+        if self.options.wants_p99() {
+            let limit_ns = self.options.p99_under_ns().unwrap_or(f64::INFINITY);
+            row.warnings.extend(judge::serving::few_samples(row, limit_ns));
+        }
+        row.warnings.extend(target.form().model.as_deref().and_then(denormal_weights));
         add_usage(row, &times.usage);
         if let Some(profile) = times.profile {
             judge::add_profile(row, profile);
@@ -133,6 +143,9 @@ fn add_first_run(row: &mut TargetResult, FirstRun { prepared, run_ns }: FirstRun
 fn add_failure(row: &mut TargetResult, failure: Failure, target: &Target) {
     row.compile_ns = None;
     row.first_run_ns = None;
+    let may_be_the_inputs = [ErrorKind::Crashed, ErrorKind::Invalid, ErrorKind::Compile]
+        .into_iter()
+        .any(|kind| failure.is(kind));
     let (status, mut reason) = match failure {
         Failure::Wrong(why) => (Status::Wrong, why),
         Failure::Error(error) => match error.kind() {
@@ -155,20 +168,65 @@ fn add_failure(row: &mut TargetResult, failure: Failure, target: &Target) {
     if status == Status::Wrong {
         row.verification = Verification::Failed;
     }
-    if status == Status::Crashed && target.case.is_model() {
-        reason += "; if it cannot take generated inputs, give real ones with --input";
+    if target.case.is_model() && may_be_the_inputs {
+        reason += &guesses(row, target);
     }
     row.status = status;
     row.reason = Some(reason);
 }
 
-fn throughput(work: Work, median_ns: f64) -> Option<Throughput> {
-    work.bytes.or(work.flops).or(work.samples)?;
-    let per_second = |amount: f64| amount / median_ns * 1e9;
+/// What a failed model was given that the user did not choose, and how to choose it.
+fn guesses(row: &TargetResult, target: &Target) -> String {
+    let pinned: Vec<_> = row
+        .pinned
+        .iter()
+        .filter_map(|name| Some(format!("{name}={}", row.axes.get(name)?)))
+        .collect();
+    let mut advice = String::new();
+    if !pinned.is_empty() {
+        advice += &format!(
+            "; the dimensions were guessed, so try other values in --dim {}",
+            pinned.join(",")
+        );
+    }
+    let mut made = target.case.inputs().filter(|(_, fill)| !matches!(fill, Fill::File(_)));
+    if let Some((input, _)) = made.next() {
+        advice += &format!(
+            "; if it cannot take generated inputs, give real ones with --input {}=FILE.npy or --input FILE.npz",
+            input.name
+        );
+    }
+    advice
+}
+
+fn denormal_weights(model: &Model) -> Option<Warning> {
+    let (name, share) = model.denormal_weights.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let others = match model.denormal_weights.len() {
+        1 => String::new(),
+        count => format!(", as are some of {} more", count - 1),
+    };
+    let message = format!(
+        "{:.0}% of the weight `{name}` is denormal{others}, which can make a processor many times slower; \
+         round them to zero, or try --set ort.session.set_denormal_as_zero=1",
+        100.0 * share
+    );
+    Some(Warning::new(Code::DenormalWeights, message))
+}
+
+/// Over the median or, under `--concurrency`, by the requests that ended in the wall time.
+fn throughput(target: &Target, median_ns: f64, usage: &[Usage]) -> Option<Throughput> {
+    let (work, inferences) = (target.case.work, target.case.is_model().then_some(1.0));
+    work.bytes.or(work.flops).or(inferences)?;
+    let requests: u64 = usage.iter().map(|own| own.served.requests).sum();
+    let wall_ns: u64 = usage.iter().map(|own| own.served.wall_ns).sum();
+    let is_served = target.concurrency.is_some() && requests > 0 && wall_ns > 0;
+    let each_ns = if is_served { wall_ns as f64 / requests as f64 } else { median_ns };
+    let per_second = |amount: f64| amount / each_ns * 1e9;
     let mut throughput = Throughput::default();
     throughput.bytes_per_second = work.bytes.map(per_second);
     throughput.flops_per_second = work.flops.map(per_second);
     throughput.samples_per_second = work.samples.map(per_second);
+    throughput.inferences_per_second = inferences.map(per_second);
     Some(throughput)
 }
 

@@ -7,6 +7,7 @@ use kernmark_results::{Isolation, TargetResult};
 use kernmark_workload::Memory;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::passes;
 use super::sides::Sides;
 use crate::Options;
 use crate::journal::Journal;
@@ -17,7 +18,7 @@ use crate::record::{Record, Times};
 use crate::rows::{Rows, align, compare_pairs};
 use crate::time::{Conditions, Generations, Outcome, TargetState, time_group};
 use crate::tune::{self, Screened, Screening};
-use crate::verify::ReferenceRun;
+use crate::verify::{ReferenceRun, verify_sets};
 use crate::worker::{Host, Worker};
 
 /// Room for the generations of one group, whose numbers no other group's may share.
@@ -73,13 +74,40 @@ impl<'a> CaseRun<'a> {
         let _answers = host.shared.scope()?;
         let (sides, references) = Sides::find(host, options, self.plan, planner)?;
         self.keep_references(references, &sides, found);
+        self.verify_sets(&sides)?;
         let outcome = self.measure(&sides, journal);
         self.add_full_rows(&sides, found);
         if outcome.is_ok() {
             found.best = tune::best(self.plan, &found.rows, &self.screened, options.margin);
         }
+        let outcome = outcome.and_then(|()| self.make_later_passes(&sides, found));
         self.add_screened_rows(found);
         outcome
+    }
+
+    /// Where a model has several sets of inputs, it is verified on all before it is timed on the first.
+    fn verify_sets(&mut self, sides: &Sides) -> Result<()> {
+        let Conditions { host, options, .. } = self.conditions;
+        for verifier in sides.new.iter().chain(&sides.old) {
+            let is_held_to_it = |target: &Target| {
+                target.can_run() && sides.of(target).is_some_and(|own| std::ptr::eq(own, verifier))
+            };
+            let all = self.plan.targets.iter().zip(&mut self.records);
+            let mut targets: Vec<_> = all.filter(|(target, _)| is_held_to_it(target)).collect();
+            verify_sets(host, options, verifier, &mut targets)?;
+        }
+        Ok(())
+    }
+
+    fn make_later_passes(&self, sides: &Sides, found: &mut Finished) -> Result<()> {
+        let Conditions { host, options, .. } = self.conditions;
+        for target in self.finalists.iter().map(|index| &self.plan.targets[*index]) {
+            let id = target.id();
+            if let Some(row) = found.rows.iter_mut().find(|row| row.id == id) {
+                passes::after_timing(host, options, target, sides.of(target), row)?;
+            }
+        }
+        Ok(())
     }
 
     fn keep_references(

@@ -38,5 +38,6 @@ pub fn capture(workloads: &[Workload], options: &Options, isolation: Isolation) 
     found.cache = options.cache;
     found.margin = options.margin;
     found.count = options.count;
+    found.p99_under_ns = options.p99_under_ns();
     found
 }

@@ -24,6 +24,7 @@ use crate::scratch::Scratch;
 use crate::scripts::outline_all;
 use crate::shared::SharedMemory;
 use crate::survey::{Surveyed, Surveyor};
+use crate::verify::make_folder;
 use crate::worker::{Host, Monotonic, Timer};
 
 /// A plan with more targets keeps only some of their samples, so that its memory stays small.
@@ -147,6 +148,12 @@ impl Harness {
         let host = self.host(options)?;
         let workloads = &outline_all(&host, workloads, options)?;
         preflight::check(workloads, options, &self.registry)?;
+        if self.isolation != Isolation::Workers && !options.concurrency.is_empty() {
+            return Err(Error::invalid(
+                "concurrency needs a process for each target; use `main_with`",
+            ));
+        }
+        options.save_outputs.as_deref().map_or(Ok(()), make_folder)?;
         let mut environment = environment::capture(workloads, options, self.isolation);
 
         let mut planner = Planner::new(&host, options);

@@ -5,6 +5,7 @@ mod case;
 mod environment;
 mod finished;
 mod harness;
+mod passes;
 mod sides;
 mod turn;
 

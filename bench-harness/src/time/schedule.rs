@@ -24,12 +24,17 @@ const FEWER_ON_CARDS: [(f64, f64); 2] = [(0.003, 3.0), (0.03, 4.0)];
 /// The relative error that a generation's rounds aim for.
 const AIMED_ERROR: f64 = 0.004;
 
+/// So that a p99 lies below the slowest three.
+const ITERATIONS_FOR_P99: f64 = 300.0;
+
 pub struct Schedule {
     pub generations: usize,
     /// The rounds that the noisiest target needs.
     needed_rounds: f64,
     /// Under `--time`, each target's share of it in one generation.
     share_ns: Option<f64>,
+    /// A target that is quicker than this gets enough iterations for a p99.
+    p99_under_ns: f64,
 }
 
 impl Schedule {
@@ -43,7 +48,8 @@ impl Schedule {
         let noise = largest(&alive, |state| state.warming.pace.noise);
         match_paces(&mut alive);
         let needed_rounds = (2.0 * (noise / AIMED_ERROR).powi(2)).max(10.0);
-        let mut schedule = Self { generations: 0, needed_rounds, share_ns: None };
+        let mut schedule =
+            Self { generations: 0, needed_rounds, share_ns: None, p99_under_ns: 0.0 };
 
         let fewer = FEWER_ON_CARDS
             .iter()
@@ -56,6 +62,7 @@ impl Schedule {
             schedule.share_ns = Some(time_ns / generations.floor());
         }
         schedule.generations = generations as usize;
+        schedule.p99_under_ns = options.p99_under_ns().unwrap_or(0.0);
         schedule
     }
 
@@ -81,9 +88,18 @@ impl Schedule {
                 self.needed_rounds
                     .min(GENERATION_BUDGET_NS / (slice_ns + pace.lead_in_ns()))
                     .max(least)
+                    .max(self.rounds_for_p99(pace))
             }
         };
         rounds as usize
+    }
+
+    fn rounds_for_p99(&self, pace: &Pace) -> f64 {
+        if pace.iteration_ns > 1.2 * self.p99_under_ns {
+            return 0.0;
+        }
+        let in_a_round = pace.timed_slice(false).batches * self.generations;
+        (ITERATIONS_FOR_P99 / in_a_round as f64).ceil()
     }
 }
 

@@ -58,11 +58,18 @@ impl<'a> Checker<'a> {
         Self { precision: prepared.details.precision, ..self }
     }
 
+    /// One that holds another target to the same answers.
+    pub fn for_target<'b>(&'b self, target: &'b Target) -> Checker<'b> {
+        Checker::new(self.host, self.verifier, target)
+    }
+
     /// Loads the target into a worker.
     pub fn prepare(&mut self, worker: &mut Worker<'_>, core: Option<usize>) -> Step<Prepared> {
         let (device, program) = self.target.program().map_err(Error::invalid)?;
         let renewal = self.verifier.inputs.renewal(&program.buffers);
-        let job = Job { renewal, core, ..Job::new(&self.target.backend, device, program) };
+        let concurrency = self.target.concurrency;
+        let job =
+            Job { renewal, core, concurrency, ..Job::new(&self.target.backend, device, program) };
         let prepared = worker.prepare(job)?;
         self.precision = prepared.details.precision;
         Ok(prepared)
@@ -169,6 +176,18 @@ impl<'a> Checker<'a> {
         planted.check(&self.verifier.shaped(self.target), inputs, worker, effort, &*self.host.timer)
     }
 
+    /// The outputs of one iteration on the first inputs, by name. They are not checked.
+    pub(super) fn outputs(&self, worker: &mut Worker<'_>) -> Step<Vec<(&'a str, Tensor)>> {
+        let looks = self.verifier.outputs().map(|id| (id, Look::Fetch)).collect();
+        let seen =
+            worker.check(Check { stage: Stage::First, writes: self.first_writes(), looks })?.seen;
+        let fetched = |(id, seen): (BufferId, Seen)| match seen {
+            Seen::Fetched(tensor) => Some((&*self.target.buffers()[id].name, tensor)),
+            _ => None,
+        };
+        Ok(seen.into_iter().filter_map(fetched).collect())
+    }
+
     /// Has Python make one set of inputs, and keeps them.
     pub(super) fn draw(&self, worker: &mut Worker<'_>, set: Set) -> Step<Vec<(BufferId, Stored)>> {
         let mut writes = self.poisoned(set);
@@ -244,7 +263,13 @@ impl<'a> Checker<'a> {
         );
         let bounds =
             Bounds { poison: Set::Second.poison(answer.element), skips_unwritten: true, ..usual };
-        Ok(Look::Compare(Expectation { answer, bounds, allowance: None, wants_nearness: false }))
+        Ok(Look::Compare(Expectation {
+            answer,
+            bounds,
+            allowance: None,
+            wants_nearness: false,
+            mask: None,
+        }))
     }
 
     fn poisoned(&self, set: Set) -> Writes {
@@ -271,6 +296,12 @@ impl<'a> Checker<'a> {
         let wants_nearness = self.verifier.case.is_model()
             && set == Set::First
             && self.verifier.verification(self.target) == Verification::Passed;
+        let Verifier { case, inputs, .. } = self.verifier;
+        let mask_of = |id: BufferId, shape: &[usize]| {
+            inputs
+                .mask_for(&case.buffers, &case.buffers[id].name, shape)
+                .filter(|_| case.is_model())
+        };
         let comparison = |(id, answer): (&BufferId, &answer::Answer)| {
             let bounds = Bounds { skips_unwritten: is_unaided, ..answer.bounds(set) };
             (
@@ -280,6 +311,7 @@ impl<'a> Checker<'a> {
                     bounds,
                     allowance,
                     wants_nearness,
+                    mask: mask_of(*id, &answer.stored(set).shape),
                 }),
             )
         };
@@ -306,8 +338,13 @@ impl<'a> Checker<'a> {
             match seen {
                 Seen::Compared { mismatch, nearness } => {
                     fault = fault.or(mismatch);
-                    nearnesses.extend(nearness);
+                    let name = &self.verifier.case.buffers[id].name;
+                    nearnesses.extend(nearness.map(|near| (name.clone(), near)));
                 }
+                Seen::OtherShape(why) => match self.shape_by_data(id, &why) {
+                    Some(warning) => warnings.push(warning),
+                    None => fault = fault.or(Some(why)),
+                },
                 Seen::Void { void, all } => match self.void_output(id, void, all) {
                     Ok(warning) => warnings.extend(warning),
                     Err(why) => fault = fault.or(Some(why)),
@@ -317,16 +354,27 @@ impl<'a> Checker<'a> {
                 Seen::Fetched(_) => {}
             }
         }
-        if record.accuracy.is_none()
+        if record.nearness.is_empty()
             && self.verifier.verification(self.target) == Verification::Passed
         {
-            record.accuracy = buffers::accuracy(&nearnesses);
+            record.nearness = nearnesses;
         }
         if let Some(why) = fault {
             return Err(Failure::Wrong(why));
         }
         record.warn_once(warnings);
         Ok(passed)
+    }
+
+    /// A score that lies on a threshold may be selected by one engine and not by another.
+    fn shape_by_data(&self, id: BufferId, why: &str) -> Option<Warning> {
+        let selected = &self.target.form().model.as_ref()?.selected_outputs;
+        let (_, operator) =
+            selected.iter().find(|(name, _)| *name == self.target.buffers()[id].name)?;
+        let message = format!(
+            "{why}, and is not verified, since {operator} makes its shape depend on the data; real inputs may agree"
+        );
+        Some(Warning::new(Code::ShapeByData, message))
     }
 
     /// A warning for an output with void elements, or why a reference that has no others is wrong.

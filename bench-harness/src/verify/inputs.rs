@@ -1,11 +1,12 @@
 //! What the buffers hold for each check.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernmark_core::contents::{Distribution, Pattern};
 use kernmark_core::{Buffer, BufferId, ElementType, Result, Role};
-use kernmark_workload::{Case, Fill};
+use kernmark_workload::{Case, Fill, npy};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::shared::{SharedMemory, Stored};
@@ -43,7 +44,8 @@ pub enum Series {
 /// The inputs of one case.
 pub struct Inputs {
     fills: Vec<Fill>,
-    files: HashMap<BufferId, Stored>,
+    /// In each type that a variant takes them in.
+    files: HashMap<(BufferId, ElementType), Stored>,
     /// What Python made for each set. It may ignore its seed, so every target gets these.
     pub(super) drawn: [HashMap<BufferId, Stored>; 2],
     seed: u64,
@@ -54,11 +56,33 @@ impl Inputs {
     pub fn new(case: &Case, seed: u64, shared: &SharedMemory) -> Result<Self> {
         let mut files = HashMap::new();
         for (id, fill) in case.fills.iter().enumerate() {
-            if let Fill::File(tensor) = fill {
-                files.insert(id, shared.store((&**tensor).into())?);
+            let (Fill::File(tensor) | Fill::Setting(tensor)) = fill else { continue };
+            files.insert((id, tensor.element()), shared.store((&**tensor).into())?);
+            for buffer in case.forms.iter().filter_map(|form| form.buffers.as_ref()?.get(id)) {
+                if let Entry::Vacant(entry) = files.entry((id, buffer.element)) {
+                    let converted = npy::convert((**tensor).clone(), buffer.element);
+                    entry.insert(
+                        shared
+                            .store((&converted.map_err(|error| error.at(&buffer.name))?).into())?,
+                    );
+                }
             }
         }
         Ok(Self { fills: case.fills.clone(), files, drawn: Default::default(), seed })
+    }
+
+    /// The user's mask that tells which positions of an output are padding, if there is one. An output
+    /// of the mask's own shape may have that by chance, so it must be named as logits.
+    pub fn mask_for(&self, buffers: &[Buffer], output: &str, shape: &[usize]) -> Option<Stored> {
+        let covers = |(id, mask): &(BufferId, &Buffer)| {
+            matches!(self.fills[*id], Fill::File(_))
+                && mask.name.to_lowercase().contains("mask")
+                && mask.shape.len() == 2
+                && shape.starts_with(&mask.shape)
+                && (shape.len() > 2 || output.contains("logits"))
+        };
+        let (id, mask) = buffers.iter().enumerate().find(covers)?;
+        self.files.get(&(id, mask.element)).cloned()
     }
 
     /// Every buffer as it starts, with outputs poisoned.
@@ -104,7 +128,7 @@ impl Inputs {
         if let Fill::Drawn { is_random } = self.fills[id] {
             return Some(self.drawn_contents(id, if is_random { Some(series) } else { None }));
         }
-        match self.files.get(&id) {
+        match self.files.get(&(id, buffer.element)) {
             Some(stored) => Some(Contents::Stored(stored.clone())),
             None => self.pattern(&self.fills[id], buffer, series).map(Contents::Pattern),
         }
@@ -150,7 +174,11 @@ impl Inputs {
                 count: ((high - low) as u64).max(1),
             },
             Fill::Normal(mean, deviation) => Distribution::Normal { mean, deviation },
-            Fill::File(_) | Fill::Drawn { .. } | Fill::Poison | Fill::Nothing => return None,
+            Fill::File(_)
+            | Fill::Setting(_)
+            | Fill::Drawn { .. }
+            | Fill::Poison
+            | Fill::Nothing => return None,
         };
         Some(Pattern { element, distribution, key: self.key(&buffer.name, series), planted: None })
     }

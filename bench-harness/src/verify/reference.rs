@@ -1,9 +1,12 @@
 //! Gets the right answers, from a process that has run nothing but the reference.
 
+use std::time::{Duration, Instant};
+
 use kernmark_core::codes::Code;
-use kernmark_core::{Result, Warning};
+use kernmark_core::{Level, Result, Warning, log};
 
 use super::inputs::Set;
+use super::kept::Kept;
 use super::planted::Planted;
 use super::verifier::zero_inputs;
 use super::{Checker, Verifier, recognise, trials};
@@ -11,6 +14,10 @@ use crate::Options;
 use crate::plan::Target;
 use crate::record::{Record, Step};
 use crate::worker::{Host, Worker};
+
+/// A model's answers that took longer are kept between runs, and the user hears of those that took far longer.
+const WORTH_KEEPING: Duration = Duration::from_millis(300);
+const WORTH_TELLING: Duration = Duration::from_secs(10);
 
 /// The process that gave the right answers.
 pub struct ReferenceRun<'a> {
@@ -30,9 +37,14 @@ pub fn right_answers<'a>(
     other_version: Option<&Verifier>,
 ) -> Result<(Verifier, Option<ReferenceRun<'a>>)> {
     let case = &targets[0].case;
-    host.progress.begin_phase("getting the right answers");
+    host.progress.begin_phase(match case.is_model() {
+        true => "getting the right answers, which --no-verify does without",
+        false => "getting the right answers",
+    });
     let mut verifier = Verifier::new(case, options, &host.shared)?;
+    let reference = reference.filter(|_| !options.no_verify);
     verifier.reference = reference.as_ref().map(Target::id);
+    verifier.reference_target.clone_from(&reference);
     if let Some(other) = other_version
         && other.case.described_inputs() == case.described_inputs()
         && other.case.inputs().map(|(own, _)| &own.name).eq(case.inputs().map(|(own, _)| &own.name))
@@ -45,14 +57,27 @@ pub fn right_answers<'a>(
         return Ok((verifier, None));
     }
     let Some(target) = reference else {
-        if case.reference.is_some() {
+        if case.reference.is_some() && !options.no_verify {
             verifier.warnings.push(no_reference("no device here can run it"));
         }
         return Ok((verifier, None));
     };
 
+    let kept = Kept::of(&target, options.seed);
+    if let Some(kept) = &kept
+        && kept.recall(&mut verifier, &host.shared)?
+    {
+        log!(&*host.logger, Level::Info, "the right answers are those of an earlier run");
+        return Ok((verifier, None));
+    }
+
+    let begun = Instant::now();
     let mut run = ReferenceRun { target, record: Record::default(), worker: None };
-    match run.answer_both_sets(host, &mut verifier) {
+    let answered = run.answer_both_sets(host, &mut verifier);
+    if let Some(kept) = kept.filter(|_| answered.is_ok()) {
+        keep_if_dear(host, &kept, &verifier, begun.elapsed());
+    }
+    match answered {
         Ok(worker) if has_others => run.worker = run.answer_planted(host, &mut verifier, worker)?,
         Ok(worker) => run.worker = Some(worker),
         Err(failure) => {
@@ -65,6 +90,19 @@ pub fn right_answers<'a>(
     }
     run.worker.take_if(|_| !run.target.can_share_a_worker(host));
     Ok((verifier, Some(run)))
+}
+
+fn keep_if_dear(host: &Host, kept: &Kept, verifier: &Verifier, took: Duration) {
+    let is_kept = took > WORTH_KEEPING && kept.keep(verifier, &host.shared).is_some();
+    if took > WORTH_TELLING {
+        let later = if is_kept { ", which later runs are spared" } else { "" };
+        log!(
+            &*host.logger,
+            Level::Warning,
+            "the right answers took {} s{later}; --no-verify does without them",
+            took.as_secs()
+        );
+    }
 }
 
 fn no_reference(why: &str) -> Warning {
@@ -82,8 +120,11 @@ impl<'a> ReferenceRun<'a> {
         let checker = Checker::new(host, verifier, &self.target).of(&prepared);
         let first = checker.answers(&mut worker, Set::First, &mut self.record)?;
         first.note_first_run(prepared, &mut self.record);
-        let second = checker.answers(&mut worker, Set::Second, &mut self.record)?;
-        for ((id, first), (_, second)) in first.kept.into_iter().zip(second.kept) {
+        let second = match verifier.case.is_model() && !verifier.case.has_random_input() {
+            true => first.kept.clone(),
+            false => checker.answers(&mut worker, Set::Second, &mut self.record)?.kept,
+        };
+        for ((id, first), (_, second)) in first.kept.into_iter().zip(second) {
             verifier.expect(id, [first, second], &host.shared)?;
         }
         verifier.trials = trials::find(verifier, &mut worker, &host.shared)?;

@@ -112,5 +112,11 @@ fn comparison(
     let scale = if own.count() <= FEW_ELEMENTS { usual } else { own };
     let bounds = answer::bounds(verifier.case.tolerance_of(id), [own, scale]);
     drop(mapped);
-    Ok(Some(Look::Compare(Expectation { answer, bounds, allowance: None, wants_nearness: false })))
+    Ok(Some(Look::Compare(Expectation {
+        answer,
+        bounds,
+        allowance: None,
+        wants_nearness: false,
+        mask: None,
+    })))
 }

@@ -32,6 +32,8 @@ pub struct Verifier {
     pub(super) trials: Vec<Trial>,
     /// The id of the reference's target.
     pub(super) reference: Option<String>,
+    /// The reference's target.
+    pub(super) reference_target: Option<Target>,
     /// Warnings that hold for every target of the case.
     pub warnings: Vec<Warning>,
 }
@@ -46,9 +48,10 @@ impl Verifier {
             planted: Planted::default(),
             trials: Vec::new(),
             reference: None,
+            reference_target: None,
             warnings: case.warnings.clone(),
         };
-        for (id, tensor) in &case.expected {
+        for (id, tensor) in case.expected.iter().filter(|_| !options.no_verify) {
             let stored = shared.store((&**tensor).into())?;
             verifier.expect(*id, [stored.clone(), stored], shared)?;
         }
@@ -68,6 +71,9 @@ impl Verifier {
         stored: [Stored; 2],
         shared: &SharedMemory,
     ) -> Result<()> {
+        if self.case.is_random_output(id) && self.case.expected.iter().all(|(own, _)| *own != id) {
+            return Ok(());
+        }
         let mut tolerance = self.case.tolerance_of(id);
         // Rounding adds up through a model's many layers.
         if self.case.is_model() && stored[0].element == ElementType::F32 {
@@ -157,7 +163,14 @@ impl Verifier {
         }
         row.warnings.retain(|own| self.warnings.iter().all(|warning| warning.code != own.code));
         row.warnings.extend(self.warnings.iter().cloned());
-        let unchecked: Vec<_> = self.unchecked().map(|id| &*self.case.buffers[id].name).collect();
+        let unchecked: Vec<_> = self
+            .unchecked()
+            .filter(|id| !self.case.is_random_output(*id))
+            .map(|id| &*self.case.buffers[id].name)
+            .collect();
+        if row.warnings.iter().any(|warning| warning.is(Code::ShapeByData)) {
+            row.verification = Verification::Unverified;
+        }
         if row.verification == Verification::Passed && !unchecked.is_empty() {
             let names = unchecked.join("`, `");
             let message =

@@ -51,8 +51,10 @@ pub struct Pace {
 
 impl Pace {
     pub fn new(options: &Options, renews: bool) -> Self {
-        let is_batched =
-            options.cache == Cache::Warm && options.launch == LaunchMode::Batch && !renews;
+        let is_batched = options.cache == Cache::Warm
+            && options.launch == LaunchMode::Batch
+            && !options.wants_p99()
+            && !renews;
         Self {
             cache: options.cache,
             renews,

@@ -13,6 +13,7 @@ use kernmark_workload::builder;
 use super::Monotonic;
 use super::protocol::{self, Message, Reply, Request, WORKER_FLAG};
 use super::session::{Held, Session};
+use crate::inside::watch_for_faults;
 
 /// Serves as a worker if this process was started as one, and then says how to exit. A `main` that
 /// asks for [`Isolation::Workers`](kernmark_results::Isolation) calls this before all else, with the
@@ -20,9 +21,9 @@ use super::session::{Held, Session};
 pub fn serve_if_worker(registry: &Registry, own: &[builder::Workload]) -> Option<ExitCode> {
     let mut args = std::env::args_os().skip(1);
     let scratch = args.next().filter(|flag| flag == WORKER_FLAG).and(args.next())?;
-    // It ends only when the channel does, which is when the parent has gone.
+    // It ends only when the channel does. A profiler takes any other status for a crash.
     let _ = serve(registry, scratch.into(), own);
-    Some(ExitCode::FAILURE)
+    Some(ExitCode::SUCCESS)
 }
 
 fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io::Result<()> {
@@ -38,7 +39,7 @@ fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let shared = Arc::new(protocol::receive_shared_memory(&channel)?);
     let (timer, scripting) = (Arc::new(Monotonic::default()), protocol::receive(&channel)?);
-    let mut session = Session::new(registry.clone(), timer, scratch, shared, scripting);
+    let mut session = Session::new(registry.clone(), timer, scratch.clone(), shared, scripting);
     let _ = log::set_logger(Box::leak(Box::new(Libraries(Arc::clone(&session.held)))));
 
     let mut reader = BufReader::new(&channel);
@@ -51,12 +52,22 @@ fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io
         {
             closure.code = own.iter().find_map(|workload| workload.code_of(&closure.name));
         }
+        let (slot, mut loads_c) = (message.slot, false);
         if let Request::Prepare(job) = &message.request {
             is_python = job.program.body.is_python();
+            let steps = job.program.body.steps().unwrap_or_default();
+            loads_c = steps.iter().any(|step| ["c", "cpp"].contains(&&*step.source.language));
+        }
+        if loads_c {
+            // Its `setup` may crash too, before there are buffers to name.
+            watch_for_faults(&scratch, &[]);
         }
         let verbose = message.level == Level::Verbose;
         log::set_max_level(if verbose { log::LevelFilter::Info } else { log::LevelFilter::Off });
         let mut answer = session.answer(message);
+        if loads_c {
+            watch_for_faults(&scratch, &session.buffer_ranges(slot));
+        }
         if let Ok(Reply::Inspection(seen)) = &mut answer.reply {
             seen.usage.peak_memory_bytes = peak_memory_bytes().filter(|_| !is_python);
         }

@@ -1,6 +1,7 @@
 //! The harness's hold on one target in a worker.
 
 use std::cell::RefCell;
+use std::ffi::OsString;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use kernmark_results::Isolation;
 
 use super::process::Process;
 use super::protocol::{
-    Check, Inspection, Job, Message, Pair, Prepared, Probe, Reply, Request, Writes,
+    Check, Inside, Inspection, Job, Message, Pair, Prepared, Probe, Reply, Request, Writes,
 };
 use super::session::Session;
 use super::{Host, Slice, Timed};
@@ -85,7 +86,7 @@ impl<'a> Worker<'a> {
     pub fn start(host: &'a Host) -> Result<Self> {
         host.check_stop()?;
         let link = match host.isolation {
-            Isolation::Workers => Link::Process(Process::spawn(host)?),
+            Isolation::Workers => Link::Process(Process::spawn(host, &[])?),
             _ => Link::Local(Box::new(Session::new(
                 host.registry.clone(),
                 Arc::clone(&host.timer),
@@ -95,6 +96,19 @@ impl<'a> Worker<'a> {
             ))),
         };
         Ok(Self::first_on(host, link))
+    }
+
+    /// A worker that a profiler starts, given with its arguments.
+    pub fn start_under(host: &'a Host, profiler: &[OsString]) -> Result<Self> {
+        Ok(Self::first_on(host, Link::Process(Process::spawn(host, profiler)?)))
+    }
+
+    /// Lets its process end by itself, so that a profiler writes its files. Returns what it printed.
+    pub fn let_end(self) -> String {
+        match &mut self.connection.borrow_mut().link {
+            Link::Process(process) => process.let_end(self.host),
+            Link::Local(_) => String::new(),
+        }
     }
 
     fn first_on(host: &'a Host, link: Link) -> Self {
@@ -168,6 +182,9 @@ impl<'a> Worker<'a> {
             Request::Slice(slice) => {
                 let filling = if slice.renews { filling } else { Duration::ZERO };
                 one.saturating_add(Duration::from_nanos(Slice::LIMIT_NS) + filling)
+            }
+            Request::Watch(_) => {
+                one.saturating_add(filling).saturating_mul(2).saturating_add(Duration::from_secs(1))
             }
             Request::Probe(probe) => {
                 one.saturating_add(filling).saturating_mul(3 * probe.pairs as u32)
@@ -244,6 +261,10 @@ impl<'a> Worker<'a> {
 
     pub fn probe(&mut self, probe: Probe) -> Result<Vec<Pair>> {
         ask!(self, Request::Probe(probe), Reply::Pairs)
+    }
+
+    pub fn look_inside(&mut self, slice: Slice) -> Result<Inside> {
+        ask!(self, Request::Watch(slice), Reply::Inside)
     }
 
     /// Puts a profiler in the place of the runner, and fills its buffers.

@@ -4,18 +4,27 @@ use std::sync::Arc;
 
 use kernmark_core::scripted::Scripted;
 use kernmark_core::{
-    Backend, Batch, Cache, Context, Error, ErrorKind, Profiler, Result, Runner, Span, Threading,
+    Backend, Batch, Buffer, Cache, Context, Error, ErrorKind, Profiler, Result, Runner, Span,
+    Threading,
 };
 
 use super::look::look;
 use super::memory::{LoopValues, Memory};
-use super::protocol::{Check, Inspection, Job, Pair, Prepared, Probe, Stage, Usage, Writes};
+use super::others::Others;
+use super::protocol::{
+    Check, Inside, Inspection, Job, Pair, Prepared, Probe, Served, Stage, Usage, Writes,
+};
 use super::slice::{Slice, Timed, Timer, overhead_ns, time_batch, time_slice};
+use super::watch::watch;
+use crate::inside::BufferRange;
 use crate::machine;
 use crate::shared::SharedMemory;
 
 pub struct Loaded {
     pub job: Job,
+    /// Started with its first slice.
+    others: Option<Others>,
+    served: Served,
     subject: Subject,
     memory: Memory,
     /// Kept from one request for a probe to the next.
@@ -45,7 +54,16 @@ pub fn out_of_turn() -> Error {
 impl Loaded {
     fn new(job: Job, subject: Subject, shared: Arc<SharedMemory>) -> Self {
         let memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
-        Self { job, subject, memory, loop_values: None, has_run_a_slice: false, compile_ns: 0 }
+        Self {
+            job,
+            others: None,
+            served: Served::default(),
+            subject,
+            memory,
+            loop_values: None,
+            has_run_a_slice: false,
+            compile_ns: 0,
+        }
     }
 
     pub fn prepare(
@@ -65,18 +83,24 @@ impl Loaded {
     }
 
     fn prepared(&mut self) -> Prepared {
-        let runner = self.subject.runner();
         Prepared {
             compile_ns: self.compile_ns,
-            threading: runner.threading(),
-            details: runner.details(),
+            threading: self.threading(),
+            details: self.subject.runner().details(),
+        }
+    }
+
+    /// With other requests in flight it is never pinned, and is frozen between its turns.
+    fn threading(&mut self) -> Threading {
+        if self.job.concurrency > Some(1) {
+            Threading::Unknown
+        } else {
+            self.subject.runner().threading()
         }
     }
 
     fn pin(&mut self) {
-        if let (Threading::Threads(1), Some(core)) =
-            (self.subject.runner().threading(), self.job.core)
-        {
+        if let (Threading::Threads(1), Some(core)) = (self.threading(), self.job.core) {
             machine::pin_to(core);
         }
     }
@@ -108,7 +132,8 @@ impl Loaded {
         self.memory.write_all(runner, &check.writes)?;
         let run_ns =
             if check.stage == Stage::AsTimed { 0 } else { time_batch(runner, timer, one)?.0 };
-        let usage = Usage { details: runner.details(), peak_memory_bytes: None };
+        let usage =
+            Usage { details: runner.details(), peak_memory_bytes: None, served: self.served };
         // Such an answer may have nothing to look at.
         if let Some(fault) = runner.scripted().map(Scripted::fault).transpose()?.flatten() {
             return Ok(Inspection { run_ns, fault: Some(fault), seen: Vec::new(), usage });
@@ -130,8 +155,40 @@ impl Loaded {
             // Python's threads are known only after its first call.
             self.pin();
             self.subject.runner().before_warm_up()?;
+            if let Some(count @ 2..) = self.job.concurrency {
+                self.others = Some(Others::start(self.subject.runner(), count - 1)?);
+            }
         }
-        time_slice(self.subject.runner(), timer, slice, |runner| self.memory.renew(runner))
+        let before = self.others_finished()?;
+        let timed =
+            time_slice(self.subject.runner(), timer, slice, |runner| self.memory.renew(runner))?;
+        if slice.batch.counts {
+            let own = (slice.lead_in + timed.host_ns.len()) as u64 * slice.batch.iterations;
+            self.served.requests += own + self.others_finished()? - before;
+            self.served.wall_ns += timed.wall_ns;
+        }
+        Ok(timed)
+    }
+
+    fn others_finished(&mut self) -> Result<u64> {
+        self.others.as_mut().map_or(Ok(0), Others::finished)
+    }
+
+    pub fn watch(&mut self, slice: Slice) -> Result<Inside> {
+        watch(self.subject.runner(), slice, &mut |runner| self.memory.renew(runner))
+    }
+
+    pub fn buffer_ranges(&mut self) -> Vec<BufferRange> {
+        let runner = self.subject.runner();
+        let range = |(id, buffer): (usize, &Buffer)| {
+            Some(BufferRange {
+                name: buffer.name.clone(),
+                start: runner.host_memory(id)?.as_ptr().addr(),
+                elements: buffer.shape.iter().product(),
+                element_bytes: buffer.element.size(),
+            })
+        };
+        self.job.program.buffers.iter().enumerate().filter_map(range).collect()
     }
 
     /// Both sides of a pair have their buffers written just before, so their caches are alike.

@@ -20,13 +20,16 @@ pub fn look(runner: &mut dyn Runner, memory: &Memory, id: BufferId, look: &Look)
     let is_exact = runner.scripted().is_some();
     with_elements(runner, id, buffer, |got| {
         Ok(match look {
-            Look::Compare(expectation) => compare(
-                buffer,
-                got,
-                memory.shared.map(&expectation.answer)?.elements(),
-                expectation,
-                is_exact,
-            ),
+            Look::Compare(expectation) => {
+                let want = memory.shared.map(&expectation.answer)?;
+                let mask =
+                    expectation.mask.as_ref().map(|own| memory.shared.map(own)).transpose()?;
+                let mask = mask.as_ref().map(|own| own.elements());
+                other_shape(buffer, got, want.elements(), is_exact).map_or_else(
+                    || compare(&buffer.name, got, want.elements(), mask, expectation),
+                    Seen::OtherShape,
+                )
+            }
             Look::Keep => Seen::Kept(memory.shared.store(got)?),
             Look::Fetch => {
                 Seen::Fetched(Tensor::new(got.element, got.shape.into(), got.bytes.into())?)
@@ -51,7 +54,13 @@ fn look_on_device(
     let Some(device) = runner.device_checks(id) else { return Ok(None) };
     let buffer = &memory.buffers[id];
     Ok(match look {
-        Look::Compare(Expectation { answer, bounds, allowance: None, wants_nearness: false }) => {
+        Look::Compare(Expectation {
+            answer,
+            bounds,
+            allowance: None,
+            wants_nearness: false,
+            mask: None,
+        }) => {
             let mapped = memory.shared.map(answer)?;
             let answer = HeldAnswer { key: answer.key, bytes: mapped.elements().bytes };
             device
@@ -76,31 +85,51 @@ fn sample(buffer: &Buffer, mut read: impl FnMut(Range<usize>) -> Result<Vec<u8>>
     Tensor::new(buffer.element, vec![bytes.len() / size], bytes).map(Seen::Sample)
 }
 
-fn compare(
+/// A file may be flat where its buffer is not. Only what a model or a function returns has no shape
+/// set, and engines differ in that of a lone number.
+fn other_shape(
     buffer: &Buffer,
     got: Elements<'_>,
     want: Elements<'_>,
-    expectation: &Expectation,
     is_exact: bool,
-) -> Seen {
-    let is_measured = expectation.wants_nearness || expectation.allowance.is_some();
-    let nearness = (is_measured && got.count() == want.count()).then(|| Nearness::of(got, want));
-    // A file may be flat where its buffer is not. Only what a model or a function returns has no
-    // shape set, and engines differ in that of a lone number.
+) -> Option<String> {
     let is_reshaped =
         buffer.shape.is_empty() && (is_exact || got.count() > 1) && got.shape != want.shape;
-    let name = &buffer.name;
-    let mismatch = if got.count() != want.count() || is_reshaped {
-        Some(format!("`{name}` has the shape {:?}, expected {:?}", got.shape, want.shape))
+    (got.count() != want.count() || is_reshaped).then(|| {
+        format!("`{}` has the shape {:?}, expected {:?}", buffer.name, got.shape, want.shape)
+    })
+}
+
+/// Both have as many elements.
+fn compare(
+    name: &str,
+    got: Elements<'_>,
+    want: Elements<'_>,
+    mask: Option<Elements<'_>>,
+    expectation: &Expectation,
+) -> Seen {
+    let is_real: Vec<_> =
+        mask.iter().flat_map(|own| own.values()).map(|value| value != 0.0).collect();
+    let of_a_position = (want.count() / is_real.len().max(1)).max(1);
+    let counts =
+        |index: usize| is_real.is_empty() || is_real.get(index / of_a_position) != Some(&false);
+
+    let is_measured = expectation.wants_nearness || expectation.allowance.is_some();
+    let nearness = is_measured.then(|| Nearness::of(got, want, counts));
+    let non_finite = nearness.as_ref().and_then(|near| near.non_finite_difference(name));
+    let mismatch = if let Some(difference) = non_finite {
+        Some(difference + "; --diverge finds the node where they begin")
     } else if let Some((allowed, nearness)) = expectation.allowance.zip(nearness.as_ref()) {
         nearness.excess(name, want.element.is_float(), allowed)
-    } else if got.element == want.element {
+    } else if got.element == want.element && mask.is_none() {
         buffers::mismatch(name, got, want, expectation.bounds)
     } else {
-        let mut bits = got.values().map(|value| want.element.encode(value));
-        let converted =
-            Tensor::from_bits(want.element, got.shape.into(), || bits.next().unwrap_or(0));
-        buffers::mismatch(name, (&converted).into(), want, expectation.bounds)
+        // In the answer's type, and with the answer's own values where they do not count.
+        let pairs = got.values().zip(want.bits()).enumerate();
+        let mut bits = pairs
+            .map(|(at, (own, right))| if counts(at) { want.element.encode(own) } else { right });
+        let alike = Tensor::from_bits(want.element, got.shape.into(), || bits.next().unwrap_or(0));
+        buffers::mismatch(name, (&alike).into(), want, expectation.bounds)
     };
     Seen::Compared { mismatch, nearness }
 }

@@ -1,8 +1,8 @@
 //! A worker holds targets and does as it is told. It makes no decision and keeps no statistic.
 //!
 //! It is a process of its own where the program allows that, so a crash or a hang costs one row.
-//! `handle` and `process` are the harness's side. `child`, `session`, `loaded`, `memory`, `look`
-//! and `slice` are the worker's.
+//! `handle` and `process` are the harness's side. `child`, `session`, `loaded`, `memory`, `look`,
+//! `slice`, `watch` and `others` are the worker's.
 
 mod child;
 mod handle;
@@ -10,10 +10,12 @@ mod host;
 mod loaded;
 mod look;
 mod memory;
+mod others;
 mod process;
 mod protocol;
 mod session;
 mod slice;
+mod watch;
 
 pub use child::serve_if_worker;
 pub use handle::Worker;

@@ -1,5 +1,6 @@
 //! The harness's hold on a worker process.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::os::fd::OwnedFd;
@@ -16,6 +17,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::Host;
 use super::protocol::{self, Answer, Message, Request, WORKER_FLAG};
+use crate::inside::describe_fault;
 
 /// How often a wait for an answer looks at the deadline, at Ctrl-C and at the process.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -40,7 +42,8 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn spawn(host: &Host) -> Result<Self> {
+    /// `under` is a profiler with its arguments, or empty.
+    pub fn spawn(host: &Host, under: &[OsString]) -> Result<Self> {
         let scratch = host.scratch.path();
         let spawn = || {
             let (channel, theirs) = UnixStream::pair()?;
@@ -48,12 +51,7 @@ impl Process {
             protocol::send_shared_memory(&channel, &host.shared)?;
             protocol::send(&channel, &host.scripting)?;
             let printed = tempfile::Builder::new().append(true).tempfile_in(scratch)?.into_file();
-            // Linux's link stays this very build, even if cargo replaces the file meanwhile.
-            let name = std::env::current_exe()?;
-            let is_linux = cfg!(target_os = "linux");
-            let mut command =
-                Command::new(if is_linux { Path::new("/proc/self/exe") } else { &name });
-            command.arg0(&name);
+            let mut command = this_program(under)?;
             command.arg(WORKER_FLAG).arg(scratch).stdin(OwnedFd::from(theirs));
             // In a group of its own, Ctrl-C reaches only the harness, which ends the whole group.
             command.stdout(printed.try_clone()?).stderr(printed.try_clone()?).process_group(0);
@@ -115,6 +113,9 @@ impl Process {
         }
         let printed = self.take_printed();
         let mut message = format!("its process ended with {} while {activity}", describe(status));
+        if let Some(fault) = describe_fault(host.scratch.path(), self.child.id()) {
+            message += &format!(", {fault}");
+        }
         message += match status.and_then(|status| status.signal()).and_then(Signal::from_named_raw)
         {
             Some(Signal::SEGV | Signal::BUS) => {
@@ -131,6 +132,17 @@ impl Process {
             message += &format!("; it last printed:\n{printed}");
         }
         Err(Error::new(ErrorKind::Crashed, message))
+    }
+
+    /// Closes the channel, and gives the process and its profiler time to end by themselves. Returns
+    /// what they last printed.
+    pub fn let_end(&mut self, host: &Host) -> String {
+        let _ = self.channel.shutdown(std::net::Shutdown::Both);
+        let begun = Instant::now();
+        while !self.has_ended() && begun.elapsed() < host.timeout && host.check_stop().is_ok() {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        self.take_printed()
     }
 
     pub fn freeze(&mut self) {
@@ -179,6 +191,20 @@ impl Drop for Process {
     fn drop(&mut self) {
         self.end();
     }
+}
+
+fn this_program(under: &[OsString]) -> io::Result<Command> {
+    let name = std::env::current_exe()?;
+    if let [profiler, arguments @ ..] = under {
+        let mut command = Command::new(profiler);
+        command.args(arguments).arg(name).env("LC_ALL", "C");
+        return Ok(command);
+    }
+    // Linux's link stays this very build, even if cargo replaces the file meanwhile.
+    let is_linux = cfg!(target_os = "linux");
+    let mut command = Command::new(if is_linux { Path::new("/proc/self/exe") } else { &name });
+    command.arg0(&name);
+    Ok(command)
 }
 
 /// Whether a row's worker was ended by a signal that only something else sends.

@@ -1,6 +1,7 @@
 //! What the harness and a worker say to each other. Both are one executable, so nothing here is
 //! kept stable. No large buffer is ever part of a message.
 
+use std::collections::BTreeMap;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Slice, Timed};
 use crate::buffers::Nearness;
+use crate::inside::Samples;
 use crate::shared::{SharedMemory, Stored};
 
 /// The first argument of a worker. The second is the run's scratch folder.
@@ -51,6 +53,8 @@ pub enum Request {
     Probe(Probe),
     StartProfiler(Writes),
     FinishProfiler,
+    /// Samples and counts, over batches like this slice's.
+    Watch(Slice),
 }
 
 impl Request {
@@ -67,6 +71,7 @@ impl Request {
                 Stage::AsTimed | Stage::AmongTimed | Stage::Later => "being verified after timing",
             },
             Self::Overhead | Self::Slice(_) => "running a batch",
+            Self::Watch(_) => "being sampled",
             Self::Probe(_) => "running on new values",
             Self::FinishProfiler => "handing over its profile",
         }
@@ -89,12 +94,22 @@ pub struct Job {
     pub core: Option<usize>,
     /// Whether the worker holds this target already, and goes on with it.
     pub is_loaded: bool,
+    /// The requests in flight while it is timed, its own included.
+    pub concurrency: Option<usize>,
 }
 
 impl Job {
     pub fn new(backend: &str, device: &Device, program: Program) -> Self {
         let (backend, device) = (backend.into(), device.clone());
-        Self { backend, device, program, renewal: Vec::new(), core: None, is_loaded: false }
+        Self {
+            backend,
+            device,
+            program,
+            renewal: Vec::new(),
+            core: None,
+            is_loaded: false,
+            concurrency: None,
+        }
     }
 }
 
@@ -150,15 +165,25 @@ pub struct Expectation {
     pub allowance: Option<f64>,
     /// Whether to say how near it is, as for a model.
     pub wants_nearness: bool,
+    /// Zero at the positions of its first dimensions that are padding, and are not looked at.
+    pub mask: Option<Stored>,
 }
 
 /// The answer to a [`Look`].
 #[derive(Serialize, Deserialize)]
 pub enum Seen {
-    Compared { mismatch: Option<String>, nearness: Option<Nearness> },
+    Compared {
+        mismatch: Option<String>,
+        nearness: Option<Nearness>,
+    },
+    /// In place of that, why it cannot be compared.
+    OtherShape(String),
     Kept(Stored),
     Fetched(Tensor),
-    Void { void: usize, all: usize },
+    Void {
+        void: usize,
+        all: usize,
+    },
     Sample(Tensor),
 }
 
@@ -200,6 +225,14 @@ pub enum Reply {
     Pairs(Vec<Pair>),
     Done,
     Spans(Vec<Span>),
+    Inside(Inside),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Inside {
+    pub samples: Samples,
+    /// Those of one iteration, or why there are none.
+    pub counters: Result<BTreeMap<String, f64>, String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -226,6 +259,14 @@ pub struct Usage {
     pub details: Details,
     /// Its largest resident size, where it has a process of its own.
     pub peak_memory_bytes: Option<u64>,
+    /// The requests of all threads that ended within timed slices.
+    pub served: Served,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Served {
+    pub requests: u64,
+    pub wall_ns: u64,
 }
 
 pub fn send(mut stream: impl Write, message: &impl Serialize) -> io::Result<()> {

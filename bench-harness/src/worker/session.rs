@@ -11,6 +11,7 @@ use kernmark_core::{Context, Error, ErrorKind, Level, Logger, Record, Registry, 
 use super::loaded::{Loaded, out_of_turn};
 use super::protocol::{Answer, Message, Reply, Request};
 use super::slice::Timer;
+use crate::inside::BufferRange;
 use crate::shared::SharedMemory;
 
 /// Keeps records until the request is answered.
@@ -76,6 +77,11 @@ impl Session {
         Answer { records: std::mem::take(&mut self.held.lock().records), reply }
     }
 
+    /// Where the buffers of a target lie, if they are in this process's own memory.
+    pub fn buffer_ranges(&mut self, slot: usize) -> Vec<BufferRange> {
+        self.targets.get_mut(&slot).map(Loaded::buffer_ranges).unwrap_or_default()
+    }
+
     fn reply(&mut self, slot: usize, request: Request) -> Result<Reply> {
         let (timer, cx, targets) = (&*self.timer, &self.cx, &mut self.targets);
         let backend = |name: &str| self.registry.get(name).ok_or_else(out_of_turn);
@@ -101,6 +107,7 @@ impl Session {
             Request::Check(check) => Reply::Inspection(target?.check(&check, timer)?),
             Request::Overhead => Reply::Overhead(target?.overhead_ns(timer)?),
             Request::Slice(slice) => Reply::Timed(target?.slice(slice, timer)?),
+            Request::Watch(slice) => Reply::Inside(target?.watch(slice)?),
             Request::Probe(probe) => Reply::Pairs(target?.probe(probe, timer)?),
             Request::StartProfiler(writes) => {
                 let plain = targets.remove(&slot).ok_or_else(out_of_turn)?;

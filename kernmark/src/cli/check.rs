@@ -29,7 +29,7 @@ pub fn check(args: &Args, own: &[Workload], harness: &Harness, console: &Console
     let named: Vec<_> = args.arch.iter().map(|arch| arch.trim().to_lowercase()).collect();
     catch_signals(harness)?;
     let found = harness.check(&workloads, &options, &named)?;
-    console.emit(&found, kernmark_report::checks(&found))?;
+    console.emit(&found, kernmark_report::checks(&found, console.width()))?;
     if found.checks.is_empty() {
         let message = "nothing was compiled: no backend here fits the variants' languages, --backend and --device";
         return Err(Error::unavailable(message));

@@ -35,7 +35,7 @@ pub fn compare(args: &Args, console: &Console) -> Result<Exit> {
     if args.gate.fail_on_regression {
         found.add_gate(&old, &new, args.gate.margin);
     }
-    console.emit(&found, kernmark_report::comparisons(&found, [&old, &new]))?;
+    console.emit(&found, kernmark_report::comparisons(&found, [&old, &new], console.width()))?;
     if found.comparisons.is_empty() {
         let message = "no target has a time in both runs; compare runs of one workload";
         return Err(Error::unavailable(message));

@@ -10,11 +10,17 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use kernmark_bench_harness::Progress;
 use kernmark_core::text::{printable, printable_lines};
 use kernmark_core::{Error, Level, Logger, Result, StreamLogger, log};
+use kernmark_report::Width;
 use kernmark_results::{OutputFile, Results, write_json};
 use kernmark_trace::Format;
 use serde::Serialize;
 
 const PROGRESS_STEPS: f64 = 1000.0;
+
+/// The width of output that goes to no window.
+const USUAL_COLUMNS: usize = 100;
+const LEAST_COLUMNS: usize = 40;
+const MOST_COLUMNS: usize = 10_000;
 
 #[derive(clap::Args)]
 #[group(id = "output")]
@@ -23,6 +29,9 @@ pub struct Args {
     /// Write the result as JSON; with -, standard output holds it and nothing else
     #[arg(long, global = true, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Show every column and whole names, however wide the window is
+    #[arg(long, global = true)]
+    wide: bool,
     /// none, error, warning, info or verbose
     #[arg(long, global = true, value_name = "LEVEL", default_value = "warning")]
     log_level: Level,
@@ -61,6 +70,14 @@ impl Console {
 
     pub fn logger(&self) -> Arc<dyn Logger> {
         self.logger.clone()
+    }
+
+    /// What tables must fit: `COLUMNS`, or else the window.
+    pub fn width(&self) -> Width {
+        let given = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
+        let window = || Some(terminal_size::terminal_size_of(io::stdout())?.0.0.into());
+        let columns = given.filter(|columns| *columns > 0).or_else(window).unwrap_or(USUAL_COLUMNS);
+        (!self.args.wide).then_some(columns.clamp(LEAST_COLUMNS, MOST_COLUMNS))
     }
 
     pub fn json_path(&self) -> Option<&PathBuf> {
@@ -177,7 +194,7 @@ fn is_a_profilers(path: &Path) -> bool {
 
 /// Whether it is a manifest, a model or a source. `--json *.toml` makes one an output by mistake.
 fn is_users_work(path: &Path) -> bool {
-    let kinds = ["toml", "onnx", "npy", "c", "h", "cu", "py", "wgsl"];
+    let kinds = ["toml", "onnx", "npy", "npz", "c", "h", "cu", "py", "wgsl"];
     path.is_file()
         && path
             .extension()

@@ -21,6 +21,9 @@ pub struct Args {
     /// One of a backend's own settings, such as ort.cuda.device_id=1
     #[arg(long, value_name = "BACKEND.KEY=VALUE", value_parser = setting, help_heading = "Engines")]
     set: Vec<[String; 3]>,
+    /// The same with several values, as an axis, such as ort.optimization=basic,all
+    #[arg(long, value_name = "BACKEND.KEY=A,B", value_parser = setting, help_heading = "Engines")]
+    sweep: Vec<[String; 3]>,
 }
 
 impl Args {
@@ -39,7 +42,22 @@ impl Args {
                 .map_err(|error| Error::invalid(format!("--plugin: {error}; rename the file")))?;
             share(options, "--plugin", &["ort", "tensorrt"], "plugins", &list.to_string_lossy())?;
         }
-        self.set.iter().try_for_each(|[backend, key, value]| set(options, backend, key, value))
+        self.set.iter().try_for_each(|[backend, key, value]| set(options, backend, key, value))?;
+        self.sweep
+            .iter()
+            .try_for_each(|[backend, key, values]| sweep(options, backend, key, values))
+    }
+}
+
+fn sweep(options: &mut Options, backend: &str, key: &str, values: &str) -> Result<()> {
+    let values: Vec<String> = values.split(',').map(|value| value.trim().into()).collect();
+    if values.iter().any(String::is_empty) {
+        return Err(Error::invalid(format!("--sweep gives `{backend}.{key}` an empty value")));
+    }
+    let is_set = options.settings.get(backend).is_some_and(|own| own.contains_key(key));
+    match options.swept_settings.entry(backend.into()).or_default().insert(key.into(), values) {
+        None if !is_set => Ok(()),
+        _ => Err(Error::invalid(format!("`{backend}.{key}` is set twice; set it once"))),
     }
 }
 

@@ -21,7 +21,7 @@ pub fn merge(args: &Args, console: &Console) -> Result<Exit> {
     let outputs = args.formats.open(&args.paths, console)?;
     let results = merge_files(&args.paths)?;
     console
-        .emit_results(&results, kernmark_report::results(&results, 15))
+        .emit_results(&results, kernmark_report::results(&results, 15, console.width()))
         .and(outputs.write(&[("", &results)]))?;
     match kernmark_report::sweep::gaps(&results) {
         Some(gaps) => Err(Error::unavailable(gaps)),

@@ -15,8 +15,12 @@ pub struct Args {
 pub fn peak(args: &Args, harness: &Harness, console: &Console) -> Result<Exit> {
     console.protect([])?;
     catch_signals(harness)?;
-    let found = harness.peaks(&args.devices.options())?;
-    console.emit(&found, kernmark_report::peaks(&found))?;
+    let options = args.devices.options();
+    if !options.thread_counts.is_empty() {
+        return Err(kernmark_core::Error::invalid("peak takes one number of --threads at a time"));
+    }
+    let found = harness.peaks(&options)?;
+    console.emit(&found, kernmark_report::peaks(&found, console.width()))?;
     match found.failures.join("\n") {
         failures if !failures.is_empty() => Err(Error::unavailable(failures)),
         _ if found.peaks.is_empty() => {

@@ -8,6 +8,7 @@ use kernmark_bench_harness::{
     FinishedRun, Harness, LaunchMode, Options, Sweeping, Warmup, WhenBusy,
 };
 use kernmark_core::{Cache, Error, ErrorKind, Level, Result, log};
+use kernmark_report::Width;
 use kernmark_results::Results;
 
 use super::compare::GateArgs;
@@ -56,12 +57,32 @@ pub struct Args {
     /// Time each layer or kernel, in a pass of its own
     #[arg(long, help_heading = "Profiles")]
     profile: bool,
+    /// Say why each kernel takes its time: hot lines, compilers' remarks, counters and occupancy
+    #[arg(long, help_heading = "Profiles")]
+    explain: bool,
     /// Profile, and write the spans as a timeline for Perfetto
     #[arg(long, value_name = "FILE", help_heading = "Profiles")]
     trace: Option<PathBuf>,
-    /// Profile, and show so many of the longest layers, or all [default: 15]
+    /// Profile, and show so many of the longest layers, or all with the runtime's calls [default: 15]
     #[arg(long, value_name = "N", value_parser = values::layers, help_heading = "Profiles")]
     layers: Option<usize>,
+
+    /// Run no reference, and mark the rows unverified
+    #[arg(long, help_heading = "Accuracy")]
+    no_verify: bool,
+    /// Find the first node at which each model or engine parts from the reference
+    #[arg(long, help_heading = "Accuracy")]
+    diverge: bool,
+    /// Write each target's outputs as .npy files
+    #[arg(long, value_name = "FOLDER", help_heading = "Accuracy")]
+    save_outputs: Option<PathBuf>,
+
+    /// A model's requests in flight, as an axis
+    #[arg(long, value_name = "1,4", value_delimiter = ',', help_heading = "Serving")]
+    concurrency: Vec<usize>,
+    /// Name the configuration with the most samples a second whose p99 is within this time
+    #[arg(long, value_name = "TIME", value_parser = values::duration, help_heading = "Serving")]
+    p99_under: Option<Duration>,
 
     /// What the others are compared with [default: the reference, else the first variant]
     #[arg(long, value_name = "VARIANT[@BACKEND]", help_heading = "Verdicts")]
@@ -107,6 +128,12 @@ impl Args {
         options.timeout = self.timeout;
         options.seed = self.seed.unwrap_or(options.seed);
         options.profile = self.profile || self.trace.is_some() || self.layers.is_some();
+        options.explain = self.explain;
+        options.no_verify = self.no_verify;
+        options.diverge = self.diverge;
+        options.save_outputs.clone_from(&self.save_outputs);
+        options.concurrency.clone_from(&self.concurrency);
+        options.p99_under = self.p99_under;
         options.margin = self.gate.margin;
         options.exhaustive = self.exhaustive;
         Ok(options)
@@ -126,7 +153,7 @@ impl Args {
     fn open_files(&self, options: &Options, console: &Console) -> Result<Files> {
         let mut inputs = self.selection.paths.clone();
         inputs.extend(options.inputs.values().chain(options.expected.values()).cloned());
-        inputs.extend_from_slice(&options.candidates);
+        inputs.extend(options.candidates.iter().chain(&options.input_sets).cloned());
         inputs.extend(options.against.as_ref().map(PathBuf::from));
         console.protect(&inputs)?;
         let timeline =
@@ -135,14 +162,14 @@ impl Args {
         Ok(Files { timeline, reports })
     }
 
-    fn tables(&self, results: &Results) -> impl Display {
+    fn tables(&self, results: &Results, width: Width) -> impl Display {
         std::fmt::from_fn(move |out| {
             if self.show_iterations {
                 for row in &results.results {
                     write!(out, "{}", kernmark_report::iterations(row))?;
                 }
             }
-            write!(out, "{}", kernmark_report::results(results, self.layers.unwrap_or(15)))
+            write!(out, "{}", kernmark_report::results(results, self.layers.unwrap_or(15), width))
         })
     }
 }
@@ -220,7 +247,7 @@ fn write_all(args: &Args, finished: &FinishedRun, files: Files, console: &Consol
     if let Some(aside) = finished.set_earlier_results_aside()? {
         log!(&*console.logger(), Level::Warning, "the earlier results are now {}", aside.display());
     }
-    let saved = console.emit_results(results, args.tables(results));
+    let saved = console.emit_results(results, args.tables(results, console.width()));
     if saved.is_ok() {
         finished.remove_working_files();
     }

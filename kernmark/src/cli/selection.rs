@@ -21,9 +21,9 @@ pub struct Devices {
     /// Part of a device's name, its kind (cpu, gpu) or an ONNX Runtime provider (cuda)
     #[arg(long, value_name = "TEXT")]
     device: Option<String>,
-    /// Threads for a model or an OpenMP kernel [default: all cores]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    /// Threads for a model or an OpenMP kernel; several are an axis of a run [default: all cores]
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    threads: Vec<usize>,
 }
 
 impl Devices {
@@ -31,7 +31,10 @@ impl Devices {
         let mut options = Options::default();
         options.backends.clone_from(&self.backend);
         options.device.clone_from(&self.device);
-        options.threads = self.threads;
+        match self.threads[..] {
+            [only] => options.threads = Some(only),
+            _ => options.thread_counts.clone_from(&self.threads),
+        }
         options
     }
 }
@@ -63,9 +66,9 @@ pub struct Selection {
     /// Whole shapes of a model's inputs
     #[arg(long, value_name = "NAME:1x3x224x224", value_parser = values::shapes, help_heading = "Models")]
     shapes: Vec<Named<Vec<usize>>>,
-    /// An input's contents
-    #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::input, help_heading = "Models")]
-    input: Vec<Named<PathBuf>>,
+    /// An input's contents; or all of a model's as FILE.npz, or a folder of such sets
+    #[arg(long, value_name = "NAME=FILE.npy", help_heading = "Models")]
+    input: Vec<PathBuf>,
     /// What an output must be, for the inputs of --input
     #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::input, help_heading = "Models")]
     expected: Vec<Named<PathBuf>>,
@@ -96,7 +99,8 @@ impl Selection {
             }
         }
         options.shapes = by_name(&self.shapes)?;
-        (options.inputs, options.expected) = (by_name(&self.input)?, by_name(&self.expected)?);
+        self.add_inputs(&mut options)?;
+        options.expected = by_name(&self.expected)?;
         (options.rtol, options.atol) = (self.rtol, self.atol);
         options.python.clone_from(&self.python);
         options.candidates.clone_from(&self.candidate);
@@ -104,6 +108,24 @@ impl Selection {
             |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|end| end == "py");
         self.engines.apply(&mut options, self.paths.iter().any(is_python))?;
         Ok(options)
+    }
+
+    /// A path may hold `=`, so one that exists is taken as a path.
+    fn add_inputs(&self, options: &mut Options) -> Result<()> {
+        let mut named = Vec::new();
+        for given in &self.input {
+            match values::input(&given.to_string_lossy()) {
+                Ok(one) if !given.exists() => named.push(one),
+                _ if options.input_sets.is_none() => options.input_sets = Some(given.clone()),
+                _ => {
+                    return Err(Error::invalid(
+                        "--input takes one .npz file; for several, name their folder",
+                    ));
+                }
+            }
+        }
+        options.inputs = by_name(&named)?;
+        Ok(())
     }
 
     /// The files' workloads or, with no path, the program's own.

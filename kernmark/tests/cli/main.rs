@@ -18,7 +18,11 @@ mod comparing;
 #[cfg(feature = "cpu-ref")]
 mod conformance;
 #[cfg(all(feature = "cpu-ref", feature = "ort"))]
+mod deployment;
+#[cfg(all(feature = "cpu-ref", feature = "ort"))]
 mod engines;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
+mod explain;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod gpu;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
@@ -63,5 +67,7 @@ mod tensorrt;
 mod trace;
 #[cfg(feature = "cpu-kernels")]
 mod verification;
+#[cfg(feature = "cpu-kernels")]
+mod walkthrough;
 #[cfg(all(feature = "cpu-ref", feature = "wgpu"))]
 mod wgpu;

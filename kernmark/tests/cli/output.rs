@@ -37,6 +37,25 @@ fn each_iteration_has_a_line_and_the_flag_wins_over_count() {
 }
 
 #[test]
+fn tables_fit_100_columns_or_the_window_unless_they_are_wide() {
+    let folder = Folder::new();
+    folder.edit(
+        "saxpy.toml",
+        "saxpy.toml",
+        "variants.plain",
+        &format!("variants.{}", "long".repeat(40)),
+    );
+    folder.edit("saxpy.toml", "saxpy.toml", "\"plain\"", &format!("\"{}\"", "long".repeat(40)));
+    let widest = |line: &str| {
+        let shown = folder.kernmark(&format!("{line} {QUICK} --profile --explain")).out;
+        shown.lines().map(|line| line.chars().count()).max().unwrap()
+    };
+    assert!((61..=100).contains(&widest(&format!("COLUMNS= {SAXPY}"))));
+    assert!(widest(&format!("COLUMNS=60 {SAXPY}")) <= 60);
+    assert!(widest(&format!("COLUMNS=60 {SAXPY} --wide")) > 200);
+}
+
+#[test]
 fn the_log_goes_to_its_file_at_its_level() {
     let folder = Folder::new();
     let said = folder.kernmark(&format!("{SAXPY} {QUICK} --log-level verbose --log-file all.log"));

@@ -14,9 +14,12 @@ fn open(folder: &Folder, line: &str) -> Option<Value> {
     let done = folder.command_of(python, &format!("page.py {line}")).output().unwrap();
     assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
     let seen: Value = serde_json::from_slice(&done.stdout).unwrap();
-    let faults = json!([seen["complaints"], seen["requests"], seen["foreign"], seen["overflows"]]);
-    assert_eq!(faults, json!([[], ["file"], 0, false]));
+    assert_eq!(seen["faults"], json!([]), "{line}");
     Some(seen)
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
 }
 
 /// A folder whose `run.json` has five cases, of a reference, a slow variant and a wrong one.
@@ -41,32 +44,90 @@ fn every_format_holds_the_run_with_the_worst_news_first() {
     assert_has(&csv, &format!(",{},", row(&run, "slow")["time"]["median_ns"].as_f64().unwrap()));
 
     let Some(seen) = open(&folder, "r.html slow") else { return };
-    assert_has(seen["text"].as_str().unwrap(), "10 of 15 targets timed: 5 wrong or failed");
-    assert_eq!(
-        [
-            &seen["marks"]["Ratios"],
-            &seen["marks"]["Distributions"],
-            &seen["marks"]["Along the axes"]
-        ],
-        [5, 10, 5]
-    );
-    let median_ns = |cells: &Value| {
+    let text = seen["text"].as_str().unwrap();
+    assert_has(text, "10 of 15 targets timed: 5 wrong or failed");
+    assert_has(text, "k n=10: 1 target is wrong or failed. plain is the fastest: slow is ");
+    let marks = ["Ratios", "Distributions", "Along the axes"]
+        .map(|title| list(&seen["marks"][title]).len());
+    assert_eq!(marks, [5, 10, 5]);
+    let time_of = |cells: &Value| {
         let is_meant = |row: &&Value| {
             row["variant"] == cells[1] && cells[0] == format!("k n={}", row["axes"]["n"])
         };
-        rows(&run).iter().find(is_meant).unwrap()["time"]["median_ns"].as_f64()
+        rows(&run).iter().find(is_meant).unwrap()["time"].clone()
     };
-    for (order, sign) in [("ascending", 1.0), ("descending", -1.0)] {
-        let times: Vec<_> = seen[order].as_array().unwrap().iter().map(median_ns).collect();
-        // The page has four digits of each, and rows with no time go last.
-        assert!(
-            times[..10]
-                .windows(2)
-                .all(|pair| sign * (pair[1].unwrap() / pair[0].unwrap()).ln() > -1e-3),
-            "{times:?}"
-        );
+    for (heading, figure) in [("time", "/median_ns"), ("95% interval", "/interval_ns/0")] {
+        for (click, sign) in [(0, 1.0), (1, -1.0)] {
+            // The page has four digits of each, and rows with no time go last.
+            let shown = list(&seen[heading][click])[..10].iter().map(time_of);
+            let values: Vec<_> =
+                shown.map(|time| time.pointer(figure).unwrap().as_f64().unwrap()).collect();
+            assert!(
+                values.windows(2).all(|two| sign * (two[1] / two[0]).ln() > -1e-3),
+                "{values:?}"
+            );
+        }
+        assert_eq!(seen[heading][2], seen["written"], "a third click undoes the sort");
     }
-    assert_eq!(seen["filtered"].as_array().unwrap().len(), 5);
+    assert_eq!(list(&seen["filtered"]).len(), 5);
+    assert_eq!([&seen["says none"], &seen["in step"]], [true, true]);
+}
+
+#[test]
+fn a_tripped_gate_leads_its_page_and_a_gain_has_a_colour_of_its_own() {
+    let folder = Folder::new();
+    for (name, [first, second]) in [("old/k", ["", "usleep(300);"]), ("k", ["usleep(300);", ""])] {
+        let code =
+            format!("K(a) {{ EACH y[i] = x[i]; {first} }}\nK(b) {{ EACH y[i] = x[i]; {second} }}");
+        folder.kernels(name, X_TO_Y, &code, &["a", "b"]);
+    }
+    folder.edit("old/k.toml", "old/k.toml", "old/", "");
+    folder.edit("old/k.toml", "old/k.toml", "old/", "");
+    folder.json(
+        "run k.toml --against old --fail-on-regression --time 10ms --warmup 2 --html r.html",
+        1,
+    );
+    let Some(seen) = open(&folder, "r.html") else { return };
+    let text = seen["text"].as_str().unwrap();
+    let places = [
+        "The gate FAILED by k[n=1000]/a",
+        "slower than a (old) (95% interval",
+        "faster than b (old)",
+    ];
+    assert!(places.map(|part| text.find(part).ok_or(text).unwrap()).is_sorted(), "{text}");
+    assert_eq!(seen["marks"]["Ratios"], json!(["rgb(213, 94, 0)", "rgb(0, 158, 115)"]));
+}
+
+#[test]
+fn a_thousand_results_keep_every_failure_in_sight() {
+    let (folder, mut run) = sweep();
+    let mut all = Vec::new();
+    for (copy, row) in (0..67).flat_map(|copy| rows(&run).iter().map(move |row| (copy, row))) {
+        let mut row = row.clone();
+        row["workload"] = json!(format!("a_workload_with_a_long_name_and_no_space_in_it_{copy}"));
+        row["id"] = json!(format!("{copy}{}", row["id"].as_str().unwrap()));
+        all.push(row);
+    }
+    run["results"] = json!(all);
+    folder.write("many.json", run.to_string());
+    assert_eq!(folder.kernmark("report many.json --html many.html").status, Some(0));
+    let Some(seen) = open(&folder, "many.html") else { return };
+    assert_has(seen["text"].as_str().unwrap(), "670 of 1005 targets timed: 335 wrong or failed");
+}
+
+#[test]
+fn a_filter_finds_what_a_shortened_name_has_lost() {
+    let folder = Folder::new();
+    let mut file = String::from("Kernel_Name,Start_Timestamp,End_Timestamp\n");
+    for index in 1..=10 {
+        let [head, tail] = ["h", "t"].map(|letter| letter.repeat(70));
+        file += &format!("{head}_middle{index}_{tail},{index}000,{index}500\n");
+    }
+    folder.write("kernel_trace.csv", file);
+    assert_eq!(folder.kernmark("trace summary kernel_trace.csv --html t.html").status, Some(0));
+    let Some(seen) = open(&folder, "t.html middle7 dispatch") else { return };
+    assert!(!seen["text"].as_str().unwrap().contains("middle7"));
+    assert_eq!(list(&seen["filtered"]).len(), 1);
 }
 
 #[test]
@@ -134,7 +195,7 @@ fn a_model_and_its_trace_have_pages() {
     for (page, words) in [
         ("run.html", "Timeline"),
         ("summary.html", "The longest"),
-        ("diff.html", "The largest changes"),
+        ("diff.html", "It has no value but zero to draw"),
     ] {
         let Some(seen) = open(&folder, page) else { return };
         assert_has(seen["text"].as_str().unwrap(), words);

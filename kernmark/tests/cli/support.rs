@@ -85,6 +85,8 @@ impl Folder {
             line.split_whitespace().map_while(|word| word.split_once('=')).collect();
         command.args(line.split_whitespace().skip(variables.len()));
         command.current_dir(self.0.path()).env_remove("COUNT");
+        // A sentence that a test looks for is then on one line.
+        command.env("COLUMNS", "1000");
         // No test waits for another, or finds the libraries of the machine that it is on.
         command.env("KERNMARK_CACHE", self.path("cache")).env("KERNMARK_LOCK", self.path("lock"));
         command.env("ORT_DYLIB_PATH", self.path("no library")).env("VIRTUAL_ENV", self.path(""));

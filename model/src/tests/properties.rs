@@ -78,10 +78,15 @@ fn any_dims(random: &mut Random) -> Vec<i64> {
 fn any_graph(random: &mut Random, depth: usize) -> Graph {
     let any_table = |random: &mut Random| table(&any_name(random), any_dims(random));
     let any_attribute = |random: &mut Random| Attribute {
-        name: ["axis", "gather_axis", "to", "value"].choose(random).unwrap().to_string(),
+        name: ["axis", "gather_axis", "to", "value", "axes", "perm", "strides", "pads"]
+            .choose(random)
+            .unwrap()
+            .to_string(),
         integer: *NUMBERS.choose(random).unwrap(),
         tensor: random.random_bool(0.3).then(|| any_table(random).into()),
         graph: (depth > 0 && random.random_bool(0.1)).then(|| any_graph(random, depth - 1).into()),
+        integers: any_dims(random),
+        ..Attribute::default()
     };
     let any_node = |random: &mut Random| Node {
         input: some(random, 5, any_name),

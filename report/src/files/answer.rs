@@ -1,31 +1,44 @@
 //! What a run comes to, for the top of a report.
 
-use kernmark_core::text::{duration, four_digits};
-use kernmark_results::{Results, Status, TargetResult, Verdict};
+use indexmap::IndexMap;
+use kernmark_core::text::duration;
+use kernmark_results::{Results, Verdict};
 
-use crate::names::{label, title};
-use crate::notes::{self, ratio_cells, some_of};
-use crate::run::Verdicts;
-use crate::sweep::{Rows, by_id, gaps};
-use crate::table::Align::{Left, Right};
+use crate::cases::Cases;
+use crate::names::{label, some_of, title};
+use crate::sentence::Standing;
+use crate::sweep::gaps;
+use crate::table::Kind::{Figure, Name, Words};
 use crate::table::Table;
+use crate::warnings::with_remedy;
+use crate::{change, notes, serving};
 
 /// A run with the name of its file, which is empty where it is the only one.
 pub type Run<'a> = (&'a str, &'a Results);
 
+/// The cases whose answers stand as sentences. The tables have them all.
+const MOST_SENTENCES: usize = 8;
+
 pub struct Answer<'a> {
     pub results: &'a Results,
-    pub rows: Rows<'a>,
-    pub verdicts: Verdicts<'a>,
+    pub cases: Cases<'a>,
 }
 
 impl<'a> Answer<'a> {
     pub fn new(results: &'a Results) -> Self {
-        Self { results, rows: by_id(results), verdicts: Verdicts::new(results) }
+        Self { results, cases: Cases::new(results) }
     }
 
-    pub fn cases(&self) -> impl Iterator<Item = &'a [TargetResult]> + use<'a> {
-        self.results.results.chunk_by(|a, b| title(a) == title(b))
+    /// The first cases, each with its answer as the terminal gives it.
+    pub fn sentences(&self) -> Vec<String> {
+        let told = |rows| (Standing::new(&self.cases, rows).sentence(), rows);
+        let mut all: Vec<_> = (self.cases.each().take(MOST_SENTENCES).map(told))
+            .map(|(sentence, rows)| format!("{}: {sentence}", title(&rows[0])))
+            .collect();
+        if let more @ 1.. = self.cases.each().skip(MOST_SENTENCES).count() {
+            all.push(format!("The tables have {more} more cases."));
+        }
+        all
     }
 
     /// A sentence on the whole, and then what else must not be missed.
@@ -58,10 +71,10 @@ impl<'a> Answer<'a> {
             counts.join(", ")
         )];
         lines.extend(crate::suite::headlines(self.results));
-        let mut gate = String::new();
-        let _ = notes::gate(&mut gate, self.results.gate.as_ref());
-        lines
-            .extend(gate.trim().strip_prefix("gate:").map(|outcome| format!("The gate{outcome}.")));
+        lines.extend(serving::choice(&self.cases));
+        lines.extend(
+            self.results.gate.iter().map(|gate| format!("The gate {}.", notes::gate(gate))),
+        );
         lines.extend(self.results.interrupted.then(|| {
             format!(
                 "The run is incomplete{}.",
@@ -79,20 +92,21 @@ impl<'a> Answer<'a> {
     }
 
     /// The tables that hold the answer, with the worst news first. Some may be empty.
-    pub fn tables(&self) -> [(&'static str, Table); 6] {
+    pub fn tables(&self) -> [(&'static str, Table); 7] {
         [
             ("Problems", crate::suite::table(self.results)),
             ("Slower than the baseline", self.changes(Verdict::Slower)),
             ("Wrong or failed", self.failures()),
             ("Fastest", self.fastest()),
-            ("Best configurations", crate::sweep::table(self.results)),
+            ("Best configurations", crate::sweep::table(&self.cases)),
+            ("Serving", serving::table(self.results)),
             ("Faster than the baseline", self.changes(Verdict::Faster)),
         ]
     }
 
     fn failures(&self) -> Table {
         let mut table =
-            Table::new(&[("case", Left), ("target", Left), ("status", Left), ("reason", Left)]);
+            Table::new(&[("case", Name), ("target", Name), ("status", Name), ("reason", Words)]);
         for row in self.results.results.iter().filter(|row| row.status.is_failure()) {
             let reason = row
                 .reason
@@ -115,96 +129,67 @@ impl<'a> Answer<'a> {
     /// The largest change first.
     fn changes(&self, verdict: Verdict) -> Table {
         let mut table = Table::new(&[
-            ("case", Left),
-            ("target", Left),
-            ("ratio", Right),
-            ("95% interval", Left),
-            ("baseline", Left),
+            ("case", Name),
+            ("target", Name),
+            ("verdict", Figure),
+            ("within", Figure),
+            ("baseline", Name),
         ]);
         let mut changed: Vec<_> =
             self.results.comparisons.iter().filter(|c| c.verdict == verdict).collect();
         changed.sort_by(|a, b| b.ratio.ln().abs().total_cmp(&a.ratio.ln().abs()));
         for comparison in changed {
-            if let Some((row, baseline)) =
-                self.rows.get(&*comparison.candidate).zip(self.rows.get(&*comparison.baseline))
-            {
-                let [ratio, interval, _] = ratio_cells(comparison);
-                table.row([title(row), label(row), ratio, interval, label(baseline)]);
-            }
+            let rows = [&comparison.candidate, &comparison.baseline].map(|id| self.cases.row(id));
+            let [Some(row), Some(baseline)] = rows else { continue };
+            let [verdict, within, ..] = change::cells(comparison);
+            table.row([
+                title(row).into(),
+                label(row).into(),
+                verdict,
+                within,
+                label(baseline).into(),
+            ]);
         }
         table
     }
 
-    /// Of each case, by the paired ratios where all are against one baseline.
     fn fastest(&self) -> Table {
         let mut table = Table::new(&[
-            ("case", Left),
-            ("target", Left),
-            ("time", Right),
-            ("speed-up", Right),
-            ("of ceiling", Right),
-            ("too close to call", Left),
+            ("case", Name),
+            ("target", Name),
+            ("time", Figure),
+            ("verdict", Figure),
+            ("of ceiling", Figure),
+            ("too close to call", Words),
         ]);
-        for rows in self.cases() {
-            let timed: Vec<_> = rows
-                .iter()
-                .filter(|row| row.status == Status::Ok && !row.screened && row.against.is_none())
-                .collect();
-            let paired = |row: &TargetResult| {
-                self.verdicts.of(row).filter(|c| timed.iter().any(|own| own.id == c.baseline))
-            };
-            let is_paired = timed.iter().filter(|row| paired(row).is_none()).count() == 1;
-            let level = |row: &TargetResult| match paired(row).filter(|_| is_paired) {
-                Some(comparison) => Some((comparison.ratio, comparison.interval)),
-                None if is_paired => Some((1.0, Some([1.0; 2]))),
-                None => row.time.as_ref().map(|time| (time.median_ns, time.interval_ns)),
-            };
-            let levels: Vec<_> = timed.iter().filter_map(|row| Some((*row, level(row)?))).collect();
-            let Some(&(best, (_, interval))) = levels.iter().min_by(|a, b| a.1.0.total_cmp(&b.1.0))
-            else {
-                continue;
-            };
-            let is_near = |other: Option<[f64; 2]>| {
-                interval.zip(other).is_none_or(|([_, high], [low, _])| {
-                    low <= high * (1.0 + self.results.environment.margin)
-                })
-            };
-            let near: Vec<_> = levels
-                .iter()
-                .filter(|(row, (_, own))| row.id != best.id && is_near(*own))
-                .map(|(row, _)| label(row))
-                .collect();
-            let cells = [
-                best.time.as_ref().map(|time| duration(time.median_ns)),
-                self.verdicts
-                    .of(best)
-                    .filter(|c| c.verdict == Verdict::Faster)
-                    .map(|c| format!("{}×", four_digits(1.0 / c.ratio))),
-                best.ceiling.as_ref().map(notes::ceiling),
-                Some(some_of(&near)),
-            ];
-            table.row(
-                [title(best), label(best)].into_iter().chain(cells.map(Option::unwrap_or_default)),
-            );
+        for rows in self.cases.each() {
+            let Some((best, near)) = Standing::new(&self.cases, rows).fastest() else { continue };
+            let gain = self.cases.comparison(best).filter(|own| own.verdict == Verdict::Faster);
+            table.row([
+                title(best).into(),
+                label(best).into(),
+                best.time.as_ref().map(|time| duration(time.median_ns)).into(),
+                gain.and_then(|own| change::cells(own).into_iter().next()).unwrap_or_default(),
+                best.ceiling.as_ref().map(notes::ceiling).into(),
+                some_of(&near.into_iter().map(label).collect::<Vec<_>>()).into(),
+            ]);
         }
         table
     }
 
     /// Each distinct warning, with the targets that it is about.
     pub fn warnings(&self) -> Table {
-        let mut distinct: indexmap::IndexMap<_, Vec<_>> = Default::default();
-        for (row, warning) in self
-            .results
-            .results
-            .iter()
-            .flat_map(|row| row.warnings.iter().map(move |warning| (row, warning)))
-        {
-            distinct.entry((&warning.code, &warning.message)).or_default().push(row.id.clone());
+        let mut distinct: IndexMap<_, Vec<_>> = IndexMap::new();
+        for row in &self.results.results {
+            for warning in &row.warnings {
+                let key = (&warning.code, with_remedy(warning));
+                distinct.entry(key).or_default().push(row.id.clone());
+            }
         }
-        let mut table = Table::new(&[("code", Left), ("message", Left), ("targets", Left)]);
-        distinct.iter().for_each(|((code, message), ids)| {
-            table.row([code.to_string(), message.to_string(), some_of(ids)])
-        });
+        let mut table = Table::new(&[("code", Name), ("message", Words), ("targets", Words)]);
+        for ((code, message), ids) in distinct {
+            table.row([code.clone(), message, some_of(&ids)]);
+        }
         table
     }
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use kernmark_core::text::{printable, spreadsheet_text};
+use kernmark_results::judge::serving::p99_ns;
 use kernmark_results::{Comparison, TargetResult};
 
 use super::Run;
-use crate::run::Verdicts;
+use crate::cases::Cases;
 
 type Column = (&'static str, fn(&TargetResult, Option<&Comparison>) -> Option<String>);
 
@@ -62,7 +63,11 @@ const COLUMNS: &[Column] = &[
 ];
 
 /// These come after the axes, so that the columns of the first release keep their places.
-const LATER_COLUMNS: &[Column] = &[("values", |row, _| row.time.as_ref().and(text(row.values)))];
+const LATER_COLUMNS: &[Column] = &[
+    ("values", |row, _| row.time.as_ref().and(text(row.values))),
+    ("inferences_per_second", |row, _| number(row.throughput.as_ref()?.inferences_per_second?)),
+    ("p99_ns", |row, _| number(p99_ns(row)?)),
+];
 
 /// The columns above, with `file` and `axis.NAME` for each axis between the two lists.
 pub fn csv(runs: &[Run<'_>], out: &mut dyn Write) -> io::Result<()> {
@@ -75,9 +80,9 @@ pub fn csv(runs: &[Run<'_>], out: &mut dyn Write) -> io::Result<()> {
         names(COLUMNS).chain(["file".into()]).chain(of_axes).chain(names(LATER_COLUMNS)),
     )?;
     for (file, run) in runs {
-        let verdicts = Verdicts::new(run);
+        let cases = Cases::new(run);
         for row in &run.results {
-            let cell = |(_, of): &Column| of(row, verdicts.of(row));
+            let cell = |(_, of): &Column| of(row, cases.comparison(row));
             let mut cells: Vec<_> = COLUMNS.iter().map(cell).collect();
             cells.push(text(file));
             cells.extend(axes.iter().map(|name| axis_cell(row, name)));

@@ -6,7 +6,7 @@ use kernmark_core::text::printable;
 
 use super::Run;
 use super::answer::Answer;
-use crate::table::{Align, Table};
+use crate::table::{Kind, Table};
 
 /// GitHub takes 65,536 characters in a comment.
 const MOST_BYTES: usize = 60_000;
@@ -42,10 +42,11 @@ fn table(out: &mut String, title: &str, table: &Table, room: usize) {
     };
     let _ = write!(out, "\n### {title}\n\n{}", line(&|column| text(&table.columns[column].0)));
     *out += &line(&|column| {
-        if table.columns[column].1 == Align::Right { "---:" } else { "---" }.into()
+        if table.columns[column].1 == Kind::Figure { "---:" } else { "---" }.into()
     });
     let mut shown = 0;
-    for row in table.rows.iter().take(MOST_ROWS).map(|row| line(&|column| text(&row[column]))) {
+    for row in table.rows.iter().take(MOST_ROWS).map(|row| line(&|column| text(&row[column].text)))
+    {
         if out.len() + row.len() > room {
             break;
         }
@@ -67,7 +68,7 @@ pub fn markdown(runs: &[Run<'_>]) -> String {
         let (answer, room) = (Answer::new(results), MOST_BYTES * number / runs.len());
         let _ =
             writeln!(out, "## kernmark{}{}", if name.is_empty() { "" } else { ": " }, text(name));
-        for line in answer.headlines() {
+        for line in answer.headlines().into_iter().chain(answer.sentences()) {
             let _ = writeln!(out, "\n{}", text(&line.chars().take(500).collect::<String>()));
         }
         for (title, rows) in answer.tables().into_iter().chain([("Warnings", answer.warnings())]) {
@@ -76,7 +77,7 @@ pub fn markdown(runs: &[Run<'_>]) -> String {
         let at = &results.environment;
         let _ = writeln!(
             out,
-            "\nRatios are times over the baseline's. {}\n",
+            "\n{}\n",
             text(&format!("{}, {} cores, {}.", at.cpu, at.cores, at.started))
         );
     }

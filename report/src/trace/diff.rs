@@ -4,27 +4,28 @@ use std::fmt;
 
 use kernmark_core::SpanKind;
 use kernmark_core::text::printable;
-use kernmark_trace::{Change, Diff, Format, Side};
+use kernmark_trace::{Change, Diff, Format, Side, names};
 
-use super::view::{View, heading, mean, time, warnings};
-use crate::table::Align::{Left, Right};
-use crate::table::Table;
+use super::view::{View, heading, mean, time, write_warnings};
+use crate::screen::shown;
+use crate::table::Kind::{Figure, Name, Words};
+use crate::table::{Cell, Table};
 
 /// For each kind of span, what changed most.
 pub fn diff(diff: &Diff, view: View) -> impl fmt::Display {
-    fmt::from_fn(move |out| {
+    shown(view.width, move |screen| {
         let [before, after] = traces(diff);
-        writeln!(out, "before: {before}\nafter:  {after}")?;
+        screen.line(&format!("before: {before}"))?;
+        screen.line(&format!("after:  {after}"))?;
         for section in sections(diff) {
             let lead = section.explanation().unwrap_or_else(|| section.totals());
-            writeln!(out, "\n{}: {lead}", section.heading)?;
-            write!(out, "{}", section.table(view))?;
-            view.rest(out, section.changes.len())?;
+            screen.section(&format!("{}: {lead}", section.heading), &section.table(view))?;
+            view.rest(screen, section.changes.len())?;
         }
         if !diff.warnings.is_empty() {
-            writeln!(out)?;
+            screen.blank_line()?;
         }
-        write!(out, "{}", warnings(&diff.warnings))
+        write_warnings(screen, &diff.warnings)
     })
 }
 
@@ -135,15 +136,16 @@ impl Section<'_> {
             Basis::One(_) => "total",
         };
         let numbers = ["change", "ratio", "before", "after", "count", other_time];
-        let numbers = numbers.map(|name| (name, Right));
-        let mut table = Table::new(&[&[("", Left)], &numbers[..], &[("name", Left)]].concat());
+        let numbers = numbers.map(|name| (name, Figure));
+        let mut table = Table::new(&[&[("", Words)], &numbers[..], &[("name", Name)]].concat());
+        table.optional = &["mean", "total"];
         for change in self.changes.iter().take(view.top) {
-            table.row(self.row(change, view));
+            table.row(self.figures(change).map(Cell::from).into_iter().chain([name(change, view)]));
         }
         table
     }
 
-    fn row(&self, change: &Change, view: View) -> [String; 8] {
+    fn figures(&self, change: &Change) -> [String; 7] {
         let sides = [change.before.as_ref(), change.after.as_ref()];
         let both = |cell: fn(&Side) -> String| sides.map(|side| side.map_or("-".into(), cell));
         let totals = both(|side| time(side.total_ns));
@@ -162,7 +164,6 @@ impl Section<'_> {
             after,
             both(|side| side.count.to_string()).join(" → "),
             other_times.join(" → "),
-            name(change, view),
         ]
     }
 }
@@ -177,12 +178,13 @@ fn trend(change: &Change, change_ns: f64) -> &'static str {
     }
 }
 
-fn name(change: &Change, view: View) -> String {
-    if !view.full_names {
-        return view.name(&change.name, &change.name);
-    }
+fn name(change: &Change, view: View) -> Cell {
     let sides = change.before.iter().chain(&change.after);
     let mut recorded: Vec<_> = sides.flat_map(|side| &side.names).collect();
     recorded.dedup();
-    recorded.iter().map(|name| view.name(name, name)).collect::<Vec<_>>().join(" | ")
+    let full = recorded.iter().map(|name| names::demangle(name)).collect::<Vec<_>>().join(" | ");
+    if view.full_names {
+        return full.into();
+    }
+    Cell { full: Some(printable(&full)), ..view.name(&change.name, &change.name).into() }
 }

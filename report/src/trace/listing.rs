@@ -32,7 +32,7 @@ pub fn listing(trace: &Trace, view: View) -> impl fmt::Display {
                 &printable(&(name + &details(span))),
             ])?;
         }
-        write!(out, "{}", warnings(&trace.warnings))
+        write!(out, "{}", warnings(&trace.warnings, view.width))
     })
 }
 

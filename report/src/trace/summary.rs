@@ -1,59 +1,70 @@
 //! The tables of `trace summary`.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
+use kernmark_core::SpanKind;
 use kernmark_core::text::{four_digits, quantity};
-use kernmark_trace::{Group, Inferences, Summary, Times};
+use kernmark_trace::{Group, Inferences, KernelCounters, Summary, Times, names};
 
-use super::view::{View, heading, mean, time, warnings};
-use crate::table::Align::{Left, Right};
-use crate::table::Table;
+use super::view::{View, heading, mean, time, write_warnings};
+use crate::screen::{Screen, Width, shown};
+use crate::table::Kind::{Figure, Name, Words};
+use crate::table::{Cell, Table};
+use crate::{explain, notes};
 
-/// A table for each kind of span, then copies, devices and delays, then the warnings.
+/// A table for each kind of span, then copies, devices, delays and counters, then the warnings.
 pub fn summary(summary: &Summary, view: View) -> impl fmt::Display {
-    fmt::from_fn(move |out| {
-        writeln!(out, "format: {}", summary.format)?;
+    shown(view.width, move |screen| {
+        screen.line(&format!("format: {}", summary.format))?;
         for groups in summary.groups.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)) {
-            kind(out, groups, view)?;
+            kind(screen, groups, view)?;
         }
-        section(out, "transfers by direction", &transfers(summary))?;
-        section(out, "devices, from their first work to their last", &devices(summary))?;
-        write!(out, "{}", delays(summary))?;
+        screen.section("transfers by direction", &transfers(summary))?;
+        screen.section("devices, from their first work to their last", &devices(summary))?;
+        write_delays(screen, summary)?;
         if summary.groups.is_empty() {
-            section(out, "layers", &layers(summary, view))?;
-            view.rest(out, summary.layers.len())?;
+            screen.section("layers", &layers(summary, view))?;
+            view.rest(screen, summary.layers.len())?;
         }
+        for kernel in summary.counters.iter().take(view.top) {
+            screen.section(&counted(kernel, view), &explain::counters(&kernel.counters))?;
+            kernel.findings.iter().try_for_each(|finding| screen.indented(finding))?;
+        }
+        view.rest(screen, summary.counters.len())?;
         if !summary.warnings.is_empty() {
-            writeln!(out)?;
+            screen.blank_line()?;
         }
-        write!(out, "{}", warnings(&summary.warnings))
+        write_warnings(screen, &summary.warnings)
     })
 }
 
-pub(crate) fn delays(summary: &Summary) -> impl fmt::Display {
-    fmt::from_fn(move |out| {
-        if let Some(delay) = summary.launches.delay {
-            let [mean, shortest, longest] = spread(delay);
-            let of = format!("{} of {} dispatches", delay.count, summary.launches.dispatches);
-            writeln!(
-                out,
-                "\nlaunch to start, for {of}: mean {mean}, shortest {shortest}, longest {longest}"
-            )?;
-        }
-        if let Some(all) = &summary.inferences {
-            inferences(out, all)?;
-        }
-        Ok(())
-    })
+/// The title of one kernel's counters.
+pub(crate) fn counted(kernel: &KernelCounters, view: View) -> String {
+    let name = view.name(&kernel.name, &names::shorten(SpanKind::Dispatch, &kernel.name));
+    match kernel.launches {
+        1 => format!("counters of {name}, for its one launch"),
+        launches => format!("counters of {name}, as means of {launches} launches"),
+    }
 }
 
-fn section(out: &mut dyn Write, title: &str, table: &Table) -> fmt::Result {
-    let table = table.to_string();
-    if table.is_empty() { Ok(()) } else { write!(out, "\n{title}\n{table}") }
+pub(crate) fn delays(summary: &Summary, width: Width) -> impl fmt::Display {
+    shown(width, move |screen| write_delays(screen, summary))
+}
+
+fn write_delays(screen: &mut Screen<'_>, summary: &Summary) -> fmt::Result {
+    if let Some(delay) = summary.launches.delay {
+        let [mean, shortest, longest] = spread(delay);
+        let of = format!("{} of {} dispatches", delay.count, summary.launches.dispatches);
+        screen.blank_line()?;
+        screen.sentence(&format!(
+            "launch to start, for {of}: mean {mean}, shortest {shortest}, longest {longest}"
+        ))?;
+    }
+    summary.inferences.iter().try_for_each(|all| inferences(screen, all))
 }
 
 fn percent(share: Option<f64>) -> String {
-    share.map(|share| format!("{:.1}%", share * 100.0)).unwrap_or_default()
+    share.map(notes::percent).unwrap_or_default()
 }
 
 fn spread(times: Times) -> [String; 3] {
@@ -62,35 +73,36 @@ fn spread(times: Times) -> [String; 3] {
 
 pub(crate) fn groups(groups: &[Group], view: View) -> Table {
     let numbers =
-        ["count", "total", "share", "mean", "shortest", "longest"].map(|name| (name, Right));
-    let mut table = Table::new(&[&numbers[..], &[("name", Left)]].concat());
+        ["count", "total", "share", "mean", "shortest", "longest"].map(|name| (name, Figure));
+    let mut table = Table::new(&[&numbers[..], &[("name", Name)]].concat());
     for group in groups.iter().take(view.top) {
-        table.row([
+        let figures = [
             group.count.to_string(),
             time(group.total_ns),
             percent(group.share),
             mean(group.mean_ns),
             time(group.min_ns),
             time(group.max_ns),
-            view.name(&group.name, &group.short_name),
-        ]);
+        ];
+        let name = view.cell(&group.name, &group.short_name);
+        table.row(figures.map(Cell::from).into_iter().chain([name]));
     }
     table
 }
 
-fn kind(out: &mut dyn Write, groups: &[Group], view: View) -> fmt::Result {
+fn kind(screen: &mut Screen<'_>, groups: &[Group], view: View) -> fmt::Result {
     let Some(first) = groups.first() else { return Ok(()) };
     let table = self::groups(groups, view);
     let count: u64 = groups.iter().map(|group| group.count).sum();
     let total = time(groups.iter().map(|group| group.total_ns).fold(0, u64::saturating_add));
     let heading = heading(first.kind, first.target.as_deref());
-    write!(out, "\n{heading}: {count} in {total}\n{table}")?;
-    view.rest(out, groups.len())
+    screen.section(&format!("{heading}: {count} in {total}"), &table)?;
+    view.rest(screen, groups.len())
 }
 
 pub(crate) fn transfers(summary: &Summary) -> Table {
-    let numbers = ["count", "total", "size", "bandwidth"].map(|name| (name, Right));
-    let mut table = Table::new(&[&[("direction", Left)], &numbers[..], &[("", Left)]].concat());
+    let numbers = ["count", "total", "size", "bandwidth"].map(|name| (name, Figure));
+    let mut table = Table::new(&[&[("direction", Name)], &numbers[..], &[("", Words)]].concat());
     for way in &summary.transfers {
         table.row([
             way.direction.map_or("unknown".into(), |direction| direction.to_string()),
@@ -109,8 +121,8 @@ pub(crate) fn transfers(summary: &Summary) -> Table {
 }
 
 pub(crate) fn devices(summary: &Summary) -> Table {
-    let numbers = ["busy", "idle", "busy share"].map(|name| (name, Right));
-    let mut table = Table::new(&[&[("target", Left), ("device", Left)], &numbers[..]].concat());
+    let numbers = ["busy", "idle", "busy share"].map(|name| (name, Figure));
+    let mut table = Table::new(&[&[("target", Name), ("device", Name)], &numbers[..]].concat());
     for used in &summary.devices {
         let all_ns = used.busy_ns as f64 + used.idle_ns as f64;
         table.row([
@@ -124,9 +136,9 @@ pub(crate) fn devices(summary: &Summary) -> Table {
     table
 }
 
-fn inferences(out: &mut dyn Write, all: &Inferences) -> fmt::Result {
-    let numbers = ["mean", "shortest", "longest"].map(|name| (name, Right));
-    let mut table = Table::new(&[&[("time", Left)], &numbers[..], &[("meaning", Left)]].concat());
+fn inferences(screen: &mut Screen<'_>, all: &Inferences) -> fmt::Result {
+    let numbers = ["mean", "shortest", "longest"].map(|name| (name, Figure));
+    let mut table = Table::new(&[&[("time", Name)], &numbers[..], &[("meaning", Words)]].concat());
     let rows = [
         ("compute", all.compute, "the network alone"),
         ("latency", all.latency, "upload, compute and download, added"),
@@ -134,20 +146,23 @@ fn inferences(out: &mut dyn Write, all: &Inferences) -> fmt::Result {
     ];
     for (name, times, meaning) in rows {
         if let Some(times) = times {
-            table.row([name.into()].into_iter().chain(spread(times)).chain([meaning.into()]));
+            table.row([name.to_owned()].into_iter().chain(spread(times)).chain([meaning.into()]));
         }
     }
     let throughput = all.wall_ns.zip(all.per_second).map(|(wall_ns, rate)| {
         format!(" in {} of wall time, so {} a second", time(wall_ns), four_digits(rate))
     });
-    write!(out, "\ninferences: {}{}\n{table}", all.count, throughput.unwrap_or_default())
+    screen.blank_line()?;
+    screen.sentence(&format!("inferences: {}{}", all.count, throughput.unwrap_or_default()))?;
+    screen.table(&table)
 }
 
 pub(crate) fn layers(summary: &Summary, view: View) -> Table {
-    let mut table = Table::new(&[("name", Left), ("type", Left), ("ONNX nodes", Left)]);
+    let mut table = Table::new(&[("name", Name), ("type", Name), ("ONNX nodes", Words)]);
     for layer in summary.layers.iter().take(view.top) {
         let operation = layer.operation.clone().unwrap_or_default();
-        table.row([view.name(&layer.name, &layer.name), operation, layer.nodes.join(", ")]);
+        let name = view.cell(&layer.name, &layer.name);
+        table.row([name, operation.into(), layer.nodes.join(", ").into()]);
     }
     table
 }

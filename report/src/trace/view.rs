@@ -1,12 +1,13 @@
 //! What the tables of traces share.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use kernmark_core::text::{duration, printable};
 use kernmark_core::{SpanKind, Warning};
 use kernmark_trace::names;
 
-use crate::notes::note;
+use crate::screen::{Screen, Width, shown};
+use crate::table::Cell;
 
 /// The characters of a name that are shown: from its beginning, and from its end.
 const NAME_HEAD: usize = 56;
@@ -19,6 +20,8 @@ pub struct View {
     pub top: usize,
     /// Whether kernels keep their signatures, and long names their middles.
     pub full_names: bool,
+    /// The columns of the window.
+    pub width: Width,
 }
 
 impl View {
@@ -34,11 +37,19 @@ impl View {
         }
     }
 
+    /// As [`Self::name`], with the whole name for a page's filter.
+    pub(super) fn cell(self, recorded: &str, short: &str) -> Cell {
+        Cell {
+            full: Some(printable(&names::demangle(recorded))),
+            ..self.name(recorded, short).into()
+        }
+    }
+
     /// Says how many rows of a table were not shown.
-    pub(super) fn rest(self, out: &mut dyn Write, rows: usize) -> fmt::Result {
+    pub(super) fn rest(self, screen: &mut Screen<'_>, rows: usize) -> fmt::Result {
         match rows.saturating_sub(self.top) {
             0 => Ok(()),
-            more => writeln!(out, "  and {more} more; --top all shows them"),
+            more => screen.indented(&format!("and {more} more; --top all shows them")),
         }
     }
 }
@@ -56,9 +67,11 @@ pub(crate) fn heading(kind: SpanKind, target: Option<&str>) -> String {
 }
 
 /// What is missing or doubtful in a trace.
-pub fn warnings(warnings: &[Warning]) -> impl fmt::Display {
-    fmt::from_fn(move |out| {
-        // A warning may quote a file, so its line breaks are not to be trusted either.
-        warnings.iter().try_for_each(|warning| note(out, "warning", &printable(&warning.message)))
-    })
+pub fn warnings(warnings: &[Warning], width: Width) -> impl fmt::Display {
+    shown(width, move |screen| write_warnings(screen, warnings))
+}
+
+pub(super) fn write_warnings(screen: &mut Screen<'_>, warnings: &[Warning]) -> fmt::Result {
+    // A warning may quote a file, so its line breaks are not to be trusted either.
+    warnings.iter().try_for_each(|warning| screen.note("warning", &printable(&warning.message)))
 }

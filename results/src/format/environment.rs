@@ -49,6 +49,8 @@ pub struct Environment {
     pub margin: f64,
     /// The fixed count of iterations, from `--count` or `COUNT`.
     pub count: Option<u64>,
+    /// The limit of `--p99-under`.
+    pub p99_under_ns: Option<f64>,
 }
 
 /// A backend's devices, or why it has none.

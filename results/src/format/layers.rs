@@ -17,6 +17,9 @@ pub struct Layer {
     pub nodes: Vec<String>,
     /// Its mean time in one iteration.
     pub mean_ns: f64,
+    /// The standard deviation of that time between iterations, where there were several.
+    #[serde(default)]
+    pub spread_ns: Option<f64>,
     /// Its arithmetic operations in one iteration, where its shapes tell.
     pub flops: Option<f64>,
     /// The bytes that it must read and write in one iteration, where its shapes tell.
@@ -58,6 +61,59 @@ pub struct Accuracy {
     pub max_error: f64,
     /// The least cosine similarity of any output; absent where one is all zeros.
     pub cosine: Option<f64>,
+    /// Each output's own figures, over all sets of inputs and without padded positions.
+    #[serde(default)]
+    pub outputs: Vec<OutputAccuracy>,
+}
+
+/// How near one output is to the one that it was checked against.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct OutputAccuracy {
+    /// Its name in the reference.
+    pub name: String,
+    /// The largest absolute difference of any element.
+    pub max_error: f64,
+    /// The cosine similarity; absent where one side is all zeros.
+    pub cosine: Option<f64>,
+    /// The share of its rows whose largest element agrees; absent where it has no rows of floats.
+    pub top1: Option<f64>,
+}
+
+/// Where a model's target parts from the reference.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Divergence {
+    /// The reference's id.
+    pub reference: String,
+    /// The first node whose output differs by more than rounding explains.
+    pub first: Option<String>,
+    /// How that output differs.
+    pub cause: Option<String>,
+    /// Each tensor that both have, in the order of the graph.
+    pub tensors: Vec<TensorAccuracy>,
+}
+
+/// How near an inner tensor is to the reference's. Its errors are absent where the two differ in shape,
+/// or in which elements are finite.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct TensorAccuracy {
+    /// Its name.
+    pub name: String,
+    /// The node that makes it.
+    pub node: String,
+    /// The largest absolute difference of any element.
+    pub max_error: Option<f64>,
+    /// The cosine similarity.
+    pub cosine: Option<f64>,
+    /// The length of the difference over that of the reference's tensor.
+    pub relative_error: Option<f64>,
+    /// The elements that are NaN or infinite, here and in the reference.
+    pub non_finite: [u64; 2],
 }
 
 /// The layers of one case on several targets.
@@ -67,7 +123,8 @@ pub struct Accuracy {
 pub struct Alignment {
     /// The ids of the targets, one for each column.
     pub targets: Vec<String>,
-    /// The groups of source nodes, with the largest difference first.
+    /// The groups of source nodes, with the largest difference first, but after all others those
+    /// whose difference is within their spread.
     pub rows: Vec<AlignedRow>,
     /// The same times, summed by operation.
     pub operations: Vec<AlignedRow>,
@@ -86,9 +143,22 @@ pub struct AlignedRow {
     pub nodes: Vec<String>,
     /// For each target, the mean time of its layers here; null where it has none.
     pub mean_ns: Vec<Option<f64>>,
+    /// For each target, the sum of those layers' spreads.
+    #[serde(default)]
+    pub spread_ns: Vec<Option<f64>>,
 }
 
 impl AlignedRow {
+    /// Whether the difference is no more than the spreads of its longest and its shortest time.
+    #[doc(hidden)]
+    pub fn is_within_spread(&self) -> bool {
+        let times = self.mean_ns.iter().map(|ns| ns.unwrap_or(0.0)).zip(&self.spread_ns);
+        let by_time = |a: &(f64, _), b: &(f64, _)| a.0.total_cmp(&b.0);
+        let ends = times.clone().min_by(by_time).into_iter().chain(times.max_by(by_time));
+        let spread_ns: f64 = ends.filter_map(|(_, spread_ns)| *spread_ns).sum();
+        spread_ns > 0.0 && self.difference_ns() <= spread_ns
+    }
+
     /// The longest of its times less the shortest. A target with no layer here takes none.
     pub fn difference_ns(&self) -> f64 {
         let times = self.mean_ns.iter().map(|ns| ns.unwrap_or(0.0));

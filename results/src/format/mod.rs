@@ -6,6 +6,7 @@ mod ceilings;
 mod checks;
 mod comparison;
 mod environment;
+mod explanation;
 mod layers;
 mod row;
 mod run;
@@ -21,7 +22,11 @@ pub use ceilings::{Bound, CacheLevel, Ceiling, Peak, Peaks, Rates};
 pub use checks::{Check, Checks};
 pub use comparison::{Comparison, Gate, Score, Verdict};
 pub use environment::{BackendDevices, Environment, Isolation};
-pub use layers::{Accuracy, AlignedRow, Alignment, Layer, Phase, ProfileTotals};
+pub use explanation::{Explanation, HotLine, LineText};
+pub use layers::{
+    Accuracy, AlignedRow, Alignment, Divergence, Layer, OutputAccuracy, Phase, ProfileTotals,
+    TensorAccuracy,
+};
 pub use row::{Status, TargetResult, Throughput, Verification};
 pub use run::{Results, SCHEMA};
 pub use samples::{Generation, Iteration, Readings};

@@ -7,7 +7,10 @@ use kernmark_core::text::bracketed;
 use kernmark_core::{Cache, Span, Values, Warning};
 use serde::{Deserialize, Serialize};
 
-use super::{Accuracy, Ceiling, Generation, Layer, Phase, ProfileTotals, Time, WarmupResult};
+use super::{
+    Accuracy, Ceiling, Divergence, Explanation, Generation, Layer, Phase, ProfileTotals, Time,
+    WarmupResult,
+};
 
 /// What became of one target.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,6 +30,9 @@ pub struct TargetResult {
     pub variant_axes: Vec<String>,
     /// Those of `axes` that kernmark chose because nobody set them.
     pub pinned: Vec<String>,
+    /// The values that kernmark chose for the inputs that are a model's settings.
+    #[serde(default)]
+    pub chosen: BTreeMap<String, Vec<f64>>,
     /// The variant's name.
     pub variant: String,
     /// The file of the model, if it is one.
@@ -68,6 +74,9 @@ pub struct TargetResult {
     pub device_memory_bytes: Option<u64>,
     /// How near its outputs were to those that they were checked against.
     pub accuracy: Option<Accuracy>,
+    /// Where it parts from the reference, under `--diverge`.
+    #[serde(default)]
+    pub divergence: Option<Divergence>,
     /// Whether tuning only screened it, so that its time is rough and it has no verdict.
     pub screened: bool,
     /// The shard that measured it, from 1, where the run was split.
@@ -96,6 +105,9 @@ pub struct TargetResult {
     pub layers: Vec<Layer>,
     /// The layers' sum beside the plain time.
     pub profile: Option<ProfileTotals>,
+    /// What `--explain` found inside it.
+    #[serde(default)]
+    pub explanation: Option<Explanation>,
     /// Reasons to doubt it.
     pub warnings: Vec<Warning>,
     /// Every reading of every process.
@@ -179,6 +191,9 @@ pub struct Throughput {
     pub flops_per_second: Option<f64>,
     /// The items of a model's batch.
     pub samples_per_second: Option<f64>,
+    /// A model's runs. Under `--concurrency` these and its samples are counts over wall time.
+    #[serde(default)]
+    pub inferences_per_second: Option<f64>,
 }
 
 /// Spans without the many attributes that each lacks.

@@ -18,6 +18,10 @@ pub const MOST_SHARDS: usize = 100_000;
 pub struct Sweep {
     /// For each case and device that has several configurations, the best of them.
     pub best: Vec<Best>,
+    /// Under `--p99-under`, the id of the target with the most samples a second within that limit.
+    pub under_limit: Option<String>,
+    /// Where none is within it, the id of the nearest.
+    pub nearest_to_limit: Option<String>,
     /// The options, and a digest of each source. Runs that agree in all of them have one plan.
     /// Empty unless the run is a shard or was written to a file.
     pub plan: BTreeMap<String, String>,

@@ -60,23 +60,35 @@ fn whole_iterations(spans: &[Span]) -> Vec<Vec<&Span>> {
 
 fn mean_layers(iterations: &[Vec<&Span>]) -> Vec<Layer> {
     // A kernel that runs twice in a pipeline has two rows.
-    let mut layers: IndexMap<(&str, usize), Layer> = IndexMap::new();
+    let mut layers: IndexMap<(&str, usize), (Layer, f64)> = IndexMap::new();
+    let count = iterations.len() as f64;
     for spans in iterations {
         let mut seen = HashMap::new();
         for span in spans {
             let turn = *seen.entry(&span.name).and_modify(|turn| *turn += 1).or_insert(0);
-            let layer = layers.entry((&span.name, turn)).or_insert_with(|| Layer {
-                name: span.name.clone(),
-                operation: span.attributes.operation.clone(),
-                nodes: span.attributes.nodes.clone(),
-                flops: span.attributes.flops.map(|flops| flops as f64),
-                bytes: span.attributes.bytes.map(|bytes| bytes as f64),
-                ..Layer::default()
+            let (layer, mean_square) = layers.entry((&span.name, turn)).or_insert_with(|| {
+                (
+                    Layer {
+                        name: span.name.clone(),
+                        operation: span.attributes.operation.clone(),
+                        nodes: span.attributes.nodes.clone(),
+                        flops: span.attributes.flops.map(|flops| flops as f64),
+                        bytes: span.attributes.bytes.map(|bytes| bytes as f64),
+                        ..Layer::default()
+                    },
+                    0.0,
+                )
             });
-            layer.mean_ns += span.duration_ns as f64 / iterations.len() as f64;
+            let ns = span.duration_ns as f64;
+            layer.mean_ns += ns / count;
+            *mean_square += ns * ns / count;
         }
     }
-    layers.into_values().collect()
+    let with_spread = |(layer, mean_square): (Layer, f64)| {
+        let variance = (mean_square - layer.mean_ns.powi(2)).max(0.0) * count / (count - 1.0);
+        Layer { spread_ns: (count > 1.0).then(|| variance.sqrt()), ..layer }
+    };
+    layers.into_values().map(with_spread).collect()
 }
 
 fn gap_warning(totals: &ProfileTotals) -> Option<Warning> {

@@ -4,6 +4,7 @@ mod comparison;
 mod gate;
 mod layers;
 mod score;
+pub mod serving;
 mod time;
 mod timeline;
 mod warnings;

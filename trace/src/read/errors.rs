@@ -10,7 +10,7 @@ pub(super) fn not_a_trace(why: &str) -> Error {
         "{why}. kernmark reads these, plain or gzipped: rocprofv3 CSV files and rocpd databases, \
          rocprof v1 CSV and JSON, Radeon Compute Profiler .atp files, Nsight Systems SQLite \
          exports, trtexec's profile, times and layer information, Chrome traces from PyTorch and \
-         ONNX Runtime, and its own exports"
+         ONNX Runtime, the counters of ncu and rocprofv3 as CSV, and its own exports"
     ))
 }
 

@@ -187,9 +187,14 @@ fn drop_repeats(found: &mut Vec<Found>) {
 /// Only rocprofv3's files of one host share a clock and a numbering of devices, and only
 /// trtexec's three kinds complete each other.
 fn check_one_run(found: &[Found]) -> Result<()> {
-    use Format::{Rocpd, Rocprofv3Csv, TrtexecLayers, TrtexecProfile, TrtexecTimes};
+    use Format::{
+        Rocpd, Rocprofv3Counters, Rocprofv3Csv, TrtexecLayers, TrtexecProfile, TrtexecTimes,
+    };
     let is_trtexec = |format| matches!(format, TrtexecProfile | TrtexecTimes | TrtexecLayers);
     let belong_together = |a: &Found, b: &Found| match a.format {
+        _ if [a.format, b.format].contains(&Rocprofv3Counters) => {
+            [a, b].iter().all(|own| matches!(own.format, Rocprofv3Counters | Rocprofv3Csv | Rocpd))
+        }
         Rocprofv3Csv | Rocpd => a.format == b.format && a.path.parent() == b.path.parent(),
         _ => a.format != b.format && is_trtexec(a.format) && is_trtexec(b.format),
     };

@@ -36,7 +36,10 @@ pub(crate) fn all(
     }
     let format = formats.into_iter().min().ok_or_else(|| not_a_trace("nothing was read"))?;
     // The export of an empty trace already says so.
-    if !any_span && facts.warnings.iter().all(|warning| !warning.is(Code::NoSpans)) {
+    if !any_span
+        && facts.counters.is_empty()
+        && facts.warnings.iter().all(|warning| !warning.is(Code::NoSpans))
+    {
         let message = match format {
             Format::TrtexecLayers => {
                 "layer information holds no times; name the file of `trtexec --exportProfile` too"

@@ -7,6 +7,7 @@ mod launches;
 use std::path::Path;
 
 use kernmark_core::{Error, Result, Span, SpanKind, Warning};
+use kernmark_counters::KernelCounters;
 use serde::Serialize;
 
 pub use self::devices::DeviceUse;
@@ -41,6 +42,8 @@ pub struct Summary {
     pub inferences: Option<Inferences>,
     /// The layers that trtexec's layer information describes.
     pub layers: Vec<Layer>,
+    /// Each kernel's counters, from ncu's or rocprofv3's files of them.
+    pub counters: Vec<KernelCounters>,
     /// What is missing or doubtful.
     pub warnings: Vec<Warning>,
 }
@@ -90,6 +93,7 @@ impl Summary {
         let (launches, transfers) = links.finish(&mut warnings);
         let is_whole = *filter == Filter::default();
         facts.layers.retain(|layer| filter.takes(SpanKind::Layer, &layer.name));
+        facts.counters.retain(|kernel| filter.takes(SpanKind::Dispatch, &kernel.name));
         Ok(Self {
             schema: 1,
             format,
@@ -103,6 +107,7 @@ impl Summary {
             launches,
             inferences: facts.inferences.filter(|_| is_whole),
             layers: facts.layers,
+            counters: facts.counters,
             warnings,
         })
     }

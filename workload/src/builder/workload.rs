@@ -12,7 +12,7 @@ use super::{Buffer, Step};
 use crate::manifest::schema::{Conditions, Manifest};
 use crate::manifest::written_axis::{Entry, WrittenAxis};
 use crate::manifest::{self, Document};
-use crate::{Overrides, model_variants, problems};
+use crate::{Overrides, model, problems};
 
 /// Something to verify and time: a manifest, an ONNX model, or the same said in Rust.
 ///
@@ -182,7 +182,7 @@ impl Workload {
             }
         }
         problems::add_candidates(&mut expanded, &options.candidates, is_a_suite)?;
-        model_variants::join(expanded)
+        model::variants::join(expanded)
     }
 
     #[doc(hidden)]

@@ -59,7 +59,7 @@ pub(super) fn export(args: &Args, console: &Console) -> Result<()> {
             .for_each(|warning| log!(&*console.logger(), Level::Warning, "{}", warning.message));
         return console.emit(&document, "");
     }
-    let warnings = kernmark_report::trace::warnings(warnings);
+    let warnings = kernmark_report::trace::warnings(warnings, console.width());
     console.emit(&document, format_args!("exported {count} spans\n{warnings}"))
 }
 

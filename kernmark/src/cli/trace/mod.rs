@@ -56,8 +56,8 @@ pub fn trace(command: Command, console: &Console) -> Result<Exit> {
             let mut diff = Diff::between(&read(&before)?, &read(&after)?);
             diff.paths = Some([before, after].map(|path| path.display().to_string()));
             console
-                .emit(&diff, tables::diff(&diff, shown.view()))
-                .and(page(&|| diff_page(&diff, shown.view())))?;
+                .emit(&diff, tables::diff(&diff, shown.view(console)))
+                .and(page(&|| diff_page(&diff, shown.view(console))))?;
         }
         Command::Export(args) => export::export(&args, console)?,
         Command::Record(args) => return record::record(&args, console),

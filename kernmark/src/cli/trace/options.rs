@@ -59,16 +59,17 @@ impl Filters {
 }
 
 impl Shown {
-    pub fn view(&self) -> View {
-        View { top: self.top, full_names: self.full_names }
+    pub fn view(&self, console: &Console) -> View {
+        let width = console.width().filter(|_| !self.full_names);
+        View { top: self.top, full_names: self.full_names, width }
     }
 
     pub fn summarise(&self, paths: &[PathBuf], console: &Console) -> Result<()> {
         let page = self.page(paths, console)?;
         let summary = Summary::read(paths, &self.filters.filter())?;
         console
-            .emit(&summary, tables::summary(&summary, self.view()))
-            .and(page(&|| summary_page(&summary, self.view())))
+            .emit(&summary, tables::summary(&summary, self.view(console)))
+            .and(page(&|| summary_page(&summary, self.view(console))))
     }
 
     /// Checks the outputs, and gives what writes the page if one was asked for.
@@ -94,6 +95,9 @@ impl Shown {
         let (mut trace, filter) = (Trace::read(paths)?, self.filters.filter());
         let summary = trace.summary(&filter)?;
         trace.retain(&filter)?;
-        console.emit(&Listed { summary, spans: &trace.spans }, tables::listing(&trace, self.view()))
+        console.emit(
+            &Listed { summary, spans: &trace.spans },
+            tables::listing(&trace, self.view(console)),
+        )
     }
 }

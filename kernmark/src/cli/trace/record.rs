@@ -76,7 +76,7 @@ pub(super) fn record(args: &Args, console: &Console) -> Result<Exit> {
         summary.warnings.push(kernmark_core::Warning::new(Code::CommandFailed, message));
     }
     let place = printable(&folder.display().to_string());
-    let tables = tables::summary(&summary, args.shown.view());
+    let tables = tables::summary(&summary, args.shown.view(console));
     console.emit(&summary, format_args!("recorded in {place}\n{tables}"))?;
     Ok(if status.success() { Exit::Success } else { Exit::Failure })
 }

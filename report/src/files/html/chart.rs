@@ -9,13 +9,36 @@ use plotters::coord::Shift;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, ValueFormatter};
 use plotters::prelude::*;
 
-const WIDTH: u32 = 480;
-const NAMES: [&str; 9] = ["s0", "s1", "s2", "s3", "s4", "s5", "s6", "soft", "line"];
+use crate::fit::shorten;
+
+/// A chart is scaled to its window, and at this width its text stays over 9 px on a phone.
+const WIDTH: u32 = 400;
+const MOST_LABEL_WIDTH: usize = 52;
+const LEAST_BAR_PIXELS: i32 = 2;
+const NAMES: [&str; 10] = ["s0", "s1", "s2", "s3", "s4", "s5", "s6", "soft", "line", "ink"];
 const SERIES: usize = 7;
 const SOFT: RGBColor = RGBColor(0, 0, 8);
 const LINE: RGBColor = RGBColor(0, 0, 9);
 const GLYPHS: [char; 4] = ['●', '▲', '■', '✕'];
 const FONT: (&str, u32) = ("sans-serif", 15);
+
+/// The colour of a bar or a mark.
+#[derive(Clone, Copy, Default)]
+pub enum Tone {
+    Plain = 1,
+    Loss = 2,
+    Gain = 3,
+    /// Between two plain bars that touch.
+    Light = 6,
+    #[default]
+    Ink = 10,
+}
+
+impl Tone {
+    fn filled(self) -> ShapeStyle {
+        RGBColor(0, 0, self as u8).filled()
+    }
+}
 
 type Drawn = Result<(), Box<dyn std::error::Error>>;
 
@@ -36,7 +59,7 @@ fn colour(series: usize) -> RGBColor {
 #[derive(Clone, Copy)]
 pub struct Axis<'a>(pub &'a str, pub fn(f64) -> String, pub bool);
 
-/// An axis fitted to its values. It is logarithmic where it may be, and they span a factor of five.
+/// An axis fitted to its values, if any is not zero. It is logarithmic where it may be, and they span a factor of five.
 struct Scale {
     ends: Range<f64>,
     is_log: bool,
@@ -47,11 +70,14 @@ impl Scale {
     fn new(Axis(_, show, may_be_log): Axis<'_>, values: impl Iterator<Item = f64>) -> Option<Self> {
         let ends = values.filter(|value| value.abs() < 1e100).map(|value| (value, value));
         let (low, high) = ends.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))?;
+        if low == 0.0 && high == 0.0 {
+            return None;
+        }
         if may_be_log && low > 1e-100 && high > 5.0 * low {
             let room = (high / low).powf(0.05);
             return Some(Self { ends: low / room..high * room, is_log: true, show });
         }
-        let room = (0.05 * (high - low)).max(0.005 * high.abs()).max(1e-9);
+        let room = (0.05 * (high - low)).max(0.005 * high.abs().max(low.abs()));
         Some(Self {
             ends: if low >= 0.0 { (low - room).max(0.0) } else { low - room }..high + room,
             is_log: false,
@@ -131,7 +157,7 @@ fn figure(
         draw(&area).and_then(|()| Ok(area.present()?))
     };
     // plotters escapes the text that it is given.
-    html! { figure { figcaption { (printable(title)) } @if drawn.is_ok() { (PreEscaped(svg)) (legend) } @else { p.soft { "It has no values to draw." } } } }
+    html! { figure { figcaption { (printable(title)) } @if drawn.is_ok() { (PreEscaped(svg)) (legend) } @else { p.soft { "It has no value but zero to draw." } } } }
 }
 
 #[derive(Default)]
@@ -141,6 +167,17 @@ pub struct Series {
     pub points: Vec<(f64, f64)>,
     pub has_line: bool,
     pub has_marks: bool,
+    /// What stands at the first point of a guide.
+    pub caption: String,
+}
+
+impl Series {
+    /// A guide at `x`, as tall as the points of the others.
+    pub fn upright(x: f64, others: &[Self]) -> Self {
+        let heights = others.iter().flat_map(|series| &series.points).map(|point| point.1);
+        let ends = [heights.clone().reduce(f64::min), heights.reduce(f64::max)];
+        Self { points: ends.into_iter().flatten().map(|y| (x, y)).collect(), ..Self::default() }
+    }
 }
 
 pub fn plot(title: &str, x: Axis<'_>, y: Axis<'_>, all: &[Series]) -> Markup {
@@ -157,10 +194,10 @@ pub fn plot(title: &str, x: Axis<'_>, y: Axis<'_>, all: &[Series]) -> Markup {
             .margin(8)
             .margin_right(28)
             .x_label_area_size(40)
-            .y_label_area_size(92)
+            .y_label_area_size(80)
             .build_cartesian_2d(across, up)?;
         let mut mesh = chart.configure_mesh();
-        mesh.x_labels(5)
+        mesh.x_labels(4)
             .y_labels(6)
             .max_light_lines(0)
             .bold_line_style(LINE)
@@ -170,6 +207,10 @@ pub fn plot(title: &str, x: Axis<'_>, y: Axis<'_>, all: &[Series]) -> Markup {
         for guide in all.iter().filter(|series| series.name.is_empty()) {
             chart
                 .draw_series(LineSeries::new(guide.points.iter().copied(), SOFT.stroke_width(2)))?;
+            let start = guide.points.first().filter(|_| !guide.caption.is_empty());
+            let style = FONT.into_font().color(&SOFT);
+            let caption = Text::new(printable(&guide.caption), (2, -14), style);
+            chart.draw_series(start.map(|at| EmptyElement::at(*at) + caption))?;
         }
         for (index, series) in named() {
             let (style, points) = (colour(index), series.points.iter().copied());
@@ -203,9 +244,10 @@ pub struct Band {
     pub label: String,
     /// A thin line.
     pub whisker: Option<[f64; 2]>,
-    /// Thick bars, each with its series' number.
-    pub bars: Vec<([f64; 2], usize)>,
+    pub bars: Vec<([f64; 2], Tone)>,
     pub mark: Option<f64>,
+    /// Of the mark.
+    pub tone: Tone,
 }
 
 /// `guide` is a value to draw a line at.
@@ -227,7 +269,7 @@ pub fn bands(title: &str, x: Axis<'_>, guide: Option<f64>, all: &[Band]) -> Mark
             .x_label_area_size(40)
             .build_cartesian_2d(across, count..0.0)?;
         let mut mesh = chart.configure_mesh();
-        mesh.x_labels(6)
+        mesh.x_labels(5)
             .disable_y_mesh()
             .max_light_lines(0)
             .bold_line_style(LINE)
@@ -238,13 +280,7 @@ pub fn bands(title: &str, x: Axis<'_>, guide: Option<f64>, all: &[Band]) -> Mark
             guide.map(|at| PathElement::new([(at, 0.0), (at, count)], SOFT.stroke_width(2))),
         )?;
         for (index, band) in all.iter().enumerate() {
-            let (top, label) = (index as f64, printable(&band.label));
-            let skipped = label.chars().count().saturating_sub(60);
-            let label = if skipped > 0 {
-                "…".chars().chain(label.chars().skip(skipped)).collect()
-            } else {
-                label
-            };
+            let (top, label) = (index as f64, shorten(&printable(&band.label), MOST_LABEL_WIDTH));
             chart.draw_series([Text::new(
                 label,
                 (left, top + 0.1),
@@ -254,15 +290,14 @@ pub fn bands(title: &str, x: Axis<'_>, guide: Option<f64>, all: &[Band]) -> Mark
             chart.draw_series(band.whisker.map(|[low, high]| {
                 PathElement::new([(low, middle), (high, middle)], colour(0).stroke_width(2))
             }))?;
-            let bar = |&([low, high], series): &([f64; 2], usize)| {
-                Rectangle::new(
-                    [(low, middle - 0.16), (high, middle + 0.16)],
-                    colour(series).filled(),
-                )
-            };
-            chart.draw_series(band.bars.iter().map(bar))?;
+            for &([from, to], tone) in &band.bars {
+                let start = chart.backend_coord(&(from.min(to), middle - 0.16));
+                let end = chart.backend_coord(&(from.max(to), middle + 0.16));
+                let end = (end.0.max(start.0 + LEAST_BAR_PIXELS), end.1);
+                area.draw(&Rectangle::new([start, end], tone.filled()))?;
+            }
             chart.draw_series(
-                band.mark.map(|at| Circle::new((at, middle), 4, colour(1).filled())),
+                band.mark.map(|at| Circle::new((at, middle), 4, band.tone.filled())),
             )?;
         }
         Ok(())

@@ -4,24 +4,24 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use kernmark_core::text::{duration, four_digits, quantity};
-use kernmark_results::{Ceiling, Clock, TargetResult};
+use kernmark_results::{Clock, TargetResult, Verdict};
 use maud::{Markup, html};
 
-use super::chart::{Axis, Band, Series, bands, plot};
+use super::chart::{Axis, Band, Series, Tone, bands, plot};
+use crate::change;
 use crate::files::answer::Answer;
 use crate::names::{axes, backend, label, title};
-use crate::notes::ratio_cells;
 
 /// Of one kind, so that a large sweep's page stays small. The tables have every result.
 const MOST_CHARTS: usize = 24;
-const MOST_SERIES: usize = 12;
+pub const MOST_SERIES: usize = 12;
 const MOST_BANDS: usize = 24;
 const MOST_POINTS: usize = 150;
 
 const TIME: Axis<'_> = Axis("time", duration, true);
 
 /// The first charts of some, which are drawn only if they are shown.
-fn grid<T>(all: impl IntoIterator<Item = T>, draw: impl Fn(T) -> Markup) -> Markup {
+pub fn grid<T>(all: impl IntoIterator<Item = T>, draw: impl Fn(T) -> Markup) -> Markup {
     let mut all = all.into_iter();
     let shown: Vec<_> = all.by_ref().take(MOST_CHARTS).map(draw).collect();
     let rest = all.count();
@@ -32,7 +32,7 @@ fn grid<T>(all: impl IntoIterator<Item = T>, draw: impl Fn(T) -> Markup) -> Mark
 }
 
 /// A title that says so if only the first of its lines are drawn.
-fn cut<T>(title: String, lines: &mut Vec<T>, most: usize) -> String {
+pub fn cut<T>(title: String, lines: &mut Vec<T>, most: usize) -> String {
     let all = lines.len();
     lines.truncate(most);
     if all > most { format!("{title} (the first {most} of {all})") } else { title }
@@ -42,16 +42,20 @@ fn measured<'a>(answer: &Answer<'a>) -> impl Iterator<Item = Vec<&'a TargetResul
     let timed = |rows: &'a [TargetResult]| {
         rows.iter().filter(|row| row.time.is_some() && !row.screened).collect::<Vec<_>>()
     };
-    answer.cases().map(timed).filter(|rows| !rows.is_empty())
+    answer.cases.each().map(timed).filter(|rows| !rows.is_empty())
 }
 
 pub fn ratios(answer: &Answer<'_>) -> Markup {
     let band = |row: &&TargetResult| {
-        let comparison = answer.verdicts.of(row)?;
-        let label =
-            format!("{}: {}, {}", label(row), ratio_cells(comparison)[0], comparison.verdict);
+        let comparison = answer.cases.comparison(row)?;
+        let tone = match comparison.verdict {
+            Verdict::Faster => Tone::Gain,
+            Verdict::Slower => Tone::Loss,
+            _ => Tone::Ink,
+        };
         Some(Band {
-            label,
+            label: format!("{}: {}", label(row), change::verdict(comparison)),
+            tone,
             whisker: comparison.interval,
             mark: Some(comparison.ratio),
             ..Band::default()
@@ -65,7 +69,6 @@ pub fn ratios(answer: &Answer<'_>) -> Markup {
     })
 }
 
-/// A chart for each axis that varies, with a line for each target at each point of the other axes.
 /// One chart for a whole suite, with the fastest first.
 pub fn speed_ups(answer: &Answer<'_>) -> Markup {
     let mut all = crate::suite::speed_ups(answer.results);
@@ -86,65 +89,67 @@ pub fn speed_ups(answer: &Answer<'_>) -> Markup {
     })
 }
 
+/// What a chart shows of each row, and on which axis.
+type Measure = (Axis<'static>, fn(&TargetResult) -> Option<f64>);
+
+const MEDIAN: Measure = (TIME, |row| Some(row.time.as_ref()?.median_ns));
+
+const RATES: [Measure; 3] = [
+    (Axis("B/s", prefixed, true), |row| row.throughput.as_ref()?.bytes_per_second),
+    (Axis("FLOP/s", prefixed, true), |row| row.throughput.as_ref()?.flops_per_second),
+    (Axis("samples/s", prefixed, true), |row| row.throughput.as_ref()?.samples_per_second),
+];
+
+fn prefixed(value: f64) -> String {
+    if value.abs() < 1e4 { four_digits(value) } else { quantity(value, "") }
+}
+
+fn varies(rows: &[&TargetResult], axis: &str) -> bool {
+    rows.iter().filter_map(|row| row.point().remove(axis)).collect::<BTreeSet<_>>().len() > 1
+}
+
+/// For each numeric axis that varies, a chart of the time and one of the throughput.
 pub fn along_axes(answer: &Answer<'_>) -> Markup {
-    let mut charts: IndexMap<(&str, &String), Vec<&TargetResult>> = IndexMap::new();
+    let mut swept: IndexMap<(&str, &String), Vec<&TargetResult>> = IndexMap::new();
     for row in answer.results.results.iter().filter(|row| row.time.is_some()) {
-        row.axes.keys().for_each(|axis| charts.entry((&row.workload, axis)).or_default().push(row));
+        row.axes.keys().for_each(|axis| swept.entry((&row.workload, axis)).or_default().push(row));
     }
-    let varies = |rows: &[&TargetResult], axis: &String| {
-        rows.iter().filter_map(|row| row.point().remove(axis)).collect::<BTreeSet<_>>().len() > 1
+    let mut charts = Vec::new();
+    for ((_, axis), rows) in swept.iter().filter(|((_, axis), rows)| varies(rows, axis)) {
+        let rate = RATES.into_iter().find(|(_, of)| rows.iter().all(|row| of(row).is_some()));
+        charts.extend([MEDIAN].into_iter().chain(rate).map(|measure| (axis, rows, measure)));
+    }
+    grid(charts, |(axis, rows, measure)| along(axis, rows, measure))
+}
+
+/// A line for each target at each point of the other axes.
+fn along(axis: &String, rows: &[&TargetResult], (y, of): Measure) -> Markup {
+    let all_axes = rows.iter().flat_map(|row| row.axes.keys().chain(row.text_axes.keys()));
+    let mut others: BTreeSet<_> = all_axes.collect();
+    others.retain(|other| *other != axis && varies(rows, other));
+    let mut lines: IndexMap<String, BTreeMap<i64, f64>> = IndexMap::new();
+    for row in rows {
+        let old = row.against.as_ref().map(|against| format!(" ({against})")).unwrap_or_default();
+        let point = axes(row, |name| others.contains(name));
+        let name = format!("{}{point}{old} on {}", row.variant, backend(row));
+        lines.entry(name).or_default().extend(of(row).map(|value| (row.axes[axis], value)));
+    }
+    let series = |(name, points): (String, BTreeMap<i64, f64>)| Series {
+        name,
+        has_line: true,
+        has_marks: points.len() <= 40,
+        points: points.into_iter().map(|(x, y)| (x as f64, y)).collect(),
+        ..Series::default()
     };
-    charts.retain(|(_, axis), rows| varies(rows, axis));
-    grid(charts, |((workload, axis), rows)| {
-        type Measure = (Axis<'static>, fn(&TargetResult) -> Option<f64>);
-        let rates: [Measure; 3] = [
-            (Axis("B/s", |rate| quantity(rate, ""), true), |row| {
-                row.throughput.as_ref()?.bytes_per_second
-            }),
-            (Axis("FLOP/s", |rate| quantity(rate, ""), true), |row| {
-                row.throughput.as_ref()?.flops_per_second
-            }),
-            (Axis("samples/s", |rate| quantity(rate, ""), true), |row| {
-                row.throughput.as_ref()?.samples_per_second
-            }),
-        ];
-        let rate = rates.into_iter().find(|(_, of)| rows.iter().all(|row| of(row).is_some()));
-        let (y, of) = rate.unwrap_or((TIME, |row| Some(row.time.as_ref()?.median_ns)));
-        let others: BTreeSet<_> =
-            rows.iter().flat_map(|row| row.axes.keys().chain(row.text_axes.keys())).collect();
-        let others: BTreeSet<_> =
-            others.into_iter().filter(|other| *other != axis && varies(&rows, other)).collect();
-        let mut lines: IndexMap<String, BTreeMap<i64, f64>> = IndexMap::new();
-        for row in &rows {
-            let old =
-                row.against.as_ref().map(|against| format!(" ({against})")).unwrap_or_default();
-            let name = format!(
-                "{}{}{old} on {}",
-                row.variant,
-                axes(row, |name| others.contains(name)),
-                backend(row)
-            );
-            lines.entry(name).or_default().extend(of(row).map(|value| (row.axes[axis], value)));
-        }
-        let series = |(name, points): (String, BTreeMap<i64, f64>)| Series {
-            name,
-            has_line: true,
-            has_marks: points.len() <= 40,
-            points: points.into_iter().map(|(x, y)| (x as f64, y)).collect(),
-        };
-        let mut all: Vec<_> = lines.into_iter().map(series).collect();
-        let x = Axis(
-            axis,
-            |value| if value.abs() < 1e4 { four_digits(value) } else { quantity(value, "") },
-            true,
-        );
-        plot(&cut(format!("{workload} along {axis}"), &mut all, MOST_SERIES), x, y, &all)
-    })
+    let mut all: Vec<_> = lines.into_iter().map(series).collect();
+    let title = format!("{}: {} against {axis}", rows[0].workload, y.0);
+    plot(&cut(title, &mut all, MOST_SERIES), Axis(axis, prefixed, true), y, &all)
 }
 
 pub fn distributions(answer: &Answer<'_>) -> Markup {
     let band = |row: &&TargetResult| {
-        let is_device = row.time.as_ref()?.clock == Clock::Device;
+        let time = row.time.as_ref()?;
+        let is_device = time.clock == Clock::Device;
         let batches = row.samples.iter().flat_map(|process| process.timed());
         let mut times: Vec<_> = batches
             .filter_map(|batch| if is_device { batch.device_ns } else { Some(batch.host_ns) })
@@ -153,10 +158,11 @@ pub fn distributions(answer: &Answer<'_>) -> Markup {
         let last = times.len().checked_sub(1)? as f64;
         let at = |share: f64| times[(share * last).round() as usize];
         Some(Band {
-            label: label(row),
+            label: format!("{}: {}", label(row), duration(time.median_ns)),
             whisker: Some([at(0.01), at(0.99)]),
-            bars: vec![([at(0.25), at(0.75)], 0)],
-            mark: Some(at(0.5)),
+            bars: vec![([at(0.25), at(0.75)], Tone::Light)],
+            mark: Some(time.median_ns),
+            tone: Tone::Ink,
         })
     };
     grid(measured(answer).filter(|_| !answer.results.sweep.thinned), |mut rows| {
@@ -187,7 +193,7 @@ pub fn warm_ups(answer: &Answer<'_>) -> Markup {
             .iter()
             .flat_map(|part| part.chunks(part.len().div_ceil(MOST_POINTS / 4).max(1)).map(middle))
             .collect();
-        Some(Series { name: label(row), points, has_line: true, has_marks: false })
+        Some(Series { name: label(row), points, has_line: true, ..Series::default() })
     };
     let has_warmed = |rows: &Vec<&TargetResult>| {
         rows.iter()
@@ -197,85 +203,13 @@ pub fn warm_ups(answer: &Answer<'_>) -> Markup {
     grid(measured(answer).filter(has_warmed), |mut rows| {
         let title = cut(title(rows[0]), &mut rows, MOST_SERIES);
         let mut all: Vec<_> = rows.iter().filter_map(series).collect();
-        let levels = all.iter().flat_map(|series| &series.points).map(|point| point.1);
-        let (low, high) =
-            levels.fold((1.0_f64, 1.0_f64), |(low, high), level| (low.min(level), high.max(level)));
-        all.push(Series { points: vec![(0.0, low), (0.0, high)], ..Series::default() });
+        all.push(Series::upright(0.0, &all));
         let x = Axis(
             "running time from the end of the warm-up",
             |ns| if ns == 0.0 { "cut".into() } else { duration(ns) },
             false,
         );
         plot(&title, x, Axis("over its median", |ratio| four_digits(ratio) + "×", true), &all)
-    })
-}
-
-/// A chart for each device and count of threads, with a roof for each level of memory that is used.
-pub fn rooflines(answer: &Answer<'_>) -> Markup {
-    type Placed<'a> = (String, (f64, f64), &'a Ceiling);
-    let mut charts: IndexMap<String, Vec<Placed<'_>>> = IndexMap::new();
-    for row in answer.results.results.iter().filter(|row| !row.screened) {
-        let rates = row
-            .throughput
-            .as_ref()
-            .map(|rates| (rates.flops_per_second, rates.bytes_per_second, 1.0, &row.ceiling));
-        let layers = row
-            .layers
-            .iter()
-            .map(|layer| (layer.flops, layer.bytes, 1e9 / layer.mean_ns, &layer.ceiling));
-        for (flops, bytes, per_second, ceiling) in rates.into_iter().chain(layers) {
-            if let (Some(flops), Some(bytes), Some(ceiling)) = (flops, bytes, ceiling) {
-                let threads = row.threads.map(|threads| format!(" ×{threads}")).unwrap_or_default();
-                let name = if row.model.is_some() {
-                    row.variant.clone()
-                } else {
-                    format!("{} {}", row.workload, row.variant)
-                };
-                charts
-                    .entry(format!("{}: {}{threads}", backend(row), row.device))
-                    .or_default()
-                    .push((name, (flops / bytes, flops * per_second), ceiling));
-            }
-        }
-    }
-    grid(charts, |(title, placed)| {
-        let mut points: IndexMap<&String, Vec<_>> = IndexMap::new();
-        placed.iter().for_each(|(name, point, _)| points.entry(name).or_default().push(*point));
-        let mut all: Vec<_> = points
-            .into_iter()
-            .map(|(name, points)| Series {
-                name: name.clone(),
-                points,
-                has_line: false,
-                has_marks: true,
-            })
-            .collect();
-        let title = cut(title, &mut all, MOST_SERIES);
-        let roofs = placed.iter().filter_map(|(.., ceiling)| {
-            Some((ceiling.bytes_per_second?.to_bits(), ceiling.flops_per_second?.to_bits()))
-        });
-        let roofs: Vec<_> = roofs
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .map(|(bandwidth, rate)| [bandwidth, rate].map(f64::from_bits))
-            .collect();
-        let intensities = placed
-            .iter()
-            .map(|(_, point, _)| point.0)
-            .chain(roofs.iter().map(|[bandwidth, rate]| rate / bandwidth));
-        let (low, high) = intensities
-            .fold((f64::MAX, 0.0_f64), |(low, high), x| (low.min(x / 3.0), high.max(x * 3.0)));
-        let roof = |&[bandwidth, rate]: &[f64; 2]| Series {
-            points: vec![(low, low * bandwidth), (rate / bandwidth, rate), (high, rate)],
-            ..Series::default()
-        };
-        all.extend(roofs.iter().map(roof));
-        plot(
-            &title,
-            Axis("operations for each byte", four_digits, true),
-            Axis("FLOP/s", |rate| quantity(rate, ""), true),
-            &all,
-        )
     })
 }
 
@@ -307,7 +241,7 @@ pub fn timelines(answer: &Answer<'_>) -> Markup {
                 .into_iter()
                 .take(10 * MOST_POINTS)
                 .enumerate()
-                .map(|(index, bar)| (bar, 5 * (index % 2)))
+                .map(|(index, bar)| (bar, [Tone::Plain, Tone::Light][index % 2]))
                 .collect(),
             ..Band::default()
         };

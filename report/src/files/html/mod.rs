@@ -1,8 +1,11 @@
 //! One page that works offline. It may load nothing, and its only script is its own.
 
 mod chart;
+mod explained;
 mod figures;
+mod models;
 mod parts;
+mod roofline;
 mod run;
 mod trace;
 

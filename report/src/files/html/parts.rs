@@ -3,13 +3,10 @@
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::chart;
-use crate::table::{Align, Table};
+use crate::table::{Kind, Table};
 
 /// A table with more rows can be filtered.
 const FEW_ROWS: usize = 8;
-
-/// A cell with more characters wraps.
-const LONG_CELL: usize = 60;
 
 pub fn document(title: &str, body: Markup) -> String {
     let page = html! {
@@ -31,22 +28,33 @@ pub fn document(title: &str, body: Markup) -> String {
 
 /// Nothing, for an empty table.
 pub fn table(title: &str, table: &Table) -> Markup {
-    let used = table.used();
-    let class = |column: usize, text: &str| match table.columns[column].1 {
-        Align::Right => Some("right"),
-        Align::Left => (text.len() > LONG_CELL).then_some("long"),
+    let mut used = table.used();
+    let kind = |column: usize| table.columns[column].1;
+    // A name comes first, where a narrow window still shows it.
+    if let Some(first_name) = used.iter().position(|column| kind(*column) == Kind::Name) {
+        used[..=first_name].rotate_right(1);
+    }
+    let class = |column: usize| match kind(column) {
+        Kind::Name => "name",
+        Kind::Words => "words",
+        Kind::Figure => "figure",
     };
     html! {
-        @if !used.is_empty() {
+        @if !used.is_empty() { .table {
             @if !title.is_empty() { h3 { (title) } }
             @if table.rows.len() > FEW_ROWS {
-                input type="search" placeholder={ "Filter " (table.rows.len()) " rows" } aria-label="Filter the table";
+                // Otherwise a browser puts the text back after Back, and leaves the rows unfiltered.
+                input type="search" autocomplete="off" placeholder={ "Filter " (table.rows.len()) " rows" } aria-label="Filter the table";
+                p.soft.none hidden { "No row matches." }
             }
             .scroll { table {
-                thead { tr { @for &column in &used { th class=[class(column, "")] { button { (table.columns[column].0) } } } } }
-                tbody { @for row in &table.rows { tr { @for &column in &used { td class=[class(column, &row[column])] { (row[column]) } } } } }
+                thead { tr { @for &column in &used { th class=(class(column)) { button { (table.columns[column].0) } } } } }
+                tbody { @for row in &table.rows { tr { @for &column in &used {
+                    @let cell = &row[column];
+                    td class=(class(column)) data-value=[cell.value] title=[&cell.full] { (cell.text) }
+                } } } }
             } }
-        }
+        } }
     }
 }
 

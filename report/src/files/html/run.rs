@@ -6,15 +6,14 @@ use kernmark_core::text::printable;
 use kernmark_results::{Environment, Results};
 use maud::{Markup, html};
 
-use super::figures;
 use super::parts::{document, section, table};
+use super::{explained, figures, models, roofline};
 use crate::files::Run;
 use crate::files::answer::Answer;
-use crate::names::{label, title};
-use crate::notes::some_of;
-use crate::table::Align::Left;
+use crate::names::{in_full, label, some_of, title};
+use crate::table::Kind::{Name, Words};
 use crate::table::Table;
-use crate::{ProfileSummary, aligned};
+use crate::{ProfileSummary, aligned, targets};
 
 /// The rows of layers' tables on one page, past which further cases have none.
 const MOST_LAYERS: usize = 10_000;
@@ -41,28 +40,49 @@ fn run(name: &str, results: &Results) -> Markup {
         .tables()
         .into_iter()
         .filter(|(title, _)| has_versions || !title.ends_with("baseline"));
-    let rows = &results.results;
-    let mut all = crate::run::table(rows.iter(), &answer.verdicts);
-    all.columns.insert(0, ("case".into(), Left));
-    all.rows.iter_mut().zip(rows).for_each(|(cells, row)| cells.insert(0, printable(&title(row))));
     html! {
         h1 { (workloads(results)) }
         p.soft { (printable(&[name, &at.cpu, &at.started].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · "))) }
         section.answer.bad[is_bad] {
             @for line in answer.headlines() { p.headline { (printable(&line)) } }
-            @for (title, rows) in tables { (table(title, &rows)) }
+            @for line in answer.sentences() { p.sentence { (printable(&line)) } }
+            // Bad news is never in a box that scrolls.
+            @for (title, rows) in tables { .news[title.starts_with("Wrong") || title.starts_with("Slower")] { (table(title, &rows)) } }
         }
         (section("Speed-ups", "The best right candidate of each problem, on the line of its 95% interval.", figures::speed_ups(&answer)))
         (section("Ratios", "Each dot is a target's time over its baseline's, on the line of its 95% interval. Left of 1× is faster.", figures::ratios(&answer)))
+        (section("Serving", "A line joins one target's cases, and the upright one is the limit.", models::throughput_against_p99(results)))
+        (section("Divergence", "The upright line is the first node that differs. Tensors that agree exactly, or cannot be compared, have no point.", models::divergences(results)))
+        (section("Explained", "", explained::targets(results)))
         (section("Along the axes", "", figures::along_axes(&answer)))
-        (section("Distributions", "Of the timed batches: the median, the middle half, and the 1st to the 99th percentile.", figures::distributions(&answer)))
+        (section("Distributions", "The dot is the table's time. The bar is the middle half of the timed batches, and the line their 1st to 99th percentile.", figures::distributions(&answer)))
         (section("Warm-up", "The first process of each target. What lies before the cut was not counted.", figures::warm_ups(&answer)))
-        (section("Roofline", "A result under a slope is bound by that memory or cache, and one under the flat by arithmetic.", figures::rooflines(&answer)))
+        (section("Roofline", "A result under a slope is bound by that memory or cache, and one under the flat by arithmetic.", roofline::charts(results)))
         (section("Layers", "", layers(&answer)))
         (section("Timeline", "One typical profiled iteration, with the longest operations first.", figures::timelines(&answer)))
-        (section("All results", "", html! { (table("", &all)) (table("Models", &crate::run::models(rows))) (table("Skipped", &skipped(results))) }))
+        (section("All results", "", all_results(&answer)))
         (section("Warnings", "", table("", &answer.warnings())))
         (section("Environment", "", environments(results)))
+    }
+}
+
+fn all_results(answer: &Answer<'_>) -> Markup {
+    let rows = &answer.results.results;
+    let mut all = targets::table(rows.iter(), &answer.cases);
+    all.columns.insert(0, ("case".into(), Name));
+    all.rows.iter_mut().zip(rows).for_each(|(cells, row)| cells.insert(0, title(row).into()));
+    let mut chosen = Table::new(&[("case", Name), ("", Words), ("values", Words)]);
+    for first in answer.cases.each().map(|rows| &rows[0]) {
+        for (how, values) in crate::models::choices(first) {
+            chosen.row([title(first), how.into(), values]);
+        }
+    }
+    html! {
+        (table("", &all))
+        (table("Models", &crate::models::costs(rows)))
+        (table("Accuracy", &crate::models::accuracy(rows, usize::MAX)))
+        (table("Chosen by kernmark", &chosen))
+        (table("Skipped", &skipped(answer.results)))
     }
 }
 
@@ -72,12 +92,12 @@ fn layers(answer: &Answer<'_>) -> Markup {
         .results
         .aligned
         .iter()
-        .filter_map(|a| Some((a, answer.rows.get(&**a.targets.first()?)?)))
+        .filter_map(|a| Some((a, answer.cases.row(a.targets.first()?)?)))
     {
         let labels: Vec<_> = alignment
             .targets
             .iter()
-            .map(|id| answer.rows.get(&**id).map_or(id.clone(), |row| label(row)))
+            .map(|id| answer.cases.row(id).map_or(id.clone(), label))
             .collect();
         tables.extend(
             aligned::tables(alignment, &labels)
@@ -85,10 +105,7 @@ fn layers(answer: &Answer<'_>) -> Markup {
         );
     }
     for row in answer.results.results.iter().filter(|row| !row.layers.is_empty()) {
-        tables.push((
-            format!("{}, {}", title(row), label(row)),
-            ProfileSummary::new("", &row.layers).table(),
-        ));
+        tables.push((in_full(row), ProfileSummary::new("", &row.layers).table()));
     }
     let totals = tables
         .iter()
@@ -102,7 +119,7 @@ fn layers(answer: &Answer<'_>) -> Markup {
 
 fn skipped(results: &Results) -> Table {
     let rows = results.results.iter().filter(|row| row.status == kernmark_results::Status::Skipped);
-    let mut table = Table::new(&[("backend", Left), ("reason", Left)]);
+    let mut table = Table::new(&[("backend", Name), ("reason", Words)]);
     let reasons: BTreeSet<_> =
         rows.map(|row| [row.backend.clone(), row.reason.clone().unwrap_or_default()]).collect();
     reasons.into_iter().for_each(|cells| table.row(cells));
@@ -111,12 +128,12 @@ fn skipped(results: &Results) -> Table {
 
 fn environments(results: &Results) -> Markup {
     let mut parts = Table::new(&[
-        ("shard", Left),
-        ("cases", Left),
-        ("host", Left),
-        ("processor", Left),
-        ("devices", Left),
-        ("started", Left),
+        ("shard", Name),
+        ("cases", Name),
+        ("host", Name),
+        ("processor", Name),
+        ("devices", Name),
+        ("started", Name),
     ]);
     for part in &results.sweep.parts {
         let (at, shard) =
@@ -150,11 +167,11 @@ fn environments(results: &Results) -> Markup {
         .build
         .iter()
         .map(|(name, values)| (&**name, Some(some_of(&Vec::from_iter(values.iter().cloned())))));
-    let mut whole = Table::new(&[("fact", Left), ("value", Left)]);
+    let mut whole = Table::new(&[("fact", Name), ("value", Name)]);
     facts
         .into_iter()
         .chain(built)
-        .filter_map(|(name, value)| Some([name.into(), value?]))
+        .filter_map(|(name, value)| Some([name.to_owned(), value?]))
         .for_each(|cells| whole.row(cells));
     html! { (table("", &whole)) (table("Where its parts ran", &parts)) }
 }

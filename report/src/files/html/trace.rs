@@ -5,11 +5,13 @@ use kernmark_core::text::{duration, printable};
 use kernmark_trace::{Diff, Summary};
 use maud::{Markup, html};
 
-use super::chart::{Axis, Band, bands};
+use super::chart::{Axis, Band, Tone, bands};
 use super::parts::{document, section, table};
+use crate::explain;
 use crate::trace::{View, diff, heading, summary};
 
 const MOST_ROWS: usize = 5000;
+const MOST_COUNTED: usize = 200;
 const MOST_BARS: usize = 10;
 
 fn head(title: &str, is_empty: bool, warnings: &[Warning]) -> Markup {
@@ -24,11 +26,15 @@ fn rest(rows: usize) -> Markup {
     html! { @if rows > MOST_ROWS { p.soft { "And " (rows - MOST_ROWS) " more, which --json has." } } }
 }
 
-fn bar(name: &str, ns: f64) -> Band {
+fn change_bar(name: &str, ns: f64) -> Band {
+    bar(name, ns, if ns < 0.0 { Tone::Gain } else { Tone::Loss })
+}
+
+fn bar(name: &str, ns: f64, tone: Tone) -> Band {
     let sign = if ns < 0.0 { "-" } else { "" };
     Band {
         label: format!("{name}: {sign}{}", duration(ns.abs())),
-        bars: vec![([0.0, ns], usize::from(ns < 0.0))],
+        bars: vec![([0.0, ns], tone)],
         ..Band::default()
     }
 }
@@ -38,9 +44,9 @@ pub fn summary_page(found: &Summary, view: View) -> String {
     let (title, view) =
         (format!("Trace summary ({})", found.format), View { top: MOST_ROWS, ..view });
     let body = html! {
-        (head(&title, found.groups.is_empty() && found.layers.is_empty(), &found.warnings))
+        (head(&title, found.groups.is_empty() && found.layers.is_empty() && found.counters.is_empty(), &found.warnings))
         @for groups in found.groups.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)) {
-            @let bars: Vec<_> = groups.iter().take(MOST_BARS).map(|group| bar(&group.short_name, group.total_ns as f64)).collect();
+            @let bars: Vec<_> = groups.iter().take(MOST_BARS).map(|group| bar(&group.short_name, group.total_ns as f64, Tone::Plain)).collect();
             (section(&heading(groups[0].kind, groups[0].target.as_deref()), "", html! {
                 (bands("The longest", Axis("total time", duration, false), None, &bars))
                 (table("", &summary::groups(groups, view)))
@@ -49,8 +55,13 @@ pub fn summary_page(found: &Summary, view: View) -> String {
         }
         (section("Transfers by direction", "", table("", &summary::transfers(found))))
         (section("Devices", "From their first work to their last.", table("", &summary::devices(found))))
-        @let more = summary::delays(found).to_string();
+        @let more = summary::delays(found, None).to_string();
         (section("Launches and inferences", "", html! { @if !more.is_empty() { .scroll { pre { (more.trim()) } } } }))
+        (section("Counters", "", html! { @for kernel in found.counters.iter().take(MOST_COUNTED) {
+            h3 { (printable(&summary::counted(kernel, view))) }
+            @for finding in &kernel.findings { p { (finding) } }
+            (table("", &explain::counters(&kernel.counters)))
+        } @if found.counters.len() > MOST_COUNTED { p.soft { "--json has the other kernels." } } }))
         @if found.groups.is_empty() { (section("Layers", "", table("", &summary::layers(found, view)))) }
     };
     document(&title, body)
@@ -64,7 +75,7 @@ pub fn diff_page(found: &Diff, view: View) -> String {
     let body = html! {
         (head(&title, found.changes.is_empty(), &found.warnings))
         @for part in diff::sections(found) {
-            @let bars: Vec<_> = part.changes.iter().take(MOST_BARS).map(|change| bar(&change.name, part.change_ns(change))).collect();
+            @let bars: Vec<_> = part.changes.iter().take(MOST_BARS).map(|change| change_bar(&change.name, part.change_ns(change))).collect();
             (section(&part.heading, &part.explanation().unwrap_or_default(), html! {
                 (bands("The largest changes", Axis(part.measure(), duration, false), Some(0.0), &bars))
                 (table("", &part.table(view)))

@@ -1,5 +1,6 @@
 //! CSV files, with columns found by name.
 
+mod counters;
 mod own;
 pub(super) mod rocprof_v1;
 mod rocprofv3;
@@ -25,6 +26,9 @@ pub(super) fn read(mut source: Peeked, reading: &mut Reading) -> Result<()> {
     let (mut offset, mut lines_above) = (0, 0);
     let lines = source.head().split_inclusive(|byte| matches!(byte, b'\n' | b'\r'));
     for line in lines.take(HEADER_LINES) {
+        if let Some(vendor) = kernmark_counters::vendor_of(line) {
+            return counters::read(source, vendor, reading);
+        }
         for delimiter in [b',', b';', b'\t', b'|'] {
             let header = Header::new(&text(line), delimiter);
             if let Some((format, reader)) = layout(&header)? {
@@ -50,9 +54,9 @@ fn layout(header: &Header) -> Result<Option<(Format, Reader)>> {
     let refuse = |why| Err(Error::invalid(why));
     let is_timed = has(&["Start_Timestamp", "End_Timestamp"]);
     let rocprofv3: Reader = if has(&["Counter_Name", "Counter_Value"]) {
-        return refuse(
-            "this file has a row for each counter, not each kernel; use kernel_trace.csv",
-        );
+        return refuse("rocprofv3's counters need the columns Dispatch_Id and Kernel_Name");
+    } else if has(&["ID", "Kernel Name", "Process ID"]) {
+        return refuse("this is ncu's raw page; write its default one, with `--page details`");
     } else if is_timed && has(&["Kernel_Name"]) {
         rocprofv3::kernels
     } else if is_timed && has(&["Function"]) {

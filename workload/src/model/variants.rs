@@ -6,8 +6,7 @@ use std::sync::Arc;
 use kernmark_core::codes::Code;
 use kernmark_core::{Buffer, Error, Result, Role, Warning};
 
-use super::{Case, Form, Workload};
-use crate::Fill;
+use crate::{Case, Form, Workload};
 
 /// Each bare model joins the first one before it that takes the same inputs.
 pub fn join(all: Vec<Workload>) -> Result<Vec<Workload>> {
@@ -40,10 +39,8 @@ pub fn join(all: Vec<Workload>) -> Result<Vec<Workload>> {
 
 fn are_variants(first: &Workload, other: &Workload) -> bool {
     let alike = |(a, b): (&Arc<Case>, &Arc<Case>)| {
-        let fits = |((own, fill), theirs): ((&Buffer, &Fill), &Buffer)| {
-            let converts = own.element.is_float()
-                && theirs.element.is_float()
-                && !matches!(fill, Fill::File(_));
+        let fits = |(own, theirs): (&Buffer, &Buffer)| {
+            let converts = own.element.is_float() && theirs.element.is_float();
             // Outputs go by their indices, unless their names show another order.
             let is_named = own.name == theirs.name
                 || own.role == Role::Out && b.buffers.iter().all(|b| b.name != own.name);
@@ -51,8 +48,7 @@ fn are_variants(first: &Workload, other: &Workload) -> bool {
                 && (own.role, &own.shape) == (theirs.role, &theirs.shape)
                 && (converts || own.element == theirs.element)
         };
-        a.buffers.len() == b.buffers.len()
-            && a.buffers.iter().zip(&a.fills).zip(&b.buffers).all(fits)
+        a.buffers.len() == b.buffers.len() && a.buffers.iter().zip(&b.buffers).all(fits)
     };
     first.cases.len() == other.cases.len() && first.cases.iter().zip(&other.cases).all(alike)
 }

@@ -1,0 +1,145 @@
+//! Finds the first node at which a model's target parts from the reference.
+
+use std::collections::HashSet;
+
+use kernmark_core::contents::Bounds;
+use kernmark_core::{Body, Buffer, ElementType, Error, Role};
+use kernmark_model::Inner;
+use kernmark_results::{Divergence, TensorAccuracy};
+
+use super::Verifier;
+use super::inputs::Set;
+use crate::buffers::Nearness;
+use crate::plan::Target;
+use crate::record::Step;
+use crate::worker::{Check, Expectation, Host, Job, Look, Seen, Stage, Worker};
+
+/// The relative error from which two tensors differ by more than their precision explains.
+fn threshold(precision: Option<ElementType>) -> f64 {
+    match precision {
+        Some(ElementType::F16) => 0.01,
+        Some(ElementType::Bf16) => 0.04,
+        Some(ElementType::I8 | ElementType::U8) => 0.05,
+        _ => 0.001,
+    }
+}
+
+/// Compares every tensor that both models have, on the inputs of the first check.
+pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Step<Divergence> {
+    let reference = verifier.reference_target.as_ref();
+    let models =
+        reference.and_then(|own| own.form().model.as_ref()).zip(target.form().model.as_ref());
+    let (Some(reference), Some((theirs, ours))) = (reference, models) else {
+        return Err(Error::invalid("there is no reference to compare it with").into());
+    };
+    let shared_names: HashSet<_> = theirs.inner_tensors().iter().map(|own| own.name).collect();
+    let mut tensors = ours.inner_tensors();
+    tensors.retain(|own| shared_names.contains(own.name));
+    if tensors.is_empty() {
+        return Err(Error::invalid("it has no tensor of the same name as the reference").into());
+    }
+
+    let _scope = host.shared.scope()?;
+    let (kept, _) =
+        run_exposed(host, verifier, reference, &tensors, vec![Look::Keep; tensors.len()])?;
+    let looks = kept.into_iter().filter_map(comparison_with).collect();
+    let (seen, of_engine) = run_exposed(host, verifier, target, &tensors, looks)?;
+    let precisions = [theirs.precision, ours.precision, of_engine];
+    let limit = precisions.map(threshold).into_iter().fold(0.0, f64::max);
+
+    let mut found = Divergence::default();
+    found.reference = reference.id();
+    for (tensor, seen) in tensors.iter().zip(seen) {
+        let nearness = if let Seen::Compared { nearness, .. } = seen { nearness } else { None };
+        if found.first.is_none() {
+            found.cause = cause(
+                tensor.name,
+                nearness.as_ref(),
+                limit,
+                precisions.contains(&Some(ElementType::F16)),
+            );
+            found.first = found.cause.as_ref().map(|_| tensor.node.into());
+        }
+        found.tensors.push(accuracy(tensor, nearness.as_ref()));
+    }
+    Ok(found)
+}
+
+fn comparison_with(kept: Seen) -> Option<Look> {
+    let Seen::Kept(answer) = kept else { return None };
+    let bounds = Bounds { rtol: 0.0, atol: 0.0, poison: 0, skips_unwritten: false };
+    let allowance = Some(f64::INFINITY);
+    Some(Look::Compare(Expectation { answer, bounds, allowance, wants_nearness: true, mask: None }))
+}
+
+/// Runs a copy of a target's model that has these tensors as its outputs. Returns what each look
+/// saw, and the coarsest type that its engine computes in.
+fn run_exposed(
+    host: &Host,
+    verifier: &Verifier,
+    target: &Target,
+    tensors: &[Inner<'_>],
+    looks: Vec<Look>,
+) -> Step<(Vec<Seen>, Option<ElementType>)> {
+    let (device, mut program) = target.program().map_err(Error::invalid)?;
+    let unwritten = |error| {
+        Error::unavailable(format!("cannot write a copy of the model: {error}; set TMPDIR"))
+    };
+    let folder = tempfile::tempdir_in(host.scratch.path()).map_err(unwritten)?;
+    if let Some(model) = &target.form().model {
+        let copy = model.write_exposed(program.body.model()?, tensors, folder.path());
+        program.body = Body::Model(copy.map_err(unwritten)?);
+    }
+    program.buffers.retain(Buffer::is_input);
+    let writes = verifier.inputs.all(&program.buffers, Set::First);
+    let looks = (program.buffers.len()..).zip(looks).collect();
+    for tensor in tensors {
+        program.buffers.push(Buffer::new(
+            &tensor.output(),
+            ElementType::F32,
+            Vec::new(),
+            Role::Out,
+        )?);
+    }
+
+    let mut worker = Worker::start(host)?;
+    let prepared = worker.prepare(Job::new(&target.backend, device, program))?;
+    let seen = worker.check(Check { stage: Stage::First, writes, looks })?.seen;
+    Ok((seen.into_iter().map(|(_, seen)| seen).collect(), prepared.details.precision))
+}
+
+/// Why a tensor counts as differing, if it does. One with another shape has no nearness.
+fn cause(name: &str, nearness: Option<&Nearness>, limit: f64, has_f16: bool) -> Option<String> {
+    let Some(near) = nearness else { return Some(format!("`{name}` has another shape")) };
+    if let Some(difference) = near.non_finite_difference(name) {
+        let overflow = if has_f16 {
+            ", as after an overflow of f16, whose largest value is 65504"
+        } else {
+            ""
+        };
+        return Some(difference + overflow);
+    }
+    let error = near.relative_error();
+    (error > limit).then(|| {
+        format!(
+            "`{name}` is off by {:.2}%, where rounding explains {}%",
+            100.0 * error,
+            100.0 * limit
+        )
+    })
+}
+
+fn accuracy(tensor: &Inner<'_>, nearness: Option<&Nearness>) -> TensorAccuracy {
+    let mut own = TensorAccuracy::default();
+    own.name = tensor.name.into();
+    own.node = tensor.node.into();
+    if let Some(near) = nearness {
+        own.non_finite = near.non_finite.map(|count| count as u64);
+        if !near.differs_in_non_finite {
+            own.max_error = Some(near.max_error);
+            own.cosine = near.cosine();
+            own.relative_error = Some(near.relative_error()).filter(|error| error.is_finite());
+        }
+    }
+    own
+}

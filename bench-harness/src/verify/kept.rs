@@ -1,0 +1,114 @@
+//! Keeps a model's right answers between runs, where they were dear to get.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use kernmark_core::host::{cache_folder, make_room};
+use kernmark_core::{BufferId, Result, Tensor};
+use kernmark_workload::Fill;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+use super::Verifier;
+use super::inputs::Set;
+use crate::plan::Target;
+use crate::shared::{SharedMemory, Stored};
+
+/// Beyond this, what was used longest ago is removed. One model's answers may take a quarter of it.
+const MOST_KEPT_BYTES: u64 = 1 << 30;
+
+type Answers = Vec<(BufferId, [Tensor; 2])>;
+
+/// The file that holds, or would hold, one reference's answers.
+pub struct Kept(PathBuf);
+
+impl Kept {
+    /// It is named after all that decides the answers: the files' contents, the inputs and the engine.
+    pub fn of(reference: &Target, seed: u64) -> Option<Self> {
+        let (device, program) = reference.program().ok()?;
+        let (case, model) = (&reference.case, reference.form().model.as_ref()?);
+        let mut digest = Xxh3::new();
+        for path in [program.body.model().ok()?]
+            .into_iter()
+            .chain(model.weight_files.iter().map(|own| &**own))
+        {
+            std::io::copy(&mut std::fs::File::open(path).ok()?, &mut Hashing(&mut digest)).ok()?;
+        }
+        for fill in &case.fills {
+            if let Fill::File(tensor) = fill {
+                digest.update(tensor.bytes());
+            }
+        }
+        // Another build of kernmark may have another engine, or another generator of inputs.
+        let build = std::env::current_exe().and_then(|path| path.metadata()).ok()?;
+        let engine =
+            (build.len(), build.modified().ok(), &reference.backend, device, &program.settings);
+        let expected = Vec::from_iter(case.expected.iter().map(|(id, _)| id));
+        digest
+            .update(format!("{:?}", (engine, case.described_inputs(), seed, expected)).as_bytes());
+        Some(Self(cache_folder("answers").ok()?.join(format!("{:032x}", digest.digest128()))))
+    }
+
+    /// Gives the verifier the answers, if they are kept and whole.
+    pub fn recall(&self, verifier: &mut Verifier, shared: &SharedMemory) -> Result<bool> {
+        let Some(answers) = self.read() else { return Ok(false) };
+        for (id, [first, second]) in answers {
+            verifier.expect(
+                id,
+                [shared.store((&first).into())?, shared.store((&second).into())?],
+                shared,
+            )?;
+        }
+        Ok(true)
+    }
+
+    fn read(&self) -> Option<Answers> {
+        let bytes = std::fs::read(&self.0).ok()?;
+        let _ = std::fs::File::open(&self.0)
+            .and_then(|file| file.set_modified(std::time::SystemTime::now()));
+        let (digest, rest) = bytes.split_first_chunk()?;
+        (u128::from_le_bytes(*digest) == xxh3_128(rest)).then(|| postcard::from_bytes(rest).ok())?
+    }
+
+    /// `None` where they could not be kept. Later runs then only work them out again.
+    pub fn keep(&self, verifier: &Verifier, shared: &SharedMemory) -> Option<()> {
+        let is_own = |id: &BufferId| verifier.case.expected.iter().all(|(given, _)| given != id);
+        let own = || verifier.answers.iter().filter(|(id, _)| is_own(id));
+        let bytes: usize = own().map(|(_, answer)| 2 * answer.stored(Set::First).byte_len()).sum();
+        if bytes as u64 > MOST_KEPT_BYTES / 4 {
+            return None;
+        }
+        let tensor = |stored: &Stored| {
+            let bytes = shared.map(stored).ok()?.elements().bytes.to_vec();
+            Tensor::new(stored.element, stored.shape.clone(), bytes).ok()
+        };
+        let mut answers = Answers::new();
+        for (id, answer) in own() {
+            answers.push((
+                *id,
+                [tensor(answer.stored(Set::First))?, tensor(answer.stored(Set::Second))?],
+            ));
+        }
+        let (bytes, folder) = (postcard::to_stdvec(&answers).ok()?, self.0.parent()?);
+        std::fs::create_dir_all(folder).ok()?;
+        make_room(folder, MOST_KEPT_BYTES);
+        let mut draft = tempfile::NamedTempFile::new_in(folder).ok()?;
+        draft
+            .write_all(&xxh3_128(&bytes).to_le_bytes())
+            .and_then(|()| draft.write_all(&bytes))
+            .ok()?;
+        draft.persist(&self.0).ok().map(drop)
+    }
+}
+
+struct Hashing<'a>(&'a mut Xxh3);
+
+impl Write for Hashing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}

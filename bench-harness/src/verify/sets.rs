@@ -1,0 +1,137 @@
+//! Holds a model's targets to the reference on each of the user's sets of inputs.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use kernmark_core::{Error, Result};
+use kernmark_workload::{Case, InputSet};
+
+use super::inputs::Set;
+use super::{Checker, Verifier};
+use crate::Options;
+use crate::plan::Target;
+use crate::record::{Failure, Record, Step};
+use crate::worker::{Host, Worker};
+
+/// The right answers that are held at once. Each further part loads the models again.
+const PART_BYTES: usize = 512 << 20;
+
+/// A case's sets, in groups of one shape: an engine is loaded for one.
+pub fn by_shape(case: &Case) -> Vec<Vec<&InputSet>> {
+    let mut groups: IndexMap<Vec<_>, Vec<_>> = IndexMap::new();
+    for set in case.input_sets.iter() {
+        let shapes = set.tensors.iter().flatten().map(|tensor| tensor.shape()).collect();
+        groups.entry(shapes).or_default().push(set);
+    }
+    groups.into_values().collect()
+}
+
+/// A target on one set, with a verifier that has its inputs and no answer.
+pub fn on_set(
+    host: &Host,
+    options: &Options,
+    target: &Target,
+    set: &InputSet,
+) -> Result<(Target, Verifier)> {
+    let case = Arc::new(target.case.on_set(set));
+    let verifier = Verifier::new(&case, options, &host.shared)?;
+    Ok((Target { case, ..target.clone() }, verifier))
+}
+
+/// Gives each record its nearness over all sets, and a failure if it is wrong on one.
+pub fn verify_sets(
+    host: &Host,
+    options: &Options,
+    verifier: &Verifier,
+    targets: &mut [(&Target, &mut Record)],
+) -> Result<()> {
+    let Some(reference) =
+        verifier.reference_target.as_ref().filter(|_| !verifier.answers.is_empty())
+    else {
+        return Ok(());
+    };
+    let (all, mut done) = (verifier.case.input_sets.len(), 0);
+    for group in by_shape(&verifier.case) {
+        let mut left = &group[..];
+        while !left.is_empty() {
+            host.progress.begin_phase(format!("verifying set {} of {all}", done + 1));
+            let _scope = host.shared.scope()?;
+            let part = answer_some(host, options, reference, left).or_else(|failure| {
+                let why = failure.unless_interrupted()?.into_reason();
+                Err(Error::invalid(format!("the reference cannot take {why}")))
+            })?;
+            for (target, record) in
+                targets.iter_mut().filter(|(target, _)| !verifier.is_reference(target))
+            {
+                if let Err(failure) = hold_to(host, target, &part, record) {
+                    record.failure.get_or_insert(failure.unless_interrupted()?);
+                }
+            }
+            left = &left[part.len()..];
+            done += part.len();
+        }
+    }
+    Ok(())
+}
+
+/// The verifiers of the first sets, each with its name.
+fn answer_some<'a>(
+    host: &Host,
+    options: &Options,
+    reference: &Target,
+    sets: &[&'a InputSet],
+) -> Step<Vec<(&'a str, Verifier)>> {
+    let (mut worker, mut part, mut bytes) = (Worker::start(host)?, Vec::new(), 0);
+    for set in sets {
+        let (target, mut verifier) = on_set(host, options, reference, set)?;
+        verifier.reference = Some(target.id());
+        let mut checker = Checker::new(host, &verifier, &target);
+        let in_set = |failure: Failure| failure.at(&set.name);
+        if part.is_empty() {
+            checker.prepare(&mut worker, None).map_err(in_set)?;
+        }
+        let answers =
+            checker.answers(&mut worker, Set::First, &mut Record::default()).map_err(in_set)?;
+        for (id, stored) in answers.kept {
+            bytes += stored.byte_len();
+            verifier.expect(id, [stored.clone(), stored], &host.shared)?;
+        }
+        part.push((&*set.name, verifier));
+        if bytes > PART_BYTES {
+            break;
+        }
+    }
+    Ok(part)
+}
+
+/// A wrong set does not end it, so that its accuracy is over all.
+fn hold_to(host: &Host, target: &Target, part: &[(&str, Verifier)], record: &mut Record) -> Step {
+    if matches!(record.failure, Some(Failure::Error(_))) {
+        return Ok(());
+    }
+    let (mut worker, mut prepared) = (Worker::start(host)?, None);
+    for (name, verifier) in part {
+        let target = Target { case: Arc::clone(&verifier.case), ..target.clone() };
+        let mut checker = Checker::new(host, verifier, &target);
+        let prepared = match &prepared {
+            Some(prepared) => prepared,
+            None => {
+                prepared.insert(checker.prepare(&mut worker, None).map_err(|own| own.at(name))?)
+            }
+        };
+        let mut own = Record::default();
+        match checker.of(prepared).before_timing(&mut worker, &mut own).map_err(|own| own.at(name))
+        {
+            Err(wrong @ Failure::Wrong(_)) => drop(record.failure.get_or_insert(wrong)),
+            outcome => drop(outcome?),
+        }
+        record.warn_once(own.times.warnings);
+        for (output, near) in own.nearness {
+            match record.nearness.iter_mut().find(|(known, _)| *known == output) {
+                Some((_, known)) => known.join(&near),
+                None => record.nearness.push((output, near)),
+            }
+        }
+    }
+    Ok(())
+}

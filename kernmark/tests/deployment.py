@@ -1,0 +1,106 @@
+"""Writes models with one difficulty each, and sets of inputs for them, into a folder."""
+
+import os
+import sys
+
+import numpy as np
+import onnx
+from onnx import numpy_helper, parser
+
+random = np.random.default_rng(1)
+
+
+def save(name, text, **weights):
+    model = parser.parse_model('<ir_version: 9, opset_import: ["": 17]>' + text)
+    model.graph.initializer.extend(numpy_helper.from_array(w, key) for key, w in weights.items())
+    for node in model.graph.node:
+        node.name = "make_" + node.output[0]
+    onnx.save(model, name + ".onnx")
+
+
+def normal(*shape, scale=0.1):
+    return (scale * random.normal(size=shape)).astype("f4")
+
+
+os.chdir(sys.argv[1])
+save(
+    "branch",
+    """g (bool c, float[256,256] x) => (float[256,256] y) {
+    y = If(c) <then_branch = a () => (float[256,256] p) { p = MatMul(x, x) },
+               else_branch = b () => (float[256,256] q) { q = Neg(x) }> }""",
+)
+save("noise", "g (float[1,256] x) => (float[1,256] y) { r = RandomNormalLike(x) y = Add(x, r) }")
+save(
+    "channels",
+    "g (float[batch,features,frames] x) => (float[batch,8,n] y) { y = Conv(x, w) }",
+    w=normal(8, 80, 3),
+)
+save(
+    "cache",
+    """g (float[b,own,16] x, float[b,past,16] kept, float[b,total,1] mask) => (float[b,total,16] y)
+    { all = Concat<axis = 1>(kept, x) y = Mul(all, mask) }""",
+)
+save(
+    "positions",
+    """g (float[batch,tokens,4] x) => (float[batch,tokens,4] y) {
+    shape = Shape(x) count = Gather(shape, one) ids = Range(zero, count, one)
+    rows = Gather(table, ids) y = Add(x, rows) }""",
+    zero=np.array(0),
+    one=np.array(1),
+    table=normal(77, 4),
+)
+save("voice", "g (float[1,3] x, float[3] scales) => (float[1,3] y) { y = Mul(x, scales) }")
+save(
+    "found",
+    "g (float[500] x) => (int64[1,n] y) { above = Greater(x, least) y = NonZero(above) }",
+    least=np.array(0.5, "f4"),
+)
+save(
+    "fussy",
+    "g (float[n] x) => (float[a,7] y) { y = Reshape(x, to) }",
+    to=np.array([-1, 7]),
+)
+save(
+    "overflow",
+    """g (float16[1,256] x) => (float16[1,256] y)
+    { wide = Mul(x, k) square = Mul(wide, wide) y = Div(square, k) }""",
+    k=np.array(1000, "f2"),
+)
+save(
+    "denormal",
+    "g (float[64,128] x) => (float[64,128] y) { y = MatMul(x, w) }",
+    w=normal(128, 128, scale=1e-40),
+)
+
+layers = """g (float[batch,64] x) => (float[batch,64] y)
+    { a = MatMul(x, w1) b = Tanh(a) c = MatMul(b, w2) d = Tanh(c) y = MatMul(d, w3) }"""
+weights = {key: normal(64, 64) for key in ("w1", "w2", "w3")}
+save("exact", layers, **weights)
+save("coarse", layers, **weights | {"w2": np.round(weights["w2"] * 4) / 4})
+
+# `flipped` negates the rows of `x` that begin with a value over 10, and `padded` the masked ones.
+masked = "g (float[b,t,4] x, int64[b,t] attention_mask) => (float[b,t,4] y)"
+save("plain", masked + "{ y = Identity(x) }")
+save(
+    "padded",
+    masked
+    + """{ keep = Cast<to = 9>(attention_mask) wide = Unsqueeze(keep, last)
+    other = Neg(x) y = Where(wide, x, other) }""",
+    last=np.array([2]),
+)
+save(
+    "flipped",
+    masked
+    + """{ first = Gather<axis = 2>(x, start) large = Greater(first, ten)
+    other = Neg(x) y = Where(large, other, x) }""",
+    start=np.array([0]),
+    ten=np.array(10, "f4"),
+)
+os.mkdir("sets")
+row = [4, 3, 2, 1]
+np.savez("sets/a.npz", x=np.array([[row] * 4], "f4"), attention_mask=[[1, 1, 1, 0]])
+np.savez_compressed("sets/b.npz", x=np.array([[[20, 3, 2, 1], row]]), attention_mask=[[1, 0]])
+x, mask = np.ones((1, 2, 4), "f4"), [[1, 1]]
+np.savez("missing.npz", x=x)
+np.savez("extra.npz", x=x, attention_mask=mask, labels=[1])
+np.savez("misshapen.npz", x=x[..., :3], attention_mask=mask)

@@ -1,0 +1,88 @@
+//! A copy of a model that has its inner tensors as outputs.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use prost::Message;
+
+use crate::outline::Model;
+use crate::proto::{self, Attribute, Graph, Node, TensorType, Type, ValueInfo};
+
+/// ONNX's numbers for f32, and for an attribute that is one integer.
+const FLOAT: i32 = 1;
+const INTEGER: i32 = 2;
+
+/// One tensor within a model.
+#[derive(Clone, Copy, Debug)]
+pub struct Inner<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// The node that makes it.
+    pub node: &'a str,
+}
+
+impl Inner<'_> {
+    /// The output that holds it as f32, in the copy.
+    pub fn output(&self) -> String {
+        format!("kernmark/{}", self.name)
+    }
+}
+
+impl Model {
+    /// The first output of each node that makes a tensor of numbers, in the order of the graph.
+    pub fn inner_tensors(&self) -> Vec<Inner<'_>> {
+        let makes_numbers = |operation: &str| {
+            !["Sequence", "Optional", "ZipMap", "String"]
+                .iter()
+                .any(|part| operation.contains(part))
+        };
+        let nodes = self.nodes.iter().filter(|node| makes_numbers(&node.operation));
+        let all =
+            nodes.filter_map(|node| Some(Inner { name: node.outputs.first()?, node: &node.name }));
+        all.filter(|own| {
+            !own.name.is_empty() && !self.other_outputs.iter().any(|other| other == own.name)
+        })
+        .collect()
+    }
+
+    /// Writes the copy of the model at `path` into an empty folder, and returns its path. Two
+    /// Protocol Buffers in a row read as one, so the new nodes are only appended.
+    pub fn write_exposed(
+        &self,
+        path: &Path,
+        tensors: &[Inner<'_>],
+        folder: &Path,
+    ) -> io::Result<PathBuf> {
+        let mut added = Graph::default();
+        for tensor in tensors {
+            let to = Attribute {
+                name: "to".into(),
+                integer: FLOAT.into(),
+                kind: INTEGER,
+                ..Attribute::default()
+            };
+            added.node.push(Node {
+                input: vec![tensor.name.into()],
+                output: vec![tensor.output()],
+                name: tensor.output(),
+                op_type: "Cast".into(),
+                attribute: vec![to],
+            });
+            let of = Some(Type { tensor: Some(TensorType { elem_type: FLOAT, shape: None }) });
+            added.output.push(ValueInfo { name: tensor.output(), of });
+        }
+        let copy = folder.join("kernmark-exposed.onnx");
+        let mut file = std::fs::File::create(&copy)?;
+        io::copy(&mut std::fs::File::open(path)?, &mut file)?;
+        file.write_all(&proto::Model { graph: Some(added) }.encode_to_vec())?;
+
+        // ONNX Runtime refuses a link that leads out of the model's folder.
+        for (location, weights) in self.weight_locations.iter().zip(&self.weight_files) {
+            let beside = folder.join(location);
+            std::fs::create_dir_all(beside.with_file_name(""))?;
+            std::fs::hard_link(weights.canonicalize()?, &beside)
+                .or_else(|_| std::fs::copy(weights, &beside).map(drop))?;
+        }
+        Ok(copy)
+    }
+}

@@ -1,0 +1,38 @@
+//! Finds the nodes of an original model that a converted or quantised one's nodes stand for.
+
+use std::collections::HashMap;
+
+use crate::align::longest_within;
+use crate::outline::Model;
+
+impl Model {
+    /// For the names of its nodes, those of their twins in `original`.
+    pub fn twins_in<'a>(&'a self, original: &'a Self) -> HashMap<&'a str, &'a str> {
+        let theirs = original.nodes.iter().enumerate();
+        let names: HashMap<_, _> =
+            theirs.clone().map(|(index, node)| (&*node.name, index)).collect();
+        let outputs: HashMap<_, _> =
+            theirs.filter_map(|(index, node)| Some((&**node.outputs.first()?, index))).collect();
+
+        // A quantiser keeps names where it can, and adds a suffix to those of the products.
+        let mut twins = Vec::new();
+        for node in &self.nodes {
+            let renamed = || longest_within(&node.name, &names).filter(|_| node.is_heavy());
+            let by_output = || outputs.get(&**node.outputs.first()?).copied();
+            twins.push(names.get(&*node.name).copied().or_else(renamed).or_else(by_output));
+        }
+        // What it adds to convert a tensor belongs to the node that needs the conversion: the one
+        // after it, unless it turns a product's integers back into floats.
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            let is_own = |other: &&usize| {
+                self.nodes[**other].is_heavy() && node.operation != "DynamicQuantizeLinear"
+            };
+            let of_product =
+                node.producers.iter().filter(is_own).find_map(|producer| twins[*producer]);
+            let of_consumer = node.consumers.iter().find_map(|consumer| twins[*consumer]);
+            twins[index] = twins[index].or(of_product).or(of_consumer);
+        }
+        let pairs = self.nodes.iter().zip(twins);
+        pairs.filter_map(|(node, twin)| Some((&*node.name, &*original.nodes[twin?].name))).collect()
+    }
+}

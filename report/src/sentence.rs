@@ -1,0 +1,180 @@
+//! The answer of a case in a sentence or two, for the terminal, the page and Markdown alike.
+
+use kernmark_core::text::duration;
+use kernmark_results::{Comparison, Status, TargetResult, Verdict, Verification};
+
+use crate::cases::Cases;
+use crate::change;
+use crate::fit::shorten;
+use crate::names::{backend, label, some_of, variant};
+
+/// Under `--against`, more targets than these are counted and not each named.
+const MOST_NAMED: usize = 3;
+
+const MOST_NAME_WIDTH: usize = 60;
+
+/// A target with its comparison and its baseline.
+#[derive(Clone, Copy)]
+struct Pair<'a> {
+    row: &'a TargetResult,
+    comparison: &'a Comparison,
+    baseline: &'a TargetResult,
+}
+
+/// The targets of one case that were timed in full.
+pub struct Standing<'a> {
+    timed: Vec<&'a TargetResult>,
+    /// The lowest ratio first.
+    pairs: Vec<Pair<'a>>,
+    failed: usize,
+    margin: f64,
+    has_one_backend: bool,
+}
+
+impl<'a> Standing<'a> {
+    pub fn new(cases: &Cases<'a>, rows: &'a [TargetResult]) -> Self {
+        let timed: Vec<_> = rows.iter().filter(|row| row.time.is_some() && !row.screened).collect();
+        let pair = |row: &&'a TargetResult| {
+            let comparison = cases.comparison(row)?;
+            Some(Pair { row, comparison, baseline: cases.row(&comparison.baseline)? })
+        };
+        let mut pairs: Vec<_> = timed.iter().filter_map(pair).collect();
+        pairs.sort_by(|a, b| a.comparison.ratio.total_cmp(&b.comparison.ratio));
+        let tried: Vec<_> = rows.iter().filter(|row| row.status != Status::Skipped).collect();
+        Self {
+            timed,
+            pairs,
+            failed: rows.iter().filter(|row| row.status.is_failure()).count(),
+            margin: cases.results.environment.margin,
+            has_one_backend: tried.windows(2).all(|two| backend(two[0]) == backend(two[1])),
+        }
+    }
+
+    /// Who won, by how much and within what.
+    pub fn sentence(&self) -> String {
+        let failures = match self.failed {
+            0 => String::new(),
+            1 => "1 target is wrong or failed. ".into(),
+            count => format!("{count} targets are wrong or failed. "),
+        };
+        let has_interval = self.pairs.iter().any(|pair| pair.comparison.interval.is_some());
+        let outcome = if !has_interval {
+            self.without_verdicts()
+        } else if self.pairs.iter().any(|pair| pair.baseline.against.is_some()) {
+            self.between_versions()
+        } else {
+            self.between_variants()
+        };
+        failures + &outcome
+    }
+
+    /// The fastest target of the new version, and those that cannot be told from it. It goes by the
+    /// paired ratios where all have one baseline, and else by the times.
+    pub fn fastest(&self) -> Option<(&'a TargetResult, Vec<&'a TargetResult>)> {
+        let new: Vec<_> = self.timed.iter().copied().filter(|row| row.against.is_none()).collect();
+        let among_new = |row: &TargetResult| {
+            self.pairs.iter().find(|pair| pair.row.id == row.id && pair.baseline.against.is_none())
+        };
+        let is_paired = new.iter().filter(|row| among_new(row).is_none()).count() == 1;
+        let level = |row: &'a TargetResult| match among_new(row) {
+            Some(Pair { comparison, .. }) if is_paired => {
+                Some((row, comparison.ratio, comparison.interval))
+            }
+            None if is_paired => Some((row, 1.0, Some([1.0; 2]))),
+            _ => row.time.as_ref().map(|time| (row, time.median_ns, time.interval_ns)),
+        };
+        let levels: Vec<_> = new.iter().copied().filter_map(level).collect();
+        let &(best, _, interval) = levels.iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let near = levels.iter().filter(|own| own.0.id != best.id && self.overlap(interval, own.2));
+        Some((best, near.map(|own| own.0).collect()))
+    }
+
+    /// Whether the interval of a longer time reaches to within the margin of a shorter one's.
+    fn overlap(&self, shorter: Option<[f64; 2]>, longer: Option<[f64; 2]>) -> bool {
+        shorter.zip(longer).is_none_or(|([_, high], [low, _])| low <= high * (1.0 + self.margin))
+    }
+
+    fn name(&self, row: &TargetResult) -> String {
+        let name = if self.has_one_backend { variant(row) } else { label(row) };
+        shorten(&name, MOST_NAME_WIDTH)
+    }
+
+    /// The name of a target that a sentence speaks for, which must not hide that nothing checked it.
+    fn subject(&self, row: &TargetResult) -> String {
+        let doubt = if row.verification == Verification::Unverified { " (unverified)" } else { "" };
+        self.name(row) + doubt
+    }
+
+    fn without_verdicts(&self) -> String {
+        let times = self.timed.iter().filter_map(|row| Some((row, row.time.as_ref()?)));
+        let Some((row, time)) = times.min_by(|a, b| a.1.median_ns.total_cmp(&b.1.median_ns)) else {
+            return "No target got a time.".into();
+        };
+        let (name, median) = (self.subject(row), duration(time.median_ns));
+        match time.interval_ns.map(|ends| ends.map(duration)) {
+            _ if self.timed.len() > 1 => {
+                format!("{name} had the shortest time, {median}, but there is no verdict.")
+            }
+            Some([low, high]) => format!("{name} takes {median} (95% interval {low} to {high})."),
+            None => format!("{name} takes {median}."),
+        }
+    }
+
+    fn against_baseline(&self, Pair { row, comparison, baseline }: Pair<'_>) -> String {
+        let relation = match comparison.verdict {
+            Verdict::Faster | Verdict::Slower => format!("is {} than", change::verdict(comparison)),
+            Verdict::Equivalent => "is equivalent to".into(),
+            _ => "cannot be told from".into(),
+        };
+        let within = change::within(comparison).map(|ends| format!(" (95% interval {ends})"));
+        let advice = change::advice(comparison).map(|advice| format!("; {advice}"));
+        let ending: String = within.into_iter().chain(advice).collect();
+        format!("{} {relation} {}{ending}.", self.subject(row), self.name(baseline))
+    }
+
+    fn between_variants(&self) -> String {
+        let is_faster = |pair: &&Pair<'_>| pair.comparison.verdict == Verdict::Faster;
+        let Some(winner) = self.pairs.iter().find(is_faster) else { return self.with_no_gain() };
+        let is_near = |other: &&Pair<'_>| {
+            other.row.id != winner.row.id
+                && self.overlap(winner.comparison.interval, other.comparison.interval)
+        };
+        let near: Vec<_> =
+            self.pairs.iter().filter(is_near).map(|own| self.name(own.row)).collect();
+        let mut text = self.against_baseline(*winner);
+        if !near.is_empty() {
+            text += &format!(" Too close to it to call: {}.", some_of(&near));
+        }
+        text
+    }
+
+    /// The nearest to the baseline speaks for the rest.
+    fn with_no_gain(&self) -> String {
+        let Some(nearest) = self.pairs.first() else { return self.without_verdicts() };
+        let baseline = self.subject(nearest.baseline);
+        let lead = if self.pairs.iter().all(|pair| pair.comparison.verdict == Verdict::Slower) {
+            format!("{baseline} is the fastest: ")
+        } else if self.pairs.len() > 1 {
+            format!("None is surely faster than {baseline}: ")
+        } else {
+            String::new()
+        };
+        lead + &self.against_baseline(*nearest)
+    }
+
+    /// The worst news first.
+    fn between_versions(&self) -> String {
+        let mut pairs = self.pairs.clone();
+        let rank = |pair: &Pair<'_>| match pair.comparison.verdict {
+            Verdict::Slower => (0, -pair.comparison.ratio),
+            Verdict::Faster => (1, pair.comparison.ratio),
+            Verdict::Equivalent => (3, 0.0),
+            _ => (2, 0.0),
+        };
+        pairs.sort_by(|a, b| rank(a).0.cmp(&rank(b).0).then(rank(a).1.total_cmp(&rank(b).1)));
+        let named = pairs.iter().take(MOST_NAMED).map(|pair| self.against_baseline(*pair));
+        let rest = pairs.len().saturating_sub(MOST_NAMED);
+        let rest = (rest > 0).then(|| format!("The table has {rest} more."));
+        named.chain(rest).collect::<Vec<_>>().join(" ")
+    }
+}

@@ -1,0 +1,74 @@
+//! Throughput beside latency, and the configuration to serve with.
+
+use kernmark_core::text::{duration, four_digits};
+use kernmark_results::judge::serving::{LEAST_FOR_P99, p99_ns, rate};
+use kernmark_results::{Results, TargetResult};
+
+use crate::cases::Cases;
+use crate::names::{label, title};
+use crate::table::Kind::{Figure, Name};
+use crate::table::Table;
+use crate::targets::count;
+
+/// The timed rows of a run with `--p99-under` or `--concurrency`.
+pub fn rows(results: &Results) -> Vec<&TargetResult> {
+    let has_limit = results.environment.p99_under_ns.is_some();
+    let is_served = |row: &TargetResult| {
+        row.model.is_some() && row.variant_axes.iter().any(|axis| axis == "concurrency")
+    };
+    let timed = results.results.iter().filter(|row| row.time.is_some() && !row.screened);
+    timed.filter(|row| has_limit || is_served(row)).collect()
+}
+
+/// The most samples a second first.
+pub fn table(results: &Results) -> Table {
+    let mut table = Table::new(&[
+        ("case", Name),
+        ("target", Name),
+        ("samples/s", Figure),
+        ("inferences/s", Figure),
+        ("median", Figure),
+        ("p99", Figure),
+    ]);
+    let mut rows = rows(results);
+    rows.sort_by(|a, b| rate(b).unwrap_or(0.0).total_cmp(&rate(a).unwrap_or(0.0)));
+    for row in rows {
+        table.row([
+            title(row).into(),
+            label(row).into(),
+            count(row, |own| own.samples_per_second),
+            count(row, |own| own.inferences_per_second),
+            row.time.as_ref().map(|time| duration(time.median_ns)).into(),
+            p99_ns(row).map_or("too few".into(), duration).into(),
+        ]);
+    }
+    table
+}
+
+/// The answer to `--p99-under`.
+pub fn choice(cases: &Cases<'_>) -> Option<String> {
+    let Results { environment, sweep, .. } = cases.results;
+    let limit = duration(environment.p99_under_ns?);
+    let told = |id: &Option<String>| {
+        let row = cases.row(id.as_ref()?)?;
+        let has_batch = row.throughput.as_ref().is_some_and(|own| own.samples_per_second.is_some());
+        let tail = match p99_ns(row) {
+            Some(ns) => format!("a p99 of {}", duration(ns)),
+            None => format!("under {LEAST_FOR_P99} iterations, too few for a p99"),
+        };
+        Some(format!(
+            "{} at {}: {} {} a second, with {tail}",
+            label(row),
+            title(row),
+            four_digits(rate(row)?),
+            if has_batch { "samples" } else { "iterations" }
+        ))
+    };
+    Some(match (told(&sweep.under_limit), told(&sweep.nearest_to_limit)) {
+        (Some(best), _) => format!("Within a p99 of {limit}, the most is served by {best}."),
+        (None, Some(near)) => {
+            format!("None is shown to be within a p99 of {limit}. The nearest is {near}.")
+        }
+        (None, None) => format!("None is within a p99 of {limit}, since none got a time."),
+    })
+}

@@ -1,0 +1,158 @@
+//! The cases of one model.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use kernmark_core::codes::Code;
+use kernmark_core::{Body, Buffer, Error, Result, Role, Warning};
+use kernmark_model::Model;
+
+use super::dimensions::{Dimensions, Extent};
+use super::{contents, fit, sets};
+use crate::axes::Axis;
+use crate::{Case, Fill, Form, InputSet, Overrides, Point, Tolerance, npy};
+
+/// Gives those points of the open dimensions that are to run.
+pub type Points<'a> = &'a dyn Fn(&[Axis]) -> Result<Vec<Point>>;
+
+/// `listed` holds a manifest's axes, each of which must name a dimension.
+pub fn cases(
+    path: &Path,
+    listed: &[Axis],
+    options: &Overrides,
+    points: Points<'_>,
+) -> Result<Vec<Case>> {
+    let model = Arc::new(Model::read(path)?);
+    expand(&model, path, listed, options, points).map_err(|error| error.at(path.display()))
+}
+
+fn expand(
+    model: &Arc<Model>,
+    path: &Path,
+    listed: &[Axis],
+    options: &Overrides,
+    points: Points<'_>,
+) -> Result<Vec<Case>> {
+    let sets: Arc<[_]> = sets::read(model, options)?.into();
+    if sets.len() > 1 && !options.expected.is_empty() {
+        return Err(Error::invalid("--expected is for one set of inputs; name one .npz file"));
+    }
+    let mut dimensions = Dimensions::of(&model.inputs);
+    let extents = extents(model, &sets[0], options, &mut dimensions)?;
+    let (axes, pinned) = dimensions.axes(listed, options)?;
+    let shapes = |point: &Point| -> Result<Vec<Vec<usize>>> {
+        extents.iter().map(|own| own.iter().map(|extent| extent.at(point)).collect()).collect()
+    };
+
+    let absolute = std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
+    let bodies = vec![("onnx".into(), Body::Model(absolute))];
+    let form =
+        Form { variant: "model".into(), bodies, model: Some(Arc::clone(model)), ..Form::default() };
+    let mut cases = Vec::new();
+    for mut point in points(&axes)? {
+        fit::fit(&mut point, &pinned, &model.rules, &|point| shapes(point).ok());
+        let mut case = Case {
+            pinned: pinned.clone(),
+            forms: vec![form.clone()],
+            reference: Some(0),
+            model_bytes: model.file_bytes,
+            tolerance: Tolerance { rtol: options.rtol, atol: options.atol },
+            ..Case::default()
+        };
+        add_inputs(&mut case, model, shapes(&point)?, &sets[0])?;
+        add_outputs(&mut case, model, options)?;
+        case.warnings = case_warnings(model);
+        case.input_sets = if sets.len() > 1 { Arc::clone(&sets) } else { Arc::default() };
+        case.axes = point;
+        cases.push(case);
+    }
+    Ok(cases)
+}
+
+/// The dimensions of each input, as far as the file, `--shapes` and the user's tensors decide them.
+fn extents(
+    model: &Model,
+    given: &InputSet,
+    options: &Overrides,
+    dimensions: &mut Dimensions,
+) -> Result<Vec<Vec<Extent>>> {
+    let mut all = Vec::new();
+    for (input, file) in model.inputs.iter().zip(&given.tensors) {
+        let shape = options.shapes.get(&input.name).map(|shape| &shape[..]);
+        let of_file = file.as_ref().map(|file| file.shape());
+        if let Some((shape, of_file)) = shape.zip(of_file).filter(|(a, b)| a != b) {
+            return Err(Error::invalid(format!(
+                "--shapes gives `{}` the shape {shape:?}, but its file has {of_file:?}; leave one out",
+                input.name
+            )));
+        }
+        all.push(dimensions.add(input, shape.or(of_file))?);
+    }
+    Ok(all)
+}
+
+fn add_inputs(
+    case: &mut Case,
+    model: &Model,
+    shapes: Vec<Vec<usize>>,
+    given: &InputSet,
+) -> Result<()> {
+    let longest = shapes.iter().filter_map(|shape| shape.get(1).copied()).max();
+    case.work.samples = shapes.iter().find(|shape| shape.len() > 1).map(|shape| shape[0] as f64);
+    for ((input, shape), file) in model.inputs.iter().zip(shapes).zip(&given.tensors) {
+        let buffer = Buffer::new(&input.name, input.element, shape, Role::In)?;
+        if let Some(values) = contents::setting(input, &buffer, longest).filter(|_| file.is_none())
+        {
+            case.settings.insert(input.name.clone(), values);
+        }
+        let file = file.clone().map(Fill::File);
+        case.fills.push(file.unwrap_or_else(|| contents::fill(input, &buffer, longest)));
+        case.buffers.push(buffer);
+    }
+    Ok(())
+}
+
+fn add_outputs(case: &mut Case, model: &Model, options: &Overrides) -> Result<()> {
+    for (name, element) in &model.outputs {
+        if let Some(file) = options.expected.get(name) {
+            if let Some((input, _)) = case.inputs().find(|(_, fill)| fill.is_random()) {
+                return Err(Error::invalid(format!(
+                    "no file can hold `{name}` while `{0}` is random; add --input {0}=FILE.npy",
+                    input.name
+                )));
+            }
+            case.expected.push((case.buffers.len(), Arc::new(npy::read(file, *element)?)));
+        }
+        case.buffers.push(Buffer::new(name, *element, Vec::new(), Role::Out)?);
+        case.fills.push(Fill::Nothing);
+    }
+    let has_no_use_for_one =
+        |id: usize| case.is_random_output(id) || case.expected.iter().any(|(own, _)| *own == id);
+    let outputs = model.inputs.len()..case.buffers.len();
+    if !outputs.is_empty() && outputs.into_iter().all(has_no_use_for_one) {
+        case.reference = None;
+    }
+    Ok(())
+}
+
+fn case_warnings(model: &Model) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    if !model.other_outputs.is_empty() {
+        let message = format!(
+            "the work for `{}` is left out of the time, since only tensors of numbers are computed; \
+             export them as such to include it",
+            model.other_outputs.join("`, `")
+        );
+        warnings.push(Warning::new(Code::PartialModel, message));
+    }
+    if let Some((_, operator)) = model.random_outputs.first() {
+        let names: Vec<_> = model.random_outputs.iter().map(|(name, _)| &**name).collect();
+        let message = format!(
+            "`{}` depends on the operator {operator}, so it is not verified; where the model lets you \
+             turn its noise off, --expected can check it",
+            names.join("`, `")
+        );
+        warnings.push(Warning::new(Code::NonDeterministic, message));
+    }
+    warnings
+}

@@ -1,0 +1,201 @@
+//! A model's open dimensions, as axes.
+
+use std::collections::BTreeMap;
+
+use kernmark_core::tokens::is_identifier;
+use kernmark_core::{ElementType, Error, Result};
+use kernmark_model::{Dim, Input};
+
+use super::contents::is_sample_rate;
+use crate::axes::{self, Axis};
+use crate::expr::Expr;
+use crate::{Overrides, Point, suggestion};
+
+/// One dimension of an input, as far as the file and the user's shapes decide it.
+pub enum Extent {
+    Fixed(usize),
+    /// Set by the axis of this name.
+    Axis(String),
+    /// Exporters write such names as `past_length + length`.
+    Derived(Expr),
+}
+
+impl Extent {
+    pub fn at(&self, point: &Point) -> Result<usize> {
+        let (name, value) = match self {
+            Self::Fixed(extent) => return Ok(*extent),
+            Self::Axis(name) => {
+                (&**name, Expr::Axis(name.clone()).integer(point).map_err(Error::invalid)?)
+            }
+            Self::Derived(expr) => ("a dimension", expr.integer(point).map_err(Error::invalid)?),
+        };
+        let extent = usize::try_from(value).ok().filter(|n| *n > 0 || is_history(name));
+        extent.ok_or_else(|| Error::invalid(format!("{name} is {value}; it must be at least 1")))
+    }
+}
+
+/// A decoder's cache of earlier tokens, which alone may be empty.
+fn is_history(dimension: &str) -> bool {
+    dimension.to_lowercase().contains("past")
+}
+
+/// The dimensions that the file leaves open.
+#[derive(Default)]
+pub struct Dimensions {
+    /// The value that each gets if nobody sets it, in the order of the inputs.
+    defaults: indexmap::IndexMap<String, i64>,
+    /// The values that the shapes of `--shapes` and `--input` imply.
+    implied: BTreeMap<String, i64>,
+    /// Whether the model takes sound a frame at a time, with a state that it passes on.
+    is_a_stream: bool,
+}
+
+/// The samples of one frame of a stream at 16 kHz, as voice detectors take them.
+const FRAME: i64 = 512;
+
+/// The names of a recurrent network's state, whose dimensions are its layers, the batch and its width.
+fn is_a_state(input: &Input) -> bool {
+    let name = input.name.to_lowercase();
+    let is_named = ["h", "c", "h0", "c0"].contains(&&*name) || name.starts_with("state");
+    is_named && input.dims.as_ref().is_some_and(|dims| dims.len() == 3)
+}
+
+/// An input's shape as the file has it, such as `[batch, 80, ?]`.
+pub fn describe(input: &Input) -> String {
+    let spelled = |dim: &Dim| match dim {
+        Dim::Fixed(extent) => extent.to_string(),
+        Dim::Named(name) => name.clone(),
+        Dim::Open => "?".into(),
+    };
+    let dims = input.dims.as_ref().map(|dims| dims.iter().map(spelled).collect::<Vec<_>>());
+    dims.map_or("of any shape".into(), |dims| format!("[{}]", dims.join(", ")))
+}
+
+impl Dimensions {
+    pub fn of(inputs: &[Input]) -> Self {
+        let has_a_rate = inputs.iter().any(|input| is_sample_rate(&input.name.to_lowercase()));
+        Self { is_a_stream: has_a_rate && inputs.iter().any(is_a_state), ..Self::default() }
+    }
+
+    fn of_a_stream(&self, input: &Input, index: usize) -> Option<i64> {
+        match (input.dims.as_ref()?.len(), index) {
+            (3, 1) if self.is_a_stream && is_a_state(input) => Some(1),
+            (2, 1) if self.is_a_stream && input.element.is_float() => Some(FRAME),
+            _ => None,
+        }
+    }
+
+    pub fn add(&mut self, input: &Input, given: Option<&[usize]>) -> Result<Vec<Extent>> {
+        let name = &input.name;
+        let Some(dims) = &input.dims else {
+            let extents = given.map(|shape| shape.iter().copied().map(Extent::Fixed).collect());
+            return extents.ok_or_else(|| {
+                Error::invalid(format!(
+                    "`{name}` has no shape; give one, as in --shapes {name}:1x128"
+                ))
+            });
+        };
+        let fits =
+            |(dim, given): (&Dim, &usize)| !matches!(dim, Dim::Fixed(fixed) if fixed != given);
+        if let Some(shape) =
+            given.filter(|s| s.len() != dims.len() || !dims.iter().zip(*s).all(fits))
+        {
+            let dims = describe(input);
+            return Err(Error::invalid(format!("`{name}` takes the shape {dims}, not {shape:?}")));
+        }
+        let extent = |(index, dim): (usize, &Dim)| {
+            let given = given.map(|shape| shape[index]);
+            let axis = match dim {
+                Dim::Fixed(extent) => return Ok(Extent::Fixed(*extent)),
+                Dim::Open => format!("{name}.{index}"),
+                Dim::Named(axis) => match Expr::parse(axis) {
+                    Ok(expr) if axis.contains(['+', '*']) && !is_identifier(axis) => {
+                        return Ok(given.map_or_else(|| self.derived(expr), Extent::Fixed));
+                    }
+                    _ => axis.clone(),
+                },
+            };
+            let named = if *dim == Dim::Open { "" } else { &axis };
+            let default = self
+                .of_a_stream(input, index)
+                .unwrap_or_else(|| default_extent(named, index, dims, input.element));
+            self.defaults.entry(axis.clone()).or_insert(default);
+            let given = given.map(|extent| i64::try_from(extent).unwrap_or(i64::MAX));
+            match given.map(|value| (value, *self.implied.entry(axis.clone()).or_insert(value))) {
+                Some((value, other)) if value != other => Err(Error::invalid(format!(
+                    "the given shapes make `{axis}` both {other} and {value}; make them agree"
+                ))),
+                _ => Ok(Extent::Axis(axis)),
+            }
+        };
+        dims.iter().enumerate().map(extent).collect()
+    }
+
+    fn derived(&mut self, expr: Expr) -> Extent {
+        let mut names = Default::default();
+        expr.add_axes_to(&mut names);
+        for name in names {
+            let default = default_extent(name, 1, &[], ElementType::I64);
+            self.defaults.entry(name.into()).or_insert(default);
+        }
+        Extent::Derived(expr)
+    }
+
+    /// Each open dimension's values, and the names of those that nobody set.
+    pub fn axes(&self, listed: &[Axis], options: &Overrides) -> Result<(Vec<Axis>, Vec<String>)> {
+        if let Some(name) = axes::names(listed).find(|name| !self.defaults.contains_key(*name)) {
+            let hint = suggestion(name, self.defaults.keys().map(|name| &**name));
+            return Err(Error::invalid(format!("no open dimension `{name}`; {hint}")));
+        }
+        let (mut axes, mut pinned) = (Vec::<Axis>::new(), Vec::new());
+        for (name, default) in &self.defaults {
+            if let Some(word) = options.text_axes.get(name).and_then(|words| words.first()) {
+                return Err(Error::invalid(format!("`{word}` is not a whole number")));
+            }
+            if let Some(axis) = listed.iter().find(|axis| axis.has(name)) {
+                if !axis.names.iter().any(|name| self.implied.contains_key(name)) {
+                    axes.extend((axis.names[0] == *name).then(|| axis.clone()));
+                    continue;
+                }
+                if axis.names.len() > 1 {
+                    return Err(Error::invalid(format!(
+                        "an input's given shape sets one of `{}`, which move together; leave it out",
+                        axis.names.join("`, `")
+                    )));
+                }
+            }
+            let values = match (self.implied.get(name), options.axes.get(name)) {
+                (Some(implied), Some(asked)) if asked[..] != [*implied] => {
+                    return Err(Error::invalid(format!(
+                        "an input's given shape makes `{name}` {implied}, not {asked:?}; leave one out"
+                    )));
+                }
+                (Some(implied), _) => vec![*implied],
+                (None, asked) => asked.cloned().unwrap_or_else(|| {
+                    pinned.push(name.clone());
+                    vec![*default]
+                }),
+            };
+            axes.push(Axis::of_integers(name, &values));
+        }
+        Ok((axes, pinned))
+    }
+}
+
+/// A usual size for a dimension, by its name or else by its index.
+fn default_extent(name: &str, index: usize, dims: &[Dim], element: ElementType) -> i64 {
+    let name = name.to_lowercase();
+    let says = |words: &[&str]| words.iter().any(|word| name.contains(word));
+    let is_image = dims.len() == 4 && (element.is_float() || element == ElementType::U8);
+    let channels_last = matches!(dims.last(), Some(Dim::Fixed(1..=4)));
+    match index {
+        _ if says(&["batch"]) => 1,
+        _ if says(&["chan"]) => 3,
+        _ if says(&["height", "width"]) => 224,
+        _ if says(&["seq", "len", "token", "time", "frame"]) => 128,
+        0 => 1,
+        1 if is_image && !channels_last => 3,
+        _ if is_image => 224,
+        _ => 128,
+    }
+}
