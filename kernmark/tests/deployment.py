@@ -61,6 +61,39 @@ save(
     to=np.array([-1, 7]),
 )
 save(
+    "recurrent",
+    """g (float[5,1,4] x) => (float[5,1,1,8] y, float[5,1,1,8] z)
+    { y = LSTM<hidden_size = 8>(x, w, r) z = GRU<hidden_size = 8, linear_before_reset = 1>(x, v, s) }""",
+    w=normal(1, 32, 4, scale=1),
+    r=normal(1, 32, 8, scale=1),
+    v=normal(1, 24, 4, scale=1),
+    s=normal(1, 24, 8, scale=1),
+)
+save(
+    "spoken",
+    """g (float[1,9] x) => (float[n] y) {
+    sizes = Abs(x) total = ReduceSum<keepdims = 0>(sizes) frames = Cast<to = 7>(total)
+    ids = Range(zero, frames, one) length = Shape(ids) wide = Cast<to = 1>(length)
+    steps = Cast<to = 1>(ids) y = Div(steps, wide) }""",
+    zero=np.array(0),
+    one=np.array(1),
+)
+save(
+    "unlikely",
+    "g (float[999] x) => (float[999] y) { low = Sub(x, far) y = Sigmoid(low) }",
+    far=np.array(14, "f4"),
+)
+save(
+    "line",
+    """g (float[b,1,h,w] x) => (float[b,2,1,n] y) {
+    rows = AveragePool<kernel_shape = [8, 1], strides = [8, 1]>(x) mean = GlobalAveragePool(x)
+    scaled = Mul(rows, mean) shape = Shape(scaled) width = Slice(shape, three, four)
+    to = Concat<axis = 0>(head, width) flat = Reshape(rows, to) y = Concat<axis = 1>(rows, flat) }""",
+    three=np.array([3]),
+    four=np.array([4]),
+    head=np.array([0, -1, 1]),
+)
+save(
     "overflow",
     """g (float16[1,256] x) => (float16[1,256] y)
     { wide = Mul(x, k) square = Mul(wide, wide) y = Div(square, k) }""",

@@ -13,13 +13,14 @@ const SAMPLE: usize = 4096;
 /// A smaller share of denormal values costs too little to tell of.
 const LEAST_SHARE: f64 = 0.01;
 
-/// Each f32 weight that has many denormal values, with their share.
+/// Each f32 matrix or filter that has many denormal values, with their share.
 pub fn denormal_weights(graph: &Graph, model: &Path) -> Vec<(String, f64)> {
     let constants = graph.node.iter().filter_map(|node| {
         Some((node.output.first()?, node.attribute("value")?.tensor.as_deref()?))
     });
     let all = graph.initializer.iter().map(|weight| (&weight.name, weight)).chain(constants);
-    let floats = all.filter(|(_, weight)| weight.data_type == F32 && !weight.dims.is_empty());
+    // A bias or a norm's statistics are folded away, or take part in few operations.
+    let floats = all.filter(|(_, weight)| weight.data_type == F32 && weight.dims.len() > 1);
     let shares = floats.filter_map(|(name, weight)| Some((name, share(weight, model)?)));
     shares
         .filter(|(_, share)| *share >= LEAST_SHARE)

@@ -37,6 +37,8 @@ pub struct Model {
     pub random_outputs: Vec<(String, String)>,
     /// The outputs whose shapes may depend on the inputs' values, each with the operator that selects.
     pub selected_outputs: Vec<(String, String)>,
+    /// The outputs that a sigmoid or a tanh makes.
+    pub squashed_outputs: Vec<String>,
     /// The weights that have many denormal values, each with their share.
     pub denormal_weights: Vec<(String, f64)>,
     /// What the model calls each of `weight_files`.
@@ -92,6 +94,7 @@ impl Model {
             nodes: graph::nodes(&graph, &weights),
             random_outputs: taint::outputs_after(&graph, taint::is_random),
             selected_outputs: taint::outputs_after(&graph, taint::selects),
+            squashed_outputs: taint::squashed_outputs(&graph),
             denormal_weights: denormal::denormal_weights(&graph, path),
         })
     }

@@ -142,6 +142,11 @@ impl<'a> Walk<'a> {
             "MaxPool" | "AveragePool" if node.integer("ceil_mode", 0) == 0 => {
                 self.windows(node, first?, &node.attribute("kernel_shape")?.integers)
             }
+            "GlobalAveragePool" | "GlobalMaxPool" => {
+                let mut shape = first?;
+                shape.get_mut(2..)?.fill(Some(Size::Known(1)));
+                Some(shape)
+            }
             "MatMul" | "MatMulInteger" => self.product(first?, self.shape(node, 1)?),
             "Gemm" => {
                 let turned = |mut shape: Sizes, name| {
@@ -329,6 +334,19 @@ impl<'a> Walk<'a> {
         }
     }
 
+    fn part_of_list(&self, node: &Node) -> Option<Sizes> {
+        let all = self.values(node, 0)?;
+        let length = all.len() as i64;
+        let bound = |name, input| {
+            let [given] = self.numbers(node, name, input)?[..] else { return None };
+            Some(if given < 0 { given + length } else { given }.clamp(0, length) as usize)
+        };
+        if node.input.len() > 4 && self.numbers(node, "", 4)? != [1] {
+            return None;
+        }
+        Some(all.get(bound("starts", 1)?..bound("ends", 2)?)?.to_vec())
+    }
+
     fn values_of(&self, node: &Node) -> Option<Sizes> {
         let arithmetic = match &*node.op_type {
             "Shape" if node.attribute.is_empty() => return self.shape(node, 0),
@@ -347,6 +365,7 @@ impl<'a> Walk<'a> {
                 let chosen = self.numbers(node, "", 1)?.into_iter();
                 return chosen.map(|own| Some(all[index(own, all.len())?].clone())).collect();
             }
+            "Slice" => return self.part_of_list(node),
             "Add" => Arithmetic::Add,
             "Sub" => Arithmetic::Sub,
             "Mul" => Arithmetic::Mul,

@@ -1,6 +1,6 @@
 //! Which outputs lie downstream of operators that no two engines need agree on.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::proto::{Graph, Node};
 
@@ -32,4 +32,21 @@ fn follow<'a>(graph: &'a Graph, is_it: fn(&Node) -> bool, reached: &mut HashMap<
             reached.extend(outputs.map(|name| (&**name, cause)));
         }
     }
+}
+
+/// The outputs that a sigmoid or a tanh makes, with at most a change of layout or type after it.
+pub fn squashed_outputs(graph: &Graph) -> Vec<String> {
+    let mut squashed = HashSet::new();
+    for node in &graph.node {
+        let is_squashed = match &*node.op_type {
+            "Sigmoid" | "Tanh" => true,
+            "Cast" | "Flatten" | "Identity" | "Reshape" | "Squeeze" | "Transpose" | "Unsqueeze" => {
+                node.input.first().is_some_and(|input| squashed.contains(input))
+            }
+            _ => false,
+        };
+        squashed.extend(node.output.first().filter(|_| is_squashed));
+    }
+    let names = graph.output.iter().map(|output| &output.name);
+    names.filter(|name| squashed.contains(name)).cloned().collect()
 }

@@ -90,7 +90,9 @@ pub fn divergence(row: &TargetResult) -> Option<String> {
     let found = row.divergence.as_ref()?;
     Some(match found.first.as_ref().zip(found.cause.as_ref()) {
         Some((node, cause)) => format!("it parts from the reference at the node `{node}`: {cause}"),
-        None => format!("none of its {} tensors parts from the reference's", found.tensors.len()),
+        None => {
+            format!("no tensor parts from the reference's, of {} compared", found.tensors.len())
+        }
     })
 }
 

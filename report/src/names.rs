@@ -37,7 +37,7 @@ pub fn label(row: &TargetResult) -> String {
 
 /// The target with its case.
 pub fn in_full(row: &TargetResult) -> String {
-    format!("{}, {}", title(row), label(row))
+    format!("{} in {}", label(row), title(row))
 }
 
 /// A few names, or the first of many.

@@ -126,10 +126,7 @@ impl<'a> Standing<'a> {
             Verdict::Equivalent => "is equivalent to".into(),
             _ => "cannot be told from".into(),
         };
-        let within = change::within(comparison).map(|ends| format!(" (95% interval {ends})"));
-        let advice = change::advice(comparison).map(|advice| format!("; {advice}"));
-        let ending: String = within.into_iter().chain(advice).collect();
-        format!("{} {relation} {}{ending}.", self.subject(row), self.name(baseline))
+        format!("{} {relation} {}{}.", self.subject(row), self.name(baseline), ending(comparison))
     }
 
     fn between_variants(&self) -> String {
@@ -152,14 +149,21 @@ impl<'a> Standing<'a> {
     fn with_no_gain(&self) -> String {
         let Some(nearest) = self.pairs.first() else { return self.without_verdicts() };
         let baseline = self.subject(nearest.baseline);
-        let lead = if self.pairs.iter().all(|pair| pair.comparison.verdict == Verdict::Slower) {
-            format!("{baseline} is the fastest: ")
-        } else if self.pairs.len() > 1 {
-            format!("None is surely faster than {baseline}: ")
-        } else {
-            String::new()
-        };
-        lead + &self.against_baseline(*nearest)
+        if self.pairs.iter().all(|pair| pair.comparison.verdict == Verdict::Slower) {
+            let Pair { row, comparison, .. } = nearest;
+            let (name, verdict) = (self.name(row), change::verdict(comparison));
+            return format!(
+                "{baseline} is the fastest: {name} is {verdict}{}.",
+                ending(comparison)
+            );
+        }
+        match self.pairs.len() {
+            1 => self.against_baseline(*nearest),
+            _ => format!(
+                "None is surely faster than {baseline}: {}",
+                self.against_baseline(*nearest)
+            ),
+        }
     }
 
     /// The worst news first.
@@ -177,4 +181,11 @@ impl<'a> Standing<'a> {
         let rest = (rest > 0).then(|| format!("The table has {rest} more."));
         named.chain(rest).collect::<Vec<_>>().join(" ")
     }
+}
+
+/// The interval of a comparison, and what would settle it.
+fn ending(comparison: &Comparison) -> String {
+    let within = change::within(comparison).map(|ends| format!(" (95% interval {ends})"));
+    let advice = change::advice(comparison).map(|advice| format!("; {advice}"));
+    within.into_iter().chain(advice).collect()
 }

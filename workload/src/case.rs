@@ -126,6 +126,12 @@ impl Case {
             && model.is_some_and(|model| model.random_outputs.iter().any(|(own, _)| own == name))
     }
 
+    /// Whether it is an output of a model that a sigmoid or a tanh makes.
+    pub fn is_squashed_output(&self, id: BufferId) -> bool {
+        let model = self.forms.first().and_then(|form| form.model.as_ref());
+        model.is_some_and(|model| model.squashed_outputs.contains(&self.buffers[id].name))
+    }
+
     /// The same model on another set of the user's inputs.
     pub fn on_set(&self, set: &InputSet) -> Self {
         let mut case = Self { input_sets: Arc::default(), ..self.clone() };

@@ -13,6 +13,7 @@ use tract_onnx::tract_core::tract_data::knobs;
 use tract_onnx::{Onnx, tract_hir::infer::InferenceFact};
 
 use super::convert::{briefly, datum_type};
+use super::mend;
 
 /// The plan's state, and the names of the file's nodes.
 pub fn load(
@@ -27,6 +28,7 @@ pub fn load(
     // The shapes that a file states for inner tensors often hold for one batch size only.
     let mut onnx = tract_onnx::onnx().with_ignore_output_shapes(true).with_ignore_value_info(true);
     onnx.provider = Arc::new(Weights { model: path.to_owned() });
+    mend::random_operators(&mut onnx);
     let proto = onnx.proto_model_for_path(path).map_err(refused)?;
     check_operators(&onnx, &proto).map_err(|error| error.at(path.display()))?;
     let mut model = onnx.parse(&proto, Some(".")).map_err(refused)?.model;
@@ -54,6 +56,8 @@ pub fn load(
     // yields to the environment, and fails only where the calling program has chosen a split.
     let _ = knobs::set_config_global("TRACT_MMM_CHUNKS_PER_THREAD", "2");
     let options = RunOptions { executor: Some(executor), ..RunOptions::default() };
+    let mut model = model.into_typed().map_err(refused)?;
+    mend::recurrent_states(&mut model);
     let model = model.into_optimized().map_err(refused)?;
     let plan = TypedSimplePlan::new_with_options(model, &options).map_err(refused)?;
     Ok((TypedSimpleState::new(&plan).map_err(refused)?, nodes))

@@ -3,6 +3,7 @@
 mod convert;
 mod layers;
 mod load;
+mod mend;
 
 use std::path::Path;
 use std::time::Instant;

@@ -20,6 +20,18 @@ unsafe extern "C" {
     fn _Unwind_GetIPInfo(frame: *mut c_void, was_interrupted: *mut c_int) -> usize;
 }
 
+// The linker's names for the two ends of this executable's code.
+unsafe extern "C" {
+    static __executable_start: u8;
+    static etext: u8;
+}
+
+/// A walk ends at kernmark's own code. That switches stacks, and an unwinder that caught it doing so
+/// would follow a wild address.
+fn is_ours(address: usize) -> bool {
+    ((&raw const __executable_start).addr()..(&raw const etext).addr()).contains(&address)
+}
+
 #[derive(Default)]
 struct Walk {
     stack: Stack,
@@ -38,7 +50,7 @@ extern "C" fn visit(frame: *mut c_void, walk: *mut c_void) -> c_int {
     // A caller's address is that of the instruction after its call.
     walk.stack[walk.depth] = if was_interrupted == 0 { address.saturating_sub(1) } else { address };
     walk.depth += 1;
-    if walk.depth == DEPTH { STOP } else { GO_ON }
+    if walk.depth == DEPTH || is_ours(address) { STOP } else { GO_ON }
 }
 
 /// The stack of the code that the current signal interrupted. It allocates nothing.

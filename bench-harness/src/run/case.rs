@@ -7,8 +7,8 @@ use kernmark_results::{Isolation, TargetResult};
 use kernmark_workload::Memory;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::passes;
 use super::sides::Sides;
+use super::{excused, passes};
 use crate::Options;
 use crate::journal::Journal;
 use crate::machine::{self, Load};
@@ -243,12 +243,19 @@ impl<'a> CaseRun<'a> {
     /// Adds the finalists' rows, their comparisons, and their layers side by side.
     fn add_full_rows(&mut self, sides: &Sides, found: &mut Finished) {
         let Conditions { host, options, renews } = self.conditions;
-        let plan = self.finalists_plan(sides);
+        let mut plan = self.finalists_plan(sides);
+        let records: Vec<_> = self.finalists.iter().map(|index| &self.records[*index]).collect();
+        let excuses = excused::excuse(&mut plan, &records, options);
         let mut rows = Vec::new();
-        for (target, index) in plan.targets.iter().zip(&self.finalists) {
+        for ((target, index), excuse) in plan.targets.iter().zip(&self.finalists).zip(excuses) {
             let record = std::mem::take(&mut self.records[*index]);
             rows.push(match sides.of(target) {
                 _ if !target.can_run() => Some(self.rows.blank(target)),
+                _ if excuse.is_some() => {
+                    let mut row = self.rows.blank(target);
+                    row.reason = excuse;
+                    Some(row)
+                }
                 Some(verifier) if record.is_finished() => {
                     Some(self.rows.measured(target, record, verifier, renews))
                 }

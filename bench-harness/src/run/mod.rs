@@ -3,6 +3,7 @@
 
 mod case;
 mod environment;
+mod excused;
 mod finished;
 mod harness;
 mod passes;

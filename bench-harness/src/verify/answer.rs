@@ -27,12 +27,14 @@ impl Answer {
         name: &str,
         stored: [Stored; 2],
         tolerance: Tolerance,
+        least_atol: f64,
         shared: &SharedMemory,
     ) -> Result<(Self, Option<Warning>)> {
         let (first, second) = (shared.map(&stored[0])?, shared.map(&stored[1])?);
         let (first_elements, second_elements) = (first.elements(), second.elements());
         // From both answers, since a lone sum may come out near zero by chance.
-        let bounds = bounds(tolerance, [first_elements, second_elements]);
+        let mut bounds = bounds(tolerance, [first_elements, second_elements]);
+        bounds.atol = tolerance.atol.unwrap_or(bounds.atol.max(least_atol));
         let mut pairs = first_elements.bits().zip(second_elements.bits());
         let is_unchanging =
             pairs.all(|(old, new)| buffers::is_within(first_elements.element, old, new, bounds));

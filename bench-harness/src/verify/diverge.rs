@@ -119,7 +119,14 @@ fn cause(name: &str, nearness: Option<&Nearness>, limit: f64, has_f16: bool) -> 
         };
         return Some(difference + overflow);
     }
+    // An engine may flush denormal values to zero.
+    if near.max_error < f32::MIN_POSITIVE.into() {
+        return None;
+    }
     let error = near.relative_error();
+    if !error.is_finite() {
+        return Some(format!("`{name}` is all zeros only in the reference"));
+    }
     (error > limit).then(|| {
         format!(
             "`{name}` is off by {:.2}%, where rounding explains {}%",

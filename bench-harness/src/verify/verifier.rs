@@ -16,6 +16,9 @@ use crate::shared::{SharedMemory, Stored};
 use crate::worker::{Look, Writes};
 use crate::{Options, buffers};
 
+/// Engines approximate a sigmoid to within a part of its whole range, however near zero it comes out.
+const SQUASHING_ERROR: f64 = 1e-5;
+
 /// A check with inputs of its own.
 pub struct Trial {
     /// What sets it apart, for the reason.
@@ -79,8 +82,9 @@ impl Verifier {
         if self.case.is_model() && stored[0].element == ElementType::F32 {
             tolerance.rtol.get_or_insert(1e-3);
         }
+        let least_atol = if self.case.is_squashed_output(id) { SQUASHING_ERROR } else { 0.0 };
         let (answer, weakness) =
-            Answer::new(&self.case.buffers[id].name, stored, tolerance, shared)?;
+            Answer::new(&self.case.buffers[id].name, stored, tolerance, least_atol, shared)?;
         self.answers.insert(id, answer);
         self.warnings.extend(weakness);
         Ok(())

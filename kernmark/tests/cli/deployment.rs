@@ -36,6 +36,7 @@ fn open_dimensions_follow_the_graph_whatever_their_names() {
         ("channels.onnx", json!({"batch": 1, "features": 80, "frames": 128})),
         ("cache.onnx", json!({"b": 1, "own": 128, "past": 128, "total": 256})),
         ("cache.onnx --dim own=1,past=9", json!({"b": 1, "own": 1, "past": 9, "total": 10})),
+        ("line.onnx", json!({"b": 1, "h": 15, "w": 224})),
         ("positions.onnx", json!({"batch": 1, "tokens": 77})),
     ] {
         let found = run(&folder, line, 0);
@@ -67,6 +68,24 @@ fn random_outputs_and_shapes_that_follow_the_data_are_timed() {
         assert_has(&warned(row, "non-deterministic"), "RandomNormalLike");
     }
     assert_eq!(on(&run(&folder, "found.onnx", 0), "model", "ort")["verification"], "passed");
+}
+
+#[test]
+fn the_engines_agree_on_a_recurrent_state_and_on_a_sigmoid_near_zero() {
+    let Some(folder) = folder() else { return };
+    for model in ["recurrent.onnx", "unlikely.onnx"] {
+        assert_eq!(column(&run(&folder, model, 0)["results"], "verification"), "reference passed");
+    }
+}
+
+#[test]
+fn a_model_that_only_another_engine_can_run_fails_only_where_this_one_was_asked_for() {
+    let Some(folder) = folder() else { return };
+    let found = run(&folder, "spoken.onnx", 0);
+    assert_eq!(column(&found["results"], "status"), "skipped ok");
+    assert_eq!(warned(on(&found, "model", "ort"), "no-baseline"), "");
+    let asked = run(&folder, "spoken.onnx --backend cpu-ref,ort", 1);
+    assert_eq!(column(&asked["results"], "status"), "failed ok");
 }
 
 #[test]

@@ -39,6 +39,18 @@ fn the_dear_loop_gets_the_samples_and_the_compilers_remark() {
 }
 
 #[test]
+fn a_call_is_sampled_while_its_stack_is_switched() {
+    let folder = Folder::new();
+    folder.kernels("k", X_TO_Y, "K(plain) { EACH y[i] = x[i]; }", &["plain"]);
+    let step = "[[variants.plain]]\nsource = { c = 'k.c' }\ncall = 'plain(n, x, y)'";
+    folder.write("k.toml", format!("[axes]\nn = [1]\n[buffers]\n{X_TO_Y}\n{step}"));
+    // On new values each batch is one iteration, so that much of the time goes to switching.
+    let run = folder.json(&format!("run k.toml --explain --values new {QUICK}"), 0);
+    let notes = sentences(&rows(&run)[0]["explanation"]["notes"]);
+    assert!(!notes.contains("could not be looked into"), "{notes}");
+}
+
+#[test]
 fn a_crash_names_its_signal_its_line_and_the_nearest_buffer() {
     let folder = Folder::new();
     let code = "K(plain) { EACH y[i] = x[i]; }

@@ -15,7 +15,19 @@ use crate::proto::{self, Attribute, Graph, Node, Tensor, ValueInfo};
 
 const I64: i32 = 7;
 
-const OPERATIONS: [&str; 16] = [
+const OPERATIONS: [&str; 28] = [
+    "Conv",
+    "AveragePool",
+    "GlobalMaxPool",
+    "Gemm",
+    "Flatten",
+    "Range",
+    "Shape",
+    "Slice",
+    "Squeeze",
+    "Unsqueeze",
+    "Transpose",
+    "Div",
     "Gather",
     "GatherBlockQuantized",
     "EmbedLayerNormalization",
