@@ -71,12 +71,15 @@ save(
 )
 save(
     "spoken",
-    """g (float[1,9] x) => (float[n] y) {
+    """g (float[1,9] x) => (float[2,n] y) {
     sizes = Abs(x) total = ReduceSum<keepdims = 0>(sizes) frames = Cast<to = 7>(total)
-    ids = Range(zero, frames, one) length = Shape(ids) wide = Cast<to = 1>(length)
-    steps = Cast<to = 1>(ids) y = Div(steps, wide) }""",
+    ids = Range(zero, frames, one) twice = Mul(frames, two) more = Range(zero, twice, two)
+    a = Unsqueeze(ids, first) b = Unsqueeze(more, first) both = Concat<axis = 0>(a, b)
+    y = Cast<to = 1>(both) }""",
     zero=np.array(0),
     one=np.array(1),
+    two=np.array(2),
+    first=np.array([0]),
 )
 save(
     "unlikely",

@@ -83,6 +83,8 @@ pub struct Tensor {
     pub external_data: Vec<Entry>,
     #[prost(float, repeated, tag = "4")]
     pub floats: Vec<f32>,
+    #[prost(int32, repeated, tag = "5")]
+    pub narrow_integers: Vec<i32>,
     #[prost(int64, repeated, tag = "7")]
     pub listed_integers: Vec<i64>,
     #[prost(bytes = "bytes", tag = "9")]
@@ -90,12 +92,25 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    /// Its elements, if they are i64 and from one to `most`.
+    /// Its elements, if they are i32 or i64 and from one to `most`.
     pub fn integers(&self, most: usize) -> Option<Vec<i64>> {
-        let raw = self.raw.as_chunks().0.iter().copied().map(i64::from_le_bytes);
-        let all = self.listed_integers.iter().copied().chain(raw);
-        let is_wanted = element(self.data_type) == Some(ElementType::I64);
-        let some: Vec<_> = all.take(if is_wanted { most + 1 } else { 0 }).collect();
+        let some: Vec<_> = match element(self.data_type)? {
+            ElementType::I32 => {
+                let raw = self.raw.as_chunks().0.iter().copied().map(i32::from_le_bytes);
+                self.narrow_integers
+                    .iter()
+                    .copied()
+                    .chain(raw)
+                    .take(most + 1)
+                    .map(i64::from)
+                    .collect()
+            }
+            ElementType::I64 => {
+                let raw = self.raw.as_chunks().0.iter().copied().map(i64::from_le_bytes);
+                self.listed_integers.iter().copied().chain(raw).take(most + 1).collect()
+            }
+            _ => return None,
+        };
         (1..=most).contains(&some.len()).then_some(some)
     }
 }

@@ -13,6 +13,9 @@ use crate::screen::Screen;
 use crate::table::Kind::{Figure, Name, Words};
 use crate::table::{Kind, Table};
 
+/// A smaller share is a few stray samples.
+const LEAST_SHARE: f64 = 0.005;
+
 /// A line of source, with its share of the samples and what the compiler says of it.
 pub struct SourceLine<'a> {
     pub number: u32,
@@ -29,7 +32,7 @@ pub fn excerpts<'a>(found: &'a Explanation) -> Vec<(String, Vec<SourceLine<'a>>)
         SourceLine {
             number: *line,
             text,
-            share: hot.map(|own| own.share),
+            share: hot.map(|own| own.share).filter(|share| *share >= LEAST_SHARE),
             remarks: remarks.map(|own| &*own.text).collect(),
         }
     };

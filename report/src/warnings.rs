@@ -55,7 +55,8 @@ fn write_kind(screen: &mut Screen<'_>, alike: &[(String, &Warning)], all: usize)
     let others: IndexSet<_> = alike.iter().map(|own| &own.1.message).collect();
     if others.len() > 1 {
         // The figures of one message must not be read as those of the others.
-        text = format!("for {first_name}, {text}. --wide shows {} more like it", others.len() - 1);
+        let whose = if names.len() > 1 { format!("for {first_name}, ") } else { String::new() };
+        text = format!("{whose}{text}. --wide shows {} more like it", others.len() - 1);
     }
     screen.note(&label, &text)
 }

@@ -30,7 +30,7 @@ fn timed(id: &str, ns: f64, more: Value) -> Value {
     let own = json!({
         "status": "ok", "verification": "passed", "device": PROCESSOR, "time": time, "first_run_ns": 3.0 * ns,
         "throughput": {"bytes_per_second": 4e15 / ns, "flops_per_second": 1e15 / ns},
-        "samples": [{"number": 0, "warmup": [], "batch": 1, "host_ns": [9], "throttled": [], "slices": [1]}],
+        "samples": [{"number": 0, "warmup": [], "batch": 1, "host_ns": [9], "device_ns": [], "throttled": [], "slices": [1]}],
     });
     row(id, merged(own, more))
 }

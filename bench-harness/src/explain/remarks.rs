@@ -33,15 +33,25 @@ pub fn about(hot: &[HotLine], log: &str, source: &[LineText]) -> Vec<LineText> {
         let before = source.iter().rev().filter(|own| own.file == *file && own.line <= *line);
         let head =
             before.into_iter().find(|own| starts_a_loop(&own.text)).map_or(*line, |own| own.line);
-        for number in head..=*line {
-            // A compiler names a header as it was found, which may be from the manifest's folder.
-            let here =
-                all.iter().filter(|own| own.line == number && Path::new(file).ends_with(&own.file));
-            let here = here.take(MOST_FOR_A_LINE);
-            kept.extend(here.map(|own| LineText::new(file, number, &own.text)));
+        // A compiler names a header as it was found, which may be from the manifest's folder.
+        let is_here = |own: &&LineText| {
+            (head..=*line).contains(&own.line) && Path::new(file).ends_with(&own.file)
+        };
+        let mut here: Vec<_> = all.iter().filter(is_here).collect();
+        // It also tells of each way that it tried before one worked.
+        if here.iter().any(|own| is_a_success(own)) {
+            here.retain(|own| is_a_success(own));
+        }
+        for of_a_line in here.chunk_by(|a, b| a.line == b.line) {
+            let some = of_a_line.iter().take(MOST_FOR_A_LINE);
+            kept.extend(some.map(|own| LineText::new(file, own.line, &own.text)));
         }
     }
     kept.into_iter().collect()
+}
+
+fn is_a_success(remark: &LineText) -> bool {
+    ["loop vectorized", "vectorized loop"].iter().any(|words| remark.text.starts_with(words))
 }
 
 fn starts_a_loop(line: &str) -> bool {
@@ -84,5 +94,9 @@ mod tests {
             "5 not vectorized: no vectype for stmt",
         ];
         assert_eq!(found, expected);
+
+        let log = format!("{log}\nk.c:4:3: optimized: loop vectorized using 16 byte vectors");
+        let found = about(&[HotLine::new(file, 5, 0.9)], &log, &source);
+        assert_eq!(found, [LineText::new(file, 4, "loop vectorized using 16 byte vectors")]);
     }
 }

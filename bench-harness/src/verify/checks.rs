@@ -125,14 +125,16 @@ impl<'a> Checker<'a> {
         Ok(passed.usage)
     }
 
-    /// Checks an iteration that comes as the timed ones on new values do.
+    /// Checks an iteration that comes as the timed ones on new values do, and then the very next: code
+    /// that works only now and then cannot be right on both.
     pub fn among_timed(&self, worker: &mut Worker<'_>, record: &mut Record) -> Step {
-        let writes = self.verifier.inputs.unaided(self.target.buffers(), Set::Second);
-        let check =
-            Check { stage: Stage::AmongTimed, writes, looks: self.comparisons(Set::Second, true) };
-        self.judge(worker, check, record)
-            .map(drop)
-            .map_err(|failure| failure.when("among timed calls"))
+        for (stage, set) in [(Stage::AmongTimed, Set::Second), (Stage::Later, Set::First)] {
+            let writes = self.verifier.inputs.unaided(self.target.buffers(), set);
+            let check = Check { stage, writes, looks: self.comparisons(set, true) };
+            self.judge(worker, check, record)
+                .map_err(|failure| failure.when("among timed calls"))?;
+        }
+        Ok(())
     }
 
     /// Two iterations on inputs that the process has not seen: one without help, and one poisoned.

@@ -110,7 +110,7 @@ fn stored_runs_are_judged_again_from_their_samples() {
     );
     let shown = folder.kernmark("compare old.json new.json").out;
     assert!(
-        shown.contains("1.030×") && shown.contains("--against") && !shown.contains("differ"),
+        shown.contains("3.0% slower") && shown.contains("--against") && !shown.contains("differ"),
         "{shown}"
     );
 }

@@ -55,8 +55,10 @@ fn assert_aligned(run: &Value, is_heavy: fn(&str) -> bool, heavy: usize) {
                 .iter()
                 .any(|part| line["operation"].to_string().contains(part))
         };
+        // The positions' embeddings follow from the inputs' shapes alone, so they have no source node.
+        let is_fixed = |line: &Value| line["name"].as_str().unwrap().starts_with("/embeddings/");
         let held: f64 = own
-            .filter(|line| line["nodes"][0].is_string() || is_layout(line))
+            .filter(|line| line["nodes"][0].is_string() || is_layout(line) || is_fixed(line))
             .map(|line| number(&line["mean_ns"][column]))
             .sum();
         assert!(held > 0.99 * number(&row["profile"]["layers_ns"]), "{}", row["id"]);

@@ -373,7 +373,7 @@ fn a_profile_has_every_call_and_the_vendors_timeline_has_the_log() {
         [("cuda", "cuLaunchKernel", "cuMemFree_v2"), ("rocm", "hipModuleLaunchKernel", "hipFree")]
     {
         let said = folder.kernmark(&format!(
-            "STANDIN_LOG={backend} {SAXPY} --backend {backend} {QUICK} --trace t.json --json r.json"
+            "STANDIN_LOG={backend} {SAXPY} --backend {backend} {QUICK} --layers all --trace t.json --json r.json"
         ));
         let parts = [
             launch,
