@@ -28,4 +28,5 @@ pub use graph::Node;
 pub use input::{Dim, Input};
 pub use outline::Model;
 pub use size::{Relation, Rule, Size, Term};
+pub use twins::Twin;
 pub use weights::weights_path;

@@ -5,9 +5,18 @@ use std::collections::HashMap;
 use crate::align::longest_within;
 use crate::outline::Model;
 
+/// A node of the original model.
+#[derive(Clone, Copy, Debug)]
+pub struct Twin<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Whether it is a product, and the converted model's node only prepares or finishes its work.
+    pub is_only_served: bool,
+}
+
 impl Model {
-    /// For the names of its nodes, those of their twins in `original`.
-    pub fn twins_in<'a>(&'a self, original: &'a Self) -> HashMap<&'a str, &'a str> {
+    /// For the names of its nodes, their twins in `original`.
+    pub fn twins_in<'a>(&'a self, original: &'a Self) -> HashMap<&'a str, Twin<'a>> {
         let theirs = original.nodes.iter().enumerate();
         let names: HashMap<_, _> =
             theirs.clone().map(|(index, node)| (&*node.name, index)).collect();
@@ -32,7 +41,12 @@ impl Model {
             let of_consumer = node.consumers.iter().find_map(|consumer| twins[*consumer]);
             twins[index] = twins[index].or(of_product).or(of_consumer);
         }
-        let pairs = self.nodes.iter().zip(twins);
-        pairs.filter_map(|(node, twin)| Some((&*node.name, &*original.nodes[twin?].name))).collect()
+        let mut found = HashMap::new();
+        for (node, twin) in self.nodes.iter().zip(twins) {
+            let Some(twin) = twin.map(|index| &original.nodes[index]) else { continue };
+            let is_only_served = twin.is_heavy() && !node.is_heavy();
+            found.insert(&*node.name, Twin { name: &twin.name, is_only_served });
+        }
+        found
     }
 }

@@ -40,10 +40,31 @@ pub fn in_full(row: &TargetResult) -> String {
     format!("{} in {}", label(row), title(row))
 }
 
-/// A few names, or the first of many.
+/// A few names, or the first of many or of long ones.
 pub fn some_of(names: &[String]) -> String {
-    match names.len() {
-        ..=4 => names.join(", "),
-        count => format!("{} and {} more", names[..3].join(", "), count - 3),
+    const ROOM: usize = 70;
+    let fits = |count: &usize| names[..*count].join(", ").chars().count() <= ROOM;
+    let most = if names.len() <= 4 { names.len() } else { 3 };
+    match (1..=most).rev().find(fits).unwrap_or(most.min(1)) {
+        count if count == names.len() => names.join(", "),
+        count => format!("{} and {} more", names[..count].join(", "), names.len() - count),
     }
+}
+
+/// A name for each of some rows, made only of what differs among them.
+pub fn telling(rows: &[&TargetResult]) -> Vec<String> {
+    let parts = |row: &&TargetResult| {
+        let old = row.against.iter().map(|against| format!("({against})"));
+        let axes = row.point().into_iter().map(|(name, value)| format!("{name}={value}"));
+        let names = [row.workload.clone(), row.variant.clone()].into_iter();
+        names.chain(axes).chain(old).chain([format!("on {}", backend(row))]).collect::<Vec<_>>()
+    };
+    let all: Vec<_> = rows.iter().map(parts).collect();
+    let mut common = all.first().cloned().unwrap_or_default();
+    common.retain(|part| all.iter().all(|own| own.contains(part)));
+    let name = |(row, mut parts): (&&TargetResult, Vec<String>)| {
+        parts.retain(|part| !common.contains(part));
+        if parts.is_empty() { label(row) } else { parts.join(" ") }
+    };
+    rows.iter().zip(all).map(name).collect()
 }

@@ -146,7 +146,7 @@ pub(crate) fn write(screen: &mut Screen<'_>, row: &TargetResult, top: usize) -> 
     screen.indented(&format!(
         "unprofiled {}; the total is {:+.1}% off it, over {} iterations",
         duration(totals.plain_ns),
-        100.0 * (totals.layers_ns / totals.plain_ns.max(1e-9) - 1.0),
+        (1000.0 * (totals.layers_ns / totals.plain_ns.max(1e-9) - 1.0)).round() / 10.0 + 0.0,
         totals.iterations
     ))?;
     let all = row.layers.len();

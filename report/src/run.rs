@@ -15,6 +15,9 @@ use crate::{aligned, explain, models, notes, profile, serving, suite, sweep, tar
 /// Of one case. A sweep may have a reason for each of thousands of configurations.
 const MOST_REASONS: usize = 20;
 
+/// Of the targets that failed for one reason.
+const MOST_NAMED: usize = 8;
+
 /// A run's tables. Each profile shows at most `top_layers` of its layers, and with all of them its calls.
 pub fn results(results: &Results, top_layers: usize, width: Width) -> impl fmt::Display {
     shown(width, move |screen| {
@@ -137,7 +140,7 @@ impl<'a> Run<'a> {
             all.push("Interrupted: these are the targets that had finished.".into());
         }
         all.extend(suite::headlines(results));
-        all.extend(serving::choice(&self.cases));
+        all.extend(serving::choice(results));
         all.extend(results.gate.as_ref().map(|gate| format!("gate: {}", notes::gate(gate))));
         all
     }
@@ -186,7 +189,8 @@ fn failures(screen: &mut Screen<'_>, rows: &[TargetResult]) -> fmt::Result {
         reasons.entry((row.status.to_string(), reason)).or_default().push(label(row));
     }
     for ((status, reason), labels) in reasons.iter().take(MOST_REASONS) {
-        screen.note(&format!("{}, {}", status.to_uppercase(), some_of(labels)), reason)?;
+        let names = if labels.len() <= MOST_NAMED { labels.join(", ") } else { some_of(labels) };
+        screen.note(&format!("{}, {names}", status.to_uppercase()), reason)?;
     }
     match reasons.len().saturating_sub(MOST_REASONS) {
         0 => Ok(()),

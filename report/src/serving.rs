@@ -4,8 +4,7 @@ use kernmark_core::text::{duration, four_digits};
 use kernmark_results::judge::serving::{LEAST_FOR_P99, p99_ns, rate};
 use kernmark_results::{Results, TargetResult};
 
-use crate::cases::Cases;
-use crate::names::{label, title};
+use crate::names::telling;
 use crate::table::Kind::{Figure, Name};
 use crate::table::Table;
 use crate::targets::count;
@@ -23,8 +22,7 @@ pub fn rows(results: &Results) -> Vec<&TargetResult> {
 /// The most samples a second first.
 pub fn table(results: &Results) -> Table {
     let mut table = Table::new(&[
-        ("case", Name),
-        ("target", Name),
+        ("configuration", Name),
         ("samples/s", Figure),
         ("inferences/s", Figure),
         ("median", Figure),
@@ -32,10 +30,9 @@ pub fn table(results: &Results) -> Table {
     ]);
     let mut rows = rows(results);
     rows.sort_by(|a, b| rate(b).unwrap_or(0.0).total_cmp(&rate(a).unwrap_or(0.0)));
-    for row in rows {
+    for (row, name) in rows.iter().zip(telling(&rows)) {
         table.row([
-            title(row).into(),
-            label(row).into(),
+            name.into(),
             count(row, |own| own.samples_per_second),
             count(row, |own| own.inferences_per_second),
             row.time.as_ref().map(|time| duration(time.median_ns)).into(),
@@ -46,26 +43,26 @@ pub fn table(results: &Results) -> Table {
 }
 
 /// The answer to `--p99-under`.
-pub fn choice(cases: &Cases<'_>) -> Option<String> {
-    let Results { environment, sweep, .. } = cases.results;
+pub fn choice(results: &Results) -> Option<String> {
+    let Results { environment, sweep, .. } = results;
     let limit = duration(environment.p99_under_ns?);
+    let rows = rows(results);
+    let names = telling(&rows);
     let told = |id: &Option<String>| {
-        let row = cases.row(id.as_ref()?)?;
+        let (row, name) = rows.iter().zip(&names).find(|(row, _)| Some(&row.id) == id.as_ref())?;
         let has_batch = row.throughput.as_ref().is_some_and(|own| own.samples_per_second.is_some());
         let tail = match p99_ns(row) {
             Some(ns) => format!("a p99 of {}", duration(ns)),
             None => format!("under {LEAST_FOR_P99} iterations, too few for a p99"),
         };
         Some(format!(
-            "{} at {}: {} {} a second, with {tail}",
-            label(row),
-            title(row),
+            "{name}: {} {} a second, with {tail}",
             four_digits(rate(row)?),
             if has_batch { "samples" } else { "iterations" }
         ))
     };
     Some(match (told(&sweep.under_limit), told(&sweep.nearest_to_limit)) {
-        (Some(best), _) => format!("Within a p99 of {limit}, the most is served by {best}."),
+        (Some(best), _) => format!("Within a p99 of {limit}, the best is {best}."),
         (None, Some(near)) => {
             format!("None is shown to be within a p99 of {limit}. The nearest is {near}.")
         }

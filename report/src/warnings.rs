@@ -46,17 +46,17 @@ pub fn write<'a>(
 
 fn write_kind(screen: &mut Screen<'_>, alike: &[(String, &Warning)], all: usize) -> fmt::Result {
     let names = Vec::from_iter(alike.iter().map(|own| own.0.clone()).collect::<IndexSet<_>>());
-    let label = match names.len() == all {
+    let messages: IndexSet<_> = alike.iter().map(|own| &own.1.message).collect();
+    let is_one_message = messages.len() == 1;
+    let label = match names.len() == all && (all == 1 || is_one_message) {
         true => "warning".into(),
         false => format!("warning, {}", some_of(&names)),
     };
-    let (first_name, first) = &alike[0];
-    let mut text = with_remedy(first);
-    let others: IndexSet<_> = alike.iter().map(|own| &own.1.message).collect();
-    if others.len() > 1 {
+    let mut text = with_remedy(alike[0].1);
+    if !is_one_message {
         // The figures of one message must not be read as those of the others.
-        let whose = if names.len() > 1 { format!("for {first_name}, ") } else { String::new() };
-        text = format!("{whose}{text}. --wide shows {} more like it", others.len() - 1);
+        let whose = if names.len() > 1 { "for the first, " } else { "" };
+        text = format!("{whose}{text}. --wide shows {} more like it", messages.len() - 1);
     }
     screen.note(&label, &text)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
-use kernmark_model::{EngineLayer, Model, Node};
+use kernmark_model::{EngineLayer, Model, Node, Twin};
 use kernmark_results::{AlignedRow, Alignment, Layer, TargetResult};
 
 /// Gives each layer of a profiled model its source nodes.
@@ -51,11 +51,17 @@ pub fn align(columns: &[(&TargetResult, &Model)]) -> Option<Alignment> {
 }
 
 /// A layer with the first model's nodes in place of its own, as far as they have twins there.
-fn in_terms_of(twins: &HashMap<&str, &str>, layer: &Layer) -> Layer {
+fn in_terms_of(twins: &HashMap<&str, Twin<'_>>, layer: &Layer) -> Layer {
+    let twin_of = |node: &String| twins.get(&**node).copied();
+    let name_of = |node: &String| twin_of(node).map_or(node.clone(), |twin| twin.name.into());
+    // One conversion may serve several products, and must not join their rows.
+    let is_sure = |node: &&String| twin_of(node).is_none_or(|twin| !twin.is_only_served);
+    let mut nodes: IndexSet<_> = layer.nodes.iter().filter(is_sure).map(name_of).collect();
+    if nodes.is_empty() {
+        nodes.extend(layer.nodes.first().map(name_of));
+    }
     let mut layer = layer.clone();
-    let nodes =
-        layer.nodes.iter().map(|node| twins.get(&**node).map_or(node.clone(), ToString::to_string));
-    layer.nodes = IndexSet::<String>::from_iter(nodes).into_iter().collect();
+    layer.nodes = nodes.into_iter().collect();
     layer
 }
 

@@ -102,6 +102,26 @@ fn minilm_verifies_and_aligns_on_every_engine() {
 }
 
 #[test]
+fn each_product_of_a_quantised_model_stands_beside_its_original() {
+    let Some((model, library)) = vendored("KERNMARK_MINILM").zip(vendored("KERNMARK_ORT")) else {
+        return;
+    };
+    let folder = Folder::new().with("ORT_DYLIB_PATH", library);
+    folder.link("f32.onnx", &model);
+    folder.link("int8.onnx", model.with_file_name("model_quantized.onnx"));
+    let options = "--backend ort --profile --no-verify --dim sequence_length=16";
+    let run = folder.json(&format!("run f32.onnx int8.onnx {options} {ONCE}"), 0);
+    let products = |line: &&Value| {
+        let names = list(&line["nodes"]).iter().filter_map(Value::as_str);
+        names.filter(|name| name.ends_with("/MatMul") || name.ends_with("/MatMul_1")).count()
+    };
+    let lines: Vec<_> =
+        list(&run["aligned"][0]["rows"]).iter().filter(|line| products(line) > 0).collect();
+    assert_eq!(lines.iter().map(products).collect::<Vec<_>>(), [1; 48]);
+    assert!(lines.iter().all(|line| list(&line["mean_ns"]).iter().all(Value::is_number)));
+}
+
+#[test]
 fn resnet_verifies_and_aligns_on_every_engine() {
     assert_real_model_aligns(
         "KERNMARK_RESNET",

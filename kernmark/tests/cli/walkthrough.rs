@@ -2,6 +2,9 @@
 
 use crate::support::*;
 
+/// The characters of the columns `variant`, `backend` and `check`.
+const TABLE_HEAD: usize = 32;
+
 /// The words of a text, without its figures and their units, which are each machine's own.
 fn wording(text: &str) -> String {
     let is_a_figure = |word: &&str| {
@@ -10,20 +13,21 @@ fn wording(text: &str) -> String {
             || ["ns", "µs", "ms", "s"].contains(&unit)
             || unit.ends_with("/s")
     };
-    text.split_whitespace().filter(|word| !is_a_figure(word)).collect::<Vec<_>>().join(" ")
+    text.split_whitespace()
+        .filter(|word| !is_a_figure(word) && *word != "|")
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// What is left of a line that depends on the processor, the compiler or the ceilings.
 fn lasting_part(line: &str) -> &str {
     let varying = ["cpu-ref:", "^ compiler", "It is bound", "Its ceiling", "…"];
+    let is_of_a_table = line.starts_with("  variant") || line.starts_with("  by_");
     match varying.iter().any(|start| line.trim_start().starts_with(start)) {
         true => "",
-        // The last columns of a table stay or go by the widths of its figures.
-        false => ["  within", "  bandwidth", "faster  "]
-            .iter()
-            .filter_map(|cut| line.find(cut))
-            .min()
-            .map_or(line, |end| &line[..end]),
+        // The later columns of a table stay or go by the widths of its figures.
+        false if is_of_a_table => line.split_at_checked(TABLE_HEAD).map_or(line, |parts| parts.0),
+        false => line,
     }
 }
 

@@ -71,7 +71,7 @@ impl<'a> Answer<'a> {
             counts.join(", ")
         )];
         lines.extend(crate::suite::headlines(self.results));
-        lines.extend(serving::choice(&self.cases));
+        lines.extend(serving::choice(self.results));
         lines.extend(
             self.results.gate.iter().map(|gate| format!("The gate {}.", notes::gate(gate))),
         );
