@@ -200,7 +200,7 @@ codes! {
             "Distrust a difference of a few percent on a CPU, or have its compiler keep a cache";
         InProcess = "in-process",
             "The targets had no processes of their own, so the noise between processes is unseen",
-            "Use `main_with` or the command";
+            "Use the command, or from Rust `main_with`";
         Unpaired = "unpaired",
             "Stored runs cannot be paired",
             "Use `--against`";

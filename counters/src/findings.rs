@@ -54,10 +54,11 @@ pub fn findings(kernel: &KernelCounters) -> Vec<String> {
     found
 }
 
-/// The largest of some percentages. ncu gives one name both to a share and to bytes a second.
+/// The largest of some percentages. ncu gives one name both to a share and to bytes a second. A counter
+/// that a card lacks may read zero, so zero is no evidence.
 fn largest(kernel: &KernelCounters, names: &[&str]) -> Option<f64> {
     let value = |name: &&str| {
         kernel.counters.get(*name).or(kernel.counters.get(&format!("{name} (%)"))).copied()
     };
-    names.iter().filter_map(value).reduce(f64::max)
+    names.iter().filter_map(value).filter(|percent| *percent > 0.0).reduce(f64::max)
 }

@@ -105,10 +105,12 @@ pub fn read(file: impl Read) -> Result<Vec<KernelCounters>> {
         if read.map_err(|error| Error::invalid(format!("cannot be read: {error}")))? == 0 {
             break;
         }
-        match &columns {
-            None => columns = Columns::of(&line),
-            Some(columns) => add_row(&mut kernels, columns, &line)
-                .map_err(|error| error.at(format!("line {number}")))?,
+        for line in line.split(|byte| *byte == b'\r') {
+            match &columns {
+                None => columns = Columns::of(line),
+                Some(columns) => add_row(&mut kernels, columns, line)
+                    .map_err(|error| error.at(format!("line {number}")))?,
+            }
         }
     }
     Ok(kernels.into_iter().map(|(name, sums)| means(name, sums)).collect())
@@ -118,10 +120,16 @@ fn add_row(kernels: &mut IndexMap<String, Sums>, columns: &Columns, line: &[u8])
     let cells = cells(line, columns.delimiter);
     let cell = |column: usize| cells.get(column).map_or("", |cell| &**cell);
     let is_cut_off = line.iter().filter(|byte| **byte == b'"').count() % 2 == 1;
-    if is_cut_off || cell(columns.launch).parse::<u64>().is_err() {
+    if is_cut_off || cell(columns.launch).parse::<f64>().is_err() {
         return Ok(());
     }
-    let Some(value) = number(cell(columns.value), columns.delimiter)? else { return Ok(()) };
+    let value = match number(cell(columns.value), columns.delimiter)? {
+        Some(value) => value,
+        None if columns.vendor == Vendor::Ncu || cells.len() <= columns.value => return Ok(()),
+        None => {
+            return Err(Error::invalid(format!("`{}` is no counter's value", cell(columns.value))));
+        }
+    };
     let (unit, factor) = base_unit(columns.unit.map_or("", cell));
     let name = match &*unit {
         "" => cell(columns.name).to_owned(),
@@ -220,6 +228,15 @@ mod tests {
         assert!(first("70", "85").contains("bound by memory") && first("70", "85").contains("85%"));
         assert!(first("90", "65").contains("bound by arithmetic"));
         assert!(first("9", "20").contains("bound by latency"));
-        assert_eq!([first("0", "0"), first("9", "n/a")], ["", ""]);
+        assert_eq!([first("0", "0"), first("9", "n/a"), first("9", "0")], ["", "", ""]);
+    }
+
+    #[test]
+    fn a_file_that_a_spreadsheet_has_saved_reads_the_same_or_says_why_not() {
+        let of = |rows: &str| {
+            read(format!("Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value{rows}").as_bytes())
+        };
+        assert_eq!(of("\r1.0,k,a,2\r2.0,k,a,4\r").unwrap()[0].counters["a"], 3.0);
+        assert!(of("\n1,k,a,#N/A\n").unwrap_err().to_string().contains("line 2: `#N/A`"));
     }
 }

@@ -36,10 +36,17 @@ pub fn table(results: &Results) -> Table {
             count(row, |own| own.samples_per_second),
             count(row, |own| own.inferences_per_second),
             row.time.as_ref().map(|time| duration(time.median_ns)).into(),
-            p99_ns(row).map_or("too few".into(), duration).into(),
+            tail(row, results.environment.p99_under_ns).into(),
         ]);
     }
     table
+}
+
+/// No time is spent on the p99 of a row whose median is already over the limit.
+fn tail(row: &TargetResult, limit_ns: Option<f64>) -> String {
+    let is_over =
+        row.time.as_ref().zip(limit_ns).is_some_and(|(time, limit)| time.median_ns > limit);
+    p99_ns(row).map_or(if is_over { "over the limit" } else { "too few samples" }.into(), duration)
 }
 
 /// The answer to `--p99-under`.

@@ -11,11 +11,14 @@ use super::figures::{MOST_SERIES, cut, grid};
 use crate::names::{in_full, label};
 use crate::{models, serving};
 
+/// A tensor that a mask's huge values dwarf has a smaller error, which would flatten the rest of the chart.
+const LEAST_ERROR: f64 = 1e-9;
+
 pub fn divergences(results: &Results) -> Markup {
     let rows = results.results.iter().filter_map(|row| Some((row, row.divergence.as_ref()?)));
     grid(rows, |(row, found)| {
         let errors = (1..).zip(&found.tensors).filter_map(|(number, tensor)| {
-            Some((f64::from(number), tensor.relative_error.filter(|error| *error > 0.0)?))
+            Some((f64::from(number), tensor.relative_error.filter(|error| *error >= LEAST_ERROR)?))
         });
         let points: Vec<_> = errors.collect();
         let has_marks = points.len() <= 40;
@@ -31,7 +34,7 @@ pub fn divergences(results: &Results) -> Markup {
             all.push(Series::upright(f64::from(number), &all));
         }
         let x = Axis("tensors, in the order of the graph", four_digits, false);
-        let y = Axis("relative error", |error| format!("{error:.0e}"), true);
+        let y = Axis("relative error", |error| format!("{error:.1e}"), true);
         let words = models::divergence(row).unwrap_or_default();
         html! { div { (plot(&in_full(row), x, y, &all)) p.soft { (printable(&words)) } } }
     })

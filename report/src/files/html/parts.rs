@@ -8,6 +8,9 @@ use crate::table::{Kind, Table};
 /// A table with more rows can be filtered.
 const FEW_ROWS: usize = 8;
 
+/// A narrow window gives a cell with more characters the room to be read.
+const LONG_CELL: usize = 60;
+
 pub fn document(title: &str, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
@@ -51,7 +54,7 @@ pub fn table(title: &str, table: &Table) -> Markup {
                 thead { tr { @for &column in &used { th class=(class(column)) { button { (table.columns[column].0) } } } } }
                 tbody { @for row in &table.rows { tr { @for &column in &used {
                     @let cell = &row[column];
-                    td class=(class(column)) data-value=[cell.value] title=[&cell.full] { (cell.text) }
+                    td.(class(column)).long[cell.text.len() > LONG_CELL] data-value=[cell.value] title=[&cell.full] { (cell.text) }
                 } } } }
             } }
         } }

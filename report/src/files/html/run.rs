@@ -52,7 +52,7 @@ fn run(name: &str, results: &Results) -> Markup {
         (section("Speed-ups", "The best right candidate of each problem, on the line of its 95% interval.", figures::speed_ups(&answer)))
         (section("Ratios", "Each dot is a target's time over its baseline's, on the line of its 95% interval. Left of 1× is faster.", figures::ratios(&answer)))
         (section("Serving", "A line joins one target's cases, and the upright one is the limit.", models::throughput_against_p99(results)))
-        (section("Divergence", "The upright line is the first node that differs. Tensors that agree exactly, or cannot be compared, have no point.", models::divergences(results)))
+        (section("Divergence", "The upright line is the first node that differs. Tensors that agree to nine digits, or cannot be compared, have no point.", models::divergences(results)))
         (section("Explained", "", explained::targets(results)))
         (section("Along the axes", "", figures::along_axes(&answer)))
         (section("Distributions", "The dot is the table's time. The bar is the middle half of the timed batches, and the line their 1st to 99th percentile.", figures::distributions(&answer)))
