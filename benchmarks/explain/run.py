@@ -26,11 +26,10 @@ def kernmark(*words: str) -> tuple[Any, float]:
 
 
 def agrees(row: Any) -> bool:
-    """Whether its findings name the ceiling that its operations for each byte put it under."""
+    """Whether its findings name the ceiling that its work would take longer under."""
     rates, roof = row["throughput"], row["ceiling"]
-    intensity = rates["flops_per_second"] / rates["bytes_per_second"]
-    ridge = roof["flops_per_second"] / roof["bytes_per_second"]
-    bound = "memory" if intensity < ridge else "arithmetic"
+    kinds = {"memory": "bytes_per_second", "arithmetic": "flops_per_second"}
+    bound = max(kinds, key=lambda kind: (rates[kinds[kind]] or 0) / (roof[kinds[kind]] or 1e99))
     said = " ".join(row["explanation"]["findings"])
     return f"bound by {bound}" in said or f"ceiling is {bound}" in said
 

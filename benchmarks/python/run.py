@@ -27,8 +27,8 @@ kernmark = importlib.import_module("kernmark")
 functions = importlib.import_module("functions")
 
 
-def from_command(variant: str, seed: int) -> str:
-    words = ["run", HERE / "functions.py", f"--variant=plain,{variant}", f"--seed={seed}"]
+def from_command(variant: str, seed: int, *options: str) -> str:
+    words = ["run", HERE / "functions.py", f"--variant=plain,{variant}", f"--seed={seed}", *options]
     said = subprocess.check_output(
         [KERNMARK, *words, f"--python={sys.executable}", "--json=-", "--log-level=none"]  # type: ignore[list-item]
     )
@@ -62,8 +62,9 @@ def by_timeit(names: dict[str, Any]) -> float:
     return min(timeit.repeat("f(x)", globals=names, number=500))
 
 
-TOOLS = {
+TOOLS: dict[str, Callable[[str, int], str]] = {
     "kernmark run": from_command,
+    "kernmark run --threads 1": lambda variant, seed: from_command(variant, seed, "--threads=1"),
     "kernmark.compare": from_compare,
     "torch.utils.benchmark": of_peer(by_torch),
     "timeit": of_peer(by_timeit),
