@@ -54,7 +54,9 @@ def use(page, text, title):
     seen["filtered"] = rows.evaluate_all(CELLS)
     page.goto("about:blank")
     page.go_back()
-    seen["in step"] = rows.evaluate_all(CELLS) == seen["filtered" if box.input_value() else "written"]
+    seen["in step"] = (
+        rows.evaluate_all(CELLS) == seen["filtered" if box.input_value() else "written"]
+    )
     return seen
 
 
