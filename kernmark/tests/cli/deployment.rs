@@ -189,6 +189,9 @@ fn settings_and_concurrency_are_axes_and_a_limit_picks_one() {
     assert_eq!(found["sweep"]["under_limit"], rows(&found).iter().max_by(by_rate).unwrap()["id"]);
     assert_has(&folder.read("r.html"), "Throughput against p99");
 
+    let built_in = run(&folder, "exact.onnx --backend cpu-ref --concurrency 1,3", 0);
+    assert_eq!(column(&built_in["results"], "status"), "ok ok");
+
     let none = serve("--count 120 --p99-under 1ns");
     assert_eq!(none["sweep"]["under_limit"], Value::Null);
     assert_eq!(none["sweep"]["nearest_to_limit"], rows(&none)[0]["id"]);
@@ -206,4 +209,17 @@ fn a_key_that_the_library_ignores_is_named_with_the_nearest_known_one() {
     };
     assert_has(&warning("set_denormals_as_zero"), "`session.set_denormal_as_zero`");
     assert_eq!(warning("set_denormal_as_zero"), "");
+}
+
+#[test]
+fn dear_answers_are_kept_for_the_same_inputs_only() {
+    let Some((folder, model)) = folder().zip(vendored("KERNMARK_RESNET")) else { return };
+    folder.link("resnet.onnx", model);
+    let is_recalled = |seed| {
+        let options = "--backend ort --count 1 --warmup 0 --log-level info";
+        let said = folder.kernmark(&format!("run resnet.onnx {options} --seed {seed}"));
+        assert_has(&said.out, "passed");
+        said.err.contains("the right answers are those of an earlier run")
+    };
+    assert_eq!([1, 1, 2].map(is_recalled), [false, true, false]);
 }
