@@ -1,7 +1,7 @@
 //! Throughput beside latency, and the configuration to serve with.
 
 use kernmark_core::text::{duration, four_digits};
-use kernmark_results::judge::serving::{LEAST_FOR_P99, p99_ns, rate};
+use kernmark_results::judge::serving::{CONCURRENCY, LEAST_FOR_P99, p99_ns, rate};
 use kernmark_results::{Results, TargetResult};
 
 use crate::names::telling;
@@ -13,7 +13,7 @@ use crate::targets::count;
 pub fn rows(results: &Results) -> Vec<&TargetResult> {
     let has_limit = results.environment.p99_under_ns.is_some();
     let is_served = |row: &TargetResult| {
-        row.model.is_some() && row.variant_axes.iter().any(|axis| axis == "concurrency")
+        row.model.is_some() && row.variant_axes.iter().any(|axis| axis == CONCURRENCY)
     };
     let timed = results.results.iter().filter(|row| row.time.is_some() && !row.screened);
     timed.filter(|row| has_limit || is_served(row)).collect()

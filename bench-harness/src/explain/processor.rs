@@ -18,9 +18,6 @@ use crate::worker::{Host, Slice, Worker};
 /// With fewer samples, a share would be mostly chance.
 const LEAST_SAMPLES: usize = 30;
 
-/// A line with this share is hot: it is shown in its source, with the compiler's remarks.
-const HOT_SHARE: f64 = 0.05;
-
 /// The lines of source that are kept before a hot line, where its loop begins, and after it.
 const CONTEXT: (u32, u32) = (4, 1);
 
@@ -57,7 +54,8 @@ pub fn explain(
 
     let (_, program) = target.program().map_err(Error::invalid)?;
     add_lines(&inside.samples, host.scratch.path(), found);
-    let hot: Vec<_> = found.lines.iter().filter(|own| own.share >= HOT_SHARE).cloned().collect();
+    let hot: Vec<_> =
+        found.lines.iter().filter(|own| own.share >= HotLine::HOT_SHARE).cloned().collect();
     found.source = source_around(&hot, program.body.steps()?);
     if !hot.is_empty() {
         let is_clang = row.build.get("compiler").is_some_and(|own| own.contains("lang"));
@@ -108,10 +106,12 @@ fn add_lines(samples: &Samples, scratch: &Path, found: &mut Explanation) {
                     "its code has no debug information; take -g0 and -s out of `flags`".into(),
                 );
             }
-            Position::Library(name) if share >= 2.0 * HOT_SHARE => found.findings.push(format!(
-                "{:.0}% of the samples are in {name}, below no line of the source.",
-                100.0 * share
-            )),
+            Position::Library(name) if share >= 2.0 * HotLine::HOT_SHARE => {
+                found.findings.push(format!(
+                    "{:.0}% of the samples are in {name}, below no line of the source.",
+                    100.0 * share
+                ))
+            }
             _ => {}
         }
     }

@@ -2,12 +2,12 @@
 
 use kernmark_core::DeviceKind;
 use kernmark_core::axis::AxisValue;
+use kernmark_results::judge::serving::CONCURRENCY;
 
 use super::Target;
 use crate::Options;
 
 pub const THREADS: &str = "threads";
-pub const CONCURRENCY: &str = "concurrency";
 
 /// The target at each combination of the axes that concern it.
 pub fn vary(target: Target, options: &Options) -> Vec<Target> {

@@ -300,9 +300,8 @@ impl<'a> Checker<'a> {
             && self.verifier.verification(self.target) == Verification::Passed;
         let Verifier { case, inputs, .. } = self.verifier;
         let mask_of = |id: BufferId, shape: &[usize]| {
-            inputs
-                .mask_for(&case.buffers, &case.buffers[id].name, shape)
-                .filter(|_| case.is_model())
+            case.is_model()
+                .then(|| inputs.mask_for(&case.buffers, &case.buffers[id].name, shape))?
         };
         let comparison = |(id, answer): (&BufferId, &answer::Answer)| {
             let bounds = Bounds { skips_unwritten: is_unaided, ..answer.bounds(set) };

@@ -24,10 +24,6 @@ pub fn folder() -> Option<Folder> {
     Some(folder)
 }
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
-}
-
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap()
 }
@@ -56,7 +52,10 @@ fn assert_aligned(run: &Value, is_heavy: fn(&str) -> bool, heavy: usize) {
                 .any(|part| line["operation"].to_string().contains(part))
         };
         // The positions' embeddings follow from the inputs' shapes alone, so they have no source node.
-        let is_fixed = |line: &Value| line["name"].as_str().unwrap().starts_with("/embeddings/");
+        let is_fixed = |line: &Value| {
+            let names = ["Shape", "Gather", "Slice", "position_embeddings/Gather"];
+            names.iter().any(|name| line["name"] == format!("/embeddings/{name}"))
+        };
         let held: f64 = own
             .filter(|line| line["nodes"][0].is_string() || is_layout(line) || is_fixed(line))
             .map(|line| number(&line["mean_ns"][column]))

@@ -18,10 +18,6 @@ fn open(folder: &Folder, line: &str) -> Option<Value> {
     Some(seen)
 }
 
-fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
-}
-
 /// A folder whose `run.json` has five cases, of a reference, a slow variant and a wrong one.
 fn sweep() -> (Folder, Value) {
     let folder = Folder::new();

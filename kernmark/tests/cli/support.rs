@@ -159,8 +159,12 @@ pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no `{part}` in:\n{text}");
 }
 
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().unwrap()
+}
+
 pub fn rows(document: &Value) -> &[Value] {
-    document["results"].as_array().unwrap()
+    list(&document["results"])
 }
 
 pub fn row<'a>(document: &'a Value, variant: &str) -> &'a Value {

@@ -54,6 +54,10 @@ pub struct LineText {
 }
 
 impl HotLine {
+    /// From this share on, a line is shown in its source and stands out there.
+    #[doc(hidden)]
+    pub const HOT_SHARE: f64 = 0.05;
+
     #[doc(hidden)]
     pub fn new(file: &str, line: u32, share: f64) -> Self {
         Self { file: file.into(), line, share }

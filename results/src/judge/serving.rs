@@ -5,6 +5,9 @@ use kernmark_core::codes::Code;
 
 use crate::{Results, TargetResult};
 
+/// The axis of the requests that are in flight.
+pub const CONCURRENCY: &str = "concurrency";
+
 /// With fewer single iterations, not one is expected beyond the p99.
 pub const LEAST_FOR_P99: u64 = 100;
 

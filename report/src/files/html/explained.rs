@@ -1,7 +1,7 @@
 //! Each target's findings, and its source with the hot lines.
 
 use kernmark_core::text::printable;
-use kernmark_results::{Explanation, Results};
+use kernmark_results::{Explanation, HotLine, Results};
 use maud::{Markup, html};
 
 use super::parts::table;
@@ -11,9 +11,6 @@ use crate::notes::percent;
 
 /// Of one page, so that a large sweep's stays small.
 const MOST_TARGETS: usize = 100;
-
-/// A line with this share of the samples stands out.
-const HOT_SHARE: f64 = 0.05;
 
 pub fn targets(results: &Results) -> Markup {
     let all = || results.results.iter().filter_map(|row| Some((row, row.explanation.as_ref()?)));
@@ -40,7 +37,7 @@ fn target(found: &Explanation) -> Markup {
 fn line(SourceLine { number, text, share, remarks }: &SourceLine<'_>) -> Markup {
     let margin = format!("{:>6} {number:>5}  ", share.map(percent).unwrap_or_default());
     html! {
-        .hot[*share >= Some(HOT_SHARE)] { (margin) (printable(text)) }
+        .hot[*share >= Some(HotLine::HOT_SHARE)] { (margin) (printable(text)) }
         @for remark in remarks { .remark { (format!("{:14}compiler: {}", "", printable(remark))) } }
     }
 }
