@@ -27,6 +27,9 @@ const TICK: Duration = Duration::from_millis(200);
 const LEAST_GRACE: Duration = Duration::from_secs(10);
 const MOST_GRACE: Duration = Duration::from_secs(30);
 
+/// What importing libraries may take on a busy machine, however short the time-out is.
+const IMPORTING_LIMIT: Duration = Duration::from_secs(60);
+
 /// A profile's spans are the longest answer.
 const MOST_ANSWER_BYTES: u64 = 1 << 30;
 
@@ -136,7 +139,7 @@ impl Link {
             Patience::Batch => self.timeout,
             _ => self.timeout.saturating_add(grace),
         };
-        let (mut line, mut waited, mut was_compiling) = (Vec::new(), Duration::ZERO, false);
+        let (mut line, mut waited, mut was_at_work) = (Vec::new(), Duration::ZERO, false);
         loop {
             let start = Instant::now();
             match self.reader.by_ref().take(MOST_ANSWER_BYTES).read_until(b'\n', &mut line) {
@@ -152,11 +155,16 @@ impl Link {
             }
             let pid = self.pid.or_else(|| self.server.pid()).unwrap_or_default();
             let stack = Stack::of(&self.server.folder, pid);
+            // With no line of the user's on the stack, it is libraries that are slow to import.
+            let is_importing = patience == Patience::Loading
+                && stack.place().is_empty()
+                && waited < IMPORTING_LIMIT;
+            let is_at_work = stack.is_compiling() || is_importing;
             // After the compiler, the call itself must still have its time.
-            if waited >= COMPILING_LIMIT || !stack.is_compiling() && !was_compiling {
+            if waited >= COMPILING_LIMIT || !is_at_work && !was_at_work {
                 return Err(self.time_out(pid, &stack, limit, patience));
             }
-            was_compiling = stack.is_compiling();
+            was_at_work = is_at_work;
             limit = waited + grace;
         }
     }
