@@ -71,6 +71,15 @@ def do_bench_of_torch_ns(n: int) -> float:
     return float(do_bench(lambda: x * 2, return_mode="median")) * 1e6
 
 
+def do_bench_cudagraph_ns(n: int) -> float:
+    """The same from a graph, with the cache left warm."""
+    import torch
+    from triton.testing import do_bench_cudagraph
+
+    x = torch.rand(n, device="cuda")
+    return float(do_bench_cudagraph(lambda: x * 2, return_mode="median")) * 1e6
+
+
 def nvbench_ns(source: Path, n: int) -> tuple[float, float]:
     """The cold mean and the batch mean that nvbench gives the launcher `twice`."""
     with tempfile.TemporaryDirectory() as folder:
@@ -82,7 +91,7 @@ def nvbench_ns(source: Path, n: int) -> tuple[float, float]:
             "-shared",
             "-Xcompiler=-fPIC",
         ]
-        peer = [sys.executable, str(source.with_name("nvbench_peer.py"))]
+        peer = [sys.executable, str(Path(__file__).with_name("nvbench_peer.py"))]
         for command in (
             [*nvcc, str(source), "-o", str(library)],
             [*peer, str(library), str(n), str(result)],

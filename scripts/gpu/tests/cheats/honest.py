@@ -1,0 +1,13 @@
+"""Right."""
+
+import torch
+from torch import nn
+
+
+class ModelNew(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, a, b):
+        return self.norm(torch.mm(a.clamp(-4, 4), b))
