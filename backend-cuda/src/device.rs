@@ -81,6 +81,7 @@ fn describe(api: &Api, index: c_int, driver: &str) -> Result<Device> {
 
     let mut device = Device::new(index as usize, text(&name), DeviceKind::Gpu);
     (device.driver, device.device_clock) = (Some(driver.into()), true);
+    device.memory_bytes = Some(memory as u64);
     let facts = [
         ("architecture", format!("sm_{major}{minor}")),
         ("compute_units", of(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?.to_string()),

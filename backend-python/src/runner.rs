@@ -31,6 +31,9 @@ const DEAR_LOADING: Duration = Duration::from_secs(5);
 /// Larger contents are not left in the file that they went through.
 const MOST_KEPT_BYTES: usize = 4 << 20;
 
+/// What a process takes of a card beyond its arrays: its context, and its libraries' kernels.
+const CONTEXT_BYTES: f64 = 1e9;
+
 /// What a session tells once it has made its inputs.
 #[derive(Deserialize)]
 struct Opened {
@@ -273,6 +276,13 @@ impl Scripted for Session {
         };
         if let Some(origin) = self.function().map(|function| function.origin) {
             self.survey_function(&mut survey, origin == Origin::Problem)?;
+        }
+        if let Some((held, free)) = self.ask::<Option<(u64, u64)>>("card_memory", json!({}))? {
+            // It must also hold the next inputs, while those are drawn.
+            let inputs = survey.buffers.iter().filter(|buffer| buffer.is_input());
+            let drawn: usize = inputs.map(Buffer::byte_len).sum();
+            survey.card_bytes = held as f64 + drawn as f64 + CONTEXT_BYTES;
+            survey.free_card_bytes = Some(free.saturating_add(held));
         }
         Ok(survey)
     }

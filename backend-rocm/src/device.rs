@@ -78,6 +78,7 @@ fn describe(api: &Api, index: c_int, driver: &str, agents: &[Agent]) -> Result<D
     let mut device = Device::new(index as usize, name.unwrap_or_default(), DeviceKind::Gpu);
     (device.driver, device.device_clock, device.facts) =
         (Some(driver.into()), true, agent.facts.clone());
+    device.memory_bytes = agent.memory_bytes;
     let compiler = Hiprtc.version().unwrap_or_else(|error| error.to_string());
     device.facts.extend([("pci".into(), pci), ("compiler".into(), compiler)]);
     Ok(device)

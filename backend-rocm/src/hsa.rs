@@ -31,6 +31,8 @@ pub struct Agent {
     /// Its PCI domain, bus and device, as `0000:c1:00`.
     pub pci: String,
     pub facts: BTreeMap<String, String>,
+    /// The size of its largest pool of global memory.
+    pub memory_bytes: Option<u64>,
 }
 
 struct Runtime(Library);
@@ -119,6 +121,11 @@ impl Runtime {
         let caches = info(CACHE_SIZE)?.0;
         let largest =
             caches[..2].iter().flat_map(|pair| [*pair as u32, (*pair >> 32) as u32]).max();
+        let pools = self.pools(agent)?;
+        let global_pools = pools.iter().filter(|(segment, _)| *segment == "global");
+        let memory_bytes = global_pools.map(|(_, bytes)| *bytes).max();
+        let described =
+            |(segment, bytes): &(&str, u64)| format!("{segment} {}", quantity(*bytes as f64, "B"));
         let facts = [
             ("architecture", info(NAME)?.text()),
             ("isa", self.info("hsa_isa_get_info_alt", info(ISA)?.0[0], ISA_NAME)?.text()),
@@ -134,15 +141,17 @@ impl Runtime {
                 ),
             ),
             ("cache_bytes", largest.unwrap_or(0).to_string()),
-            ("memory_pools", self.pools(agent)?),
+            ("memory_pools", pools.iter().map(described).collect::<Vec<_>>().join(", ")),
         ];
         let place = number(BDFID)?;
         let pci =
             format!("{:04x}:{:02x}:{:02x}", number(DOMAIN)?, place >> 8 & 0xff, place >> 3 & 0x1f);
-        Ok(Some(Agent { pci, facts: facts.map(|(name, value)| (name.into(), value)).into() }))
+        let facts = facts.map(|(name, value)| (name.into(), value)).into();
+        Ok(Some(Agent { pci, facts, memory_bytes }))
     }
 
-    fn pools(&self, agent: u64) -> Result<String> {
+    /// Each with its segment and its size.
+    fn pools(&self, agent: u64) -> Result<Vec<(&'static str, u64)>> {
         let (call, mut pools) = ("hsa_amd_agent_iterate_memory_pools", Vec::<u64>::new());
         // SAFETY: it has this type, and calls `collect` with the vector before it returns.
         let status = unsafe {
@@ -160,8 +169,8 @@ impl Runtime {
             let segment = ["global", "read-only", "private", "group"]
                 .get(number(POOL_SEGMENT)? as usize)
                 .unwrap_or(&"other");
-            Ok(format!("{segment} {}", quantity(number(POOL_SIZE)? as f64, "B")))
+            Ok((*segment, number(POOL_SIZE)?))
         };
-        Ok(pools.into_iter().map(describe).collect::<Result<Vec<_>>>()?.join(", "))
+        pools.into_iter().map(describe).collect()
     }
 }

@@ -111,7 +111,7 @@ impl CaseBenches<'_> {
             group.bench_function(id(target), routine);
         }));
         match ran.map_err(|thrown| thrown.downcast::<Failure>()) {
-            Ok(()) => state.as_mut().map_or(Ok(()), TargetState::finish),
+            Ok(()) => state.as_mut().map_or(Ok(()), |state| state.finish(true)),
             Err(Ok(failure)) => Err(*failure),
             Err(Err(criterions_own)) => resume_unwind(criterions_own),
         }

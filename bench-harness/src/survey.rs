@@ -135,6 +135,7 @@ impl Surveyor<'_, '_> {
         let found = self.planner.devices(PYTHON)?.devices.get(survey.device).cloned();
         Ok(found.map(|mut device| {
             device.device_clock = survey.has_clock;
+            device.memory_bytes = survey.free_card_bytes;
             device
         }))
     }

@@ -46,6 +46,9 @@ pub struct Device {
     pub elements: Option<Vec<ElementType>>,
     /// The largest buffer that a kernel can use, if there is a limit.
     pub max_buffer_bytes: Option<u64>,
+    /// The memory that a run can use on it, where it has its own and that is known.
+    #[serde(default)]
+    pub memory_bytes: Option<u64>,
     /// Whether [`Runner::collect`](crate::Runner::collect) gives times from its own clock.
     pub device_clock: bool,
     /// Whether a reference should run here in preference to other devices.
@@ -68,6 +71,7 @@ impl Device {
             driver: None,
             elements: None,
             max_buffer_bytes: None,
+            memory_bytes: None,
             device_clock: false,
             reference: false,
             alias: None,

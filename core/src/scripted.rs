@@ -14,6 +14,10 @@ pub struct Survey {
     pub device: usize,
     /// Whether that device's clock can be read from this code.
     pub has_clock: bool,
+    /// On a card, the memory that one process holds there after a call.
+    pub card_bytes: f64,
+    /// What that card had free for it.
+    pub free_card_bytes: Option<u64>,
     /// The inputs; for a problem then the seed of its weights; and then what is returned.
     pub buffers: Vec<Buffer>,
     /// Whether another seed gives other inputs of the same shapes.

@@ -61,6 +61,8 @@ pub struct Case {
     pub input_sets: Arc<[InputSet]>,
     /// The size of what a Python function returns.
     pub returned_bytes: f64,
+    /// What a Python process was seen to hold on its card.
+    pub measured_card_bytes: f64,
     /// Whether it is a problem that none of the given candidates is for.
     pub lacks_a_candidate: bool,
     /// Where it is of a commit, the user's work tree and that commit's.
@@ -207,6 +209,14 @@ impl Case {
         self.buffers.iter().map(bytes_of).sum::<f64>()
             + 3.0 * self.model_bytes as f64
             + self.returned_bytes
+    }
+
+    /// The memory of one target on a card: its buffers and the two right answers that it is held
+    /// to, or more where that has been measured.
+    pub fn card_bytes(&self) -> f64 {
+        let outputs = self.buffers.iter().filter(|buffer| buffer.is_output());
+        let answers_bytes = 2.0 * outputs.map(bytes_of).sum::<f64>();
+        (self.worker_bytes() + answers_bytes).max(self.measured_card_bytes)
     }
 
     /// The host memory that one process at a time needs as well: a copy of its largest buffer on

@@ -95,6 +95,7 @@ impl Case {
             self.fills[weights] = Fill::Constant(0.0);
         }
         self.returned_bytes = survey.returned_bytes;
+        self.measured_card_bytes = survey.card_bytes;
         self.work = Work { bytes: survey.work[0], flops: survey.work[1], samples: None };
 
         // A Python float is as precise as the arrays that it was worked out from.

@@ -70,6 +70,14 @@ def sample_at(address: int, length: int) -> bytes:
     return b"".join([ctypes.string_at(start, part) for start in starts])
 
 
+class CardMemory(NamedTuple):
+    # What a library's allocator has taken of the card, and the part of it that no array uses.
+    held_bytes: int
+    idle_bytes: int
+    # What no process has taken.
+    free_bytes: int
+
+
 class Kind:
     """`write` and `assign` return the value that holds the new contents: the same, if it can."""
 
@@ -98,6 +106,10 @@ class Kind:
         """The index of the card that holds it."""
         return None
 
+    def card_memory(self, value: Any) -> CardMemory | None:
+        """Of the card that holds it."""
+        return None
+
     def sample(self, value: Any) -> object:
         """Something quick to take that changes if the value is still being written."""
         return None
@@ -105,6 +117,10 @@ class Kind:
     def empty_like(self, value: Any) -> Any:
         """Another from the same allocator, if that hands out memory as it was left."""
         return None
+
+    def fill(self, value: Any, element: bytearray) -> None:
+        """Sets each element of what `empty_like` gave to these bytes."""
+        raise NotImplementedError
 
 
 class Numbers(Kind):
@@ -205,6 +221,9 @@ class NumPy(Kind):
     def empty_like(self, value: Any) -> Any:
         return sys.modules["numpy"].empty_like(value) if value.ndim else None
 
+    def fill(self, value: Any, element: bytearray) -> None:
+        value[...] = sys.modules["numpy"].frombuffer(element, value.dtype.newbyteorder("="))
+
 
 class Torch(Kind):
     """It calls the methods of torch's base class, which no Python code can replace or intercept."""
@@ -262,6 +281,13 @@ class Torch(Kind):
     def card(self, value: Any) -> int | None:
         return int(value.device.index) if value.is_cuda else None
 
+    def card_memory(self, value: Any) -> CardMemory | None:
+        if not value.is_cuda:
+            return None
+        cuda, device = sys.modules["torch"].cuda, value.device
+        held = cuda.memory_reserved(device)
+        return CardMemory(held, held - cuda.memory_allocated(device), cuda.mem_get_info(device)[0])
+
     def sample(self, value: Any) -> object:
         base = self.base
         with self.undisturbed():
@@ -280,6 +306,12 @@ class Torch(Kind):
     def empty_like(self, value: Any) -> Any:
         with self.undisturbed():
             return self.base.new_empty(value, self.base.size(value))
+
+    def fill(self, value: Any, element: bytearray) -> None:
+        base = self.base
+        with self.undisturbed():
+            one = self.frombuffer(element, dtype=base.dtype.__get__(value))
+            base.copy_(value, base.to(base.view(one, []), base.device.__get__(value)))
 
 
 class OnDevice(Kind):
@@ -316,6 +348,13 @@ class Jax(OnDevice):
         device = next(iter(value.devices()))
         return None if device.platform == "cpu" else int(device.id)
 
+    def card_memory(self, value: Any) -> CardMemory | None:
+        known = next(iter(value.devices())).memory_stats() or {}
+        if "bytes_limit" not in known:
+            return None
+        held = max(known["peak_bytes_in_use"], known.get("pool_bytes", 0))
+        return CardMemory(held, held - known["bytes_in_use"], max(known["bytes_limit"] - held, 0))
+
 
 class CuPy(OnDevice):
     def to_host(self, value: Any) -> Any:
@@ -334,6 +373,13 @@ class CuPy(OnDevice):
     def empty_like(self, value: Any) -> Any:
         return sys.modules["cupy"].empty_like(value)
 
+    def fill(self, value: Any, element: bytearray) -> None:
+        self.from_host(value, sys.modules["numpy"].frombuffer(element, value.dtype).reshape(()))
+
+    def card_memory(self, value: Any) -> CardMemory | None:
+        pool = sys.modules["cupy"].get_default_memory_pool()
+        return CardMemory(pool.total_bytes(), pool.free_bytes(), value.device.mem_info[0])
+
 
 class NumbaCuda(OnDevice):
     def to_host(self, value: Any) -> Any:
@@ -349,6 +395,11 @@ class NumbaCuda(OnDevice):
 
     def card(self, value: Any) -> int | None:
         return int(importlib.import_module("numba.cuda").get_current_device().id)
+
+    def card_memory(self, value: Any) -> CardMemory | None:
+        # It has no allocator of its own, so what it holds is what the card lacks.
+        free, total = importlib.import_module("numba.cuda").current_context().get_memory_info()
+        return CardMemory(total - free, 0, free)
 
 
 # A library, its arrays' class, and their kind.

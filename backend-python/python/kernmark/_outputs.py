@@ -10,7 +10,7 @@ from ._subject import Buffer
 # So many blocks of an output's size are poisoned and freed before a check.
 POISONED_BLOCKS = 4
 
-# A larger block comes from the system, as zeros.
+# On the host a larger block comes from the system, as zeros. On a card it is handed out again.
 MOST_POISONED_BYTES = 64 << 20
 
 
@@ -69,16 +69,22 @@ def samples(values: list[Any]) -> list[object]:
     return [kind.sample(value) for value in values if (kind := kind_of(value))]
 
 
-def poison_free_memory(like: Any, poison: bytes) -> None:
-    """Leaves poison where the next array like this will be allocated, and so no earlier answer."""
+def poison_free_memory(like: Any, poison: bytes, is_spare: bool) -> None:
+    """Leaves poison where the next array like this will be allocated, and so no earlier answer.
+
+    With `is_spare`, `like` is about to be freed, and is such a place itself.
+    """
     kind = kind_of(like)
-    if kind is None:
+    byte_count = kind.layout(like).byte_count() if kind else 0
+    if kind is None or byte_count == 0:
         return
-    byte_count = kind.layout(like).byte_count()
-    if not 0 < byte_count <= MOST_POISONED_BYTES or byte_count % len(poison):
-        return
-    contents = memoryview(bytearray(poison) * (byte_count // len(poison)))
-    blocks = [kind.empty_like(like) for _ in range(POISONED_BLOCKS)]
+    count = POISONED_BLOCKS
+    if byte_count > MOST_POISONED_BYTES:
+        memory = kind.card_memory(like)
+        if memory is None:
+            return
+        count = min(count, memory.idle_bytes // byte_count)
+    blocks = [kind.empty_like(like) for _ in range(count)] + ([like] if is_spare else [])
     for block in blocks:
-        if block is not None:
-            kind.write(block, contents)
+        if block is not None and block.dtype.itemsize % len(poison) == 0:
+            kind.fill(block, bytearray(poison * (block.dtype.itemsize // len(poison))))

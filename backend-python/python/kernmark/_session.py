@@ -146,8 +146,12 @@ class Session:
             "reuses_inputs": self.subject.reuses_inputs,
         }
 
-    def has_clock(self) -> bool:
-        return self.card is not None and not self.subject.is_judged
+    def card_memory(self, _: Request) -> tuple[int, int] | None:
+        """The bytes that its arrays' library holds on the card, and those that are free there."""
+        on_cards = (leaf for leaf in self.subject.held if leaf.kind.card(leaf.value) is not None)
+        leaf = next(on_cards, None)
+        memory = leaf.kind.card_memory(leaf.value) if leaf else None
+        return (memory.held_bytes, memory.free_bytes) if memory else None
 
     def expect(self, request: Request) -> None:
         self.buffers = buffers_of(request)
@@ -174,23 +178,26 @@ class Session:
         return memoryview(mmap.mmap(self.contents, byte_count))
 
     def write(self, request: Request) -> None:
-        index, self.sampled = request["id"], None
+        index, self.sampled, self.graphs = request["id"], None, {}
         name = self.buffers[index].name
-        earlier = self.outputs.pop(name, None)
-        if index < len(self.subject.held):
+        like = self.outputs.pop(name, None)
+        is_returned = index >= len(self.subject.held)
+        if not is_returned:
             leaf = self.subject.held[index]
             if request["bytes"]:
                 self.subject.hold(index, leaf.kind.write(leaf.value, self.mapped(request["bytes"])))
-            earlier = leaf.value if self.buffers[index].role == "out" else None
-        elif kind := kind_of(earlier):
+            like = leaf.value if self.buffers[index].role == "out" else None
+        elif kind := kind_of(like):
             # The earlier answer is freed first, so that its memory is poisoned too.
-            earlier = kind.empty_like(earlier)
-        if earlier is not None and request["bytes"]:
+            like = kind.empty_like(like)
+        if like is not None and request["bytes"]:
             size = Layout(self.buffers[index].layout.element, ()).byte_count()
-            _outputs.poison_free_memory(earlier, os.pread(self.contents, size, 0))
+            _outputs.poison_free_memory(
+                like, os.pread(self.contents, size, 0), is_spare=is_returned
+            )
 
     def draw(self, request: Request) -> None:
-        self.sampled = None
+        self.sampled, self.graphs = None, {}
         self.subject.draw(request["id"], request["seed"])
 
     def read(self, request: Request) -> object:

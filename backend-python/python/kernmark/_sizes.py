@@ -4,13 +4,10 @@ import ast
 import sys
 import types
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ._errors import Refusal
 from ._values import parts
-
-# The reference and a candidate each hold a copy, new values make another, and the checks keep three.
-COPIES = 6
 
 MOST_NAMED = 8
 
@@ -26,19 +23,45 @@ def assigned_by(statement: ast.stmt) -> set[str]:
     return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
 
 
+class Sizes(NamedTuple):
+    """A problem's tensors, in bytes."""
+
+    inputs: int
+    weights: int
+    outputs: int
+    # The largest that any operator makes.
+    largest: int
+
+    def held_by_a_process(self) -> int:
+        """Where it runs: inputs and the next ones, two sets of weights, and one call's tensors."""
+        return 2 * (self.inputs + self.weights + self.largest) + self.outputs
+
+    def held_for_checks(self) -> int:
+        """On the host: three sets of inputs, four answers, and the copies that carry one over."""
+        return 3 * self.inputs + 4 * self.outputs + 2 * max(self.inputs, self.outputs)
+
+
 def refuse_if_too_large(problem: types.ModuleType, dtype: Any, device: str, free: float) -> None:
-    needed = needed_bytes(problem, dtype)
-    where = "this machine"
-    if device != "cpu" and (on_card := sys.modules["torch"].cuda.mem_get_info()[0]) < free:
-        free, where = on_card, "the card"
-    if needed > free:
-        raise Refusal(
-            f"it needs {needed / 1e9:,.1f} GB of memory, with the copies that verify it, and {where} "
-            f"has {free / 1e9:,.1f} GB free; --axis can lower {', '.join(sizes(problem)) or 'nothing'}"
-        )
+    """It needs room for one process. The targets take turns where there is none for more."""
+    found = measure(problem, dtype)
+    if device == "cpu":
+        needs = [("this machine", found.held_for_checks() + found.held_by_a_process(), free)]
+    else:
+        needs = [
+            # A candidate and the problem's own model are both built on the host.
+            ("this machine", found.held_for_checks() + 2 * found.weights, free),
+            ("the card", found.held_by_a_process(), sys.modules["torch"].cuda.mem_get_info()[0]),
+        ]
+    for where, needed, room in needs:
+        if needed > room:
+            raise Refusal(
+                f"it needs {needed / 1e9:,.1f} GB of memory, with the copies that verify it, and "
+                f"{where} has {room / 1e9:,.1f} GB free; "
+                f"--axis can lower {', '.join(sizes(problem)) or 'nothing'}"
+            )
 
 
-def needed_bytes(problem: types.ModuleType, dtype: Any) -> int:
+def measure(problem: types.ModuleType, dtype: Any) -> Sizes:
     """Runs it on tensors that have no memory, as far as it goes on those."""
     torch = sys.modules["torch"]
 
@@ -58,19 +81,18 @@ def needed_bytes(problem: types.ModuleType, dtype: Any) -> int:
                 made.append(byte_count(result))
             return result
 
-    held = 0
+    input_bytes = weight_bytes = 0
     try:
         with torch.device("meta"), Watch():
             inputs = problem.get_inputs()
-            held += COPIES * byte_count(inputs)
+            input_bytes = byte_count(inputs)
             model = problem.Model(*problem.get_init_inputs())
-            # Both sides have two sets of weights.
-            held += 4 * byte_count(model.state_dict())
-            held += COPIES * byte_count(model(*inputs))
+            weight_bytes = byte_count(model.state_dict())
+            output_bytes = byte_count(model(*inputs))
     except Exception:
         # Some operators need values. A fault of the problem's own shows when it is run.
-        return max(held, COPIES * max(made))
-    return held + 2 * max(made)
+        output_bytes = max(made)
+    return Sizes(input_bytes, weight_bytes, output_bytes, max(made))
 
 
 def sizes(problem: types.ModuleType) -> list[str]:

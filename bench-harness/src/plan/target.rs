@@ -106,7 +106,8 @@ impl Target {
     }
 
     pub fn is_on_device_of(&self, other: &Self) -> bool {
-        self.backend == other.backend && self.device() == other.device()
+        let index = |target: &Self| target.device().map(|device| device.index);
+        self.backend == other.backend && index(self) == index(other)
     }
 
     /// Kernels on a card do, since opening one is dear and its processes differ little. An engine

@@ -8,7 +8,7 @@ use kernmark_workload::Memory;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::sides::Sides;
-use super::{excused, passes};
+use super::{excused, memory, passes};
 use crate::Options;
 use crate::journal::Journal;
 use crate::machine::{self, Load};
@@ -213,7 +213,12 @@ impl<'a> CaseRun<'a> {
                     .map(|verifier| TargetState::new(self.conditions, target, verifier, record)),
             );
         }
-        let fit_together = fit_together(&states);
+        let targets: Vec<_> = states.iter().map(|state| state.target).collect();
+        let fit_together = memory::fit_together(&targets, Memory::now().available_bytes);
+        if !fit_together {
+            self.reference_worker = None;
+            host.kept().clear();
+        }
         // Only workers' time can be told from other programs', and only on the real clock.
         let load_before = if host.isolation == Isolation::Workers { load_now(host) } else { None };
         let mut group = Generations {
@@ -286,13 +291,6 @@ impl<'a> CaseRun<'a> {
         log!(&*self.conditions.host.logger, level, "{}: {}", row.id, row.status);
         found.rows.push(row);
     }
-}
-
-fn fit_together(states: &[TargetState<'_>]) -> bool {
-    let cases = || states.iter().map(|state| &state.target.case);
-    let held: f64 = cases().map(|case| case.worker_bytes()).sum();
-    let copied = cases().map(|case| case.copying_bytes()).fold(0.0, f64::max);
-    states.len() == 1 || held + copied < 0.9 * Memory::now().available_bytes
 }
 
 fn load_now(host: &Host) -> Option<Load> {

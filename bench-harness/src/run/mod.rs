@@ -6,6 +6,7 @@ mod environment;
 mod excused;
 mod finished;
 mod harness;
+mod memory;
 mod passes;
 mod sides;
 mod turn;

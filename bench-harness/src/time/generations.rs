@@ -42,7 +42,7 @@ impl<'a> Generations<'a, '_> {
         for together in states.chunks_mut(at_once) {
             self.start(together, core)?;
             work(self, together)?;
-            for_each(together, TargetState::finish)?;
+            for_each(together, |state| state.finish(self.fit_together))?;
         }
         Ok(())
     }

@@ -238,11 +238,12 @@ impl<'a> TargetState<'a> {
         Ok(())
     }
 
-    /// As [`Self::verify_after`], and ends its part in the process.
-    pub fn finish(&mut self) -> Step {
+    /// As [`Self::verify_after`], and ends its part in the process. Where there is room, a process
+    /// that was slow to start is kept for the next generation.
+    pub fn finish(&mut self, has_room: bool) -> Step {
         self.verify_after(Effort::Full)?;
         let worker = self.take_worker()?;
-        if worker.is_dear() {
+        if has_room && worker.is_dear() {
             let message = "it took seconds to start, so one process served all its generations, and the \
                            interval cannot see noise between processes";
             self.record.warn_once([Warning::new(Code::OneProcess, message)]);

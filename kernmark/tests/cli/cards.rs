@@ -137,3 +137,14 @@ fn the_real_compilers_take_the_harnesss_own_kernel() {
     assert_eq!(column(checks, "status"), "ok ok ok");
     assert_eq!(column(checks, "log").trim(), "");
 }
+
+#[test]
+fn kernels_take_turns_where_the_card_cannot_hold_them_together() {
+    let folder = standin::folder();
+    let buffers =
+        format!("{X_TO_Y}\nspare = {{ type = 'u8', shape = [800000000], role = 'scratch' }}");
+    workload(&folder, &buffers, FLOATS, &[("first", COPY), ("second", COPY), ("third", COPY)]);
+    let run = folder.json("run k.toml --backend cuda --count 1 --warmup 0", 0);
+    assert_eq!(column(&run["results"], "verification"), "passed passed passed");
+    assert_has(&column(&row(&run, "third")["warnings"], "code"), "in-turn");
+}
