@@ -10,6 +10,7 @@
 //! assert_eq!(Python::default().languages(), ["python"]);
 //! ```
 
+mod card;
 mod clock;
 mod interpreter;
 mod link;
@@ -44,7 +45,7 @@ impl Backend for Python {
     }
 
     fn settings(&self) -> &[&str] {
-        &["precision"]
+        &["graphs", "precision"]
     }
 
     fn devices(&self, cx: &Context) -> Result<Vec<Device>> {

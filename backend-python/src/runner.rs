@@ -18,6 +18,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::card::{Card, CardFacts};
 use crate::link::{Link, Patience};
 use crate::request;
 use crate::survey::{self, Described};
@@ -39,6 +40,9 @@ const CONTEXT_BYTES: f64 = 1e9;
 struct Opened {
     inputs: Vec<Described>,
     card: Option<usize>,
+    /// Where torch has the card.
+    facts: Option<CardFacts>,
+    /// Whether what the session says of the card's clock can be believed.
     has_clock: bool,
     work: BTreeMap<String, f64>,
     reuses_inputs: bool,
@@ -47,7 +51,6 @@ struct Opened {
 /// What the first call has shown.
 #[derive(Deserialize)]
 struct FirstCall {
-    elapsed_ns: Option<f64>,
     is_single_threaded: bool,
     generators: Vec<String>,
 }
@@ -69,7 +72,12 @@ pub struct Session {
     /// The quickest iteration after the first.
     quickest: Duration,
     is_loading_dear: bool,
-    device_ns: Option<f64>,
+    /// Absent where only the host's clock can be read.
+    card: Option<Card>,
+    /// A profile is taken with no gate, which it would list as a kernel.
+    is_recording: bool,
+    /// Of the last batch.
+    times: DeviceTimes,
     details: Details,
 }
 
@@ -82,7 +90,9 @@ impl Session {
         let request = request::describe(program, Some(device), cx)?;
         let mut link = Link::open(program, cx)?;
         let begun = Instant::now();
-        let opened = link.ask("open", request, Patience::Loading)?;
+        let opened: Opened = link.ask("open", request, Patience::Loading)?;
+        let clock = opened.facts.filter(|_| opened.has_clock);
+        let card = clock.map(|facts| Card::new(facts, program)).transpose()?;
         let mut session = Self {
             link,
             cx: cx.clone(),
@@ -91,7 +101,9 @@ impl Session {
             first: None,
             quickest: Duration::MAX,
             is_loading_dear: false,
-            device_ns: None,
+            card,
+            is_recording: false,
+            times: DeviceTimes::default(),
             details: Details::default(),
         };
         // What a candidate compiles as it loads is kept for its later processes.
@@ -115,7 +127,6 @@ impl Session {
     fn first_call(&mut self, request: Value) -> Result<()> {
         let begun = Instant::now();
         let first: FirstCall = self.link.ask("first_run", request, Patience::FirstCall)?;
-        self.device_ns = first.elapsed_ns;
         self.first = Some((first, begun.elapsed()));
         self.note_facts()
     }
@@ -195,21 +206,29 @@ impl Runner for Session {
     }
 
     fn arm(&mut self, batch: Batch) -> Result<()> {
+        if let Some(card) = self.card.as_ref().filter(|_| !self.is_recording) {
+            card.capture(&mut self.link, batch)?;
+        }
         if batch.cache == Cache::Warm || batch.iterations == 0 {
             return Ok(());
         }
-        self.ask("flush", json!({ "bytes": flush::filler_bytes() }))
+        let bytes = self.opened.facts.map_or_else(flush::filler_bytes, CardFacts::flush_bytes);
+        self.ask("flush", json!({ "bytes": bytes }))
     }
 
     fn run(&mut self, batch: Batch) -> Result<()> {
         // Stamps that no batch has collected would be taken for this one's.
         self.link.clock.elapsed_ns();
+        self.times = DeviceTimes::default();
         let request = json!({ "iterations": batch.iterations });
         if self.first.is_none() && batch.iterations > 0 {
             return self.first_call(request);
         }
         let begun = Instant::now();
-        self.device_ns = self.link.ask("run", request, Patience::Batch)?;
+        match self.card.as_mut().filter(|_| !self.is_recording) {
+            Some(card) => self.times = card.run(&mut self.link, batch)?,
+            None => self.link.ask("run", request, Patience::Batch)?,
+        }
         if batch.iterations > 0 {
             self.quickest = self.quickest.min(begun.elapsed().div_f64(batch.iterations as f64));
         }
@@ -217,8 +236,8 @@ impl Runner for Session {
     }
 
     fn collect(&mut self) -> Result<DeviceTimes> {
-        let mut times = DeviceTimes::new(self.device_ns);
-        times.host_ns = self.link.clock.elapsed_ns();
+        let mut times = self.times;
+        times.host_ns = times.host_ns.or_else(|| self.link.clock.elapsed_ns());
         Ok(times)
     }
 
@@ -239,6 +258,9 @@ impl Runner for Session {
 
     fn details(&self) -> Details {
         let mut details = self.details.clone();
+        if let Some(card) = &self.card {
+            card.describe(&mut details);
+        }
         if let Some((_, first)) = self.first {
             details.first_run_ns = Some(first.as_nanos() as u64);
             let beyond = first.saturating_sub(self.quickest);
@@ -258,11 +280,8 @@ impl Runner for Session {
             let _ =
                 cores.and_then(|cores| rustix::thread::sched_setaffinity(Some(process), &cores));
         }
-        if self.opened.has_clock && self.details.batching.is_none() {
-            self.details.is_ungated = self.ask::<String>("study", json!({}))? != "queues";
-            self.details.batching = Some("stream".into());
-        }
-        Ok(())
+        let card = self.card.as_mut().filter(|_| !self.is_recording);
+        card.map_or(Ok(()), |card| card.classify(&mut self.link))
     }
 }
 
@@ -270,7 +289,7 @@ impl Scripted for Session {
     fn survey(&mut self) -> Result<Survey> {
         let mut survey = Survey {
             device: self.opened.card.map_or(0, |card| card + 1),
-            has_clock: self.opened.has_clock,
+            has_clock: self.card.is_some(),
             work: ["bytes", "flops"].map(|name| self.opened.work.get(name).copied()),
             ..Survey::default()
         };
@@ -315,10 +334,12 @@ impl Scripted for Session {
     }
 
     fn start_recording(&mut self) -> Result<()> {
+        self.is_recording = true;
         self.ask("record", json!({}))
     }
 
     fn recorded(&mut self) -> Result<Vec<Span>> {
+        self.is_recording = false;
         let told: Vec<(String, SpanKind, String, u64, u64, u64)> = self.ask("spans", json!({}))?;
         let origin_ns = told.iter().map(|span| span.3).min().unwrap_or(0);
         let span =

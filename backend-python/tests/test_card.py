@@ -1,4 +1,4 @@
-"""The timing on a card, against a stand-in for `torch.cuda` that has a clock of its own."""
+"""The readings on a card, against a stand-in for `torch.cuda` that has a clock of its own."""
 
 import types
 import unittest
@@ -28,45 +28,53 @@ class StandIn:
     def set_device(self, index):
         pass
 
+    def current_stream(self):
+        return 0
+
     def Event(self, enable_timing):
         event = types.SimpleNamespace()
-        event.record = lambda: setattr(event, "at", self.queue(0))
+        event.record = lambda stream=0: setattr(event, "at", self.queue(0))
         event.query = lambda: event.at <= self.now
         event.synchronize = lambda: setattr(self, "now", max(self.now, event.at))
         event.elapsed_time = lambda end: (end.at - event.at) / 1e6
         return event
 
 
-def measure(function):
-    """Its manner, and the time of one call."""
+def readings(function, count, gate_ns):
     cuda = StandIn()
 
-    def run(calls, begin, end):
+    def calls(begin, end):
         begin()
-        for _ in range(calls):
+        for _ in range(count):
             function(cuda)
         end()
 
     card = _card.Card(types.SimpleNamespace(cuda=cuda), 0)
     with mock.patch("time.perf_counter_ns", lambda: cuda.now):
-        card.study(run)
-    run(1, *card.stamps(1))
-    return card.manner, card.elapsed_ns()
+        return types.SimpleNamespace(**card.run_part(calls, gate_ns)[1])
+
+
+def short(cuda):
+    cuda.queue(3000, host_ns=25_000)
 
 
 class OnACard(unittest.TestCase):
-    def test_the_gate_keeps_the_hosts_launching_out(self):
-        manner, elapsed_ns = measure(lambda cuda: cuda.queue(5000, host_ns=40_000))
-        self.assertEqual(manner, "queues")
-        self.assertAlmostEqual(elapsed_ns, 5000, delta=1)
+    def test_the_gate_keeps_all_of_the_hosts_launching_out(self):
+        gated = readings(short, 100, 5e6)
+        self.assertAlmostEqual(gated.device_ns, 100 * 3000, delta=1)
+        self.assertEqual(gated.launch_ns, 100 * 25_000)
+        self.assertAlmostEqual(gated.gate_ns, 5e6, delta=0.05 * 5e6)
+        self.assertFalse(gated.has_gate_opened_early)
 
-    def test_no_gate_hides_work_that_a_user_would_wait_for(self):
-        functions = {
-            "waits": lambda cuda: (cuda.queue(1e6), cuda.synchronize()),
-            "works on the host": lambda cuda: cuda.queue(5000, host_ns=1e6),
-            "uses another stream": lambda cuda: (cuda.queue(5000), cuda.queue(1e6, stream=1)),
-        }
-        for expected, function in functions.items():
-            manner, elapsed_ns = measure(function)
-            self.assertEqual(manner, expected)
-            self.assertGreaterEqual(elapsed_ns, 1e6)
+    def test_with_no_gate_the_events_show_the_hosts_rate(self):
+        free = readings(short, 100, None)
+        self.assertGreater(free.device_ns, 100 * 25_000)
+        self.assertIsNone(free.gate_ns)
+
+    def test_a_wait_opens_the_gate_early(self):
+        waits = readings(lambda cuda: (short(cuda), cuda.synchronize()), 1, 5e6)
+        self.assertTrue(waits.has_gate_opened_early)
+
+    def test_another_stream_shows_in_the_last_wait(self):
+        strays = readings(lambda cuda: cuda.queue(1e6, stream=1), 1, None)
+        self.assertGreater(strays.last_wait_ns, 0.99e6)

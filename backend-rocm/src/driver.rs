@@ -3,7 +3,6 @@
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::ptr::null_mut;
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use cubecl_hip_sys as sys;
 use kernmark_core::{Device, Error, ErrorKind, Launch, Level, Logger, Result};
@@ -20,13 +19,6 @@ macro_rules! hip {
     };
 }
 pub(crate) use hip;
-
-/// The first HIP whose `hipDeviceSynchronize` looks at the card alone, as `hipStreamSynchronize`
-/// does. Before, it also waits for a thread of the runtime to wake and retire the batch.
-const FIRST_PROMPT_RUNTIME: [c_int; 3] = [6, 4, 0];
-
-/// What that thread is allowed. It is a generous guess, and not a measurement.
-const RETIRING: Duration = Duration::from_millis(2);
 
 /// HIP's library, before any device is chosen.
 pub struct Api {
@@ -121,9 +113,8 @@ impl Gpu {
             ticks_per_second: if kilohertz > 0 { 1000 * kilohertz as u64 } else { 100_000_000 },
             ..Card::default()
         };
-        if api.version()? < FIRST_PROMPT_RUNTIME {
-            card.idle_wait = RETIRING;
-        }
+        let [major, minor, _] = api.version()?;
+        card.hip_version = Some([major, minor]);
         (card.agent.index, card.agent.handle) = (Some(described.index as u64), Some(device as u64));
         card.agent.name = Some(described.name.clone());
         // Looking for a library can be slow, so it is done only under a profiler.

@@ -86,6 +86,8 @@ pub struct Times {
     pub generations: Vec<Generation>,
     /// How each of those processes had fared by the end of its timing.
     pub usage: Vec<Usage>,
+    /// The host's time to queue one iteration, in each batch on a card.
+    pub launch_ns: Vec<f64>,
     pub timing: Timing,
     pub profile: Option<Profile>,
     pub warnings: Vec<Warning>,
@@ -114,6 +116,7 @@ impl Record {
         let (times, later) = (&mut self.times, later.times);
         times.generations.extend(later.generations);
         times.usage.extend(later.usage);
+        times.launch_ns.extend(later.launch_ns);
         times.timing.overhead_ns = later.timing.overhead_ns;
         times.timing.unsettled |= later.timing.unsettled;
         times.profile = times.profile.take().or(later.profile);

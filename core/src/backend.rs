@@ -269,15 +269,17 @@ pub struct DeviceTimes {
     pub elapsed_ns: Option<f64>,
     /// Whether the device was holding its clock down meanwhile.
     pub throttled: bool,
-    /// The batch by the host's clock, where it ran in another process and was timed there.
-    #[doc(hidden)]
+    /// The batch by the host's clock, where [`Runner::run`] holds more than the batch: a gate, or
+    /// messages to another process.
     pub host_ns: Option<u64>,
+    /// How long the host took to queue the batch on a card.
+    pub launch_ns: Option<f64>,
 }
 
 impl DeviceTimes {
     /// The reading of a batch.
     pub fn new(elapsed_ns: Option<f64>) -> Self {
-        Self { elapsed_ns, throttled: false, host_ns: None }
+        Self { elapsed_ns, ..Self::default() }
     }
 }
 

@@ -37,6 +37,7 @@ pub mod flush;
 mod fp8;
 #[doc(hidden)]
 pub mod host;
+pub mod launch;
 mod logger;
 mod program;
 mod registry;

@@ -53,6 +53,16 @@ impl Program {
         !self.body.is_python() && self.body.steps().is_ok_and(|steps| steps.iter().any(is_whole))
     }
 
+    /// A setting that is `on` or `off`, if it was given.
+    pub fn switch(&self, key: &str) -> Result<Option<bool>> {
+        match self.settings.get(key).map(String::as_str) {
+            None => Ok(None),
+            Some("on") => Ok(Some(true)),
+            Some("off") => Ok(Some(false)),
+            Some(other) => Err(Error::invalid(format!("`{key}` is on or off, not `{other}`"))),
+        }
+    }
+
     /// One of its buffers. With `bytes`, that must be its size.
     pub fn buffer(&self, id: BufferId, bytes: Option<usize>) -> Result<&Buffer> {
         let found =

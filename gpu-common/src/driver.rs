@@ -34,8 +34,8 @@ pub struct Card {
     pub cache_bytes: usize,
     /// The rate of the clock that the gate reads.
     pub ticks_per_second: u64,
-    /// How much longer than usual the runtime may take to wait for a device that is idle.
-    pub idle_wait: std::time::Duration,
+    /// The runtime's major and minor version, if it is HIP.
+    pub hip_version: Option<[i32; 2]>,
 }
 
 /// A device's state at one moment.

@@ -16,9 +16,6 @@ use crate::{Compiler, Session};
 /// How long it holds for kernels, which never wait for the device.
 pub const TIME_OUT: Duration = Duration::from_secs(2);
 
-/// Drivers block once about a thousand launches wait, so the gate opens after this many.
-pub const MOST_QUEUED: usize = 256;
-
 pub struct Gate {
     kernel: Kernel,
     /// Whether it is open, and whether it timed out. They are the session's, which outlives this.

@@ -14,7 +14,6 @@ mod gate;
 mod kernel;
 mod library;
 mod limits;
-mod manner;
 mod marks;
 mod memory;
 mod occupancy;

@@ -2,12 +2,12 @@
 
 use std::cell::Cell;
 
+use kernmark_core::launch::MOST_QUEUED;
 use kernmark_core::{
     Agent, Batch, BufferId, Context, Details, Direction, Level, Overrun, Profiler, Result, Runner,
     Span, SpanKind, Tensor, log,
 };
 
-use crate::gate::MOST_QUEUED;
 use crate::tracer::{self, Traced};
 use crate::work::{self, Work};
 use crate::{Handle, Pipeline, Session};
@@ -31,7 +31,7 @@ impl Recording {
     /// Records from here on what the device does.
     pub fn new(mut pipeline: Pipeline, cx: &Context) -> Result<Self> {
         let tracing = pipeline.session.driver.flush_tracer();
-        if let (Err(error), Some(_)) = (&tracing, pipeline.manner) {
+        if let (Err(error), true) = (&tracing, pipeline.has_launcher) {
             log!(
                 cx.logger(),
                 Level::Warning,
@@ -121,15 +121,16 @@ impl Recording {
                 if self.has_events.get() { driver.record(*end, session.stream) } else { Ok(()) }
             })
         };
-        let gate = self.pipeline.gate().filter(|_| is_gated && 2 * steps.len() <= MOST_QUEUED);
+        let gate =
+            self.pipeline.gate().filter(|_| is_gated && 2 * steps.len() as u64 <= MOST_QUEUED);
         match gate {
             Some(gate) => gate.hold(session, queue)?,
             None => queue()?,
         }
         driver.wait_for_device()?;
-        gate.map_or(Ok(()), |gate| self.pipeline.check_gate(gate))?;
+        gate.map(|gate| self.pipeline.has_gate_timed_out(gate)).transpose()?;
         let kernels = self.take_traced()?;
-        let is_whole = if self.pipeline.manner.is_some() {
+        let is_whole = if self.pipeline.has_launcher {
             !kernels.is_empty()
         } else {
             kernels.len() == steps.len()
@@ -171,7 +172,7 @@ impl Recording {
             if let Some(grid) = grid {
                 add_grid(&mut span, *grid);
             }
-            if self.pipeline.manner.is_none() {
+            if !self.pipeline.has_launcher {
                 describe_step(&mut span, &self.pipeline.steps[index], calls[index]);
             }
             self.keep(span);
@@ -242,7 +243,7 @@ impl Runner for Recording {
     }
 
     fn before_warm_up(&mut self) -> Result<()> {
-        if self.pipeline.manner.is_some() {
+        if self.pipeline.has_launcher {
             // Modules are loaded at their first launch, which must not be behind the gate.
             work::queue(&self.pipeline.session, &self.pipeline.steps, 1)?;
             self.pipeline.before_warm_up()?;

@@ -1,17 +1,18 @@
 //! Runs and times a pipeline of kernels and launchers.
 
 use std::ops::Range;
+use std::time::Instant;
 
 use kernmark_core::codes::Code;
 use kernmark_core::contents::{Bounds, DeviceChecks, HeldAnswer, Pattern};
+use kernmark_core::launch::{self, LaunchTimer, MOST_QUEUED, Part, PartTimes};
 use kernmark_core::{
     Batch, BufferId, Context, Details, DeviceTimes, Error, ErrorKind, Level, Overrun, Program,
     Result, Runner, Step, Tensor, Warning, log,
 };
 
 use crate::checks::{self, Checks};
-use crate::gate::{self, Gate, MOST_QUEUED};
-use crate::manner::{self, GATED_CALLS, Manner, Study};
+use crate::gate::{self, Gate};
 use crate::memory::Guarded;
 use crate::session::Stream;
 use crate::work::{self, Work};
@@ -26,8 +27,8 @@ pub struct Pipeline {
     pub(crate) memory: Vec<Guarded>,
     pub(crate) steps: Vec<Work>,
     gate: Option<Gate>,
-    /// Where it has a launcher.
-    pub(crate) manner: Option<Manner>,
+    pub(crate) has_launcher: bool,
+    timer: LaunchTimer,
     /// Whether its launchers are to be captured into graphs, if they only queue work.
     captures_launchers: bool,
     /// Where a buffer is large, and there is a compiler.
@@ -35,10 +36,8 @@ pub struct Pipeline {
     events: [Handle; 2],
     /// Each with its iterations; `None` where it is launched without.
     graphs: Option<Vec<(u64, Handle)>>,
-    last: Option<Batch>,
-    last_strayed: bool,
-    /// The batches that counted, and those of them with work on another stream.
-    tally: (u64, u64),
+    /// The last batch with its times, until they are collected.
+    last: Option<(Batch, DeviceTimes)>,
     conditions: Conditions,
     details: Details,
     pub(crate) session: Session,
@@ -55,7 +54,7 @@ impl Pipeline {
         program: &Program,
         cx: &Context,
     ) -> Result<Self> {
-        let (wants_gate, wants_graphs) = (setting(program, "gate")?, setting(program, "graphs")?);
+        let (wants_gate, wants_graphs) = (program.switch("gate")?, program.switch("graphs")?);
         let stream = stream_for(program.body.steps()?, wants_graphs);
         let mut session = Session::on(driver, stream)?;
         let buffers = program.buffers.iter().enumerate();
@@ -64,21 +63,25 @@ impl Pipeline {
             .collect::<Result<_>>()?;
         let addresses: Vec<_> = memory.iter().map(|buffer| buffer.address).collect();
         let load = |step| Work::load(&mut session, compiler, (program, step), &addresses, cx);
-        let steps = program.body.steps()?.iter().map(load).collect::<Result<_>>()?;
+        let steps: Vec<_> = program.body.steps()?.iter().map(load).collect::<Result<_>>()?;
+        let has_launcher = stream != Stream::Apart;
+        let mut timer = LaunchTimer::new(session.driver.card().hip_version);
+        if !has_launcher {
+            timer = timer.of_kernels(steps.len() as u64);
+        }
 
         let mut pipeline = Self {
             program: program.clone(),
             memory,
             steps,
             gate: None,
-            manner: (stream != Stream::Apart).then_some(Manner::Queues),
+            has_launcher,
+            timer,
             captures_launchers: stream == Stream::Blocking,
             checks: None,
             events: [session.event()?, session.event()?],
             graphs: (stream == Stream::Apart && wants_graphs != Some(false)).then(Vec::new),
             last: None,
-            last_strayed: false,
-            tally: (0, 0),
             conditions: Conditions::default(),
             details: Details::default(),
             session,
@@ -97,7 +100,7 @@ impl Pipeline {
     ) -> Result<()> {
         let version = compiler.version();
         if wants_gate && version.is_ok() {
-            let time_out = if self.manner.is_some() { manner::PATIENCE } else { gate::TIME_OUT };
+            let time_out = if self.has_launcher { launch::GATE_TIME_OUT } else { gate::TIME_OUT };
             self.gate = Some(Gate::new(&mut self.session, compiler, time_out, cx)?);
         } else {
             let why = version.as_ref().map_or_else(Error::to_string, |_| "it is set to off".into());
@@ -135,26 +138,43 @@ impl Pipeline {
 
     /// The gate, unless its steps cannot be held behind it.
     pub(crate) fn gate(&self) -> Option<&Gate> {
-        let only_queues = self.manner.is_none_or(|manner| manner == Manner::Queues);
-        self.gate.as_ref().filter(|_| only_queues && self.steps.len() <= MOST_QUEUED)
+        self.gate_that_fits().filter(|_| self.timer.only_queues())
     }
 
-    /// After a wait for a batch behind the gate. A launcher's gate is short, and may time out when
-    /// the host is held up: that costs only the launching that it would have hidden.
-    pub(crate) fn check_gate(&self, gate: &Gate) -> Result<()> {
-        if self.manner.is_none() {
-            return gate.check();
-        }
-        gate.has_timed_out();
-        Ok(())
+    fn gate_that_fits(&self) -> Option<&Gate> {
+        self.gate.as_ref().filter(|_| self.steps.len() as u64 <= MOST_QUEUED)
     }
 
-    /// The iterations that are queued as one.
-    fn part(&self) -> u64 {
-        if self.manner.is_some() && self.graphs.is_none() {
-            return GATED_CALLS;
+    /// After a wait for what was behind the gate. For kernels a time-out is an error. A launcher's
+    /// gate is short, and may time out when the host is held up.
+    pub(crate) fn has_gate_timed_out(&self, gate: &Gate) -> Result<bool> {
+        if self.has_launcher { Ok(gate.has_timed_out()) } else { gate.check().map(|()| false) }
+    }
+
+    fn run_part(&self, part: Part) -> Result<PartTimes> {
+        let (Session { driver, stream, .. }, [start, end]) = (&self.session, self.events);
+        let mut times = PartTimes::default();
+        let mut queue = || {
+            driver.record(start, *stream)?;
+            let begun = Instant::now();
+            self.queue(part.calls)?;
+            times.launch_ns = begun.elapsed().as_nanos() as f64;
+            driver.record(end, *stream)
+        };
+        let gate = self.gate_that_fits().filter(|_| part.gate_ns.is_some());
+        let begun = Instant::now();
+        match gate {
+            Some(gate) => gate.hold(&self.session, queue)?,
+            None => queue()?,
         }
-        (MOST_QUEUED / self.steps.len().max(1)).max(1) as u64
+        times.last_wait_ns = self.session.wait_for_all_streams()?.as_nanos() as f64;
+        times.host_ns = begun.elapsed().as_nanos() as f64;
+        if let Some(gate) = gate {
+            times.gate_ns = Some(times.launch_ns);
+            times.has_gate_opened_early = self.has_gate_timed_out(gate)?;
+        }
+        times.device_ns = self.session.elapsed_ns(start, end)?;
+        Ok(times)
     }
 
     fn graph(&self, iterations: u64) -> Option<Handle> {
@@ -168,8 +188,8 @@ impl Pipeline {
         }
     }
 
-    fn record_graphs(&mut self, iterations: u64) -> Result<()> {
-        let sizes = [iterations.min(self.part()), iterations % self.part()];
+    fn record_graphs(&mut self, batch: Batch) -> Result<()> {
+        let sizes = self.timer.part_sizes(batch);
         let Some(graphs) = &mut self.graphs else { return Ok(()) };
         if graphs.len() > MOST_GRAPHS {
             graphs
@@ -183,7 +203,7 @@ impl Pipeline {
                         self.graphs = None;
                         return Ok(());
                     }
-                    Err(error) if self.manner.is_some() => {
+                    Err(error) if self.has_launcher => {
                         return Err(error
                             .at("it cannot be captured into a graph, so leave out `graphs=on`"));
                     }
@@ -192,16 +212,6 @@ impl Pipeline {
             }
         }
         Ok(())
-    }
-}
-
-/// What `--set` gave a key, if anything.
-fn setting(program: &Program, key: &str) -> Result<Option<bool>> {
-    match program.settings.get(key).map(|value| &**value) {
-        None => Ok(None),
-        Some("on") => Ok(Some(true)),
-        Some("off") => Ok(Some(false)),
-        Some(other) => Err(Error::invalid(format!("`{key}` is on or off, not `{other}`"))),
     }
 }
 
@@ -230,59 +240,37 @@ impl Runner for Pipeline {
     }
 
     fn arm(&mut self, batch: Batch) -> Result<()> {
-        if let Some(timeline) =
-            self.session.driver.timeline().filter(|_| batch.counts && self.tally.0 == 0)
-        {
+        let is_first_to_count = batch.counts && !self.timer.has_counted();
+        if let Some(timeline) = self.session.driver.timeline().filter(|_| is_first_to_count) {
             log!(timeline, Level::Info, "the warm-up is over");
         }
-        self.record_graphs(batch.iterations)?;
+        self.record_graphs(batch)?;
         self.session.flush(batch)
     }
 
     fn run(&mut self, batch: Batch) -> Result<()> {
-        let (Session { driver, stream, .. }, [start, end]) = (&self.session, self.events);
-        let first = batch.iterations.min(self.part());
-        let is_whole = first == batch.iterations;
-        let head = || {
-            driver.record(start, *stream)?;
-            self.queue(first)?;
-            if is_whole { driver.record(end, *stream) } else { Ok(()) }
-        };
-        let gate = self.gate().filter(|_| batch.counts);
-        gate.map_or_else(head, |gate| gate.hold(&self.session, head))?;
-        if !is_whole {
-            (1..batch.iterations / first).try_for_each(|_| self.queue(first))?;
-            self.queue(batch.iterations % first)?;
-            driver.record(end, *stream)?;
-        }
-        let has_strayed = self.session.wait_for_all_streams()?;
-        let outcome = gate.map_or(Ok(()), |gate| self.check_gate(gate));
-        (self.last, self.last_strayed) = (Some(batch), has_strayed);
-        outcome
+        let mut timer = self.timer;
+        self.last = Some((batch, timer.run(batch, &mut |part| self.run_part(part))?));
+        self.timer = timer;
+        Ok(())
     }
 
     fn before_warm_up(&mut self) -> Result<()> {
-        if let Some(gate) = self.gate.as_ref().filter(|_| self.manner.is_some()) {
-            let study =
-                Study { session: &self.session, steps: &self.steps, gate, events: self.events };
-            self.manner = Some(study.manner()?);
+        if self.has_launcher && self.gate_that_fits().is_some() {
+            let mut timer = self.timer;
+            timer.classify(&mut |part| self.run_part(part))?;
+            self.timer = timer;
+        } else if self.captures_launchers {
+            self.timer = self.timer.of_kernels(self.steps.len() as u64);
         }
-        if self.captures_launchers && self.manner == Some(Manner::Queues) {
+        if self.captures_launchers && self.timer.only_queues() {
             self.graphs = Some(Vec::new());
         }
         Ok(())
     }
 
     fn collect(&mut self) -> Result<DeviceTimes> {
-        let Some(batch) = self.last.take() else { return Ok(DeviceTimes::default()) };
-        let elapsed_ns = self.session.elapsed_ns(self.events[0], self.events[1])?;
-        if batch.counts {
-            self.tally = (self.tally.0 + 1, self.tally.1 + u64::from(self.last_strayed));
-        }
-        // The events do not see other streams. A lone late wake-up of the host is not such work.
-        let is_partial = self.last_strayed && 4 * self.tally.1 > self.tally.0
-            || self.manner == Some(Manner::UsesAnotherStream);
-        let mut times = DeviceTimes::new((!is_partial).then_some(elapsed_ns));
+        let Some((batch, mut times)) = self.last.take() else { return Ok(DeviceTimes::default()) };
         times.throttled = batch.counts && self.conditions.is_throttled(&*self.session.driver);
         Ok(times)
     }
@@ -301,16 +289,9 @@ impl Runner for Pipeline {
 
     fn details(&self) -> Details {
         let mut details = self.details.clone();
-        details.batching =
-            Some(if self.graphs.is_some() { "graph replay" } else { "stream" }.into());
+        self.timer.describe(self.graphs.is_some(), &mut details);
         details.device_memory_bytes = Some(self.session.memory_bytes());
         self.conditions.add_to(&mut details);
-        details.is_ungated = self.manner.is_some_and(|manner| manner != Manner::Queues);
-        let often_strays = self.tally.1 > 2 && 4 * self.tally.1 > self.tally.0;
-        if often_strays || self.manner == Some(Manner::UsesAnotherStream) {
-            let message = "not all its work was on the timed stream, so only the host's clock covers it; join other streams before the end";
-            details.warnings.push(Warning::new(Code::OtherStream, message));
-        }
         details
     }
 }

@@ -3,15 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use kernmark_core::{Batch, Cache, Details, Result};
+use kernmark_core::{Batch, Cache, Details, Result, launch};
 
 use crate::{Driver, Handle, Resource};
 
 /// Telemetry is dear to read, and clocks change slowly.
 const TELEMETRY_PERIOD: Duration = Duration::from_millis(10);
-
-/// A device that is busy for this long after the stream has ended has work on another stream.
-const STRAY_WORK: Duration = Duration::from_micros(100);
 
 /// The stream that a session works on.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,12 +49,12 @@ impl Session {
         Ok(Self { driver, stream, owned, flush: None, aside_bytes: 0 })
     }
 
-    /// Waits for the whole device, and tells whether another stream outlasted its own.
-    pub(crate) fn wait_for_all_streams(&self) -> Result<bool> {
+    /// Waits for the whole device, and tells how long that took once its own stream had ended.
+    pub(crate) fn wait_for_all_streams(&self) -> Result<Duration> {
         self.driver.wait_for_stream(self.stream)?;
         let ended = Instant::now();
         self.driver.wait_for_device()?;
-        Ok(ended.elapsed() > STRAY_WORK + self.driver.card().idle_wait)
+        Ok(ended.elapsed())
     }
 
     /// Device memory.
@@ -128,11 +125,7 @@ impl Session {
         if batch.cache != Cache::Cold {
             return Ok(());
         }
-        // Twice its size, since no cache replaces its lines strictly in turn. A card that does not
-        // tell its size gets more than any has.
-        let bytes = Some(2 * self.driver.card().cache_bytes)
-            .filter(|bytes| *bytes > 0)
-            .unwrap_or(512 << 20);
+        let bytes = launch::flush_bytes(self.driver.card().cache_bytes);
         let (address, bytes) = match self.flush {
             Some(made) => made,
             None => (self.allocate_aside(bytes)?, bytes),

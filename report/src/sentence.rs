@@ -1,7 +1,7 @@
 //! The answer of a case in a sentence or two, for the terminal, the page and Markdown alike.
 
 use kernmark_core::text::duration;
-use kernmark_results::{Comparison, Status, TargetResult, Verdict, Verification};
+use kernmark_results::{Clock, Comparison, Status, TargetResult, Verdict, Verification};
 
 use crate::cases::Cases;
 use crate::change;
@@ -65,7 +65,29 @@ impl<'a> Standing<'a> {
         } else {
             self.between_variants()
         };
-        failures + &outcome
+        failures + &outcome + &self.host_bound().unwrap_or_default()
+    }
+
+    /// Of the fastest target and its baseline, those that the card runs sooner than the host can
+    /// launch them. Their time is then not what a loop would show.
+    fn host_bound(&self) -> Option<String> {
+        let rows = match self.pairs.first() {
+            Some(pair) => vec![pair.row, pair.baseline],
+            None => Vec::from_iter(self.fastest().map(|(row, _)| row)),
+        };
+        let launch = |row: &&TargetResult| {
+            let launch_ns = row.launch_ns?;
+            let time = row.time.as_ref().filter(|time| time.clock == Clock::Device)?;
+            (launch_ns > time.median_ns)
+                .then(|| format!("{} takes {}", self.name(row), duration(launch_ns)))
+        };
+        let launches: Vec<_> = rows.iter().filter_map(launch).collect();
+        (!launches.is_empty()).then(|| {
+            format!(
+                " In a plain loop the host cannot keep the card fed: launching {}.",
+                launches.join(", and ")
+            )
+        })
     }
 
     /// The fastest target of the new version, and those that cannot be told from it. It goes by the

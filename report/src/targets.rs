@@ -22,6 +22,7 @@ const BEFORE_VERDICT: &[Column] = &[
 ];
 
 const AFTER_VERDICT: &[Column] = &[
+    ("launch", Figure, |row| row.launch_ns.map(duration).into()),
     ("bandwidth", Figure, |row| rate(row, |own| own.bytes_per_second, "B/s")),
     ("arithmetic", Figure, |row| rate(row, |own| own.flops_per_second, "FLOP/s")),
     ("samples/s", Figure, |row| count(row, |own| own.samples_per_second)),
@@ -49,6 +50,7 @@ pub fn table<'a>(rows: impl Iterator<Item = &'a TargetResult>, cases: &Cases<'_>
         "of ceiling",
         "samples/s",
         "±",
+        "launch",
     ];
     for row in rows {
         let mut verdict = cases.comparison(row).map(change::cells).unwrap_or_default();

@@ -1,30 +1,21 @@
-"""Times calls on a card: torch's events, behind a gate, and a wait for the whole device."""
+"""Runs calls on a card through torch, and reads the clocks. The command decides what they show."""
 
-import functools
+import ctypes
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
+from . import _errors
 from ._errors import Refusal
 
-# The gate holds for so many calls, and the rest follow as fast as the host can make them.
-GATED_CALLS = 2
-
-# How long the gate holds before a function is taken to be waiting for the device.
-PATIENCE_NS = 20e6
-
-# No kernel keeps a stream busy for less.
-LEAST_KERNEL_NS = 500.0
-
-# A call that keeps the host for longer does more than launch.
-MOST_LAUNCHING_NS = 200e3
-
-# What waiting for an idle device may take.
-IDLE_WAIT_NS = 30e3
+# The gate's rate is measured on so many cycles, and then followed.
+FIRST_CYCLES = 100_000
 
 Stamp = Callable[[], object]
-Run = Callable[[int, Stamp, Stamp], object]
+
+# Makes some calls between two stamps, and returns what the last one did.
+Calls = Callable[[Stamp, Stamp], Any]
 
 
 def waits() -> list[Stamp]:
@@ -66,87 +57,111 @@ class Card:
         self.index = index
         self.cuda = torch.cuda
         self.cuda.set_device(index)
-        self.start = self.cuda.Event(enable_timing=True)
-        self.end = self.cuda.Event(enable_timing=True)
-        # `queues`, `waits`, `works on the host` or `uses another stream`, once it has been studied.
-        self.manner = "unknown"
+        self.shut, self.start, self.end = (self.cuda.Event(enable_timing=True) for _ in range(3))
         self.cycles_per_ns = 0.0
-        self.launch_ns = 0.0
-        self.filler = None
+        self.filler: Any = None
+        self.capturing_stream: Any = None
 
-    def stamps(self, iterations: int) -> tuple[Stamp, Stamp]:
-        """What comes just before a batch's calls, and just after."""
-        gate_ns = 0.0
-        if self.manner == "queues":
-            gate_ns = 2 * self.launch_ns * min(iterations, GATED_CALLS) + IDLE_WAIT_NS
-        return functools.partial(self.begin, gate_ns), self.finish
+    def facts(self) -> dict[str, Any]:
+        hip = self.torch.version.hip
+        return {
+            "l2_bytes": self.cuda.get_device_properties(self.index).L2_cache_size,
+            "hip_version": hip and [int(number) for number in hip.split(".")[:2]],
+        }
 
-    def begin(self, gate_ns: float) -> None:
-        if gate_ns:
-            self.cuda._sleep(int(gate_ns * self.cycles_per_ns))
-        self.start.record()
+    def run_part(self, calls: Calls, gate_ns: float | None) -> tuple[Any, dict[str, Any]]:
+        """Returns what the last call did, and the readings. The card is idle before and after."""
+        stream = self.cuda.current_stream()
+        cycles = self.cycles(gate_ns) if gate_ns else 0
+        host_ns: list[int] = []
 
-    def finish(self) -> None:
-        if self.manner == "uses another stream":
-            self.cuda.synchronize()
-        self.end.record()
+        def read_the_clock() -> None:
+            host_ns.append(time.perf_counter_ns())
+
+        def begin() -> None:
+            read_the_clock()
+            if cycles:
+                self.shut.record(stream)
+                self.cuda._sleep(cycles)
+            self.start.record(stream)
+            read_the_clock()
+
+        def end() -> None:
+            read_the_clock()
+            self.end.record(stream)
+
+        result = calls(begin, end)
+        has_gate_opened_early = bool(cycles) and self.start.query()
+        self.end.synchronize()
+        read_the_clock()
         self.cuda.synchronize()
+        read_the_clock()
 
-    def elapsed_ns(self) -> float:
-        return float(self.start.elapsed_time(self.end)) * 1e6
+        begun, first_call, queued, stream_ended, idle = host_ns
+        return result, {
+            "host_ns": idle - begun,
+            "launch_ns": queued - first_call,
+            "gate_ns": self.held_ns(cycles) if cycles else None,
+            "device_ns": elapsed_ns(self.start, self.end),
+            "last_wait_ns": idle - stream_ended,
+            "has_gate_opened_early": has_gate_opened_early,
+        }
 
-    def flush(self) -> None:
+    def cycles(self, gate_ns: float) -> int:
+        # The first launch loads the gate's kernel, so it is the second that is believed.
+        for _ in range(0 if self.cycles_per_ns else 2):
+            self.shut.record()
+            self.cuda._sleep(FIRST_CYCLES)
+            self.start.record()
+            self.cuda.synchronize()
+            self.held_ns(FIRST_CYCLES)
+        return max(1, int(gate_ns * self.cycles_per_ns))
+
+    def held_ns(self, cycles: int) -> float:
+        """How long the last gate held. A hold-up of the host only lowers the rate that this shows."""
+        held_ns = elapsed_ns(self.shut, self.start)
+        self.cycles_per_ns = max(self.cycles_per_ns, cycles / held_ns)
+        return held_ns
+
+    def capture(self, calls: Calls) -> Calls:
+        """The same calls as one graph."""
+        graph = self.cuda.CUDAGraph()
+        try:
+            with self.cuda.graph(graph, stream=self.blocking_stream()):
+                result = calls(lambda: None, lambda: None)
+        except Exception as error:
+            why = _errors.describe(error.__context__ or error, False)
+            raise Refusal(
+                f"it cannot be captured into a graph, so leave out `graphs=on`: {why}", "compile"
+            ) from None
+
+        def replay(begin: Stamp, end: Stamp) -> Any:
+            begin()
+            graph.replay()
+            end()
+            return result
+
+        return replay
+
+    def blocking_stream(self) -> Any:
+        """While it captures, a launch on the default stream fails. Beside one of torch's own
+        streams that launch would run once, and be missing from the graph."""
+        if self.capturing_stream is None:
+            handle = ctypes.c_void_p()
+            self.cuda.check_error(self.cuda.cudart().cudaStreamCreate(ctypes.addressof(handle)))
+            self.capturing_stream = self.cuda.ExternalStream(handle.value)
+        return self.capturing_stream
+
+    def flush(self, byte_count: int) -> None:
         if self.filler is None:
-            cache_bytes = self.cuda.get_device_properties(self.index).L2_cache_size
-            size = max(4 * cache_bytes, 64 << 20)
-            self.filler = self.torch.empty(size, dtype=self.torch.int8, device=f"cuda:{self.index}")
-        assert self.filler is not None
+            device = f"cuda:{self.index}"
+            self.filler = self.torch.empty(byte_count, dtype=self.torch.int8, device=device)
         self.filler.zero_()
         self.cuda.synchronize()
 
-    def study(self, run: Run) -> None:
-        """Takes the manner that two of three trials show: the host may be held up in any one."""
-        for _ in range(2):
-            self.start.record()
-            self.cuda._sleep(1_000_000)
-            self.finish()
-            self.cycles_per_ns = 1_000_000 / self.elapsed_ns()
-        self.begin(IDLE_WAIT_NS * 10)
-        self.finish()
-        empty_ns = self.elapsed_ns()
-        seen: list[str] = []
-        while len(seen) < 3 and len(set(seen)) == len(seen):
-            seen.append(self.trial(run, empty_ns))
-        self.manner = max(seen, key=seen.count) if len(set(seen)) < 3 else "waits"
 
-    def trial(self, run: Run, empty_ns: float) -> str:
-        times: list[int] = []
-
-        def begin() -> None:
-            self.begin(PATIENCE_NS)
-            times.append(time.perf_counter_ns())
-
-        run(GATED_CALLS, begin, lambda: times.append(time.perf_counter_ns()))
-        self.end.record()
-        was_open = self.start.query()
-        self.cuda.synchronize()
-        device_ns = (self.elapsed_ns() - empty_ns) / GATED_CALLS
-        self.launch_ns = (times[1] - times[0]) / GATED_CALLS
-        if device_ns < LEAST_KERNEL_NS or self.strays(run):
-            return "uses another stream"
-        if was_open:
-            return "waits"
-        if self.launch_ns > max(device_ns, MOST_LAUNCHING_NS):
-            return "works on the host"
-        return "queues"
-
-    def strays(self, run: Run) -> bool:
-        """Whether the device is still busy when the function's own stream is done."""
-        run(GATED_CALLS, self.start.record, self.end.record)
-        self.end.synchronize()
-        begun = time.perf_counter_ns()
-        self.cuda.synchronize()
-        return time.perf_counter_ns() - begun > IDLE_WAIT_NS
+def elapsed_ns(start: Any, end: Any) -> float:
+    return float(start.elapsed_time(end)) * 1e6
 
 
 class Flusher:

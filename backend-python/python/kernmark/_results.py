@@ -24,6 +24,8 @@ class Row:
     """`ok`, `wrong`, `failed`, `timeout`, `crashed` or `skipped`."""
     reason: str | None
     median_ns: float | None
+    launch_ns: float | None
+    """On a card, the host's time to queue one call."""
     verdict: str | None
     """`faster`, `slower`, `equivalent` or `inconclusive`. The baseline has none."""
     ratio: float | None
@@ -43,6 +45,7 @@ def row_of(stored: dict[str, Any], comparison: dict[str, Any]) -> Row:
         status=stored["status"],
         reason=stored["reason"],
         median_ns=(stored["time"] or {}).get("median_ns"),
+        launch_ns=stored["launch_ns"],
         verdict=comparison.get("verdict"),
         ratio=comparison.get("ratio"),
         interval=(interval[0], interval[1]) if interval else None,

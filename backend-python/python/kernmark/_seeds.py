@@ -1,6 +1,10 @@
-"""The global generators of `random`, NumPy and torch. A library that is not imported has none."""
+"""The global generators of `random`, NumPy, torch and CuPy.
+
+A library that is not imported has none.
+"""
 
 import contextlib
+import os
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -8,6 +12,9 @@ from typing import Any, NamedTuple
 
 # NumPy takes only 32 bits.
 LARGEST_PRIME_OF_32_BITS = 4_294_967_291
+
+# What a function that draws random numbers finds before each call that is checked.
+CALL_SEED = 1
 
 
 class Generator(NamedTuple):
@@ -25,11 +32,30 @@ def generators() -> dict[str, Generator]:
         found["torch"] = of_torch(torch.default_generator)
         if torch.cuda.is_initialized():
             found["card"] = of_torch(torch.cuda.default_generators[torch.cuda.current_device()])
+    if cupy := sys.modules.get("cupy"):
+        found["cupy"] = of_cupy(cupy)
     return found
 
 
 def of_torch(generator: Any) -> Generator:
     return Generator(generator.manual_seed, generator.get_state, generator.set_state)
+
+
+def of_cupy(cupy: Any) -> Generator:
+    """CuPy makes a card's generator at its first use, from `CUPY_SEED`. So seeding opens no card,
+    and a use shows as a new generator."""
+    module = cupy.random._generator
+
+    def restore(state: tuple[str | None, dict[int, Any]]) -> None:
+        seed, module._random_states = state
+        os.environ.pop("CUPY_SEED", None)
+        os.environ.update({"CUPY_SEED": seed} if seed else {})
+
+    return Generator(
+        lambda seed: restore((str(seed), {})),
+        lambda: (os.environ.get("CUPY_SEED"), dict(module._random_states)),
+        restore,
+    )
 
 
 def seed_all(seed: int) -> None:
@@ -48,16 +74,11 @@ def states() -> dict[str, object]:
     return {name: plain(generator.state()) for name, generator in generators().items()}
 
 
-def seeded(function: Callable[..., Any], names: list[str]) -> Callable[..., Any]:
-    """The function, with these generators set to one seed before each call."""
-    setters = [generator.seed for name, generator in generators().items() if name in names]
-
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        for seed in setters:
-            seed(1)
-        return function(*arguments, **keywords)
-
-    return call
+def seed_for_a_call(names: list[str]) -> None:
+    if names:
+        for name, generator in generators().items():
+            if name in names:
+                generator.seed(CALL_SEED)
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ from ._decorators import Mark
 from ._errors import Refusal
 from ._functions import Function, Marks
 from ._profile import Recorder
-from ._subject import Buffer, Call, Subject
+from ._subject import Buffer, Subject
 
 Request = dict[str, Any]
 
@@ -59,6 +59,8 @@ class Session:
         self.seeded: list[str] = []
         self.card_index: int | None = None
         self.card: _card.Card | None = None
+        # The captured calls, by their number.
+        self.graphs: dict[int, _card.Calls] = {}
         self.flusher = _card.Flusher()
         self.recorder: Recorder | None = None
         self.settles = False
@@ -141,7 +143,8 @@ class Session:
         return {
             "inputs": _outputs.describe({leaf.name: leaf.value for leaf in held}),
             "card": self.card_index,
-            "has_clock": self.has_clock(),
+            "facts": self.card.facts() if self.card else None,
+            "has_clock": not self.subject.is_judged,
             "work": self.subject.work(),
             "reuses_inputs": self.subject.reuses_inputs,
         }
@@ -235,16 +238,11 @@ class Session:
 
     # Running.
 
-    def call(self) -> Call:
-        call = self.subject.call()
-        if self.seeded:
-            return call._replace(function=_seeds.seeded(call.function, self.seeded))
-        return call
-
     def first_run(self, request: Request) -> object:
         """A batch that also finds out how the function behaves."""
+        _seeds.seed_all(_seeds.CALL_SEED)
         states, others_ns = _seeds.states(), others_cpu_ns()
-        elapsed_ns = self.run(request)
+        self.run(request)
         was_helped = others_cpu_ns() - others_ns > HELPED_NS
         used = [name for name, state in _seeds.states().items() if states.get(name, state) != state]
         if any(map(_loop.is_lazy, self.outputs.values())) and not self.subject.is_judged:
@@ -254,63 +252,83 @@ class Session:
             with contextlib.suppress(Exception):
                 stream.flush()
         is_alone = len(os.listdir("/proc/self/task")) == 1 and not was_helped
-        return {"elapsed_ns": elapsed_ns, "is_single_threaded": is_alone, "generators": used}
+        return {"is_single_threaded": is_alone, "generators": used}
 
     def returned(self, _: Request) -> object:
         return _outputs.describe(self.outputs)
 
-    def run(self, request: Request) -> float | None:
-        """Returns the batch's time by the card's clock."""
-        iterations = request["iterations"]
-        call = self.call()
-        if iterations:
-            self.outputs, self.sampled = {}, None
-        begin, end = self.stamps(iterations)
+    def calls(self, count: int) -> _card.Calls:
+        """So many calls, on the buffers as they are now."""
+        call = self.subject.call()
+        return lambda begin, end: _loop.run(call, count, begin, end, self.settles)
+
+    def run(self, request: Request) -> None:
+        """A batch that the host's clock times. A card is idle at both of its stamps."""
+        count = request["iterations"]
+        waits = self.waits()
+        end = in_turn([*waits, self.stamp])
+        calls = self.calls(1 if self.recorder else count)
+        self.before_calls(count)
+        for wait in waits:
+            wait()
         # One more, so that those that count find their own code in the caches.
         self.stamp()
         if self.recorder:
             result = None
-            for _ in range(iterations):
-                result = self.recorder.record(lambda: _loop.run(call, 1, begin, end, self.settles))
+            for _ in range(count):
+                result = self.recorder.record(lambda: calls(self.stamp, end))
         else:
-            result = _loop.run(call, iterations, begin, end, self.settles)
-        if iterations:
-            self.has_run = True
-            self.outputs = self.subject.outputs(result)
-        if iterations == 1:
+            result = calls(self.stamp, end)
+        self.after_calls(count, result)
+
+    def run_part(self, request: Request) -> object:
+        """Calls that the card's clock times."""
+        assert self.card is not None
+        count = request["calls"]
+        calls = self.graphs.get(count) or self.calls(count)
+        self.before_calls(count)
+        self.card.cuda.synchronize()
+        result, readings = self.card.run_part(calls, request["gate_ns"])
+        self.after_calls(count, result)
+        return readings
+
+    def capture(self, request: Request) -> None:
+        assert self.card is not None
+        sizes = [size for size in request["sizes"] if size > 1]
+        self.graphs = {size: graph for size, graph in self.graphs.items() if size in sizes}
+        for size in set(sizes) - self.graphs.keys():
+            self.graphs[size] = self.card.capture(self.calls(size))
+
+    def waits(self) -> list[_card.Stamp]:
+        subject = self.subject
+        return subject.waits() if isinstance(subject, _problems.Problem) else _card.waits()
+
+    def before_calls(self, count: int) -> None:
+        if count:
+            self.outputs, self.sampled = {}, None
+            _seeds.seed_for_a_call(self.seeded)
+
+    def after_calls(self, count: int, result: Any) -> None:
+        if count == 0:
+            return
+        if count > 1 and self.seeded and not self.recorder:
+            # Seeding is not timed, so only a further call gives the answer that is checked.
+            _seeds.seed_for_a_call(self.seeded)
+            result = self.calls(1)(lambda: None, in_turn(self.waits()))
+        self.has_run = True
+        self.outputs = self.subject.outputs(result)
+        if count == 1:
             changed = [leaf.value for leaf in self.changed_inputs()]
             values = [*self.outputs.values(), *changed]
             self.sampled = values, _outputs.samples(values)
-        return self.card.elapsed_ns() if self.card and self.has_clock() and iterations else None
 
     def changed_inputs(self) -> list[Any]:
         both = zip(self.subject.held, self.buffers, strict=False)
         return [leaf for leaf, buffer in both if buffer.role in ("out", "inout")]
 
-    def stamps(self, iterations: int) -> tuple[_card.Stamp, _card.Stamp]:
-        """What a batch stands between. A card is idle at both."""
-        subject = self.subject
-        waits = subject.waits() if isinstance(subject, _problems.Problem) else _card.waits()
-        for wait in waits:
-            wait()
-        begins, ends = [self.stamp], [*waits, self.stamp]
-        if self.card and self.has_clock():
-            begin, finish = self.card.stamps(iterations)
-            begins, ends = [self.stamp, begin], [finish, *ends]
-        return in_turn(begins), in_turn(ends)
-
-    def study(self, _: Request) -> str | None:
-        """How it uses the card's streams."""
-        if not self.card or not self.has_clock():
-            return None
-        self.card.study(
-            lambda calls, begin, end: _loop.run(self.call(), calls, begin, end, self.settles)
-        )
-        return self.card.manner
-
     def flush(self, request: Request) -> None:
         if self.card:
-            self.card.flush()
+            self.card.flush(request["bytes"])
         else:
             self.flusher.flush(request["bytes"], self.card_index)
 

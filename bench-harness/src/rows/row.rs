@@ -6,6 +6,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::host::cores;
 use kernmark_core::{Body, Cache, Error, ErrorKind, Role, Threading, Values, Warning};
 use kernmark_model::Model;
+use kernmark_results::judge::Timing;
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
 use kernmark_workload::Fill;
 
@@ -105,7 +106,9 @@ impl<'a> Rows<'a> {
     fn add_times(&self, row: &mut TargetResult, times: Times, target: &Target) {
         row.samples = times.generations;
         row.warnings.extend(times.warnings);
-        judge::add_time(row, times.timing);
+        let mut warned = times.usage.iter().flat_map(|usage| &usage.details.warnings);
+        let uses_another_stream = warned.any(|warning| warning.code == Code::OtherStream.name());
+        judge::add_time(row, Timing { uses_another_stream, ..times.timing });
         if row.cache == Cache::Cold && row.threads.is_some_and(|threads| threads > 1) {
             let message =
                 "only one core's own caches are flushed, so it is partly warm; use --threads 1";
@@ -119,6 +122,7 @@ impl<'a> Rows<'a> {
         }
         row.warnings.extend(target.form().model.as_deref().and_then(denormal_weights));
         add_usage(row, &times.usage);
+        row.launch_ns = (!times.launch_ns.is_empty()).then(|| stats::median(&times.launch_ns));
         if let Some(profile) = times.profile {
             judge::add_profile(row, profile);
         }

@@ -180,6 +180,7 @@ impl<'a> TargetState<'a> {
         let batch = slice.batch.iterations;
         let timed = self.worker()?.slice(Slice { batch: slice.batch.counted(), ..slice })?;
         self.warming.follow_timed(batch, &timed);
+        self.record.times.launch_ns.extend(timed.launch_ns.iter().map(|ns| ns / batch as f64));
 
         let readings = &mut self.readings;
         readings.number = number;

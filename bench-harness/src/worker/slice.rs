@@ -49,6 +49,8 @@ pub struct Timed {
     pub device_ns: Vec<Option<f64>>,
     /// Whether the device was throttled in each.
     pub throttled: Vec<bool>,
+    /// How long the host took to queue each batch on a card, where that is known.
+    pub launch_ns: Vec<f64>,
     /// The whole slice, with what was not timed.
     pub wall_ns: u64,
 }
@@ -70,6 +72,7 @@ pub fn time_slice(
     let mut host_ns = Vec::with_capacity(slice.batches);
     let mut device_ns = Vec::with_capacity(slice.batches);
     let mut throttled = Vec::with_capacity(slice.batches);
+    let mut launch_ns = Vec::with_capacity(slice.batches);
     let begun = timer.now_ns();
     for _ in 0..slice.lead_in {
         next_batch()?;
@@ -79,9 +82,10 @@ pub fn time_slice(
         host_ns.push(host);
         device_ns.push(device.elapsed_ns);
         throttled.push(device.throttled);
+        launch_ns.extend(device.launch_ns);
         let wall_ns = timer.now_ns() - begun;
         if host_ns.len() >= slice.batches || wall_ns > Slice::LIMIT_NS {
-            return Ok(Timed { host_ns, device_ns, throttled, wall_ns });
+            return Ok(Timed { host_ns, device_ns, throttled, launch_ns, wall_ns });
         }
     }
 }

@@ -19,9 +19,10 @@ void twice(int n, const float *x, float *y, cudaStream_t stream = 0, int block =
 int main() {}
 "#;
 
-const LAUNCHERS: [(&str, &str); 9] = [
+const LAUNCHERS: [(&str, &str); 10] = [
     ("plain", "call = 'twice(n, x, y)'"),
     ("takes", "call = 'twice(n, x, y, stream)'"),
+    ("many", "call = 'for (int i = 0; i < 20; i++) twice(n, x, y)'"),
     ("waits", "call = 'twice(n, x, y); cudaDeviceSynchronize()'"),
     ("dawdles", "call = 'usleep(2000); twice(n, x, y)'"),
     (
@@ -82,10 +83,30 @@ fn each_kind_of_launcher_gets_its_own_row() {
         Some(40.0)
     );
     assert_has(&warnings(&found, "strays"), "other-stream");
+    assert!(!warnings(&found, "strays").contains("bad-timestamps"));
+    assert_eq!(row(&found, "waits")["launch_ns"], Value::Null);
     assert_ended(&found, "too_wide", "failed", "it left the error cudaErrorInvalidConfiguration");
     assert_ended(&found, "checks", "crashed", "failed in <call>");
     assert_ended(&found, "throws", "failed", "it threw: no such size");
     assert_ended(&found, "half", "wrong", "elements of `y` are wrong");
+}
+
+#[test]
+fn a_slow_launch_stands_beside_the_devices_time_and_is_no_part_of_it() {
+    let folder = folder().with("STANDIN_COSTS", "3,3,3,0").with("STANDIN_LAUNCH", "12");
+    let said = folder.kernmark(
+        "run m.toml --backend cuda --variant plain,many --time 20ms --warmup 5ms --values same --json r.json",
+    );
+    let found: Value = serde_json::from_str(&folder.read("r.json")).unwrap();
+    for (variant, kernels) in [("plain", 2.0), ("many", 40.0)] {
+        let row = row(&found, variant);
+        let microseconds = |ns: &Value| ns.as_f64().unwrap() / 1e3;
+        assert_eq!(microseconds(&row["time"]["median_ns"]).round(), 3.0 * kernels, "{}", said.out);
+        assert!(microseconds(&row["launch_ns"]) >= 12.0 * kernels);
+    }
+    assert!(row(&found, "plain")["time"]["batch"].as_u64() > Some(2));
+    let words = said.out.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_has(&words, "the host cannot keep the card fed");
 }
 
 #[test]

@@ -49,6 +49,8 @@ mod peak;
 mod problems;
 #[cfg(all(feature = "cpu-kernels", feature = "python"))]
 mod python;
+#[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "python", feature = "rocm"))]
+mod python_cards;
 #[cfg(feature = "cpu-ref")]
 mod repeats;
 #[cfg(feature = "cpu-ref")]

@@ -6,6 +6,7 @@
 //   COUNTS=file              a line is added for each context that is opened, and each copy of 1 MiB or more
 //   DEVICES, DRIVER          the number of devices, and the driver's version
 //   COSTS=cold,alone,batched,flush  microseconds in place of the real times
+//   LAUNCH=µs                by the device's clock each launch takes the host so long, and the device waits for it
 //   BLOCKING=first|always    a launch waits for the device
 //   OTHER_STREAM=µs          each batch leaves so much work on another stream
 //   EVENT=µs                 each event keeps the stream for so long
@@ -82,6 +83,10 @@ struct Device {
   bool has_costs = sscanf(knob("COSTS").c_str(), "%lf,%lf,%lf,%lf", &cold, &alone, &batched, &flush) == 4;
   std::string blocking = knob("BLOCKING");
   double event_us = std::stod(knob("EVENT", "0.001")), stray_us = std::stod(knob("OTHER_STREAM", "0"));
+  double launch_us = std::stod(knob("LAUNCH", "0")), host_us = 0;
+  // The flag of the last gate, and the host's time when it was last seen shut.
+  volatile unsigned *gate_flag = nullptr;
+  double gate_us = 0;
   std::set<Object *> alive;
   std::map<char *, size_t> memory;
   std::set<void *> host;
@@ -123,9 +128,14 @@ struct Device {
   int enqueue(Stream *stream, std::function<void()> work) {
     if (!stream && blocking_captures) return CAPTURE_IMPLICIT;
     if (!has(stream = or_default(stream))) return INVALID_HANDLE;
+    if (launch_us && !stream->capturing) work = [this, work, queued_us = host_us] { clock_us = std::max({clock_us, queued_us, gate_us}), work(); };
     (stream->capturing ? stream->captured : stream->is_users_own ? apart : queue).push_back(std::move(work));
     // A real driver's queue fills up too.
     return queue.size() > 1024 ? drain() : OK;
+  }
+  void spend_on_launch() {
+    host_us += launch_us, spend(launch_us);
+    if (gate_flag && !*gate_flag) gate_us = host_us;
   }
   void timed(double cost_us, const std::function<void()> &work) {
     double start = now_us();
@@ -147,7 +157,7 @@ struct Device {
     if (sigsetjmp(fault, 0)) sticky = ILLEGAL_ADDRESS;
     else for (auto &work : queue) work();
     sigaction(SIGSEGV, &before, nullptr);
-    return queue.clear(), sticky;
+    return queue.clear(), gate_flag = nullptr, host_us = std::max(host_us, clock_us), sticky;
   }
   int wait(Stream *stream) { return !has(stream = or_default(stream)) ? INVALID_HANDLE : stream->capturing ? CAPTURE_UNSUPPORTED : drain(); }
   int wait() { return drain(), queue.swap(apart), drain(), spend(other_us), other_us = 0, sticky; }
@@ -184,6 +194,8 @@ struct Device {
     if (!fits || std::count(shape.begin(), shape.end(), 0) || shared > function->most_shared) return INVALID_VALUE;
     std::vector<unsigned long> values;
     for (int i = 0; function->sizes[i]; i++) memcpy(&values.emplace_back(), args[i], function->sizes[i]);
+    if (function->is_gate) gate_flag = (unsigned *)values[0];
+    else spend_on_launch();
     bool in_graph = stream->capturing, is_first = !function->is_gate && !std::exchange(launched, true);
     int status = enqueue(stream, [=, this]() mutable {
       std::vector<void *> pointers;

@@ -70,6 +70,7 @@ EXPORT int standin_launch(const char *name, const unsigned *shape, Stream *strea
   if (1ul * shape[3] * shape[4] * shape[5] > 1024) return 9;
   std::array<unsigned, 6> kept;
   std::copy(shape, shape + 6, kept.begin());
+  gpu.spend_on_launch();
   return gpu.enqueue(stream, [=] { gpu.run_kernel(name, kept, gpu.alone, [&] { kernel(), spend(1); }); });
 }
 EXPORT int standin_make_stream(Stream **stream, unsigned flags) { return gpu.make(stream, flags), (*stream)->is_users_own = flags & 1, OK; }

@@ -67,6 +67,7 @@ const LATER_COLUMNS: &[Column] = &[
     ("values", |row, _| row.time.as_ref().and(text(row.values))),
     ("inferences_per_second", |row, _| number(row.throughput.as_ref()?.inferences_per_second?)),
     ("p99_ns", |row, _| number(p99_ns(row)?)),
+    ("launch_ns", |row, _| number(row.launch_ns?)),
 ];
 
 /// The columns above, with `file` and `axis.NAME` for each axis between the two lists.

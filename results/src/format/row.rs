@@ -56,6 +56,10 @@ pub struct TargetResult {
     pub time: Option<Time>,
     /// The host's view, where `time` is the device's.
     pub host_time: Option<Time>,
+    /// On a card, the host's time to queue one iteration. Where it is longer than `time`, a loop
+    /// runs at the host's rate.
+    #[serde(default)]
+    pub launch_ns: Option<f64>,
     /// The manifest's `[work]` over the median of `time`.
     pub throughput: Option<Throughput>,
     /// That throughput against the device's peaks, where they have been measured.

@@ -14,6 +14,8 @@ pub struct Timing {
     pub overhead_ns: f64,
     /// Whether its times were still moving when a warm-up had to end.
     pub unsettled: bool,
+    /// Whether it has work that the device's clock does not see, which explains missing readings.
+    pub uses_another_stream: bool,
 }
 
 /// Gives a row that has samples its times, and the warnings about them.
@@ -28,7 +30,7 @@ pub fn add_time(row: &mut TargetResult, timing: Timing) {
     row.throttled =
         row.samples.iter().map(|process| process.readings().throttled.len() as u64).sum();
     let found = [
-        clock_warning,
+        clock_warning.filter(|_| !timing.uses_another_stream),
         unsteady,
         warnings::noisy(&time),
         warnings::two_modes(sorted_times),
