@@ -43,14 +43,14 @@ fn describe_function(function: &Function, program: &Program, cx: &Context) -> Re
     let is_problem = function.origin == Origin::Problem;
     let precision = program.settings.get("precision");
     match precision.map(String::as_str) {
-        None => {}
-        Some("f32" | "tf32" | "f16" | "bf16") if is_problem => {}
+        None | Some("f32" | "tf32") => {}
+        Some("f16" | "bf16") if is_problem => {}
         Some(_) if is_problem => {
             return Err(Error::invalid("a problem's --precision is f32, tf32, f16 or bf16"));
         }
         Some(_) => {
             return Err(Error::invalid(
-                "--precision is for problems; give `inputs` an axis of types",
+                "a function's --precision is f32 or tf32; for others give `inputs` an axis of types",
             ));
         }
     }

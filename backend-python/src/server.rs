@@ -21,7 +21,7 @@ macro_rules! package {
 }
 
 /// The binary carries the package, so that `import kernmark` needs no `pip install`.
-const PACKAGE: [(&str, &str); 24] = package![
+const PACKAGE: [(&str, &str); 25] = package![
     "__init__",
     "_arrays",
     "_axes",
@@ -31,6 +31,7 @@ const PACKAGE: [(&str, &str); 24] = package![
     "_decorators",
     "_errors",
     "_functions",
+    "_libraries",
     "_loading",
     "_loop",
     "_operators",

@@ -14,7 +14,7 @@ use crate::worker::{Host, Job, Worker};
 /// After so many variants have failed, the rest are taken to fail alike.
 const MOST_TRIES: usize = 8;
 
-/// A problem whose products may be rounded to TF32 is held to f16's tolerance, whose digits it has.
+/// Code whose products may be rounded to TF32 is held to f16's tolerance, whose digits it has.
 const TF32_RTOL: f64 = 1e-2;
 
 /// A case as it can be run.
@@ -87,7 +87,7 @@ impl Surveyor<'_, '_> {
     fn case_of(&mut self, target: &Target, survey: &Survey) -> Result<Case> {
         let mut case = Case::clone(&target.case);
         let precision = target.settings.get("precision");
-        if case.is_problem() && precision.is_some_and(|own| own == "tf32") {
+        if precision.is_some_and(|own| own == "tf32") {
             case.tolerance.rtol.get_or_insert(TF32_RTOL);
         }
         case.take_survey(survey);

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _command, _seeds
+from . import _command, _libraries, _seeds
 from ._decorators import Mark, name_of, values_of
 from ._results import Results
 from ._session import Session
@@ -43,6 +43,7 @@ def compare(
         arguments += ["--json", str(folder / "results.json"), *_command.flags(options)]
         with (
             _seeds.restored(),
+            _libraries.in_true_f32(),
             listen(folder) as listener,
             _command.running(arguments, folder) as command,
         ):

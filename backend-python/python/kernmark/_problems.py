@@ -117,9 +117,6 @@ class Problem(Drawn):
     def configure(self, precision: str | None) -> None:
         torch = self.torch
         torch.set_grad_enabled(False)
-        # cuDNN would else compute the reference's convolutions in less than f32.
-        torch.backends.cudnn.allow_tf32 = precision == "tf32"
-        torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
         element = "f32" if precision == "tf32" else precision
         self.dtype = getattr(torch, _arrays.ELEMENTS[element][0]) if element else None
 

@@ -21,7 +21,7 @@ import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import _errors, _loading, _processes, _seeds
+from . import _errors, _libraries, _loading, _processes, _seeds
 from ._session import Session
 
 Config = dict[str, Any]
@@ -113,6 +113,9 @@ def serve(config: Config) -> NoReturn:
     warnings.filterwarnings("ignore", r".*\bfork\(\)")
     if config["trees"]:
         sys.meta_path.insert(0, _loading.OldTree(*config["trees"]))
+    # JAX would else take three quarters of the card in each process.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    _libraries.set_up_on_import(config["seed"])
 
     failure = load(config, config["libraries"], config["files"] if config["loads"] else [])
     if "numpy" in sys.modules:
@@ -141,7 +144,7 @@ def load(config: Config, libraries: list[str], files: list[str]) -> _errors.Refu
         gc.set_threshold(100_000)
         for library in libraries:
             importlib.import_module(library)
-        # Weights that a file draws as it is imported must be the same in each process.
+        # A fork seeds `random` anew.
         _seeds.seed_all(config["seed"])
         for path in files:
             _loading.load(path)

@@ -13,7 +13,18 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from . import _card, _errors, _loading, _loop, _operators, _outputs, _problems, _seeds, _steps
+from . import (
+    _card,
+    _errors,
+    _libraries,
+    _loading,
+    _loop,
+    _operators,
+    _outputs,
+    _problems,
+    _seeds,
+    _steps,
+)
 from ._arrays import Layout, Torch, kind_of
 from ._decorators import Mark
 from ._errors import Refusal
@@ -123,6 +134,8 @@ class Session:
         self.is_brief = request["kind"] == "problem"
         if request["threads"] and "torch" in sys.modules and not self.marks:
             sys.modules["torch"].set_num_threads(request["threads"])
+        if request.get("precision") in ("f32", "tf32"):
+            _libraries.allow_tf32(request["precision"] == "tf32")
         if request["kind"] == "steps":
             # A manifest's buffers are on a card only as torch's tensors.
             device = _card.device_name(request["card"] if "torch" in sys.modules else None)
@@ -173,6 +186,8 @@ class Session:
         facts["interpreter"] = sys.executable
         if "torch" in modules:
             facts["torch threads"] = str(modules["torch"].get_num_threads())
+        if self.card:
+            facts["tf32"] = _libraries.describe_tf32()
         return facts, [] if self.marks else _loading.users_files()
 
     # Buffers.

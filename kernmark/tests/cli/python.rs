@@ -213,6 +213,70 @@ def plain(x): return x * WEIGHTS
     assert_passed(&folder.json(&format!("run f.py {QUICK}"), 0), &["again"]);
 }
 
+/// As CuPy does, it makes its generator at the first use, from `CUPY_SEED` or else by chance.
+const CUPY: &str = "import os, types, numpy
+_generator = types.SimpleNamespace(_random_states={})
+def rand(n):
+    seed = os.environ.get('CUPY_SEED')
+    return _generator._random_states.setdefault(0, numpy.random.RandomState(seed and int(seed))).rand(n)
+random = types.SimpleNamespace(_generator=_generator, rand=rand)
+cuda = types.SimpleNamespace(is_available=lambda: False)
+";
+
+#[test]
+fn a_cards_generators_are_seeded_before_a_file_draws_from_them() {
+    let Some(folder) = with_frameworks() else { return };
+    folder.write("cupy.py", CUPY);
+    let file = "import threading, cupy
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+assert torch.cuda._lazy_seed_tracker.manual_seed_all_cb, 'a card would open unseeded'
+weights = torch.tensor(cupy.random.rand(50))
+kernmark.inputs(lambda: torch.rand(50))
+@kernmark.reference
+def plain(x): return x * weights + cupy.random.rand(1)[0]
+";
+    let again = variants(&["again(x): return cupy.random.rand(1)[0] + weights * x"]);
+    folder.write("f.py", format!("{TORCH}{file}{again}"));
+    let run = folder.json(&format!("run f.py {QUICK}"), 0);
+    assert_passed(&run, &["again"]);
+    assert_has(&warnings_of(&run, "again"), "random-reference");
+}
+
+#[test]
+fn seeding_a_random_reference_is_no_part_of_its_time() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "import time
+def slow_seed(seed, real=np.random.seed): time.sleep(0.02); real(seed)
+np.random.seed = slow_seed
+kernmark.inputs(lambda: np.random.rand(4))
+@kernmark.reference
+def plain(x): return x + np.random.rand(4)
+";
+    let again = variants(&["again(x): return np.random.rand(4) + x"]);
+    folder.write("f.py", format!("{NUMPY}{file}{again}"));
+    let run = folder.json("run f.py --time 1ms --warmup 1 --values same", 0);
+    assert_passed(&run, &["again"]);
+    let time = &row(&run, "again")["time"];
+    assert!(time["min_ns"].as_f64() < Some(200e3), "{time}");
+}
+
+#[test]
+fn tf32_is_off_unless_the_file_or_an_option_asks_for_it() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "kernmark.inputs(lambda: torch.rand(50))
+@kernmark.reference
+def plain(x): raise ValueError(f'{torch.backends.cudnn.allow_tf32} in cuDNN')
+";
+    for (setting, option, expected) in [
+        ("", "", "False in"),
+        ("", "--precision tf32", "True in"),
+        ("torch.backends.cudnn.allow_tf32 = True\n", "", "True in"),
+    ] {
+        folder.write("f.py", format!("{TORCH}{setting}{file}"));
+        assert_ended(&folder.json(&format!("run f.py {option}"), 1), "plain", "failed", expected);
+    }
+}
+
 #[test]
 fn a_slow_first_call_is_made_once_and_not_held_to_the_time_out() {
     let Some(folder) = with_frameworks() else { return };
