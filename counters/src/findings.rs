@@ -27,7 +27,7 @@ const BUSY_PERCENT: f64 = 60.0;
 
 /// What a kernel's counters show. Where there is no evidence, there is no sentence.
 pub fn findings(kernel: &KernelCounters) -> Vec<String> {
-    if kernel.is_suspect() {
+    if kernel.is_suspect() || !kernel.is_the_users() {
         return Vec::new();
     }
     let (arithmetic, memory) = (largest(kernel, &OF_ARITHMETIC), largest(kernel, &OF_MEMORY));

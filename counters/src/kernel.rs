@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+/// How the names begin of kernmark's gate and checks, and of the kernels with which ROCm copies and fills.
+const NOT_THE_USERS: [&str; 2] = ["kernmark_", "__amd_rocclr_"];
+
 /// The counters of one kernel.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -19,6 +22,12 @@ pub struct KernelCounters {
 }
 
 impl KernelCounters {
+    /// Whether it is neither kernmark's kernel nor the runtime's.
+    #[doc(hidden)]
+    pub fn is_the_users(&self) -> bool {
+        !NOT_THE_USERS.iter().any(|start| self.name.starts_with(start))
+    }
+
     /// Whether every counter is zero, which no kernel that ran can give.
     #[doc(hidden)]
     pub fn is_suspect(&self) -> bool {

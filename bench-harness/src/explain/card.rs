@@ -16,9 +16,6 @@ use crate::record::{Failure, Record, Step};
 use crate::verify::Checker;
 use crate::worker::{Host, Worker};
 
-/// How the names of the gate and of the kernels that check buffers begin.
-const OUR_KERNELS: &str = "kernmark_";
-
 /// What a target that has no card here would need of its backend's usual one.
 pub fn without_one(host: &Host, target: &Target, found: &mut Explanation) -> Step {
     let Some(backend) = host.registry.get(&target.backend) else { return Ok(()) };
@@ -171,7 +168,7 @@ impl Counting<'_> {
             let log = std::fs::read_to_string(&path).unwrap_or_default();
             complaints.extend(log.lines().find(|line| line.starts_with("==ERROR==")));
         }
-        kernels.retain(|kernel| !kernel.name.starts_with(OUR_KERNELS));
+        kernels.retain(KernelCounters::is_the_users);
         if !complaints.is_empty() {
             return Err(Error::unavailable(complaints).into());
         }

@@ -79,7 +79,7 @@ const ROCPROF: &str = r#"#!/bin/sh
 [ "$2" = VALUBusy ] || exit 1
 while [ "$1" != -d ]; do shift; done
 folder=$2 && shift 3 && "$@"
-printf 'Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n1,saxpy,VALUBusy,91\n' >"$folder/pass_counter_collection.csv""#;
+printf 'Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n1,saxpy,VALUBusy,91\n2,__amd_rocclr_fillBufferAligned,VALUBusy,70\n' >"$folder/pass_counter_collection.csv""#;
 
 #[test]
 fn a_cards_counters_become_findings_and_their_absence_one_line() {
@@ -101,11 +101,12 @@ fn a_cards_counters_become_findings_and_their_absence_one_line() {
         std::fs::set_permissions(folder.path(name), PermissionsExt::from_mode(0o755)).unwrap();
     }
     let memory = "gpu__dram_throughput.avg.pct_of_peak_sustained_elapsed";
-    folder.write("rows", format!("0,kernmark_gate,{memory},%,1\n1,saxpy,{memory},%,88.2"));
+    folder.write("rows", format!("0,kernmark_checks,{memory},%,70\n1,saxpy,{memory},%,88.2"));
     assert_has(
         &explained("cuda")[0],
         "`saxpy` is bound by memory: the busiest part of the memory system is at 88%",
     );
+    assert!(!folder.read("out.json").contains("kernmark_checks"));
     assert_has(&folder.read("arguments"), "--clock-control none");
 
     folder.write("rows", format!("1,saxpy,{memory},%,0"));
@@ -116,18 +117,22 @@ fn a_cards_counters_become_findings_and_their_absence_one_line() {
     );
     folder.write("rows", "==ERROR== ERR_NVGPUCTRPERM - The user does not have permission");
     assert_has(&explained("cuda")[1], "NVreg_RestrictProfilingToAdminUsers=0");
-    assert_has(&explained("rocm")[0], "`saxpy` is bound by arithmetic");
+    let [findings, _] = explained("rocm");
+    assert_has(&findings, "`saxpy` is bound by arithmetic");
+    assert!(!folder.read("out.json").contains("rocclr"), "{findings}");
 }
 
 #[test]
 fn trace_summary_reads_counter_files() {
     let folder = Folder::new();
-    let rows = "1,scale,MemUnitBusy,80\n2,scale,MemUnitBusy,90\n3,idle,MemUnitBusy,0\n";
+    let rows = "1,scale,MemUnitBusy,80\n2,scale,MemUnitBusy,90\n3,idle,MemUnitBusy,0\n\
+                4,__amd_rocclr_copyBuffer,MemUnitBusy,77\n5,kernmark_checks,MemUnitBusy,77\n";
     folder.write("c.csv", format!("Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n{rows}"));
     let said = folder.kernmark("trace summary c.csv --html c.html");
     for shown in [&said.out, &folder.read("c.html")] {
         assert_has(shown, "the memory system is at 85% of its peak");
         assert_has(shown, "every counter of 1 of its kernels is zero");
+        assert!(!shown.contains("77% of its peak"), "{shown}");
     }
 }
 
