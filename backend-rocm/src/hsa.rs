@@ -18,6 +18,7 @@ const ISA: u32 = 19;
 const COMPUTE_UNIT_COUNT: u32 = 0xA002;
 const BDFID: u32 = 0xA006;
 const DOMAIN: u32 = 0xA00F;
+const NUM_XCC: u32 = 0xA111;
 const DEVICE_TYPE_GPU: u32 = 1;
 const ISA_NAME: u32 = 1;
 const POOL_SEGMENT: u32 = 0;
@@ -130,6 +131,8 @@ impl Runtime {
             ("architecture", info(NAME)?.text()),
             ("isa", self.info("hsa_isa_get_info_alt", info(ISA)?.0[0], ISA_NAME)?.text()),
             ("compute_units", number(COMPUTE_UNIT_COUNT)?.to_string()),
+            // A runtime that lacks the attribute is older than any card with several.
+            ("dies", number(NUM_XCC).unwrap_or(1).max(1).to_string()),
             ("wavefront", number(WAVEFRONT_SIZE)?.to_string()),
             (
                 "queues",

@@ -10,20 +10,43 @@ const WARPS: &str = "sm__warps_active.avg.pct_of_peak_sustained_active";
 /// What ncu is asked for.
 pub const NCU_METRICS: [&str; 4] = [SM, MEMORY, DRAM, WARPS];
 
+/// The cycles for which the busiest memory unit of an AMD card works.
+const MEMORY_UNIT_CYCLES: &str = "TA_BUSY_max";
+/// The cycles for which the card works. rocprofv3 writes the sum over its dies.
+const ACTIVE_CYCLES: &str = "GRBM_GUI_ACTIVE";
+const MEMORY_UNIT_BUSY: &str = "MemUnitBusy";
+
 /// What rocprofv3 is asked for, in one run each. It refuses a set that the card cannot count at once,
 /// and no card has them all.
-pub const ROCPROF_PASSES: [&str; 5] =
-    ["VALUBusy", "MfmaUtil", "MemUnitBusy", "MemUnitStalled", "OccupancyPercent"];
+pub const ROCPROF_PASSES: [&[&str]; 5] = [
+    &["VALUBusy"],
+    &["MfmaUtil"],
+    &[MEMORY_UNIT_CYCLES, ACTIVE_CYCLES],
+    &["MemUnitStalled"],
+    &["OccupancyPercent"],
+];
 
 /// Percentages, under their names as metrics and on ncu's page of details.
 const OF_ARITHMETIC: [&str; 6] =
     [SM, "Compute (SM) Throughput", "Compute (SM) [%]", "SM [%]", "VALUBusy", "MfmaUtil"];
 const OF_MEMORY: [&str; 6] =
-    [MEMORY, DRAM, "Memory Throughput", "Memory [%]", "DRAM Throughput", "MemUnitBusy"];
+    [MEMORY, DRAM, "Memory Throughput", "Memory [%]", "DRAM Throughput", MEMORY_UNIT_BUSY];
 const OF_OCCUPANCY: [&str; 3] = [WARPS, "Achieved Occupancy", "OccupancyPercent"];
 
 /// A unit that is busy for so much of the time bounds its kernel. Nsight Compute's rules use the same.
 const BUSY_PERCENT: f64 = 60.0;
+
+/// Works out `MemUnitBusy` by AMD's formula. rocprofv3 lacks it on gfx942 and gfx950, although it has
+/// both of its terms there.
+pub fn add_memory_unit_busy(kernel: &mut KernelCounters, dies: u32) {
+    let Some(busy_cycles) = kernel.counters.get(MEMORY_UNIT_CYCLES) else { return };
+    let Some(summed_cycles) = kernel.counters.get(ACTIVE_CYCLES) else { return };
+    let active_cycles = summed_cycles / f64::from(dies);
+    let percent = 100.0 * busy_cycles / active_cycles;
+    if percent.is_finite() {
+        kernel.counters.insert(MEMORY_UNIT_BUSY.into(), percent);
+    }
+}
 
 /// What a kernel's counters show. Where there is no evidence, there is no sentence.
 pub fn findings(kernel: &KernelCounters) -> Vec<String> {

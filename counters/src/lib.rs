@@ -13,6 +13,6 @@ mod findings;
 mod kernel;
 mod read;
 
-pub use findings::{NCU_METRICS, ROCPROF_PASSES, findings};
+pub use findings::{NCU_METRICS, ROCPROF_PASSES, add_memory_unit_busy, findings};
 pub use kernel::KernelCounters;
 pub use read::{Vendor, read, vendor_of};

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use kernmark_core::host::{entries, folder_in};
-use kernmark_core::{Cache, Error, Program};
-use kernmark_counters::{KernelCounters, NCU_METRICS, ROCPROF_PASSES};
+use kernmark_core::{Cache, Device, Error, Program};
+use kernmark_counters::{KernelCounters, NCU_METRICS, ROCPROF_PASSES, add_memory_unit_busy};
 use kernmark_results::{Explanation, Isolation, TargetResult};
 
 use super::findings;
@@ -68,7 +68,8 @@ pub fn explain(
             return Ok(());
         }
     };
-    let outcome = if is_nvidia { counting.with_ncu(row.cache) } else { counting.with_rocprof() };
+    let outcome =
+        if is_nvidia { counting.with_ncu(row.cache) } else { counting.with_rocprof(device) };
     match outcome {
         Ok(kernels) => add_counters(kernels, found),
         Err(failure) => found.notes.push(why_not(failure.unless_interrupted()?)),
@@ -122,12 +123,13 @@ impl Counting<'_> {
     }
 
     /// A counter that this card lacks costs only its own pass.
-    fn with_rocprof(&self) -> Step<Vec<KernelCounters>> {
+    fn with_rocprof(&self, device: &Device) -> Step<Vec<KernelCounters>> {
         let (mut all, mut first_failure) = (IndexMap::<String, KernelCounters>::new(), None);
-        for counter in ROCPROF_PASSES {
+        for counters in ROCPROF_PASSES {
             let pass = self.count(|folder| {
-                let words = ["--pmc", counter, "--output-format", "csv", "-o", "pass", "-d"];
-                words.map(OsString::from).into_iter().chain([folder.into(), "--".into()]).collect()
+                let output = ["--output-format", "csv", "-o", "pass", "-d"];
+                let words = [&["--pmc"], counters, &output].concat();
+                words.into_iter().map(OsString::from).chain([folder.into(), "--".into()]).collect()
             });
             match pass {
                 Ok(kernels) => {
@@ -140,6 +142,9 @@ impl Counting<'_> {
                     first_failure = first_failure.or(Some(failure.unless_interrupted()?))
                 }
             }
+        }
+        if let Some(dies) = device.facts.get("dies").and_then(|dies| dies.parse().ok()) {
+            all.values_mut().for_each(|kernel| add_memory_unit_busy(kernel, dies));
         }
         first_failure.filter(|_| all.is_empty()).map_or(Ok(all.into_values().collect()), Err)
     }

@@ -75,11 +75,16 @@ echo "$@" >>arguments
 while [ "$1" != --log-file ]; do shift; done
 file=$2 && shift 2 && "$@"
 printf '"ID","Kernel Name","Metric Name","Metric Unit","Metric Value"\n%s\n' "$(cat rows)" >"$file""#;
+/// As on gfx942, there is no `MemUnitBusy`, and `GRBM_GUI_ACTIVE` is summed over eight dies.
 const ROCPROF: &str = r#"#!/bin/sh
-[ "$2" = VALUBusy ] || exit 1
+rows=Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value
+while shift && [ "$1" != --output-format ]; do
+  value=$(sed -n "s/^$1=//p" counters | grep .) || exit 1
+  rows="$rows 1,saxpy,$1,$value 2,__amd_rocclr_fillBufferAligned,$1,$value"
+done
 while [ "$1" != -d ]; do shift; done
 folder=$2 && shift 3 && "$@"
-printf 'Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n1,saxpy,VALUBusy,91\n2,__amd_rocclr_fillBufferAligned,VALUBusy,70\n' >"$folder/pass_counter_collection.csv""#;
+printf '%s\n' $rows >"$folder/pass_counter_collection.csv""#;
 
 #[test]
 fn a_cards_counters_become_findings_and_their_absence_one_line() {
@@ -117,9 +122,16 @@ fn a_cards_counters_become_findings_and_their_absence_one_line() {
     );
     folder.write("rows", "==ERROR== ERR_NVGPUCTRPERM - The user does not have permission");
     assert_has(&explained("cuda")[1], "NVreg_RestrictProfilingToAdminUsers=0");
+
+    folder.write("counters", "VALUBusy=91\n");
     let [findings, _] = explained("rocm");
     assert_has(&findings, "`saxpy` is bound by arithmetic");
     assert!(!folder.read("out.json").contains("rocclr"), "{findings}");
+    folder.write("counters", "VALUBusy=12\nTA_BUSY_max=850\nGRBM_GUI_ACTIVE=8000\n");
+    assert_has(
+        &explained("rocm")[0],
+        "`saxpy` is bound by memory: the busiest part of the memory system is at 85%",
+    );
 }
 
 #[test]

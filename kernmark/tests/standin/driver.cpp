@@ -163,6 +163,6 @@ EXPORT int hsa_status_string(int, const char **text) { return *text = "HSA_STATU
 CALL(hsa_iterate_agents, (Visit visit, void *data), ({ for (long agent = gpu.count; agent >= 0; agent--) visit(agent, data); }), OK)
 CALL(hsa_isa_get_info_alt, (long, int, char *name), strcpy(name, "amdgcn-amd-amdhsa--gfx942:xnack-"), OK)
 CALL(hsa_agent_get_info, (long agent, int key, int *value), key == 0 ? strcpy((char *)value, "gfx942"), OK : key == 18 ? value[2] = gpu.CACHE, OK
-     : look_up(value, {{6, 64}, {12, 128}, {13, 64}, {14, 131072}, {17, agent < gpu.count}, {19, 7}, {0xA002, 100 + agent}, {0xA006, (0xc0 + agent) << 8}, {0xA00F, 0}}, key))
+     : look_up(value, {{6, 64}, {12, 128}, {13, 64}, {14, 131072}, {17, agent < gpu.count}, {19, 7}, {0xA002, 100 + agent}, {0xA006, (0xc0 + agent) << 8}, {0xA00F, 0}, {0xA111, 8}}, key))
 CALL(hsa_amd_agent_iterate_memory_pools, (long, Visit visit, void *data), visit(0, data) ?: visit(3, data))
 CALL(hsa_amd_memory_pool_get_info, (long pool, int key, size_t *value), *value = key == 0 ? pool : pool ? 65536 : gpu.MEMORY, OK)
