@@ -1,5 +1,6 @@
 //! Where HIP differs from CUDA, on the stand-in.
 
+use crate::calls::manifest;
 use crate::standin;
 use crate::support::*;
 
@@ -71,4 +72,33 @@ fn compare_tells_that_the_compiler_is_of_another_release() {
     let compared = folder.json("compare old.json new.json", 0).to_string();
     assert_has(&compared, "hiprtc of HIP 6.2.41133, comgr 2.8");
     assert_has(&compared, "hiprtc of HIP 6.2.41134, comgr 2.8");
+}
+
+/// A folder whose `m.toml` has these calls, each of which is to copy `x` to `y`.
+fn launchers(calls: &[(&str, &str)]) -> Folder {
+    let folder = standin::folder().with("STANDIN_COSTS", "20,20,20,0");
+    let code = "__global__ void copy(const float *x, float *y) { y[threadIdx.x] = x[threadIdx.x]; }
+                __global__ void idle() {}";
+    folder.write("k.hip", code);
+    let steps = calls.iter().map(|(_, call)| format!("source.hip = 'k.hip'\ncall = '{call}'"));
+    let steps: Vec<_> = steps.collect();
+    let variants = calls.iter().zip(&steps).map(|((name, _), step)| (*name, &**step));
+    manifest(&folder, "n = [64]", &variants.collect::<Vec<_>>());
+    folder
+}
+
+#[test]
+fn a_profile_waits_for_late_records_and_shows_all_kernels_or_none() {
+    let folder = launchers(&[("both", "copy<<<1, 64>>>(x, y); idle<<<1, 1>>>()")]);
+    let profiled = |late_flushes: u32| {
+        let line =
+            format!("STANDIN_LATE={late_flushes} run m.toml --backend rocm --profile {QUICK}");
+        let row = rows(&folder.json(&line, 0))[0].clone();
+        let layers_ns = row["profile"]["layers_ns"].as_f64().unwrap();
+        assert_eq!((layers_ns / 1e3).round(), 40.0, "{row}");
+        column(&row["layers"], "name")
+    };
+    assert_eq!(profiled(3), "copy idle");
+    // Some records come in time, and the rest during the next iteration.
+    assert_eq!(profiled(200), "copy<<<1, 64>>>(x, y); idle<<<1, 1>>>()");
 }

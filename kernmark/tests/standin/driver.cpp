@@ -141,12 +141,16 @@ HIP(hipModuleLoadData, (Module **module, const char *image), gpu.load(module, im
 HIP(hipModuleUnload, (Module *module), gpu.destroy(module))
 HIP(hipModuleGetFunction, (Function **function, Module *module, const char *name), gpu.function(function, module, name, 64 << 10))
 HIP(hipModuleLaunchKernel, (Function *f, unsigned x, unsigned y, unsigned z, unsigned w, unsigned h, unsigned d, unsigned shared, Stream *stream, void **args),
-    w * h * d > LAUNCH_BOUND && w * h * d <= 1024 ? LAUNCH_FAILURE : gpu.launch(f, {x, y, z, w, h, d}, shared, stream, args))
+    trace_launch(__func__, stream, w * h * d > LAUNCH_BOUND && w * h * d <= 1024 ? LAUNCH_FAILURE : gpu.launch(f, {x, y, z, w, h, d}, shared, stream, args)))
+// From runtime/runtime.h, `function` is the kernel's name, and the one argument is its work.
+struct Extents { unsigned x, y, z; };
+HIP(hipLaunchKernel, (const char *function, Extents grid, Extents block, std::function<void()> **args, size_t, Stream *stream),
+    trace_launch(__func__, stream, standin_launch(function, std::array{grid.x, grid.y, grid.z, block.x, block.y, block.z}.data(), stream, *args[0])))
 HIP(hipFuncGetAttribute, (int *value, int key, Function *function), gpu.has(function) ? look_up(value, {{0, LAUNCH_BOUND}}, key) : INVALID_HANDLE)
 HIP(hipStreamBeginCapture, (Stream *stream), gpu.begin_capture(stream))
 HIP(hipStreamEndCapture, (Stream *stream, Graph **graph), gpu.end_capture(stream, graph))
 HIP(hipGraphInstantiateWithFlags, (Ready **ready, Graph *graph), gpu.instantiate(ready, graph))
-HIP(hipGraphLaunch, (Ready *ready, Stream *stream), gpu.launch(ready, stream))
+HIP(hipGraphLaunch, (Ready *ready, Stream *stream), trace_launch(__func__, stream, gpu.launch(ready, stream)))
 HIP(hipGraphDestroy, (Graph *graph), gpu.destroy(graph))
 HIP(hipGraphExecDestroy, (Ready *ready), gpu.destroy(ready))
 

@@ -7,6 +7,7 @@ struct Stream;
 struct dim3 { unsigned x, y, z; dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {} };
 extern "C" int standin_launch(const char *, const unsigned *, Stream *, std::function<void()>);
 extern "C" int standin_make_stream(Stream **, unsigned), standin_wait();
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, size_t, Stream *);
 
 namespace standin {
 static int last_error;
@@ -16,10 +17,16 @@ struct Shape { dim3 grid, block; size_t shared = 0; Stream *stream = nullptr; };
 template <class Kernel> auto launch(const char *name, Kernel kernel, Shape shape) {
   return [=](auto... arguments) {
     unsigned all[] = {shape.grid.x, shape.grid.y, shape.grid.z, shape.block.x, shape.block.y, shape.block.z};
-    int status = standin_launch(name, all, shape.stream, [=] {
+    std::function<void()> work = [=] {
       std::function<void()> thread = [&] { kernel(arguments...); };
       run([](void **thread) { (*(std::function<void()> *)thread)(); }, (void **)&thread, all, false);
-    });
+    };
+#ifdef STANDIN_HIP
+    void *args[] = {&work};
+    int status = hipLaunchKernel(name, shape.grid, shape.block, args, shape.shared, shape.stream);
+#else
+    int status = standin_launch(name, all, shape.stream, work);
+#endif
     if (status) last_error = status;
   };
 }
