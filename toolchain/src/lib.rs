@@ -19,6 +19,7 @@ mod compiler;
 mod constants;
 mod conversation;
 mod flags;
+mod hip_errors;
 mod library;
 mod link;
 mod load;

@@ -8,10 +8,10 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::builder::{Builder, report};
 use crate::cache::{Job, Outcome};
 use crate::command::Invocation;
-use crate::compiler::{Tool, has_ending};
+use crate::compiler::{Platform, Tool, has_ending};
 use crate::flags::{self, LIBRARY_FOLDERS, with_path};
-use crate::messages;
 use crate::wrapper::is_c_entry;
+use crate::{hip_errors, messages};
 
 const NO_DRIVER: &str =
     "there is no libcuda here to link with, so undefined functions are not looked for";
@@ -36,6 +36,9 @@ impl Builder<'_> {
             invocation.own([Path::new("-shared"), Path::new("-o"), library]);
             invocation.own(objects);
             let has_all_libraries = self.add_libraries(&mut invocation, folders.clone())?;
+            if let Platform::Hip(_) = self.wrapper.platform {
+                invocation.for_the_host(hip_errors::linker_flags());
+            }
             if cfg!(target_os = "linux") {
                 invocation.for_the_host(["-Wl,--gc-sections", "-Wl,--trace"]);
                 // A C function with `args` may count on what the process has loaded.

@@ -8,7 +8,7 @@ use kernmark_core::tokens::{mentions, replace_words};
 use kernmark_core::{Arg, Buffer, BufferId, ElementType, Error, Result, Step};
 
 use crate::compiler::{Platform, Tool};
-use crate::types;
+use crate::{hip_errors, types};
 
 /// What the compiler's messages call each part, in place of a file. No line of the manifest is in the
 /// code, so an edit elsewhere in it compiles nothing.
@@ -185,6 +185,9 @@ impl Wrapper<'_> {
             Some(vendor) => LEFT_ERROR.replace("VENDOR", vendor),
             None => "#define kernmark_check(kernmark_x, kernmark_y) (void)0\n".into(),
         };
+        if let Platform::Hip(_) = self.platform {
+            code += &hip_errors::code();
+        }
         code
     }
 

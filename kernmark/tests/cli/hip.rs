@@ -102,3 +102,17 @@ fn a_profile_waits_for_late_records_and_shows_all_kernels_or_none() {
     // Some records come in time, and the rest during the next iteration.
     assert_eq!(profiled(200), "copy<<<1, 64>>>(x, y); idle<<<1, 1>>>()");
 }
+
+#[test]
+fn a_later_call_does_not_hide_a_failed_launch() {
+    let folder = launchers(&[
+        ("handles", "idle<<<1, 2048>>>(); if (hipGetLastError()) copy<<<1, 64>>>(x, y)"),
+        ("launches", "idle<<<1, 2048>>>(); copy<<<1, 64>>>(x, y)"),
+        ("waits", "copy<<<1, 64>>>(x, y); idle<<<1, 2048>>>(); hipDeviceSynchronize()"),
+    ]);
+    let run = folder.json(&format!("run m.toml --backend rocm {QUICK}"), 1);
+    assert_eq!(row(&run, "handles")["status"], "ok");
+    for variant in ["launches", "waits"] {
+        assert_ended(&run, variant, "failed", "it left the error hipErrorInvalidConfiguration");
+    }
+}

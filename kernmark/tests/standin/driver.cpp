@@ -93,11 +93,16 @@ EXPORT int nvmlDeviceGetPowerUsage(void *, unsigned *milliwatts) { return *milli
 //   ABORT=text     a bad access prints this and aborts, as in ROCm 6, in place of giving a status
 //   BOUND=items    each kernel's __launch_bounds__
 //   RETIRING=µs    a wait for the device takes so long even when it is idle, as before ROCm 6.4
-#define HIP(name, parameters, ...) CALL(name, parameters, !gpu.initialised ? NOT_INITIALIZED : gpu.sticky ?: or_abort((__VA_ARGS__)))
+#define HIP(name, parameters, ...) CALL(name, parameters, leave(!gpu.initialised ? NOT_INITIALIZED : gpu.sticky ?: or_abort((__VA_ARGS__))))
 
 static const int LAUNCH_FAILURE = 719, LAUNCH_BOUND = std::stoi(knob("BOUND", "1024"));
 static const unsigned DISABLE_SYSTEM_FENCE = 0x20000000;
 static const double RETIRING_US = std::stod(knob("RETIRING", "0"));
+
+// As before ROCm 7, a call that succeeds overwrites the last error too.
+static thread_local int last_error;
+static int leave(int status) { return last_error = status; }
+EXPORT int hipGetLastError() { return std::exchange(last_error, OK); }
 
 static int or_abort(int status) {
   if (status != ILLEGAL_ADDRESS || knob("ABORT").empty()) return status;

@@ -23,11 +23,10 @@ template <class Kernel> auto launch(const char *name, Kernel kernel, Shape shape
     };
 #ifdef STANDIN_HIP
     void *args[] = {&work};
-    int status = hipLaunchKernel(name, shape.grid, shape.block, args, shape.shared, shape.stream);
+    hipLaunchKernel(name, shape.grid, shape.block, args, shape.shared, shape.stream);
 #else
-    int status = standin_launch(name, all, shape.stream, work);
+    if (int status = standin_launch(name, all, shape.stream, work)) last_error = status;
 #endif
-    if (status) last_error = status;
   };
 }
 inline Shape shape(dim3 grid, dim3 block, size_t shared = 0, Stream *stream = nullptr) { return {grid, block, shared, stream}; }
@@ -37,10 +36,15 @@ inline Shape shape(dim3 grid, dim3 block, size_t shared = 0, Stream *stream = nu
   typedef Stream *vendor##Stream_t; \
   typedef int vendor##Error_t; \
   enum { vendor##Success = 0, vendor##StreamNonBlocking = 1, vendor##ErrorNotReady = 600 }; \
-  static int vendor##GetLastError() { int status = standin::last_error; return standin::last_error = 0, status; } \
   static const char *vendor##GetErrorName(int status) { return status == 9 ? #vendor "ErrorInvalidConfiguration" : #vendor "ErrorUnknown"; } \
   static const char *vendor##GetErrorString(int) { return "as the stand-in says"; } \
-  static int vendor##StreamCreateWithFlags(Stream **stream, unsigned flags) { return standin_make_stream(stream, flags); } \
-  static int vendor##DeviceSynchronize() { return standin_wait(); }
+  static int vendor##StreamCreateWithFlags(Stream **stream, unsigned flags) { return standin_make_stream(stream, flags); }
 RUNTIME(cuda)
 RUNTIME(hip)
+
+static int cudaGetLastError() { int status = standin::last_error; return standin::last_error = 0, status; }
+static int cudaDeviceSynchronize() { return standin_wait(); }
+
+// HIP's runtime is its driver, which keeps the last error.
+typedef struct Event *hipEvent_t;
+extern "C" int hipGetLastError(), hipDeviceSynchronize();
