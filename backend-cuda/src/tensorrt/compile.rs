@@ -1,16 +1,15 @@
 //! Builds an engine from a model, or finds it built.
 
 use std::ffi::{CStr, CString};
-use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use kernmark_core::host::cache_folder;
 use kernmark_core::{Buffer, Context, Device, Error, ErrorKind, Level, Program, Result, Role, log};
 use kernmark_gpu_common::Library;
 use kernmark_model::Model;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::cache::Entry;
 use super::log::LOG;
 use super::precision;
 use super::shim::{self, Shape, Shim, into_vector};
@@ -109,20 +108,15 @@ pub fn plan(
     {
         key.update(&std::fs::read(&path).map_err(|error| unreadable(&path, error))?);
     }
-    let folder = cache_folder("tensorrt")?;
-    let file = folder.join(format!("{:032x}.engine", key.digest128()));
-    let name = file.display().to_string();
-    if let Ok(plan) = std::fs::read(&file) {
+    let entry = Entry::new(key.digest128(), "engine")?;
+    if let Some((file, plan)) = entry.find() {
+        let name = file.display().to_string();
         log!(cx.logger(), Level::Info, "the engine is cached in {name}");
         return Ok((plan, name));
     }
     let plan = build(shim, program)?;
-    let keep = || {
-        let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-        draft.write_all(&plan).and_then(|()| draft.as_file().sync_all())?;
-        draft.persist(&file).map_err(std::io::Error::from)
-    };
-    if let Err(error) = keep() {
+    let name = entry.path(&plan).display().to_string();
+    if let Err(error) = entry.keep(&plan) {
         log!(
             cx.logger(),
             Level::Warning,

@@ -1,5 +1,6 @@
 //! ONNX models on TensorRT 10 and later, and on TensorRT-RTX.
 
+mod cache;
 mod compile;
 mod engine;
 mod layers;

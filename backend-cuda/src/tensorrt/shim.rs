@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use kernmark_core::host::{cache_folder, entries, environments, folder_in};
+use kernmark_core::host::{entries, environments, folder_in};
 use kernmark_core::{Error, Result};
 use kernmark_gpu_common::{Handle, Library};
 
+use super::cache::Entry;
 use super::precision::Types;
 
 pub const SOURCE: &str = include_str!("shim.cpp");
@@ -192,14 +193,17 @@ fn headers(library: &Library) -> Result<PathBuf> {
 fn compiled(headers: &Path, run_path: Option<&Path>) -> Result<PathBuf> {
     let run_path_bytes = run_path.map(|path| path.as_os_str().as_bytes()).unwrap_or_default();
     let version = std::fs::read(headers.join("NvInferVersion.h")).unwrap_or_default();
-    let key = xxhash_rust::xxh3::xxh3_64(
+    let key = xxhash_rust::xxh3::xxh3_128(
         &[SOURCE.as_bytes(), &version, run_path_bytes, std::env::consts::ARCH.as_bytes()].concat(),
     );
-    let folder = cache_folder("tensorrt")?;
-    let shim = folder.join(format!("shim-{key:016x}.so"));
+    let entry = Entry::new(key, "so")?;
+    if let Some((shim, _)) = entry.find() {
+        return Ok(shim);
+    }
+    let folder = &entry.folder;
     let build = || {
-        std::fs::create_dir_all(&folder)?;
-        let work = tempfile::tempdir_in(&folder)?;
+        std::fs::create_dir_all(folder)?;
+        let work = tempfile::tempdir_in(folder)?;
         let [source, output, cuda] =
             ["shim.cpp", "shim.so", "cuda_runtime_api.h"].map(|name| work.path().join(name));
         std::fs::write(&source, SOURCE).and_then(|()| std::fs::write(cuda, CUDA_TYPES))?;
@@ -223,15 +227,12 @@ fn compiled(headers: &Path, run_path: Option<&Path>) -> Result<PathBuf> {
             .stdin(Stdio::null())
             .output()?;
         match done.status.success() {
-            true => std::fs::rename(output, &shim),
+            true => entry.keep(&std::fs::read(output)?),
             false => Err(std::io::Error::other(String::from_utf8_lossy(&done.stderr))),
         }
     };
-    if !shim.exists() {
-        build().map_err(|error| {
-            let (headers, folder) = (headers.display(), folder.display());
-            Error::unavailable(format!("cannot build the shim for {headers} in {folder}, which needs a C++ compiler (CXX): {error}"))
-        })?;
-    }
-    Ok(shim)
+    build().map_err(|error| {
+        let (headers, folder) = (headers.display(), folder.display());
+        Error::unavailable(format!("cannot build the shim for {headers} in {folder}, which needs a C++ compiler (CXX): {error}"))
+    })
 }

@@ -121,6 +121,23 @@ fn an_engine_is_built_once_and_a_ready_one_must_be_of_this_version() {
 }
 
 #[test]
+fn a_damaged_shim_or_engine_is_built_again() {
+    let Some(folder) = stand_in() else { return };
+    let line = format!("run double.onnx --backend tensorrt {QUICK}");
+    let cached = || -> Vec<_> {
+        let entries = std::fs::read_dir(folder.path("cache/tensorrt")).unwrap();
+        entries.map(|entry| entry.unwrap().path()).collect()
+    };
+    folder.json(&line, 0);
+    for file in cached() {
+        let bytes = std::fs::read(&file).unwrap();
+        std::fs::write(file, &bytes[..bytes.len() / 2]).unwrap();
+    }
+    assert_eq!(column(&folder.json(&line, 0)["results"], "status"), "ok");
+    assert_eq!(cached().len(), 2);
+}
+
+#[test]
 fn int8_is_built_only_from_a_model_with_scales() {
     let Some(folder) = real() else { return };
     let refused = folder.kernmark("check f32.onnx --backend tensorrt --precision i8");
