@@ -60,7 +60,7 @@ pub fn build(shim: &Shim, program: &Program) -> Result<Vec<u8>> {
     let model = program.body.model()?;
     let path = c_string(model.as_os_str().as_bytes())?;
     let of_model = Model::read(model)?.precision;
-    let types = precision::types(precision::asked(program)?, of_model, shim.major)?;
+    let types = precision::types(precision::in_force(program)?, of_model, shim.major)?;
     shim.load_builder_resources();
     let mut plan = Vec::new();
     // SAFETY: the path, the types, the shapes and their names outlive the call, and the context is
@@ -103,6 +103,7 @@ pub fn plan(
         )
         .as_bytes(),
     );
+    key.update(format!("{:?}", precision::tf32_override()).as_bytes());
     for path in
         [vec![model.to_owned()], Model::read(model)?.weight_files, plugins(program)].concat()
     {

@@ -1,5 +1,7 @@
 //! Which types an engine computes in: the model's own, or those that the builder chooses.
 
+use std::ffi::OsString;
+
 use kernmark_core::text::PRECISIONS;
 use kernmark_core::{ElementType, Error, ErrorKind, Program, Result};
 
@@ -18,9 +20,18 @@ pub struct Types {
     pub i8: bool,
 }
 
-/// The program's `--precision`.
-pub fn asked(program: &Program) -> Result<&str> {
+/// At 0 it turns TF32 off, whatever the builder is told. An engine runs only under the value that it
+/// was built with.
+pub fn tf32_override() -> Option<OsString> {
+    std::env::var_os("NVIDIA_TF32_OVERRIDE")
+}
+
+/// The program's `--precision`, as far as the environment allows it.
+pub fn in_force(program: &Program) -> Result<&str> {
     let precision = program.settings.get("precision").map_or("tf32", |name| &**name);
+    if precision == "tf32" && tf32_override().is_some_and(|value| value == "0") {
+        return Ok("f32");
+    }
     let is_known = PRECISIONS.contains(&precision);
     is_known.then_some(precision).ok_or_else(|| {
         Error::invalid(format!(

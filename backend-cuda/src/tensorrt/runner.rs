@@ -69,7 +69,7 @@ impl Inference {
         };
         let bindings = program.buffers.iter().map(bind).collect::<Result<_>>()?;
 
-        let (mut details, precision) = (Details::default(), precision::asked(program)?);
+        let (mut details, precision) = (Details::default(), precision::in_force(program)?);
         let facts = [("engine", &*shim.version), ("precision", precision), ("plan", &origin)];
         details.facts.extend(facts.map(|(name, value)| (name.into(), value.into())));
         // TF32 keeps as many bits as f16.

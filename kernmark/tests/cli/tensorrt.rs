@@ -138,6 +138,17 @@ fn a_damaged_shim_or_engine_is_built_again() {
 }
 
 #[test]
+fn each_override_of_tf32_has_its_own_engine_and_the_row_says_what_ran() {
+    let Some(folder) = stand_in() else { return };
+    for (variable, precision) in
+        [("NVIDIA_TF32_OVERRIDE=0", "f32"), ("", "tf32"), ("NVIDIA_TF32_OVERRIDE=1", "tf32")]
+    {
+        let run = folder.json(&format!("{variable} run double.onnx --backend tensorrt {QUICK}"), 0);
+        assert_eq!(rows(&run)[0]["build"]["precision"], precision);
+    }
+}
+
+#[test]
 fn int8_is_built_only_from_a_model_with_scales() {
     let Some(folder) = real() else { return };
     let refused = folder.kernmark("check f32.onnx --backend tensorrt --precision i8");

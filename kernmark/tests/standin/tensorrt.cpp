@@ -39,7 +39,9 @@ template <class I, class V> I *wrap(Partly<V> &partly) {
 static ILogger *logger;
 struct Context { IProfiler *profiler; std::map<std::string, void *> bound; };
 static std::map<void *, Context> contexts;
-static const std::string PLAN = "stand-in plan " + std::to_string(NV_TENSORRT_VERSION);
+// An engine runs only under the NVIDIA_TF32_OVERRIDE that it was built with.
+static const std::string VERSION = "stand-in plan " + std::to_string(NV_TENSORRT_VERSION);
+static const std::string PLAN = VERSION + " " + (getenv("NVIDIA_TF32_OVERRIDE") ?: "-1");
 
 static bool enqueue(void *self, cudaStream_t stream) {
   auto &[profiler, bound] = contexts[self];
@@ -62,7 +64,8 @@ static IExecutionContext *context(void *) {
 }
 
 static ICudaEngine *engine(void *, Text plan, size_t size) {
-  if (std::string(plan, size) != PLAN) return logger->log(ILogger::Severity::kERROR, "Version tag does not match"), nullptr;
+  if (!std::string(plan, size).starts_with(VERSION)) return logger->log(ILogger::Severity::kERROR, "Version tag does not match"), nullptr;
+  if (std::string(plan, size) != PLAN) return logger->log(ILogger::Severity::kERROR, "Inconsistent setting of NVIDIA_TF32_OVERRIDE"), nullptr;
   return wrap<ICudaEngine>(Partly<VCudaEngine>()
       .on(&VCudaEngine::createExecutionContext, context)
       .on(&VCudaEngine::getNbIOTensors, [](void *) { return 2; })
