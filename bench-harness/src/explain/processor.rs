@@ -84,7 +84,7 @@ fn add_lines(samples: &Samples, scratch: &Path, found: &mut Explanation) {
     let mut lines = Lines::new(&samples.maps, scratch);
     let (mut known, mut counts) = (HashMap::new(), IndexMap::<Position, usize>::new());
     for stack in &samples.stacks {
-        let position = known.entry(stack).or_insert_with(|| lines.position(stack));
+        let position = known.entry(stack).or_insert_with(|| lines.position_of_sample(*stack));
         *counts.entry(position.clone()).or_default() += 1;
     }
     counts.sort_by(|_, a, _, b| b.cmp(a));

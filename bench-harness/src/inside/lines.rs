@@ -6,6 +6,9 @@ use std::path::Path;
 
 use addr2line::Loader;
 
+use super::skid::Skid;
+use super::stack::Stack;
+
 /// Code from these folders is the system's, and its time goes to the user's line that called it.
 const SYSTEM_SOURCES: [&str; 5] =
     ["/usr/include/", "/include/c++/", "/lib/gcc/", "/lib/clang/", "/sysroot/usr/"];
@@ -29,11 +32,19 @@ struct Mapping {
     file: String,
 }
 
+impl Mapping {
+    /// Whether it is code that this run compiled.
+    fn is_from(&self, scratch: &Path) -> bool {
+        Path::new(&self.file).parent().and_then(Path::file_name) == scratch.file_name()
+    }
+}
+
 pub struct Lines<'a> {
     mappings: Vec<Mapping>,
     /// The folder that the run's compiled code is in.
     scratch: &'a Path,
     loaders: HashMap<String, Option<Loader>>,
+    skids: HashMap<String, Skid>,
 }
 
 impl<'a> Lines<'a> {
@@ -51,7 +62,19 @@ impl<'a> Lines<'a> {
             mappings: maps.lines().filter_map(mapping).collect(),
             scratch,
             loaders: HashMap::new(),
+            skids: HashMap::new(),
         }
+    }
+
+    /// Where the time of a timer's sample went.
+    pub fn position_of_sample(&mut self, mut stack: Stack) -> Position {
+        let mapping = self.mappings.iter().find(|own| own.addresses.contains(&stack[0]));
+        if let Some(Mapping { base, file, .. }) = mapping.filter(|own| own.is_from(self.scratch)) {
+            let skid = self.skids.entry(file.clone());
+            let skid = skid.or_insert_with(|| Skid::of(file.as_ref()).unwrap_or_default());
+            stack[0] = base + skid.undo(stack[0] - base);
+        }
+        self.position(&stack)
     }
 
     pub fn position(&mut self, stack: &[usize]) -> Position {
@@ -62,8 +85,7 @@ impl<'a> Lines<'a> {
                 continue;
             };
             let file = Path::new(&mapping.file);
-            let folder = file.parent().and_then(Path::file_name);
-            if folder != self.scratch.file_name() {
+            if !mapping.is_from(self.scratch) {
                 if fallback == Position::Unknown {
                     let name = file.file_name().unwrap_or_default().to_string_lossy();
                     fallback = Position::Library(name.into());

@@ -5,6 +5,7 @@ mod counters;
 mod fault;
 mod lines;
 mod sampler;
+mod skid;
 mod stack;
 
 pub use counters::Counters;

@@ -38,6 +38,20 @@ fn the_dear_loop_gets_the_samples_and_the_compilers_remark() {
     assert_has(&sentences(&rows(&run)[0]["explanation"]["notes"]), "take -g0");
 }
 
+/// A signal that comes during a system call is delivered at the next instruction, on any processor.
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_sample_goes_to_the_instruction_that_took_the_time_and_not_to_the_next() {
+    let folder = Folder::new();
+    let code = r#"K(plain) { EACH { long number = 39;
+        __asm__ volatile("syscall" : "+a"(number) : : "rcx", "r11", "memory");
+        __asm__ volatile("inc %0" : "+a"(number)); y[i] = x[i]; } }"#;
+    folder.kernels("k", X_TO_Y, code, &["plain"]);
+    let run = folder.json(&format!("run k.toml --explain {QUICK}"), 0);
+    let found = &rows(&run)[0]["explanation"];
+    assert_eq!(found["lines"][0]["line"], 10, "{found}");
+}
+
 #[test]
 fn a_call_is_sampled_while_its_stack_is_switched() {
     let folder = Folder::new();

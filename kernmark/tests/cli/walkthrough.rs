@@ -23,7 +23,9 @@ fn wording(text: &str) -> String {
 fn lasting_part(line: &str) -> &str {
     let varying = ["cpu-ref:", "^ compiler", "It is bound", "Its ceiling", "…"];
     let is_of_a_table = line.starts_with("  variant") || line.starts_with("  by_");
-    match varying.iter().any(|start| line.trim_start().starts_with(start)) {
+    // Which line of a loop is hottest decides which others are listed around it.
+    let is_around_a_hot_line = line.contains(" | ") && !line.contains('%');
+    match is_around_a_hot_line || varying.iter().any(|start| line.trim_start().starts_with(start)) {
         true => "",
         // The later columns of a table stay or go by the widths of its figures.
         false if is_of_a_table => line.split_at_checked(TABLE_HEAD).map_or(line, |parts| parts.0),
