@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use kernmark_core::{Cache, Values};
 use kernmark_workload::{Overrides, Workload};
+use serde::Serialize;
 
 /// The most iterations that a count or a fixed warm-up may ask for. Each one is stored.
 pub const MAX_COUNT: u64 = 10_000_000;
 
 /// The choices for a run. Each field is the `kernmark run` option of its name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Options {
     /// The backends to use; empty for all that can run a case.
@@ -85,6 +86,7 @@ pub struct Options {
     pub seed: u64,
     /// Whether nobody chose the seed, so that shards and a resumed run may each have their own.
     #[doc(hidden)]
+    #[serde(skip)]
     pub is_seed_random: bool,
     /// The interpreter for Python; `None` for the wheel's own, the active environment's or `python3`.
     pub python: Option<PathBuf>,
@@ -175,7 +177,7 @@ impl Options {
 }
 
 /// When a process has warmed up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum Warmup {
     /// When its times are steady.
@@ -187,7 +189,7 @@ pub enum Warmup {
 }
 
 /// How many iterations are timed as one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub enum LaunchMode {
     /// As many as make the cost of a call vanish. With a cold cache that is always one.

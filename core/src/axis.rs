@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::ElementType;
 
 /// One value of an axis.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum AxisValue {
     /// A size, say.
     Integer(i64),
@@ -35,13 +35,6 @@ impl fmt::Display for AxisValue {
             Self::Integer(value) => value.fmt(f),
             Self::Word(word) => word.fmt(f),
         }
-    }
-}
-
-/// The digests of stored plans are taken over this text, so an integer must stay bare.
-impl fmt::Debug for AxisValue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 

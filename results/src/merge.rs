@@ -11,6 +11,9 @@ use crate::{
     Alignment, Best, Comparison, Environment, MOST_SHARDS, Results, SCHEMA, Sweep, TargetResult,
 };
 
+/// The key of a plan that names the release which made it.
+pub const RELEASE_KEY: &str = "kernmark";
+
 /// All that one case gave. Comparisons never cross cases, so they never cross machines.
 #[derive(Default, Serialize, Deserialize)]
 #[allow(missing_docs)]
@@ -118,6 +121,14 @@ fn machine(environment: &Environment) -> String {
 
 /// Says in what two plans differ, if they do.
 pub fn same_plan(a: &BTreeMap<String, String>, b: &BTreeMap<String, String>) -> Result<()> {
+    // Two releases describe one plan in different ways, so nothing else can be compared.
+    if let (Some(one), Some(other)) = (a.get(RELEASE_KEY), b.get(RELEASE_KEY))
+        && one != other
+    {
+        return Err(Error::invalid(format!(
+            "they differ in the release of kernmark, {one} and {other}"
+        )));
+    }
     let mut keys: Vec<_> = a
         .keys()
         .chain(b.keys())

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use kernmark_core::script::{Function, Origin};
 use kernmark_core::{Body, Buffer, BufferId, Device, Role, Tensor, Warning};
 use kernmark_model::Model;
+use serde::Serialize;
 
 use crate::{Fill, Point};
 
@@ -34,7 +35,7 @@ impl Workload {
 }
 
 /// A workload at one point of the axes that decide its answer.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[allow(missing_docs)]
 pub struct Case {
     pub axes: Point,
@@ -71,7 +72,7 @@ pub struct Case {
 }
 
 /// The tensors that the user gave for one run of a model.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct InputSet {
     /// The name of its file.
     pub name: String,
@@ -81,7 +82,7 @@ pub struct InputSet {
 
 /// A float is right within `atol + rtol * |expected|`. What is not set follows the element type
 /// and the expected values.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 #[allow(missing_docs)]
 pub struct Tolerance {
     pub rtol: Option<f64>,
@@ -89,7 +90,7 @@ pub struct Tolerance {
 }
 
 /// What one iteration does, for throughput.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 #[allow(missing_docs)]
 pub struct Work {
     pub bytes: Option<f64>,
@@ -99,13 +100,15 @@ pub struct Work {
 }
 
 /// A variant at one point of its own axes.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[allow(missing_docs)]
 pub struct Form {
     pub variant: String,
     pub axes: Point,
     /// What it does, in each language that it is written in.
     pub bodies: Vec<(String, Body)>,
+    /// The outline of a model, which its file decides.
+    #[serde(skip)]
     pub model: Option<Arc<Model>>,
     /// A model's own, where it is a variant of another: its outputs may have other names, and its
     /// floats another width.

@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 
 use kernmark_core::{Buffer, Tensor};
+use serde::Serialize;
 
 /// Where a buffer's contents come from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub enum Fill {
     /// From the first value up to, but for integers not including, the second.
     Uniform(f64, f64),

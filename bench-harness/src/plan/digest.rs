@@ -1,107 +1,140 @@
-//! What makes two runs the same plan. No path is part of it, so machines may keep the files apart.
+//! What makes two runs the same plan.
+//!
+//! The options and the cases are serialised whole, so a new field is part of the plan by itself. Only
+//! paths are taken out first, so that machines may keep the files apart.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Body, Source, Step};
-use kernmark_workload::{Case, Form, Workload};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use kernmark_core::call::Snippet;
+use kernmark_core::{Body, Error, Result, Source, Step};
+use kernmark_results::merge::RELEASE_KEY;
+use kernmark_workload::{Case, Workload};
+use xxhash_rust::xxh3::Xxh3;
 
 use crate::Options;
+
+/// Raise the number when plans or journals change between two versions.
+const RELEASE: &str = concat!(env!("CARGO_PKG_VERSION"), " (plan format 2)");
 
 pub fn describe_plan<'a>(
     workloads: impl Iterator<Item = &'a Workload>,
     options: &Options,
-) -> BTreeMap<String, String> {
+) -> Result<BTreeMap<String, String>> {
     let mut files = Files::default();
-    let mut plan = describe_options(&files.without_paths(options));
-    plan.insert("kernmark".into(), env!("CARGO_PKG_VERSION").into());
+    let mut plan = describe_options(&options_without_paths(options, &mut files))?;
+    plan.insert(RELEASE_KEY.into(), RELEASE.into());
     for (number, workload) in (1..).zip(workloads) {
         let mut digest = Xxh3::new();
         for case in &workload.cases {
-            add_case(&mut digest, case, &mut files);
+            postcard::to_io(&case_without_paths(case, &mut files), &mut digest).map_err(refuse)?;
         }
         plan.insert(format!("workload {number}, {}", workload.name), hexadecimal(&digest));
     }
     plan.extend(files.digests.iter().map(|(name, digest)| (name.clone(), hexadecimal(digest))));
-    plan
+    Ok(plan)
+}
+
+fn refuse(error: impl Display) -> Error {
+    Error::invalid(format!("cannot describe the plan: {error}"))
 }
 
 fn hexadecimal(digest: &Xxh3) -> String {
     format!("{:016x}", digest.digest())
 }
 
-fn describe_options(options: &Options) -> BTreeMap<String, String> {
-    macro_rules! named {
-        ($options:ident: $($field:ident),+) => {
-            [$((concat!("option ", stringify!($field)).to_owned(), format!("{:?}", $options.$field))),+]
-        };
+fn describe_options(options: &Options) -> Result<BTreeMap<String, String>> {
+    let object = serde_json::to_value(options).map_err(refuse)?;
+    let mut described = BTreeMap::new();
+    for (name, value) in object.as_object().into_iter().flatten() {
+        described.insert(format!("option {name}"), value.to_string());
     }
-    let mut described = BTreeMap::from(named!(
-        options: backends, device, variants, axes, baseline, margin, time, count, warmup, cache, launch,
-        exhaustive, timeout, profile, threads, settings, seed
-    ));
-    // Only where they are set, since stored plans that lack them must still match.
-    let later = |options: &Options| named!(options: text_axes, python, explain, no_verify, diverge, thread_counts, concurrency, p99_under, swept_settings);
-    let unset = later(&Options::default());
-    described.extend(later(options).into_iter().filter(|own| !unset.contains(own)));
     if options.is_seed_random {
         described.insert("option seed".into(), "random".into());
     }
-    described.extend(options.values.map(|values| ("option values".into(), values.to_string())));
-    described
+    Ok(described)
 }
 
-fn add_case(digest: &mut Xxh3, case: &Case, files: &mut Files) {
-    let expected: Vec<_> =
-        case.expected.iter().map(|(_, tensor)| xxh3_64(tensor.bytes())).collect();
-    let inputs = case.described_inputs();
-    let parts =
-        (&case.axes, &case.buffers, inputs, expected, case.tolerance, case.work, case.reference);
-    digest.update(format!("{parts:?}").as_bytes());
-    for tensor in case.input_sets.iter().flat_map(|set| &set.tensors).flatten() {
-        digest.update(tensor.bytes());
+fn options_without_paths(options: &Options, files: &mut Files) -> Options {
+    let mut options = options.clone();
+    // The cases hold what these files do.
+    options.inputs.clear();
+    options.expected.clear();
+    options.input_sets = None;
+    options.candidates.clear();
+    // Of these, it only matters whether they are set.
+    options.against = options.against.map(|_| String::new());
+    options.save_outputs = options.save_outputs.map(|_| PathBuf::new());
+    // An interpreter is told from another only by its path.
+    options.python = options.python.map(|path| path.display().to_string().into());
+
+    let set = options.settings.values_mut().flat_map(BTreeMap::values_mut);
+    let swept = options.swept_settings.values_mut().flat_map(BTreeMap::values_mut).flatten();
+    set.chain(swept).for_each(|value| strip_setting(value, files));
+    options
+}
+
+/// A setting that names files, such as an engine or plugins, goes by their names and contents.
+fn strip_setting(value: &mut String, files: &mut Files) {
+    let mut paths: Vec<_> = std::env::split_paths(value).collect();
+    if paths.iter().all(|path| path.is_absolute() && path.is_file()) {
+        paths.iter_mut().for_each(|path| strip_file(path, files));
+        *value = Vec::from_iter(paths.iter().map(|name| name.to_string_lossy())).join(":");
     }
-    for tolerance in &case.own_tolerances {
-        digest.update(format!("{tolerance:?}").as_bytes());
-    }
-    for form in &case.forms {
-        for (language, body) in &form.bodies {
-            digest.update(format!("{:?}", (&form.variant, &form.axes, language)).as_bytes());
-            add_body(digest, form, body, files);
+}
+
+fn case_without_paths(case: &Case, files: &mut Files) -> Case {
+    let mut case = case.clone();
+    case.trees = None;
+    // They follow from the rest, and may name a path.
+    case.warnings.clear();
+    for form in &mut case.forms {
+        for weights in form.model.iter().flat_map(|model| &model.weight_files) {
+            files.add(weights);
         }
+        form.bodies.iter_mut().for_each(|(_, body)| strip_body(body, files));
     }
+    case
 }
 
-fn add_body(digest: &mut Xxh3, form: &Form, body: &Body, files: &mut Files) {
-    for weights in form.model.iter().flat_map(|model| &model.weight_files) {
-        files.add(weights);
-    }
+fn strip_body(body: &mut Body, files: &mut Files) {
     match body {
-        Body::Steps(steps) => steps.iter().for_each(|step| add_step(digest, step, files)),
-        Body::Model(path) => drop(files.add(path)),
+        Body::Steps(steps) => steps.iter_mut().for_each(|step| strip_step(step, files)),
+        Body::Model(path) => strip_file(path, files),
         Body::Function(function) => {
-            files.add(&function.path);
-            function.candidate.iter().for_each(|candidate| drop(files.add(candidate)));
+            strip_file(&mut function.path, files);
+            function.candidate.iter_mut().for_each(|candidate| strip_file(candidate, files));
         }
         // A closure's code is in the program itself.
         _ => drop(std::env::current_exe().map(|program| files.add(&program))),
     }
 }
 
-fn add_step(digest: &mut Xxh3, step: &Step, files: &mut Files) {
-    let Step { entry, args, launch, defines, flags, threads, source, .. } = step;
-    let parts = (source.path.file_name(), entry, args, launch, defines, flags, threads);
-    digest.update(format!("{parts:?}").as_bytes());
-    for snippet in step.call.iter().flat_map(|call| call.snippets()) {
-        digest.update(snippet.text.as_bytes());
-    }
-    for define in &step.word_defines {
-        digest.update(format!("{define:?}").as_bytes());
-    }
-    for source in std::iter::once(source).chain(&step.linked) {
+fn strip_step(step: &mut Step, files: &mut Files) {
+    for source in std::iter::once(&step.source).chain(&step.linked) {
         files.add_source(step, source);
     }
+    for source in std::iter::once(&mut step.source).chain(&mut step.linked) {
+        source.path = name_of(&source.path);
+        source.text = "".into();
+    }
+    step.folder.clear();
+    if let Some(call) = &mut step.call {
+        for snippet in call.setup.iter_mut().chain([&mut call.statement]) {
+            *snippet = Snippet { text: std::mem::take(&mut snippet.text), ..Snippet::default() };
+        }
+    }
+}
+
+/// Adds a file's contents to `files`, and leaves only its name.
+fn strip_file(path: &mut PathBuf, files: &mut Files) {
+    files.add(path);
+    *path = name_of(path);
+}
+
+fn name_of(path: &Path) -> PathBuf {
+    path.file_name().unwrap_or_default().display().to_string().into()
 }
 
 /// The digests of the files that a run reads, by name.
@@ -143,21 +176,6 @@ impl Files {
             let bytes = self.add(&header).unwrap_or_default();
             pending.extend(included(step, &header, &String::from_utf8_lossy(&bytes)));
         }
-    }
-
-    /// A setting that names files, such as an engine or plugins, goes by their names and contents.
-    fn without_paths(&mut self, options: &Options) -> Options {
-        let mut options = options.clone();
-        for value in options.settings.values_mut().flat_map(BTreeMap::values_mut) {
-            let paths: Vec<_> = std::env::split_paths(value).collect();
-            if paths.iter().all(|path| path.is_absolute() && path.is_file()) {
-                paths.iter().for_each(|path| drop(self.add(path)));
-                let names =
-                    paths.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy());
-                *value = names.collect::<Vec<_>>().join(":");
-            }
-        }
-        options
     }
 }
 

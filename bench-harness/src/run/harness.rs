@@ -199,7 +199,7 @@ impl Harness {
             plan.targets().filter(|target| target.device().is_some()).count() > MOST_UNTHINNED;
         sweep.shards = sweeping.shard.map(|(_, all)| all);
         if sweeping.file.is_some() || sweeping.shard.is_some() {
-            sweep.plan = describe_plan(workloads.iter().chain(&plan.old_versions), options);
+            sweep.plan = describe_plan(workloads.iter().chain(&plan.old_versions), options)?;
         }
         let mut part = Part::default();
         part.shard = sweeping.shard.map(|(own, _)| own);

@@ -31,7 +31,7 @@ impl Kept {
             .into_iter()
             .chain(model.weight_files.iter().map(|own| &**own))
         {
-            std::io::copy(&mut std::fs::File::open(path).ok()?, &mut Hashing(&mut digest)).ok()?;
+            std::io::copy(&mut std::fs::File::open(path).ok()?, &mut digest).ok()?;
         }
         for fill in &case.fills {
             if let Fill::File(tensor) = fill {
@@ -97,18 +97,5 @@ impl Kept {
             .and_then(|()| draft.write_all(&bytes))
             .ok()?;
         draft.persist(&self.0).ok().map(drop)
-    }
-}
-
-struct Hashing<'a>(&'a mut Xxh3);
-
-impl Write for Hashing<'_> {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.update(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
     }
 }

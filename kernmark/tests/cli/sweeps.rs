@@ -155,6 +155,25 @@ fn a_killed_run_resumes_and_repeats_nothing_that_had_finished() {
 }
 
 #[test]
+fn every_option_is_part_of_the_plan_and_no_path_is() {
+    let line = format!("run s.toml {ONCE} --json r.json");
+    let [here, there] = [sweep(1), sweep(1)];
+    let plans = [&here, &there].map(|folder| {
+        let manifest = folder.read("s.toml");
+        let call = "[[variants.called]]\nsource = { c = 's.c' }\ncall = 'plain(n, x, y)'";
+        folder.write("s.toml", manifest + call);
+        assert_eq!(folder.kernmark(&line).status, Some(0));
+        stored(folder, "r.json")["sweep"]["plan"].clone()
+    });
+    assert_eq!(plans[0], plans[1]);
+    let options = serde_json::to_value(kernmark::Options::default()).unwrap();
+    for name in options.as_object().unwrap().keys() {
+        assert!(plans[0][format!("option {name}")].is_string(), "{name}");
+    }
+    here.refuses(&format!("{line} --resume --save-outputs out"), &["option save_outputs"]);
+}
+
+#[test]
 fn a_full_disk_stops_the_run_and_loses_nothing() {
     let (folder, line) = (sweep(30), format!("run s.toml {ONCE} --json r.json"));
     let mut limited = folder.command_of("sh", "-c");
