@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use kernmark_core::axis::AxisValue;
 use kernmark_core::{Cache, Values};
 use kernmark_workload::{Overrides, Workload};
 use serde::Serialize;
@@ -158,12 +159,23 @@ impl Options {
         self.p99_under.is_some() || !self.concurrency.is_empty()
     }
 
+    /// `axes` and `text_axes` as one.
+    pub(crate) fn all_axes(&self) -> BTreeMap<String, Vec<AxisValue>> {
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        for (name, numbers) in &self.axes {
+            all.insert(name.clone(), numbers.iter().copied().map(AxisValue::Integer).collect());
+        }
+        for (name, words) in &self.text_axes {
+            all.entry(name.clone()).or_default().extend(words.iter().cloned().map(AxisValue::Word));
+        }
+        all
+    }
+
     /// The part that changes what a workload expands to.
     #[doc(hidden)]
     pub fn overrides(&self) -> Overrides {
         Overrides {
-            axes: self.axes.clone(),
-            text_axes: self.text_axes.clone(),
+            axes: self.all_axes(),
             shapes: self.shapes.clone(),
             inputs: self.inputs.clone(),
             input_sets: self.input_sets.clone(),

@@ -9,8 +9,7 @@ use kernmark_core::axis::AxisValue;
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs)]
 pub struct Overrides {
-    pub axes: BTreeMap<String, Vec<i64>>,
-    pub text_axes: BTreeMap<String, Vec<String>>,
+    pub axes: BTreeMap<String, Vec<AxisValue>>,
     pub shapes: BTreeMap<String, Vec<usize>>,
     pub inputs: BTreeMap<String, PathBuf>,
     pub input_sets: Option<PathBuf>,
@@ -25,8 +24,6 @@ pub struct Overrides {
 impl Overrides {
     /// The values that it gives an axis, if any.
     pub(crate) fn axis_values(&self, name: &str) -> Option<Vec<AxisValue>> {
-        let integers = self.axes.get(name).into_iter().flatten().copied().map(AxisValue::Integer);
-        let words = self.text_axes.get(name).into_iter().flatten().cloned().map(AxisValue::Word);
-        Some(integers.chain(words).collect::<Vec<_>>()).filter(|values| !values.is_empty())
+        self.axes.get(name).filter(|values| !values.is_empty()).cloned()
     }
 }

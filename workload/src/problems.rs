@@ -34,10 +34,7 @@ pub fn cases(path: &Path, text: &str, options: &Overrides) -> Result<Vec<Case>> 
             "--against is not for problems; give both versions as candidates",
         ));
     }
-    let mut names: Vec<_> = options.axes.keys().chain(options.text_axes.keys()).collect();
-    names.sort();
-    names.dedup();
-    names.retain(|name| assigns(text, name));
+    let names: Vec<_> = options.axes.keys().filter(|name| assigns(text, name)).collect();
     let axis = |name: &&String| {
         let values = options.axis_values(name).unwrap_or_default();
         Axis::new(vec![name.to_string()], values.into_iter().map(|value| vec![value]))

@@ -90,8 +90,7 @@ fn check_variants_and_axes(workloads: &[Workload], options: &Options) -> Result<
     let own_axes = cases().flat_map(|case| &case.forms).flat_map(|form| form.axes.keys());
     let axes: Vec<&str> =
         cases().flat_map(|case| case.axes.keys()).chain(own_axes).map(|name| &**name).collect();
-    let named = options.axes.keys().chain(options.text_axes.keys());
-    known("axis or open dimension", named.map(|name| &**name), &axes)
+    known("axis or open dimension", options.all_axes().keys().map(|name| &**name), &axes)
 }
 
 fn check_buffers(workloads: &[Workload], options: &Options) -> Result<()> {
@@ -145,7 +144,8 @@ fn check_ranges(options: &Options) -> Result<()> {
         .any(|bound| !(0.0..f64::INFINITY).contains(bound))
     {
         "a tolerance must be finite and not negative".into()
-    } else if let Some((name, _)) = options.axes.iter().find(|(_, values)| values.is_empty()) {
+    } else if let Some((name, _)) = options.all_axes().iter().find(|(_, values)| values.is_empty())
+    {
         format!("the axis `{name}` has no values")
     } else if options.against.is_some() && options.baseline.is_some() {
         "--against makes each target's old version its baseline; leave out --baseline".into()

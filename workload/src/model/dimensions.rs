@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kernmark_core::axis::AxisValue;
 use kernmark_core::tokens::is_identifier;
 use kernmark_core::{ElementType, Error, Result};
 use kernmark_model::{Dim, Input};
@@ -149,9 +150,7 @@ impl Dimensions {
         }
         let (mut axes, mut pinned) = (Vec::<Axis>::new(), Vec::new());
         for (name, default) in &self.defaults {
-            if let Some(word) = options.text_axes.get(name).and_then(|words| words.first()) {
-                return Err(Error::invalid(format!("`{word}` is not a whole number")));
-            }
+            let asked = options.axis_values(name).map(whole_numbers).transpose()?;
             if let Some(axis) = listed.iter().find(|axis| axis.has(name)) {
                 if !axis.names.iter().any(|name| self.implied.contains_key(name)) {
                     axes.extend((axis.names[0] == *name).then(|| axis.clone()));
@@ -164,14 +163,14 @@ impl Dimensions {
                     )));
                 }
             }
-            let values = match (self.implied.get(name), options.axes.get(name)) {
+            let values = match (self.implied.get(name), asked) {
                 (Some(implied), Some(asked)) if asked[..] != [*implied] => {
                     return Err(Error::invalid(format!(
                         "an input's given shape makes `{name}` {implied}, not {asked:?}; leave one out"
                     )));
                 }
                 (Some(implied), _) => vec![*implied],
-                (None, asked) => asked.cloned().unwrap_or_else(|| {
+                (None, asked) => asked.unwrap_or_else(|| {
                     pinned.push(name.clone());
                     vec![*default]
                 }),
@@ -198,4 +197,12 @@ fn default_extent(name: &str, index: usize, dims: &[Dim], element: ElementType) 
         _ if is_image => 224,
         _ => 128,
     }
+}
+
+fn whole_numbers(values: Vec<AxisValue>) -> Result<Vec<i64>> {
+    let number = |value| match value {
+        AxisValue::Integer(number) => Ok(number),
+        AxisValue::Word(word) => Err(Error::invalid(format!("`{word}` is not a whole number"))),
+    };
+    values.into_iter().map(number).collect()
 }
