@@ -1,5 +1,5 @@
 //! What kernmark measured: the stored format, and all that is worked out from it. Nothing here runs
-//! a kernel, and only loading and saving touch a file.
+//! a kernel, and only loading, saving and setting aside touch a file.
 //!
 //! Programs use this through the `kernmark` crate, which re-exports the part that is stable.
 //!
@@ -9,6 +9,7 @@
 //! ```
 
 mod compare;
+pub mod earlier;
 mod format;
 pub mod judge;
 pub mod merge;

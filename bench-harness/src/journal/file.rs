@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use kernmark_core::{Error, Level, Logger, Result, log};
 use kernmark_results::merge::{Finished, assemble, same_plan, split};
-use kernmark_results::{OutputFile, Part, Results, Sweep, TargetResult, judge};
+use kernmark_results::{OutputFile, Part, Results, Sweep, TargetResult, earlier, judge};
 use serde::{Deserialize, Serialize};
 
 use super::built_with;
@@ -62,15 +62,29 @@ fn line(out: &mut dyn Write, entry: &Borrowed<'_>) -> io::Result<()> {
     out.write_all(&bytes)
 }
 
-fn set_aside(journal: &Path, logger: &dyn Logger) -> Result<()> {
-    let aside = journal.with_added_extension("old");
-    std::fs::rename(journal, &aside).map_err(|error| unwritable(&aside, error))?;
-    let (journal, aside) = (journal.display(), aside.display());
-    log!(
-        logger,
-        Level::Warning,
-        "a run that did not end had left {journal}; without --resume it is now {aside}"
-    );
+/// Keeps a copy of a journal that could not be read in full.
+fn keep_copy(journal: &Path) -> Result<PathBuf> {
+    let copy = earlier::old_name(journal, |_| false);
+    std::fs::copy(journal, &copy).map_err(|error| unwritable(&copy, error))?;
+    Ok(copy)
+}
+
+/// Makes an old result file of what a run that did not end had left in its journal.
+fn set_aside(journal: &File, results: &Path, logger: &dyn Logger) -> Result<()> {
+    let mut left = Journal::empty(Sweep::default(), None);
+    let aside = if left.replay(journal).is_ok() {
+        let left = left.close(Some(Finished::default()));
+        if left.results.iter().all(|row| row.time.is_none()) {
+            return Ok(());
+        }
+        let aside = earlier::name_for(&left, results);
+        left.save(&aside)?;
+        aside
+    } else {
+        keep_copy(&path_beside(results))?
+    };
+    let aside = aside.display();
+    log!(logger, Level::Warning, "without --resume, what an unfinished run had left is now {aside}");
     Ok(())
 }
 
@@ -95,8 +109,8 @@ impl Journal {
         logger: &dyn Logger,
     ) -> Result<Self> {
         let path = path_beside(results);
-        let earlier = File::open(&path).ok();
-        if let Some(Err(TryLockError::WouldBlock)) = earlier.as_ref().map(File::try_lock) {
+        let left = File::open(&path).ok();
+        if let Some(Err(TryLockError::WouldBlock)) = left.as_ref().map(File::try_lock) {
             return Err(Error::invalid(format!(
                 "another run is writing {}; name another file",
                 results.display()
@@ -104,10 +118,10 @@ impl Journal {
         }
         let mut journal = Self::empty(sweep, part.shard);
         if resume {
-            journal.resume(earlier.as_ref(), results)?;
+            journal.resume(left.as_ref(), results)?;
             log!(logger, Level::Info, "{} cases had finished", journal.cases.len());
-        } else if earlier.is_some() {
-            set_aside(&path, logger)?;
+        } else if let Some(left) = &left {
+            set_aside(left, results, logger)?;
         }
         journal.sweep.parts.retain(|part| !part.cases.is_empty());
         journal.sweep.parts.push(part);
@@ -116,8 +130,9 @@ impl Journal {
     }
 
     fn resume(&mut self, journal: Option<&File>, results: &Path) -> Result<()> {
+        let (plan, shard) = (self.sweep.clone(), self.shard);
         let outcome = match journal {
-            Some(file) => self.replay(file),
+            Some(file) => self.replay(file).and_then(|()| self.check(&plan, shard)),
             None if results.exists() => self.take_over(Results::load(results)?),
             None => Ok(()),
         };
@@ -175,8 +190,8 @@ impl Journal {
         let Some(Entry::Plan(sweep, shard)) = entries.next() else {
             return Err(Error::invalid("its journal is damaged; leave out --resume"));
         };
-        self.check(&sweep, shard)?;
-        self.sweep.built_with = sweep.built_with;
+        self.sweep = sweep;
+        self.shard = shard;
         for entry in entries {
             match entry {
                 Entry::Start(part) => self.sweep.parts.push(part),

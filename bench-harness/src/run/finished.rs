@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use kernmark_core::{Error, Result};
 use kernmark_results::judge::gate_of_run;
-use kernmark_results::{Results, Status};
+use kernmark_results::{Results, Status, earlier};
 
 use crate::{Options, journal};
 
@@ -40,25 +40,11 @@ impl FinishedRun {
         self.results.interrupted && self.results.results.is_empty()
     }
 
-    /// Call this before its result file is written. A run that was stopped must not replace one that
-    /// was whole, so that is renamed. Returns the new name.
+    /// Call this before its result file is written. Returns the new name of the results that were
+    /// there, if they would be missed.
     pub fn set_earlier_results_aside(&self) -> Result<Option<PathBuf>> {
-        let Some(file) =
-            self.file.as_ref().filter(|_| self.results.interrupted && !self.is_resumed)
-        else {
-            return Ok(None);
-        };
-        if !Results::load(file).is_ok_and(|earlier| !earlier.interrupted) {
-            return Ok(None);
-        }
-        let aside = file.with_added_extension("old");
-        std::fs::rename(file, &aside).map_err(|error| {
-            Error::unavailable(format!(
-                "cannot keep the earlier results as {}: {error}",
-                aside.display()
-            ))
-        })?;
-        Ok(Some(aside))
+        let Some(file) = &self.file else { return Ok(None) };
+        earlier::set_aside(file, &self.results, self.is_resumed)
     }
 
     /// Call this once the result file has been written, and so holds all that these did. What stays

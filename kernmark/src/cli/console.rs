@@ -176,6 +176,13 @@ impl Console {
         saved.and(shown)
     }
 
+    /// Says where the results that were in the file of `--json` have gone, if they were kept.
+    pub fn tell_of_earlier_results(&self, aside: Option<PathBuf>) {
+        if let Some(aside) = aside {
+            log!(&*self.logger, Level::Warning, "the earlier results are now {}", aside.display());
+        }
+    }
+
     /// The error that ends a command always goes to standard error, and to the log file as well.
     pub fn keep_in_log_file(&self, error: &Error) {
         self.bar.finish_and_clear();

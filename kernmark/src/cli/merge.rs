@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use kernmark_core::{Error, Result};
+use kernmark_results::earlier;
 use kernmark_results::merge::merge_files;
 
 use super::report::Formats;
@@ -20,6 +21,9 @@ pub struct Args {
 pub fn merge(args: &Args, console: &Console) -> Result<Exit> {
     let outputs = args.formats.open(&args.paths, console)?;
     let results = merge_files(&args.paths)?;
+    if let Some(file) = console.json_file() {
+        console.tell_of_earlier_results(earlier::set_aside(file, &results, false)?);
+    }
     console
         .emit_results(&results, kernmark_report::results(&results, 15, console.width()))
         .and(outputs.write(&[("", &results)]))?;

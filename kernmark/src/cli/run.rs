@@ -244,9 +244,7 @@ fn write_all(args: &Args, finished: &FinishedRun, files: Files, console: &Consol
         );
         return Ok(());
     }
-    if let Some(aside) = finished.set_earlier_results_aside()? {
-        log!(&*console.logger(), Level::Warning, "the earlier results are now {}", aside.display());
-    }
+    console.tell_of_earlier_results(finished.set_earlier_results_aside()?);
     let saved = console.emit_results(results, args.tables(results, console.width()));
     if saved.is_ok() {
         finished.remove_working_files();

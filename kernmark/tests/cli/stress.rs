@@ -55,6 +55,50 @@ fn a_stopped_run_loses_no_earlier_result_and_a_killed_one_leaves_no_folder_for_l
 }
 
 #[test]
+fn a_sweep_that_begins_again_keeps_the_rows_of_the_one_that_did_not_end() {
+    for signal in ["-INT", "-KILL"] {
+        let folder = holding();
+        let line = &format!("run s.toml {ONCE} --json r.json");
+        kill(hold(&folder, 3, line), signal);
+        release(&folder, 3);
+        // One that gets less far must not take its place.
+        kill(hold(&folder, 2, line), signal);
+        release(&folder, 2);
+        assert_has(&folder.kernmark(line).err, "r.json.old.2");
+        assert!(rows(&stored(&folder, "r.json.old")).len() >= 4, "{signal}");
+
+        std::fs::rename(folder.path("r.json.old"), folder.path("r.json")).unwrap();
+        let log = folder.kernmark(&format!("{line} --resume --log-level info")).err;
+        assert_eq!(log.matches("measuring").count(), 1, "{log}");
+        assert!(!folder.path("r.json.old").exists());
+    }
+}
+
+#[test]
+fn only_results_that_lose_a_time_set_the_earlier_ones_aside() {
+    let folder = sweep(2);
+    let line = &format!("run s.toml {ONCE} --json r.json");
+    for more in ["", "", "--variant plain", "--shard 1/2 --axis n=3", ""] {
+        assert_eq!(folder.kernmark(&format!("{line} {more}")).status, Some(0));
+    }
+    assert!(!folder.path("r.json.old").exists());
+
+    let good = folder.read("r.json");
+    folder.kernmark(&format!("run s.toml {ONCE} --shard 1/2 --json 1.json"));
+    assert_has(&folder.kernmark("merge 1.json --json r.json").err, "are now");
+    assert_eq!(folder.read("r.json.old"), good);
+
+    for (from, to) in [("x[i] + x[i]", "x[i]"), ("K(plain)", "no code")] {
+        std::fs::rename(folder.path("r.json.old"), folder.path("r.json")).unwrap();
+        folder.edit("s.c", "s.c", from, to);
+        for _ in 0..2 {
+            assert_eq!(folder.kernmark(line).status, Some(1));
+            assert_eq!(folder.read("r.json.old"), good);
+        }
+    }
+}
+
+#[test]
 fn under_nohup_a_run_outlasts_its_terminal() {
     let folder = holding();
     folder.write("hold2", "");
