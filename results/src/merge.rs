@@ -119,16 +119,19 @@ fn machine(environment: &Environment) -> String {
     )
 }
 
+/// Names the releases that made two plans, if they differ. Nothing else of them can be compared then.
+pub fn same_release(a: &BTreeMap<String, String>, b: &BTreeMap<String, String>) -> Result<()> {
+    match (a.get(RELEASE_KEY), b.get(RELEASE_KEY)) {
+        (Some(one), Some(other)) if one != other => Err(Error::invalid(format!(
+            "they differ in the release of kernmark, {one} and {other}"
+        ))),
+        _ => Ok(()),
+    }
+}
+
 /// Says in what two plans differ, if they do.
 pub fn same_plan(a: &BTreeMap<String, String>, b: &BTreeMap<String, String>) -> Result<()> {
-    // Two releases describe one plan in different ways, so nothing else can be compared.
-    if let (Some(one), Some(other)) = (a.get(RELEASE_KEY), b.get(RELEASE_KEY))
-        && one != other
-    {
-        return Err(Error::invalid(format!(
-            "they differ in the release of kernmark, {one} and {other}"
-        )));
-    }
+    same_release(a, b)?;
     let mut keys: Vec<_> = a
         .keys()
         .chain(b.keys())

@@ -1,37 +1,23 @@
 //! Keeps what a run has finished, on disk as well where it has a result file.
 //!
-//! The journal is a line of JSON for each entry, synced as it is written. A kill or a power cut can
-//! leave only its last line in part, and that line is dropped.
+//! The journal is a line for each entry, synced as it is written.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{File, TryLockError};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use kernmark_core::{Error, Level, Logger, Result, log};
-use kernmark_results::merge::{Finished, assemble, same_plan, split};
+use kernmark_results::merge::{Finished, assemble, same_plan, same_release, split};
 use kernmark_results::{OutputFile, Part, Results, Sweep, TargetResult, earlier, judge};
-use serde::{Deserialize, Serialize};
 
 use super::built_with;
+use super::lines::{Borrowed, Contents, Entry, Lines, Owned};
 use crate::worker::was_killed;
-
-#[derive(Serialize, Deserialize)]
-enum Entry<S, P, R, F> {
-    /// The first: the plan, and the shard's number.
-    Plan(S, Option<usize>),
-    /// One start of kernmark, to which the cases after it belong.
-    Start(P),
-    /// More of what the code was built with.
-    BuiltWith(BTreeMap<String, String>),
-    Screened(R),
-    Case(F),
-}
-
-type Borrowed<'a> = Entry<&'a Sweep, &'a Part, &'a TargetResult, &'a Finished>;
 
 pub struct Journal {
     file: Option<(File, PathBuf)>,
+    lines: Lines,
     sweep: Sweep,
     shard: Option<usize>,
     cases: BTreeMap<usize, Finished>,
@@ -56,10 +42,39 @@ fn advise(difference: Error) -> Error {
     Error::invalid(format!("{difference}; undo that, or leave out --resume"))
 }
 
-fn line(out: &mut dyn Write, entry: &Borrowed<'_>) -> io::Result<()> {
-    let mut bytes = serde_json::to_vec(entry)?;
-    bytes.push(b'\n');
-    out.write_all(&bytes)
+fn unreadable(path: &Path, error: io::Error) -> Error {
+    Error::invalid(format!("cannot read {}: {error}", path.display()))
+}
+
+/// The contents of the journal that an earlier run has left, if there is one.
+fn read_left(results: &Path) -> Result<Option<Contents>> {
+    let path = path_beside(results);
+    let file = match File::open(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        opened => opened.map_err(|error| unreadable(&path, error))?,
+    };
+    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+        return Err(Error::invalid(format!(
+            "another run is writing {}; name another file",
+            results.display()
+        )));
+    }
+    Contents::read(&file).map(Some).map_err(|error| unreadable(&path, error))
+}
+
+fn warn_of_lost_lines(lost: &[usize], results: &Path, logger: &dyn Logger) -> Result<()> {
+    let Some(first) = lost.first() else { return Ok(()) };
+    let journal = path_beside(results);
+    let copy = keep_copy(&journal)?;
+    log!(
+        logger,
+        Level::Warning,
+        "{} is damaged at line {first}, so what {} of its lines held is measured again; a copy is in {}",
+        journal.display(),
+        lost.len(),
+        copy.display()
+    );
+    Ok(())
 }
 
 /// Keeps a copy of a journal that could not be read in full.
@@ -70,9 +85,9 @@ fn keep_copy(journal: &Path) -> Result<PathBuf> {
 }
 
 /// Makes an old result file of what a run that did not end had left in its journal.
-fn set_aside(journal: &File, results: &Path, logger: &dyn Logger) -> Result<()> {
+fn set_aside(journal: Contents, results: &Path, logger: &dyn Logger) -> Result<()> {
     let mut left = Journal::empty(Sweep::default(), None);
-    let aside = if left.replay(journal).is_ok() {
+    let aside = if journal.lost_lines.is_empty() && left.replay(journal.entries).is_ok() {
         let left = left.close(Some(Finished::default()));
         if left.results.iter().all(|row| row.time.is_none()) {
             return Ok(());
@@ -84,13 +99,24 @@ fn set_aside(journal: &File, results: &Path, logger: &dyn Logger) -> Result<()> 
         keep_copy(&path_beside(results))?
     };
     let aside = aside.display();
-    log!(logger, Level::Warning, "without --resume, what an unfinished run had left is now {aside}");
+    log!(
+        logger,
+        Level::Warning,
+        "without --resume, what an unfinished run had left is now {aside}"
+    );
     Ok(())
 }
 
 impl Journal {
     fn empty(sweep: Sweep, shard: Option<usize>) -> Self {
-        Self { file: None, sweep, shard, cases: BTreeMap::new(), screened: HashMap::new() }
+        Self {
+            file: None,
+            lines: Lines::default(),
+            sweep,
+            shard,
+            cases: BTreeMap::new(),
+            screened: HashMap::new(),
+        }
     }
 
     /// For a run with no result file. `part` is this start of kernmark.
@@ -108,38 +134,42 @@ impl Journal {
         part: Part,
         logger: &dyn Logger,
     ) -> Result<Self> {
-        let path = path_beside(results);
-        let left = File::open(&path).ok();
-        if let Some(Err(TryLockError::WouldBlock)) = left.as_ref().map(File::try_lock) {
-            return Err(Error::invalid(format!(
-                "another run is writing {}; name another file",
-                results.display()
-            )));
-        }
+        let left = read_left(results)?;
         let mut journal = Self::empty(sweep, part.shard);
         if resume {
-            journal.resume(left.as_ref(), results)?;
+            journal.resume(left, results, logger).map_err(|error| {
+                error.at(format!("cannot resume {} as this run", results.display()))
+            })?;
             log!(logger, Level::Info, "{} cases had finished", journal.cases.len());
-        } else if let Some(left) = &left {
+        } else if let Some(left) = left {
             set_aside(left, results, logger)?;
         }
         journal.sweep.parts.retain(|part| !part.cases.is_empty());
         journal.sweep.parts.push(part);
-        journal.start_file(path)?;
+        journal.start_file(path_beside(results))?;
         Ok(journal)
     }
 
-    fn resume(&mut self, journal: Option<&File>, results: &Path) -> Result<()> {
-        let (plan, shard) = (self.sweep.clone(), self.shard);
-        let outcome = match journal {
-            Some(file) => self.replay(file).and_then(|()| self.check(&plan, shard)),
-            None if results.exists() => self.take_over(Results::load(results)?),
-            None => Ok(()),
-        };
+    fn resume(
+        &mut self,
+        left: Option<Contents>,
+        results: &Path,
+        logger: &dyn Logger,
+    ) -> Result<()> {
+        let mut lost_lines = Vec::new();
+        if let Some(left) = left {
+            let own_plan = self.sweep.clone();
+            let own_shard = self.shard;
+            same_release(&left.stated_plan.unwrap_or_default(), &own_plan.plan).map_err(advise)?;
+            self.replay(left.entries)?;
+            self.check(&own_plan, own_shard)?;
+            lost_lines = left.lost_lines;
+        } else if results.exists() {
+            self.take_over(Results::load(results)?)?;
+        }
         self.forget_the_killed();
-        outcome
-            .and_then(|()| built_with::check(&self.sweep.built_with).map_err(advise))
-            .map_err(|error| error.at(format!("cannot resume {} as this run", results.display())))
+        built_with::check(&self.sweep.built_with).map_err(advise)?;
+        warn_of_lost_lines(&lost_lines, results, logger)
     }
 
     /// A worker that was killed from outside, as when memory ran out, may fare better now.
@@ -157,14 +187,14 @@ impl Journal {
         let mut plan = self.sweep.clone();
         plan.parts.clear();
         OutputFile::new(&path)?.write(|out| {
-            line(out, &Entry::Plan(&plan, self.shard))?;
+            self.lines.write(out, &Entry::Plan(&plan, self.shard))?;
             for part in &self.sweep.parts {
-                line(out, &Entry::Start(part))?;
+                self.lines.write(out, &Entry::Start(part))?;
                 for case in part.cases.values().filter_map(|index| self.cases.get(index)) {
-                    line(out, &Entry::Case(case))?;
+                    self.lines.write(out, &Entry::Case(case))?;
                 }
             }
-            self.screened.values().try_for_each(|row| line(out, &Entry::Screened(row)))
+            self.screened.values().try_for_each(|row| self.lines.write(out, &Entry::Screened(row)))
         })?;
         let file =
             File::options().append(true).open(&path).map_err(|error| unwritable(&path, error))?;
@@ -176,19 +206,20 @@ impl Journal {
     }
 
     fn check(&self, sweep: &Sweep, shard: Option<usize>) -> Result<()> {
+        same_plan(&sweep.plan, &self.sweep.plan).map_err(advise)?;
         if (sweep.shards, shard) != (self.sweep.shards, self.shard) {
             return Err(advise(Error::invalid("they differ in --shard")));
         }
-        same_plan(&sweep.plan, &self.sweep.plan).map_err(advise)
+        Ok(())
     }
 
-    fn replay(&mut self, file: &File) -> Result<()> {
-        let lines = BufReader::new(file).split(b'\n').map_while(io::Result::ok);
-        let mut entries = lines.map_while(|line| {
-            serde_json::from_slice::<Entry<Sweep, Part, TargetResult, Finished>>(&line).ok()
-        });
+    /// Takes the plan and all that had finished from a journal's entries.
+    fn replay(&mut self, entries: Vec<Owned>) -> Result<()> {
+        let mut entries = entries.into_iter();
         let Some(Entry::Plan(sweep, shard)) = entries.next() else {
-            return Err(Error::invalid("its journal is damaged; leave out --resume"));
+            return Err(Error::invalid(
+                "the first line of its journal is damaged; leave out --resume",
+            ));
         };
         self.sweep = sweep;
         self.shard = shard;
@@ -241,9 +272,10 @@ impl Journal {
         self.cases.insert(case.index, case);
     }
 
-    fn write(&self, entry: &Borrowed<'_>) -> Result<()> {
+    fn write(&mut self, entry: &Borrowed<'_>) -> Result<()> {
         let Some((file, path)) = &self.file else { return Ok(()) };
-        line(&mut &*file, entry)
+        self.lines
+            .write(&mut &*file, entry)
             .and_then(|()| file.sync_data())
             .map_err(|error| unwritable(path, error))
     }
@@ -257,7 +289,7 @@ impl Journal {
         self.screened.remove(id)
     }
 
-    pub fn add_screened(&self, row: &TargetResult) -> Result<()> {
+    pub fn add_screened(&mut self, row: &TargetResult) -> Result<()> {
         self.write(&Entry::Screened(row))
     }
 

@@ -2,6 +2,7 @@
 
 mod built_with;
 mod file;
+mod lines;
 #[cfg(test)]
 mod tests;
 

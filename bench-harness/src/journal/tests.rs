@@ -42,19 +42,31 @@ fn wherever_it_is_cut_every_whole_case_is_kept_and_no_other() {
     let text = written(&results);
     let line_ends = (0..text.len()).filter(|at| text[*at] == b'\n');
     for length in (0..text.len()).step_by(97).chain(line_ends.flat_map(|at| [at - 1, at, at + 1])) {
-        let lines = text[..length].split(|byte| *byte == b'\n');
-        let whole: Vec<serde_json::Value> =
-            lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
+        let lines = text.split(|byte| *byte == b'\n');
+        let cut_lines = text[..length].split(|byte| *byte == b'\n');
+        let whole: Vec<_> = lines.zip(cut_lines).filter(|(line, cut)| line == cut).collect();
         let Ok(journal) = resumed(&results, &text[..length]) else {
             assert!(whole.is_empty(), "{length}");
             continue;
         };
         let kept = (0..CASES).filter(|index| journal.has(&format!("case {index}"))).count();
-        assert_eq!(
-            kept,
-            whole.iter().filter(|entry| entry.get("Case").is_some()).count(),
-            "{length}"
-        );
+        let cases = whole.iter().filter(|(line, _)| line.starts_with(b"{\"Case\""));
+        assert_eq!(kept, cases.count(), "{length}");
+    }
+}
+
+#[test]
+fn a_damaged_case_costs_only_itself_and_no_case_is_taken_without_its_start() {
+    let folder = tempfile::tempdir().unwrap();
+    let results = folder.path().join("r.json");
+    let text = String::from_utf8(written(&results)).unwrap();
+    for (from, to, expected) in [
+        ("\"case 0\"", "\0", [false, true, true]),
+        ("\"place\":1", "\"place\":7", [true, false, true]),
+        ("\"Start\"", "\"Stars\"", [false; CASES]),
+    ] {
+        let journal = resumed(&results, text.replacen(from, to, 1).as_bytes()).unwrap();
+        assert_eq!([0, 1, 2].map(|index| journal.has(&format!("case {index}"))), expected);
     }
 }
 

@@ -99,6 +99,40 @@ fn only_results_that_lose_a_time_set_the_earlier_ones_aside() {
 }
 
 #[test]
+fn a_damaged_line_of_a_journal_is_named_and_costs_only_its_case() {
+    let folder = holding();
+    let line = &format!("run s.toml {ONCE} --json r.json --resume --log-level info");
+    kill(hold(&folder, 3, line), "-KILL");
+    release(&folder, 3);
+    folder.edit("r.json.journal", "r.json.journal", "{\"Case\"", "{\"Ca\0\0");
+    let damaged = folder.read("r.json.journal");
+    let number = 1 + damaged.lines().position(|line| line.contains('\0')).unwrap();
+
+    let log = folder.kernmark(line).err;
+    assert_has(&log, &format!("r.json.journal is damaged at line {number}"));
+    assert!(log.contains("measuring s[n=1]") && !log.contains("measuring s[n=2]"), "{log}");
+    assert_eq!(column(&stored(&folder, "r.json")["results"], "status"), ["ok"; 6].join(" "));
+    assert_eq!(folder.read("r.json.journal.old"), damaged);
+}
+
+#[test]
+fn another_releases_journal_and_results_are_refused_by_name_and_left_whole() {
+    let folder = sweep(1);
+    let line = &format!("run s.toml {ONCE} --json r.json");
+    let resuming = &format!("{line} --resume");
+    let results = include_str!("../schema-1/sweep.json");
+    folder.write("r.json", results);
+    folder.refuses(resuming, &["release of kernmark, 0.1.0 and"]);
+
+    let journal = "{\"Plan\":[{\"plan\":{\"kernmark\":\"0.0.7\"}},null]}\n{\"Unknown\":1}\n";
+    folder.write("r.json.journal", journal);
+    folder.refuses(resuming, &["release of kernmark, 0.0.7 and"]);
+    assert_eq!([folder.read("r.json"), folder.read("r.json.journal")], [results, journal]);
+    assert_has(&folder.kernmark(line).err, "r.json.journal.old");
+    assert_eq!(folder.read("r.json.journal.old"), journal);
+}
+
+#[test]
 fn under_nohup_a_run_outlasts_its_terminal() {
     let folder = holding();
     folder.write("hold2", "");

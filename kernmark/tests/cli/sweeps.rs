@@ -81,10 +81,9 @@ fn tuning_screens_all_and_names_the_best_of_a_fresh_comparison() {
     let folder = tuning();
     let line = "run t.toml --time 10ms --json t.json";
     kill(start(&folder, line, "t.json.journal", "{\"Screened\"", 6), "-KILL");
-    let first: Value = serde_json::from_str(
-        folder.read("t.json.journal").lines().find(|line| line.contains("\"failed\"")).unwrap(),
-    )
-    .unwrap();
+    let journal = folder.read("t.json.journal");
+    let failed = journal.split(['\n', '\t']).find(|entry| entry.contains("\"failed\"")).unwrap();
+    let first: Value = serde_json::from_str(failed).unwrap();
     let said = folder.kernmark(&format!("{line} --resume"));
     assert_eq!(said.status, Some(1), "{}", said.err);
     assert_has(&said.out, "best configurations");
