@@ -50,6 +50,11 @@ pub fn digest(path: &Path) -> String {
     }
 }
 
+/// The part of a digest that a copy of the file has too: all but a large file's time of modification.
+pub fn same_in_copies(digest: &str) -> &str {
+    digest.split_once('@').map_or(digest, |(size, _)| size)
+}
+
 /// Adds files to the list. It fails if one was there already, and has changed since.
 pub fn note(scratch: &Path, files: &[PathBuf]) -> Result<()> {
     let refused = |error: io::Error| {

@@ -8,6 +8,7 @@
 //! assert!(gate.tripped);
 //! ```
 
+mod builds;
 mod compare;
 pub mod earlier;
 mod format;

@@ -7,6 +7,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::{Error, Result, Warning};
 use serde::{Deserialize, Serialize};
 
+use crate::builds::Builds;
 use crate::{
     Alignment, Best, Comparison, Environment, MOST_SHARDS, Results, SCHEMA, Sweep, TargetResult,
 };
@@ -156,6 +157,7 @@ pub fn merge_files(paths: &[PathBuf]) -> Result<Results> {
 fn merge(shards: impl IntoIterator<Item = Result<(String, Results)>>) -> Result<Results> {
     let (mut first, mut cases, mut is_gated) = (None, Vec::new(), false);
     let (mut sweep, mut files) = (Sweep::default(), BTreeMap::<usize, String>::new());
+    let mut builds = Builds::default();
     for shard in shards {
         let (name, mut results) = shard?;
         let own: BTreeSet<_> = results.sweep.parts.iter().filter_map(|part| part.shard).collect();
@@ -183,7 +185,9 @@ fn merge(shards: impl IntoIterator<Item = Result<(String, Results)>>) -> Result<
                 )));
             }
         }
+        builds.add(&name, &results)?;
         cases.extend(split(&mut results));
+        sweep.built_with.extend(results.sweep.built_with);
         is_gated |= results.gate.is_some();
         sweep.thinned |= results.sweep.thinned;
         sweep.unfinished.extend(results.sweep.unfinished);

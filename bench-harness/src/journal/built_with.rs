@@ -8,10 +8,14 @@ use kernmark_core::{Error, Result, sources};
 /// The system's own headers and libraries are too many to keep, and change with the compiler.
 const SYSTEM_FOLDERS: [&str; 3] = ["/usr/include/", "/usr/lib", "/lib"];
 
+/// Comes before the name of a program that was found on `PATH`, where a later run may find another.
+const ON_PATH: &str = "PATH: ";
+
 /// Each file's digest by its path, and each variable's value by `$NAME`. It is empty where nothing
 /// was compiled.
 pub fn built_with(scratch: &Path) -> BTreeMap<String, String> {
     let mut all = sources::noted(scratch);
+    all.extend(programs_on_path(&all));
     if !all.is_empty() {
         all.extend(sources::VARIABLES.map(|name| (format!("${name}"), value_of(name))));
     }
@@ -22,16 +26,37 @@ pub fn built_with(scratch: &Path) -> BTreeMap<String, String> {
     all
 }
 
+fn programs_on_path(files: &BTreeMap<String, String>) -> Vec<(String, String)> {
+    let folders: Vec<_> = std::env::split_paths(&value_of("PATH")).collect();
+    let program = |(path, digest): (&String, &String)| {
+        let path = Path::new(path);
+        let name = path.file_name()?;
+        // Most files are headers, for which a search would only cost time.
+        let is_in_a_folder = folders.iter().any(|folder| path.parent() == Some(folder));
+        let is_found = is_in_a_folder && which::which(name).is_ok_and(|found| found == path);
+        is_found.then(|| (format!("{ON_PATH}{}", name.display()), digest.clone()))
+    };
+    files.iter().filter_map(program).collect()
+}
+
+/// What [`built_with`] would hold under a name now.
+fn present(name: &str) -> String {
+    if let Some(variable) = name.strip_prefix('$') {
+        value_of(variable)
+    } else if let Some(program) = name.strip_prefix(ON_PATH) {
+        sources::digest(&which::which(program).unwrap_or_default())
+    } else {
+        sources::digest(Path::new(name))
+    }
+}
+
 fn value_of(variable: &str) -> String {
     std::env::var_os(variable).unwrap_or_default().to_string_lossy().into()
 }
 
 /// Fails if any of it is no longer as it was.
 pub fn check(built_with: &BTreeMap<String, String>) -> Result<()> {
-    let has_changed = |(name, before): &(&String, &String)| match name.strip_prefix('$') {
-        Some(variable) => value_of(variable) != **before,
-        None => sources::digest(Path::new(name)) != **before,
-    };
+    let has_changed = |(name, before): &(&String, &String)| present(name) != **before;
     let changed: Vec<_> =
         built_with.iter().filter(has_changed).map(|(name, _)| &**name).take(10).collect();
     if changed.is_empty() {

@@ -293,9 +293,9 @@ impl Journal {
         self.write(&Entry::Screened(row))
     }
 
-    /// Keeps what the code so far was built with, where the run can be resumed.
+    /// Keeps what the code so far was built with, where the run can be resumed or merged.
     pub fn add_built_with(&mut self, scratch: &Path) -> Result<()> {
-        if self.file.is_none() {
+        if self.file.is_none() && self.shard.is_none() {
             return Ok(());
         }
         let mut more = built_with::built_with(scratch);

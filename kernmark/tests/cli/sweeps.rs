@@ -1,6 +1,7 @@
 //! Tuning, resuming, shards and Slurm.
 
 use std::collections::BTreeSet;
+use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -219,6 +220,34 @@ fn shards_merge_into_the_run_of_one_machine() {
     ["0/4", "5/4", "1/0", "3", "1/-2"]
         .iter()
         .for_each(|shard| folder.refuses(&format!("run s.toml --shard {shard}"), &["--shard"]));
+}
+
+#[test]
+fn shards_that_were_built_differently_are_not_merged() {
+    let [here, there] = [sweep(3), sweep(3)];
+    for folder in [&here, &there] {
+        folder.write("include/two.h", folder.read("two.h"));
+        std::fs::remove_file(folder.path("two.h")).unwrap();
+    }
+    let shard = |folder: &Folder, number: usize, variables: &str| {
+        let line = format!("CPATH=include {variables} run s.toml {ONCE} --shard {number}/3");
+        here.write(&format!("{number}.json"), folder.json(&line, 0).to_string());
+    };
+    shard(&here, 1, "");
+    shard(&here, 2, "");
+    shard(&there, 3, "");
+    here.kernmark("merge 1.json 2.json --json part.json");
+    here.json("merge part.json 3.json", 0);
+
+    shard(&there, 3, "CC=gcc");
+    here.refuses("merge part.json 3.json", &["part.json and 3.json were built differently", "$CC"]);
+
+    there.write("bin/cc", "#!/bin/sh\nexec gcc \"$@\"");
+    std::fs::set_permissions(there.path("bin/cc"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", there.path("bin").display(), std::env::var("PATH").unwrap());
+    there.write("include/two.h", "#define TWO 2.0f\n");
+    shard(&there.with("PATH", path), 3, "");
+    here.refuses("merge 1.json 2.json 3.json", &["include/two.h", "PATH: cc"]);
 }
 
 #[test]

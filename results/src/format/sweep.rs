@@ -25,8 +25,9 @@ pub struct Sweep {
     /// The options, and a digest of each source. Runs that agree in all of them have one plan.
     /// Empty unless the run is a shard or was written to a file.
     pub plan: BTreeMap<String, String>,
-    /// The digest of each file that its compilers read, but for the system's, and as `$NAME` the
-    /// variables that steer them. `--resume` refuses if one has changed. Empty unless it was written to a file.
+    /// The digest of each file that its compilers read, but for the system's, as `PATH: NAME` that of
+    /// a compiler on `PATH`, and as `$NAME` the variables that steer them.
+    /// `--resume` and `merge` refuse if one has changed. Empty where `plan` is.
     pub built_with: BTreeMap<String, String>,
     /// The number of shards that the plan was split into.
     pub shards: Option<usize>,
