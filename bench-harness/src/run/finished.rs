@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use kernmark_core::{Error, Result};
-use kernmark_results::judge::gate_of_run;
-use kernmark_results::{Results, Status, earlier};
+use kernmark_results::judge::{gate_of_run, has_passed};
+use kernmark_results::{Results, earlier};
 
 use crate::{Options, journal};
 
@@ -77,14 +77,7 @@ impl FinishedRun {
         if self.is_empty_shard() && results.sweep.shards > Some(1) {
             return Ok(true);
         }
-        if results.results.iter().all(|row| row.status == Status::Skipped) {
-            return Err(Error::unavailable(
-                "nothing could run: no device here fits the variants' languages, --backend and --device; \
-                 see `kernmark devices`",
-            ));
-        }
-        let has_tripped = results.gate.as_ref().is_some_and(|gate| gate.tripped);
-        if has_tripped || results.results.iter().any(|row| row.status.is_failure()) {
+        if !has_passed(results)? {
             return Ok(false);
         }
         if options.against.is_some() && results.comparisons.is_empty() {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use kernmark_core::{Error, Result};
 use kernmark_results::earlier;
+use kernmark_results::judge::has_passed;
 use kernmark_results::merge::merge_files;
 
 use super::report::Formats;
@@ -29,7 +30,7 @@ pub fn merge(args: &Args, console: &Console) -> Result<Exit> {
         .and(outputs.write(&[("", &results)]))?;
     match kernmark_report::sweep::gaps(&results) {
         Some(gaps) => Err(Error::unavailable(gaps)),
-        None if results.gate.is_some_and(|gate| gate.tripped) => Ok(Exit::Failure),
-        None => Ok(Exit::Success),
+        None if has_passed(&results)? => Ok(Exit::Success),
+        None => Ok(Exit::Failure),
     }
 }

@@ -251,6 +251,17 @@ fn shards_that_were_built_differently_are_not_merged() {
 }
 
 #[test]
+fn a_merge_fails_as_the_run_would() {
+    let folder = sweep(1);
+    for (options, status) in [("--axis n=6", 0), ("--axis n=7", 1), ("--device nowhere", 1)] {
+        let run =
+            folder.kernmark(&format!("run s.toml {ONCE} {options} --shard 1/1 --json 1.json"));
+        let merged = folder.kernmark("merge 1.json");
+        assert_eq!([run.status, merged.status], [Some(status); 2], "{options}: {}", merged.err);
+    }
+}
+
+#[test]
 fn a_second_run_waits_or_warns() {
     let folder = sweep(1);
     let held = std::fs::File::create(folder.path("lock")).unwrap();

@@ -1,8 +1,22 @@
-//! What `--fail-on-regression` finds.
+//! Whether a run has passed, and what `--fail-on-regression` finds.
+
+use kernmark_core::{Error, Result};
 
 use super::comparison::verdict;
 use crate::stats::{Estimate, RISK};
-use crate::{Comparison, Gate, Results, Verdict};
+use crate::{Comparison, Gate, Results, Status, Verdict};
+
+/// Whether no target failed and no gate tripped. It is an error if nothing could run.
+pub fn has_passed(results: &Results) -> Result<bool> {
+    if results.results.iter().all(|row| row.status == Status::Skipped) {
+        return Err(Error::unavailable(
+            "nothing could run: no device here fits the variants' languages, --backend and --device; \
+             see `kernmark devices`",
+        ));
+    }
+    let has_tripped = results.gate.as_ref().is_some_and(|gate| gate.tripped);
+    Ok(!has_tripped && !results.results.iter().any(|row| row.status.is_failure()))
+}
 
 /// The gate over all of a run's comparisons and failures.
 pub fn gate_of_run(results: &Results) -> Gate {

@@ -10,7 +10,7 @@ mod timeline;
 mod warnings;
 
 pub use comparison::{LONG_GENERATION_NS, Pairing, compare_rows};
-pub use gate::{gate, gate_of_run};
+pub use gate::{gate, gate_of_run, has_passed};
 pub use layers::{Profile, add_profile};
 pub use score::{Problem, problems, score};
 pub use time::{Timing, add_time, thin};
