@@ -183,10 +183,12 @@ fn stored_runs_and_traces_are_plain_values() {
     );
 }
 
-/// Whether all that `old` holds is in `new`.
+/// Whether all that `old` holds is in `new`, even a key that is null.
 fn is_within(old: &Value, new: &Value) -> bool {
     match (old, new) {
-        (Value::Object(old), _) => old.iter().all(|(key, value)| is_within(value, &new[key])),
+        (Value::Object(old), _) => {
+            old.iter().all(|(key, value)| new.get(key).is_some_and(|new| is_within(value, new)))
+        }
         (Value::Array(old), Value::Array(new)) => {
             old.len() == new.len() && old.iter().zip(new).all(|(old, new)| is_within(old, new))
         }
@@ -199,7 +201,9 @@ fn files_of_schema_1_open_whole() {
     let (folder, kept) =
         (Folder::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/schema-1"));
     folder.link("kept", &kept);
-    for name in ["kernels.json", "model.json", "sweep.json"] {
+    let names =
+        kept.read_dir().unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    for name in &Vec::from_iter(names.filter(|name| name.ends_with(".json"))) {
         let loaded = Results::load(kept.join(name)).unwrap();
         let written = serde_json::from_slice(&std::fs::read(kept.join(name)).unwrap()).unwrap();
         assert!(is_within(&written, &serde_json::to_value(&loaded).unwrap()), "{name}");
