@@ -7,8 +7,11 @@ use kernmark_core::{
     Arg, Body, Context, Device, ElementType, Error, Program, Result, Scalar, Step,
 };
 use serde_json::{Map, Value, json};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::server::digest;
+pub fn digest(of: impl std::fmt::Debug) -> String {
+    format!("{:016x}", xxh3_64(format!("{of:?}").as_bytes()))
+}
 
 /// All that a session needs to load it.
 pub fn describe(program: &Program, device: Option<&Device>, cx: &Context) -> Result<Value> {
@@ -25,11 +28,16 @@ pub fn describe(program: &Program, device: Option<&Device>, cx: &Context) -> Res
             })
         }
     };
-    let threads = program.body.steps().unwrap_or_default().iter().find_map(|step| step.threads);
-    request["threads"] = json!(threads.or(program.threads));
+    request["threads"] = json!(threads(program));
     request["card"] = json!(device.and_then(|device| device.index.checked_sub(1)));
     request["buffers"] = json!(program.buffers);
     Ok(request)
+}
+
+/// Those of its steps, or else of the options.
+pub fn threads(program: &Program) -> Option<usize> {
+    let steps = program.body.steps().unwrap_or_default();
+    steps.iter().find_map(|step| step.threads).or(program.threads)
 }
 
 pub fn habits(program: &Program) -> Habits {

@@ -12,16 +12,16 @@ use kernmark_core::host::{cache_folder, folder_in};
 use kernmark_core::script::Origin;
 use kernmark_core::{Body, Context, Error, ErrorKind, Program, Result};
 use serde_json::json;
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::interpreter::{self, VERSION_CHECK};
+use crate::request::{self, digest};
 
 macro_rules! package {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../python/kernmark/", $name, ".py")))),+] };
 }
 
 /// The binary carries the package, so that `import kernmark` needs no `pip install`.
-const PACKAGE: [(&str, &str); 25] = package![
+const PACKAGE: [(&str, &str); 26] = package![
     "__init__",
     "_arrays",
     "_axes",
@@ -46,6 +46,7 @@ const PACKAGE: [(&str, &str); 25] = package![
     "_sizes",
     "_steps",
     "_subject",
+    "_threads",
     "_values"
 ];
 
@@ -69,10 +70,6 @@ pub struct Server {
     python: PathBuf,
 }
 
-pub fn digest(of: impl std::fmt::Debug) -> String {
-    format!("{:016x}", xxh3_64(format!("{of:?}").as_bytes()))
-}
-
 impl Server {
     /// The one for a program, which is started unless it has been.
     pub fn of(program: &Program, cx: &Context) -> Result<Self> {
@@ -94,7 +91,9 @@ impl Server {
                 (Vec::new(), body.steps()?.iter().map(|step| step.source.path.clone()).collect())
             }
         };
-        let name = digest((&libraries, &files));
+        // Libraries size their pools as they are imported, so each count has a server of its own.
+        let threads = request::threads(program);
+        let name = digest((&libraries, &files, threads));
         let server =
             Self { folder: cx.scratch().join(format!("python-{name}")), is_caller: false, python };
         let unwritable = |error| {
@@ -121,10 +120,7 @@ impl Server {
             let mut command = Command::new(&server.python);
             command.args(["-c", &bootstrap, &config.to_string()]);
             command.envs(
-                program
-                    .threads
-                    .iter()
-                    .flat_map(|count| THREADS.map(|name| (name, count.to_string()))),
+                threads.iter().flat_map(|count| THREADS.map(|name| (name, count.to_string()))),
             );
             command.env("TORCH_EXTENSIONS_DIR", server.extensions(&files, cx));
             if let Err(error) = server.start(command) {

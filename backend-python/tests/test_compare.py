@@ -21,6 +21,18 @@ def eager(x):
 
 
 class Compare(unittest.TestCase):
+    def test_threads_hold_for_each_row_and_the_callers_settings_come_back(self):
+        seen = set()
+
+        def notes(x):
+            seen.add((torch.get_num_threads(), torch.backends.cudnn.allow_tf32))
+            return 2 * x
+
+        before = torch.get_num_threads()
+        kernmark.compare(notes, inputs=lambda: torch.rand(4), threads=[2, 3], **QUICK)
+        self.assertEqual(seen, {(2, False), (3, False)})
+        self.assertEqual((torch.get_num_threads(), torch.backends.cudnn.allow_tf32), (before, True))
+
     def test_rows_go_by_their_functions_names(self):
         def slow(x):
             return [eager(x) for _ in range(200)][-1]

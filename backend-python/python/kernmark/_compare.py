@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from . import _command, _libraries, _seeds
+from . import _command, _libraries, _seeds, _threads
 from ._decorators import Mark, name_of, values_of
 from ._results import Results
 from ._session import Session
@@ -99,6 +99,7 @@ def serve(listener: socket.socket, command: subprocess.Popen[bytes], marks: list
     assert command.stdout is not None
     table = b""
     sessions: set[Session] = set()
+    pools = _threads.Pools()
     with selectors.DefaultSelector() as waiting:
         waiting.register(listener, selectors.EVENT_READ)
         waiting.register(command.stdout, selectors.EVENT_READ)
@@ -114,11 +115,14 @@ def serve(listener: socket.socket, command: subprocess.Popen[bytes], marks: list
                         if not printed:
                             return table
                         table += printed
-                    elif not ready.data.answer_one():
-                        waiting.unregister(ready.fileobj)
-                        sessions.remove(ready.data)
-                        ready.data.close()
+                    else:
+                        pools.limit(ready.data.threads)
+                        if not ready.data.answer_one():
+                            waiting.unregister(ready.fileobj)
+                            sessions.remove(ready.data)
+                            ready.data.close()
         finally:
+            pools.limit(None)
             for session in sessions:
                 session.close()
 

@@ -24,8 +24,9 @@ from . import (
     _problems,
     _seeds,
     _steps,
+    _threads,
 )
-from ._arrays import Layout, Torch, kind_of
+from ._arrays import Layout, NumPy, Torch, kind_of
 from ._decorators import Mark
 from ._errors import Refusal
 from ._functions import Function, Marks
@@ -66,6 +67,7 @@ class Session:
         self.stamp = _loop.stamp_on(self.clock)
         self.marks = marks
         self.is_brief = False
+        self.threads: int | None = None
         self.buffers: list[Buffer] = []
         self.seeded: list[str] = []
         self.card_index: int | None = None
@@ -132,8 +134,9 @@ class Session:
 
     def open(self, request: Request) -> object:
         self.is_brief = request["kind"] == "problem"
-        if request["threads"] and "torch" in sys.modules and not self.marks:
-            sys.modules["torch"].set_num_threads(request["threads"])
+        self.threads = request["threads"]
+        if self.threads and "torch" in sys.modules and not self.marks:
+            sys.modules["torch"].set_num_threads(self.threads)
         if request.get("precision") in ("f32", "tf32"):
             _libraries.allow_tf32(request["precision"] == "tf32")
         if request["kind"] == "steps":
@@ -147,6 +150,9 @@ class Session:
             self.subject = Function(self.marks_of(request), request, device)
 
         held = self.subject.held
+        takes_numpy = any(isinstance(leaf.kind, NumPy) for leaf in held)
+        if self.marks and self.threads and takes_numpy and not _threads.can_limit_blas():
+            raise Refusal("`threads` reaches NumPy only through threadpoolctl; pip install that")
         on_cards = [(leaf, leaf.kind.card(leaf.value)) for leaf in held]
         leaf, self.card_index = next(
             (both for both in on_cards if both[1] is not None), (None, None)

@@ -440,6 +440,23 @@ fn against_and_resume_follow_the_users_imports() {
 }
 
 #[test]
+fn each_count_of_threads_reaches_numpys_blas() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "import threadpoolctl
+kernmark.inputs(lambda: np.random.rand(4))
+@kernmark.reference
+def plain(x):
+    blas = threadpoolctl.ThreadpoolController().select(user_api='blas').info()
+    print(blas[0]['num_threads'], file=open('counts', 'a'))
+    return x @ x
+";
+    folder.write("f.py", format!("{NUMPY}{file}"));
+    folder.json("run f.py --threads 1,2 --count 1 --warmup 0 --values same", 0);
+    let counts = folder.read("counts");
+    assert!(counts.contains('1') && counts.contains('2'), "{counts}");
+}
+
+#[test]
 fn the_file_that_init_writes_runs() {
     let Some(folder) = with_frameworks() else { return };
     assert_has(&folder.kernmark("init --python mine").out, "kernmark run mine/softmax.py");
