@@ -241,6 +241,9 @@ class Torch(Kind):
         with self.undisturbed():
             if self.base.layout.__get__(value) != self.strided:
                 raise Refusal("a sparse tensor cannot be checked; give its parts instead")
+            device = self.base.device.__get__(value).type
+            if device not in ("cpu", "cuda"):
+                raise Refusal(f"kernmark cannot wait for a tensor on `{device}`; use cpu or cuda")
             dtype = self.base.dtype.__get__(value)
             return layout_of(str(dtype).removeprefix("torch."), self.base.size(value))
 

@@ -32,8 +32,9 @@ def labels(name: str, values: list[Any]) -> list[Label]:
         raise Refusal(
             f"the values of the axis `{name}` have no names; list words, and look them up"
         )
+    by_label: dict[Label, Any] = {}
     for own, value in zip(found, values, strict=True):
-        first = values[found.index(own)]
+        first = by_label.setdefault(own, value)
         if first is not value and first != value:
             raise Refusal(f"two values of the axis `{name}` are both called {own}; rename one")
     return found

@@ -69,9 +69,11 @@ class Marks:
 class Drawn(Subject):
     """A function whose arguments another makes. They are made once, and then written in place."""
 
-    def __init__(self, make: Callable[[], tuple[Any, ...]], names: list[str], seed: int) -> None:
+    def __init__(
+        self, make: Callable[[], tuple[Any, ...]], names: list[str], request: dict[str, Any]
+    ) -> None:
         self.make = make
-        self.arguments = self.made(seed)
+        self.arguments = self.made(request["seed"])
         self.names = [
             names[index] if index < len(names) else f"argument {index + 1}"
             for index in range(len(self.arguments))
@@ -79,6 +81,13 @@ class Drawn(Subject):
         self.held = _values.leaves(self.names, self.arguments)
         self.layouts = [leaf.layout() for leaf in self.held]
         self.drawn: tuple[int, list[Leaf]] | None = None
+        # A broadcast view takes no memory until it is read for a check.
+        needed, free = sum(own.byte_count() for own in self.layouts), request["memory_bytes"]
+        if needed > free:
+            raise Refusal(
+                f"its inputs take {needed / 1e9:,.1f} GB when they are checked, and this machine "
+                f"has {free / 1e9:,.1f} GB free; make them smaller"
+            )
 
     def made(self, seed: int) -> tuple[Any, ...]:
         _seeds.seed_all(seed)
@@ -130,7 +139,7 @@ class Function(Drawn):
             return made if isinstance(made, tuple) else () if made is None else (made,)
 
         first = marks.reference or next(iter(marks.variants.values()))
-        super().__init__(make, _axes.positional(first.function), request["seed"])
+        super().__init__(make, _axes.positional(first.function), request)
         # A function may ask for the case's axes too, after its arguments.
         later = {own.name for own in _axes.parameters(self.mark.function)[len(self.arguments) :]}
         self.own |= {name: value for name, value in self.case.items() if name in later}

@@ -102,7 +102,7 @@ class Problem(Drawn):
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
 
         names = _axes.positional(self.problem.Model.forward)[1:]
-        super().__init__(self.inputs, names, request["seed"])
+        super().__init__(self.inputs, names, request)
         self.held.append(Leaf("weights", 0, _arrays.Numbers()))
         self.seed = request["seed"]
         self.synchronize = getattr(torch._C, "_cuda_synchronize", None)

@@ -457,6 +457,20 @@ def plain(x):
 }
 
 #[test]
+fn what_is_too_large_or_cannot_be_waited_for_is_refused() {
+    let Some(folder) = with_frameworks() else { return };
+    for (inputs, cause) in [
+        ("(lambda: torch.rand(1).expand(10**6, 10**6))", "inputs take 4,000.0 GB"),
+        ("(n=range(10**6))(lambda n: torch.rand(n))", "past the limit"),
+        ("(lambda: torch.empty(4, device='meta'))", "cannot wait for a tensor on `meta`"),
+    ] {
+        let file = format!("{TORCH}kernmark.inputs{inputs}\nkernmark.reference(torch.sum)\n");
+        folder.write("f.py", file);
+        folder.refuses("run f.py", &[cause]);
+    }
+}
+
+#[test]
 fn the_file_that_init_writes_runs() {
     let Some(folder) = with_frameworks() else { return };
     assert_has(&folder.kernmark("init --python mine").out, "kernmark run mine/softmax.py");
