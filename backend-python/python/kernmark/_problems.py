@@ -8,6 +8,7 @@ import re
 import resource
 import sys
 import types
+from pathlib import Path
 from typing import Any
 
 from . import _arrays, _axes, _card, _errors, _loading, _processes, _seeds, _sizes
@@ -48,7 +49,12 @@ def load(path: str, axes: Point, names: list[str], kind: str) -> types.ModuleTyp
 
 def load_problem(request: dict[str, Any]) -> types.ModuleType:
     names = ["Model", "get_inputs", "get_init_inputs"]
-    return load(request["path"], request["case_axes"], names, "invalid")
+    problem = load(request["path"], request["case_axes"], names, "invalid")
+    statements = ast.parse(Path(request["path"]).read_bytes()).body
+    assigned = {name for statement in statements for name in _sizes.assigned_by(statement)}
+    if unused := request["case_axes"].keys() - assigned:
+        raise Refusal(f"no top-level statement assigns to `{min(unused)}`, so --axis cannot set it")
+    return problem
 
 
 def load_candidate(request: dict[str, Any]) -> types.ModuleType:

@@ -253,3 +253,14 @@ fn a_suite_is_matched_scored_and_merged() {
         assert_has(&report, part);
     }
 }
+
+#[test]
+fn an_axis_that_stands_only_in_a_docstring_is_refused() {
+    let Some(folder) = with_frameworks() else { return };
+    let problem = "'''\ncols = 64\n'''\nimport torch\nModel = torch.nn.ReLU
+def get_inputs(): return [torch.rand(64)]
+def get_init_inputs(): return []
+";
+    folder.write("p.py", problem);
+    folder.refuses("run p.py --axis cols=16", &["no top-level statement assigns to `cols`"]);
+}
