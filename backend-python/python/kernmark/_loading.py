@@ -1,6 +1,8 @@
 """Imports the user's files, and keeps track of what they bring in."""
 
 import ast
+import contextlib
+import hashlib
 import importlib.machinery
 import importlib.util
 import os
@@ -18,23 +20,50 @@ def load(path: str, edit: Callable[[ast.Module], None] | None = None) -> types.M
     """Imports a file once, as `import` would from beside it. `edit` may change it first."""
     if path in LOADED:
         return LOADED[path]
-    folder, name = os.path.dirname(os.path.realpath(path)), Path(path).stem
-    # Under its own name if that is free, so that a neighbour's import of it finds this one.
-    if not name.isidentifier() or name in sys.modules or is_installed(name, folder):
-        name = f"kernmark_file_{len(LOADED)}"
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
+    tree = parse(path)
+    root, name = place_of(path, is_in_a_package=has_relative_imports(tree))
+    if root not in sys.path:
+        sys.path.insert(0, root)
+    if package := name.rpartition(".")[0]:
+        importlib.import_module(package)
     loader = importlib.machinery.SourceFileLoader(name, path)
     spec = importlib.util.spec_from_loader(name, loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    tree = ast.parse(Path(path).read_bytes(), path)
     if edit:
         edit(tree)
     sys.argv[:] = [path]
     exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
     LOADED[path] = module
     return module
+
+
+def place_of(path: str, is_in_a_package: bool) -> tuple[str, str]:
+    """The folder to import a file from, and its module's name.
+
+    That is its own name if it is free, so that a neighbour's import of it finds this one. A pool's
+    fresh interpreters must be able to import whichever it is.
+    """
+    file = Path(path).resolve()
+    root, parts = file.parent, [Path(path).stem]
+    while is_in_a_package and (root / "__init__.py").exists():
+        root, parts = root.parent, [root.name, *parts]
+    name = ".".join(parts)
+    is_taken = name in sys.modules or len(parts) == 1 and is_installed(name, str(root))
+    if not is_taken and parts[-1].isidentifier() and parts[-1] == file.stem:
+        return str(root), name
+    alias = f"kernmark_file_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
+    with contextlib.suppress(FileExistsError):
+        Path(_errors.PACKAGE).with_name(f"{alias}.py").symlink_to(file)
+    return str(root), ".".join([*parts[:-1], alias])
+
+
+def has_relative_imports(tree: ast.Module) -> bool:
+    return any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(tree))
+
+
+def parse(path: str) -> ast.Module:
+    return ast.parse(Path(path).read_bytes(), path)
 
 
 def is_installed(name: str, folder: str) -> bool:

@@ -8,7 +8,6 @@ import re
 import resource
 import sys
 import types
-from pathlib import Path
 from typing import Any
 
 from . import _arrays, _axes, _card, _errors, _loading, _processes, _seeds, _sizes
@@ -50,7 +49,7 @@ def load(path: str, axes: Point, names: list[str], kind: str) -> types.ModuleTyp
 def load_problem(request: dict[str, Any]) -> types.ModuleType:
     names = ["Model", "get_inputs", "get_init_inputs"]
     problem = load(request["path"], request["case_axes"], names, "invalid")
-    statements = ast.parse(Path(request["path"]).read_bytes()).body
+    statements = _loading.parse(request["path"]).body
     assigned = {name for statement in statements for name in _sizes.assigned_by(statement)}
     if unused := request["case_axes"].keys() - assigned:
         raise Refusal(f"no top-level statement assigns to `{min(unused)}`, so --axis cannot set it")

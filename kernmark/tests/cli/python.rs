@@ -471,6 +471,24 @@ fn what_is_too_large_or_cannot_be_waited_for_is_refused() {
 }
 
 #[test]
+fn a_file_may_lie_in_a_package_and_start_a_pool_whatever_its_name() {
+    let Some(folder) = with_frameworks() else { return };
+    folder.write("own/__init__.py", "");
+    folder.write("own/factors.py", "TWO = 2");
+    let relative = variants(&["mine(x): return TWO * x"]);
+    folder.write("own/f.py", format!("from .factors import TWO\n{NUMPY}{DOUBLING}{relative}"));
+    assert_passed(&folder.json(&format!("run own/f.py {QUICK}"), 0), &["mine"]);
+
+    let pooled = variants(&["mine(x, pools=[]):
+    pools += [] if pools else [__import__('multiprocessing').get_context('spawn').Pool(1)]
+    return pools[0].apply(plain, [x])"]);
+    for name in ["1-first.py", "v1.2.py"] {
+        folder.write(name, format!("{NUMPY}{DOUBLING}{pooled}"));
+        assert_passed(&folder.json(&format!("run {name} {QUICK} --timeout 10s"), 0), &["mine"]);
+    }
+}
+
+#[test]
 fn the_file_that_init_writes_runs() {
     let Some(folder) = with_frameworks() else { return };
     assert_has(&folder.kernmark("init --python mine").out, "kernmark run mine/softmax.py");
