@@ -21,6 +21,10 @@ def eager(x):
 
 
 class Compare(unittest.TestCase):
+    def test_a_key_of_the_axes_must_be_one_name(self):
+        with self.assertRaisesRegex(TypeError, "names one axis"):
+            kernmark.compare(eager, inputs=torch.rand, axes={("m", "n"): [(1, 2)]})
+
     def test_threads_hold_for_each_row_and_the_callers_settings_come_back(self):
         seen = set()
 

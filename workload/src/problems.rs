@@ -19,7 +19,12 @@ const MOST_DEPTH: usize = 3;
 const REFERENCE: &str = "reference";
 
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(String::from_utf8_lossy(&read_within(path, MOST_BYTES)?).replace('\r', "\n"))
+    let bytes = read_within(path, MOST_BYTES)?;
+    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
+        let why = "is in UTF-16, which Python cannot read; save it as UTF-8";
+        return Err(Error::invalid(format!("{} {why}", path.display())));
+    }
+    Ok(String::from_utf8_lossy(&bytes).replace('\r', "\n"))
 }
 
 pub fn is_problem(text: &str) -> bool {

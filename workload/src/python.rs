@@ -22,8 +22,13 @@ pub fn form(function: Function) -> Form {
 }
 
 pub fn absolute(path: &Path) -> Result<std::path::PathBuf> {
-    std::path::absolute(path)
-        .map_err(|error| Error::invalid(format!("{}: {error}", path.display())))
+    let refusal =
+        |why: &dyn std::fmt::Display| Error::invalid(format!("{}: {why}", path.display()));
+    let whole = std::path::absolute(path).map_err(|error| refusal(&error))?;
+    match whole.to_str() {
+        Some(_) => Ok(whole),
+        None => Err(refusal(&"the path of a Python file must be in UTF-8; rename it")),
+    }
 }
 
 /// A case that stands for the file's own until it has been outlined.

@@ -32,6 +32,9 @@ def compare(
     """
     if not functions or not all(map(callable, functions)):
         raise TypeError("compare takes functions, the reference first: compare(f, g, inputs=...)")
+    for key in axes or {}:
+        if not isinstance(key, str):
+            raise TypeError(f"each key of `axes` names one axis, and {key!r} is no name")
     listed = {name: values_of(axis) for name, axis in (axes or {}).items()}
     marks = [Mark("inputs", inputs if callable(inputs) else lambda: inputs, listed, "inputs")]
     for function, name in zip(functions, distinct_names(functions), strict=True):

@@ -65,5 +65,12 @@ def shorten(path: str) -> str:
 def while_loading(error: BaseException, is_brief: bool = False) -> Refusal:
     """A file that did not import may only have met the wrong interpreter."""
     headline, newline, frames = describe(error, is_brief).partition("\n")
-    advice = "; --python names another" if isinstance(error, ImportError) else ""
+    advice = ""
+    if isinstance(error, ImportError):
+        advice = "; --python names another"
+    elif isinstance(error, SystemExit):
+        advice = (
+            "; it exits as it is imported, as argparse does with no arguments, so put that code "
+            'under `if __name__ == "__main__"`'
+        )
     return Refusal(f"{headline}, with {interpreter()}{advice}{newline}{frames}", "compile")

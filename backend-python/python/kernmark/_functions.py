@@ -16,7 +16,8 @@ class Marks:
 
     def __init__(self, marks: list[Mark]) -> None:
         self.inputs = self.single(marks, "inputs") or self.refuse(
-            "it has no `inputs`; mark the function that makes the arguments with @kernmark.inputs"
+            "it has no `inputs`; mark the function that makes the arguments with @kernmark.inputs, "
+            "and not under `if __name__`, which an import skips"
         )
         self.reference = self.single(marks, "reference")
         self.work = self.single(marks, "work")

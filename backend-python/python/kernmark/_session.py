@@ -97,7 +97,9 @@ class Session:
     def send(self, answer: dict[str, Any]) -> None:
         # A command that has gone is noticed at the next read.
         with contextlib.suppress(ConnectionError):
-            self.channel.sendall(json.dumps(answer).encode() + b"\n")
+            # A lone surrogate is no text, and the command would refuse the whole answer.
+            text = json.dumps(answer, ensure_ascii=False)
+            self.channel.sendall(text.encode(errors="replace") + b"\n")
 
     def answer_one(self) -> bool:
         """Returns whether there was a request."""

@@ -1,5 +1,7 @@
 //! Python files, and Python steps of manifests, with the real libraries on the CPU.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use serde_json::Value;
@@ -84,11 +86,23 @@ fn a_file_that_cannot_be_read_names_the_cause_and_the_interpreter() {
         (&DOUBLING.replace("2 * x", "{'a': object()}"), "`returned['a']` is of the type object"),
         (&DOUBLING.replace("return 2 * x", "pass"), "changes no input"),
         ("import os; os._exit(3)", "exit status 3"),
+        (
+            "import argparse as a; p = a.ArgumentParser(); p.add_argument('n'); p.parse_args()",
+            "argparse",
+        ),
+        ("if __name__ == '__main__': kernmark.inputs(list)", "`if __name__`"),
+        ("raise ValueError('lone \\udc80 half')", "lone ? half"),
     ] {
         folder.write("f.py", format!("{NUMPY}{text}\n"));
         folder.refuses("run f.py", &[cause, "bin/python3"]);
     }
     folder.write("f.py", format!("{NUMPY}{DOUBLING}"));
+    folder.write("wide.py", b"\xff\xfex\0=\x001\0");
+    folder.refuses("run wide.py", &["UTF-16"]);
+    let latin = folder.path("").join(OsStr::from_bytes(b"caf\xe9.py"));
+    std::fs::copy(folder.path("f.py"), &latin).unwrap();
+    let said = folder.command("run").arg(latin).output().unwrap();
+    assert_has(&String::from_utf8_lossy(&said.stderr), "must be in UTF-8");
     folder.refuses("run f.py --python ./absent", &["./absent", "--python"]);
     folder.refuses("run f.py --axis m=3", &["`m`"]);
     folder.refuses("run f.py --json f.py", &["would replace"]);
