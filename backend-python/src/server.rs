@@ -110,7 +110,6 @@ impl Server {
                 "package": server.write_package().map_err(unwritable)?.to_string_lossy(),
                 "scratch": cx.scratch().to_string_lossy(),
                 "folder": server.folder.to_string_lossy(),
-                "lock": cx.scratch().join(format!("helper-{name}")).to_string_lossy(),
                 "libraries": libraries,
                 "files": files.iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>(),
                 "loads": true,
@@ -123,7 +122,8 @@ impl Server {
                 threads.iter().flat_map(|count| THREADS.map(|name| (name, count.to_string()))),
             );
             command.env("TORCH_EXTENSIONS_DIR", server.extensions(&files, cx));
-            if let Err(error) = server.start(command) {
+            if let Err(error) = server.start(command, &cx.scratch().join(format!("helper-{name}")))
+            {
                 server.give_up(&error);
             }
         }
@@ -153,12 +153,16 @@ impl Server {
         }
     }
 
-    /// It returns once the server has left for the background.
-    fn start(&self, mut command: Command) -> Result<()> {
+    /// It returns once the server has left for the background. The interpreter holds the lock from
+    /// its start, so a run that is stopped meanwhile waits for it before removing its folder.
+    fn start(&self, mut command: Command, lock: &Path) -> Result<()> {
         let mut run = || {
             let log = File::create(self.file("log"))?;
             let listener = self.at_socket(|path| UnixListener::bind(path))?;
-            command.stdin(OwnedFd::from(listener)).stdout(log.try_clone()?).stderr(log);
+            let lock = File::create(lock)?;
+            // Where there are no locks, the run does not wait.
+            let _ = lock.lock();
+            command.stdin(OwnedFd::from(listener)).stdout(lock).stderr(log);
             command.process_group(0).status()
         };
         match run() {

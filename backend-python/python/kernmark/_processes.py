@@ -58,6 +58,13 @@ def end_children(spared: int | None = None) -> None:
             with contextlib.suppress(OSError):
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
+            clean_up_after(child)
+
+
+def clean_up_after(pid: int) -> None:
+    """LLVM's OpenMP registers each process in a file, which only an orderly exit removes."""
+    with contextlib.suppress(OSError):
+        os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
 
 
 def data_bytes() -> int:
@@ -72,6 +79,7 @@ def is_safe_to_fork() -> bool:
     if child == 0:
         os._exit(0)
     os.waitpid(child, 0)
+    clean_up_after(child)
     opened = [os.path.realpath(f"/proc/self/fd/{own}") for own in os.listdir("/proc/self/fd")]
     has_a_card = any(path.startswith(("/dev/nvidia", "/dev/kfd")) for path in opened)
     return len(os.listdir("/proc/self/task")) == 1 and not has_a_card

@@ -8,6 +8,7 @@ import contextlib
 import faulthandler
 import fcntl
 import gc
+import getpass
 import importlib
 import json
 import os
@@ -16,6 +17,8 @@ import select
 import signal
 import socket
 import sys
+import tempfile
+import threading
 import time
 import warnings
 from pathlib import Path
@@ -32,20 +35,45 @@ HEAVY = ["numpy", "torch", "triton", "numba", "jax"]
 # The listening socket arrives as standard input.
 LISTENER = 0
 
+# Standard output is a locked file. The command waits for that lock before it ends.
+LOCK = 1
+
+# Standard error is the file that holds the end of what the server prints.
+LOG = 2
+MOST_LOG_BYTES = 4096
+
 
 def main() -> None:
     config = json.loads(sys.argv[1])
     os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     if "keeper" in config:
         serve(config)
-    # The command waits for this lock before it ends.
-    lock = os.open(config["lock"], os.O_CREAT | os.O_RDWR)
-    with contextlib.suppress(OSError):
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    lock = os.dup(LOCK)
+    os.dup2(LOG, LOCK)
+    keep_temporary_files_in(config["scratch"])
     Path(config["folder"], "started").touch()
     if os.fork() != 0:
         os._exit(0)
     keep(config, lock)
+
+
+def keep_temporary_files_in(scratch: str) -> None:
+    """Its processes are killed, so what they make must go with the run's folder. What
+    torch.compile keeps between runs stays where torch would put it."""
+    with contextlib.suppress(KeyError, OSError):
+        usual = os.path.join(tempfile.gettempdir(), f"torchinductor_{getpass.getuser()}")
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", usual)
+    os.environ["TMPDIR"] = tempfile.tempdir = os.path.join(scratch, "tmp")
+    with contextlib.suppress(FileExistsError):
+        os.mkdir(tempfile.tempdir)
+
+
+def keep_the_end_of(printed: int) -> None:
+    end = b""
+    while more := os.read(printed, 1 << 16):
+        end = (end + more)[-MOST_LOG_BYTES:]
+        with contextlib.suppress(OSError):
+            os.pwrite(LOG, end, 0)
 
 
 def keep(config: Config, lock: int) -> NoReturn:
@@ -53,13 +81,22 @@ def keep(config: Config, lock: int) -> NoReturn:
     free_extensions()
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD, signal.SIGUSR2])
     config["keeper"] = os.getpid()
+    printed, printing = os.pipe()
     server = os.fork()
     if server == 0:
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(printing, stream.fileno())
+        os.close(printed)
+        os.close(printing)
         # The command counts this process's time as the run's own.
-        os.write(lock, str(os.getpid()).encode())
+        os.ftruncate(lock, 0)
+        os.pwrite(lock, str(os.getpid()).encode(), 0)
         os.close(lock)
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         serve(config)
+    os.close(printing)
+    logger = threading.Thread(target=keep_the_end_of, args=[printed], daemon=True)
+    logger.start()
 
     def on_child(*_: object) -> None:
         pid, status = 0, 0
@@ -68,7 +105,9 @@ def keep(config: Config, lock: int) -> NoReturn:
         if pid:
             with contextlib.suppress(OSError):
                 Path(config["folder"], "ended").write_text(str(status))
+            _processes.clean_up_after(server)
             _processes.end_children()
+            logger.join(1)
             os._exit(0)
 
     signal.signal(signal.SIGCHLD, on_child)
@@ -208,6 +247,7 @@ class Server:
             ended, status = os.waitpid(pid, os.WNOHANG)
             if not ended:
                 continue
+            _processes.clean_up_after(pid)
             with contextlib.suppress(OSError):
                 channel.send(f'\n{{"ended": {status}}}\n'.encode(), socket.MSG_DONTWAIT)
             with contextlib.suppress(KeyError):

@@ -503,6 +503,37 @@ fn a_file_may_lie_in_a_package_and_start_a_pool_whatever_its_name() {
 }
 
 #[test]
+fn a_run_leaves_no_file_behind_and_keeps_only_the_end_of_what_is_printed() {
+    let Some(folder) = with_frameworks() else { return };
+    let file = "import glob, os, tempfile
+kept = tempfile.TemporaryDirectory()
+print('a line\\n' * 10**6, flush=True)
+assert all(os.path.getsize(log) < 10**5 for log in glob.glob('temporary/*/python-*/log'))
+kernmark.inputs(lambda: torch.rand(200, 200))
+@kernmark.reference
+def plain(x): print(os.getpid(), file=open('pids', 'a')); return x @ x
+";
+    folder.write("f.py", format!("{TORCH}{file}"));
+    std::fs::create_dir(folder.path("temporary")).unwrap();
+    let mut command = folder.command(&format!("OMP_NUM_THREADS=2 run f.py {QUICK}"));
+    let said = command.env("TMPDIR", folder.path("temporary")).output().unwrap();
+    assert!(said.status.success(), "{}", String::from_utf8_lossy(&said.stderr));
+
+    let names = |path: &Path| -> Vec<_> {
+        path.read_dir()
+            .unwrap()
+            .map(|own| own.unwrap().file_name().into_string().unwrap())
+            .collect()
+    };
+    let mut left = names(&folder.path("temporary"));
+    left.retain(|name| !name.starts_with("torchinductor"));
+    let pids = folder.read("pids");
+    let is_its = |name: &String| pids.lines().any(|pid| name.contains(&format!("_LIB_{pid}_")));
+    left.extend(names(Path::new("/dev/shm")).into_iter().filter(is_its));
+    assert!(left.is_empty(), "{left:?}");
+}
+
+#[test]
 fn the_file_that_init_writes_runs() {
     let Some(folder) = with_frameworks() else { return };
     assert_has(&folder.kernmark("init --python mine").out, "kernmark run mine/softmax.py");
