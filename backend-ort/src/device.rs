@@ -79,7 +79,7 @@ fn has_no_gpu() -> bool {
     let is_forced = drivers.is_ok_and(|all| {
         all.split(':').all(|file| file.contains("lvp") || file.contains("swiftshader"))
     });
-    cfg!(target_os = "linux") && (!has_card || is_forced)
+    !has_card || is_forced
 }
 
 fn available() -> Result<Vec<String>> {

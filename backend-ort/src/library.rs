@@ -33,15 +33,7 @@ pub fn load(cx: &Context) -> Result<&'static Library> {
 }
 
 fn find() -> Result<PathBuf> {
-    let inside = |folder: PathBuf| {
-        [
-            entries(&folder, "libonnxruntime.so"),
-            entries(&folder, "libonnxruntime.1"),
-            entries(&folder, "libonnxruntime.dylib"),
-        ]
-        .concat()
-        .pop()
-    };
+    let inside = |folder: PathBuf| entries(&folder, "libonnxruntime.so").pop();
     let found = match folder_in("ORT_DYLIB_PATH") {
         Some(named) if named.is_dir() => inside(named.clone()).or(Some(named)),
         Some(named) => Some(named),

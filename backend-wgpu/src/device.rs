@@ -40,8 +40,8 @@ pub fn list() -> Result<Vec<Device>> {
         }
     }
     if devices.is_empty() {
-        let message = "no Vulkan, Metal or DX12 adapter; install the card's Vulkan driver and the \
-                       Vulkan loader, or Mesa's lavapipe to run in software";
+        let message = "no Vulkan adapter; install the card's Vulkan driver and the Vulkan loader, \
+                       or Mesa's lavapipe to run in software";
         return Err(Error::unavailable(message));
     }
     Ok(devices)

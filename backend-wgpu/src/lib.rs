@@ -1,4 +1,4 @@
-//! kernmark's backend for WGSL on Vulkan, Metal and DX12, timed by the device's own clock.
+//! kernmark's backend for WGSL on Vulkan, timed by the device's own clock.
 //!
 //! A step's buffers are bound in group 0 in the order of its `args`, and then one uniform block of
 //! its scalars. Its `defines` set the shader's `override` constants.

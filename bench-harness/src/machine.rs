@@ -78,15 +78,11 @@ pub fn scaling_warning(governor: Option<&str>) -> Option<Warning> {
 }
 
 /// The core that this thread is on. The scheduler keeps it on one that others leave free.
-pub fn current_core() -> Option<usize> {
-    #[cfg(target_os = "linux")]
-    return Some(rustix::thread::sched_getcpu());
-    #[cfg(not(target_os = "linux"))]
-    None
+pub fn current_core() -> usize {
+    rustix::thread::sched_getcpu()
 }
 
 /// The cores that this process could use before it was pinned.
-#[cfg(target_os = "linux")]
 static UNPINNED: LazyLock<Option<rustix::thread::CpuSet>> =
     LazyLock::new(|| rustix::thread::sched_getaffinity(None).ok());
 
@@ -98,7 +94,6 @@ pub fn unpinned_cores() -> usize {
 
 /// Keeps this thread on one core. Where the system refuses, it only runs a little noisier.
 pub fn pin_to(core: usize) {
-    #[cfg(target_os = "linux")]
     if core < rustix::thread::CpuSet::MAX_CPU {
         // Both are noted on their first use, which must come before this.
         LazyLock::force(&UNPINNED);
@@ -107,13 +102,10 @@ pub fn pin_to(core: usize) {
         set.set(core);
         let _ = rustix::thread::sched_setaffinity(None, &set);
     }
-    #[cfg(not(target_os = "linux"))]
-    let _ = core;
 }
 
 /// Frees a new thread from the pin that it has inherited.
 pub fn unpin() {
-    #[cfg(target_os = "linux")]
     if let Some(set) = LazyLock::get(&UNPINNED).and_then(Option::as_ref) {
         let _ = rustix::thread::sched_setaffinity(None, set);
     }

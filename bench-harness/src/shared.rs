@@ -50,12 +50,9 @@ fn refusal(error: io::Error) -> Error {
 
 impl SharedMemory {
     pub fn new() -> Result<Self> {
-        #[cfg(target_os = "linux")]
         let file = rustix::fs::memfd_create("kernmark", rustix::fs::MemfdFlags::CLOEXEC)
             .map(File::from)
             .map_err(io::Error::from);
-        #[cfg(not(target_os = "linux"))]
-        let file = tempfile::tempfile();
         Ok(Self { file: file.map_err(refusal)? })
     }
 

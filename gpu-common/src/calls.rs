@@ -141,8 +141,5 @@ impl Calls {
 }
 
 fn thread() -> u64 {
-    #[cfg(target_os = "linux")]
-    return rustix::thread::gettid().as_raw_nonzero().get() as u64;
-    #[cfg(not(target_os = "linux"))]
-    std::process::id().into()
+    rustix::thread::gettid().as_raw_nonzero().get() as u64
 }

@@ -28,8 +28,7 @@ impl Builder<'_> {
             description: format!("library {:?}", (digests, &self.flags, &self.step.source.path)),
             extension: "so",
             searched: &folders,
-            is_keepable: cfg!(target_os = "linux")
-                && inputs.iter().all(|file| flags::is_compiled_already(file)),
+            is_keepable: inputs.iter().all(|file| flags::is_compiled_already(file)),
         };
         self.once(job, |work, library| {
             let mut invocation = self.invocation(work)?;
@@ -39,12 +38,10 @@ impl Builder<'_> {
             if let Platform::Hip(_) = self.wrapper.platform {
                 invocation.for_the_host(hip_errors::linker_flags());
             }
-            if cfg!(target_os = "linux") {
-                invocation.for_the_host(["-Wl,--gc-sections", "-Wl,--trace"]);
-                // A C function with `args` may count on what the process has loaded.
-                if has_all_libraries && !is_c_entry(self.step) {
-                    invocation.for_the_host(["-Wl,-z,defs"]);
-                }
+            invocation.for_the_host(["-Wl,--gc-sections", "-Wl,--trace"]);
+            // A C function with `args` may count on what the process has loaded.
+            if has_all_libraries && !is_c_entry(self.step) {
+                invocation.for_the_host(["-Wl,-z,defs"]);
             }
 
             let output = invocation.run(self.cx)?;

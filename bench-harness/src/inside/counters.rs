@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 
-#[cfg(target_os = "linux")]
 pub struct Counters(Vec<(&'static str, perf_event::Counter)>);
 
-#[cfg(target_os = "linux")]
 impl Counters {
     /// Counts in user mode, on every thread that the process has now.
     pub fn start() -> io::Result<Self> {
@@ -51,19 +49,5 @@ impl Counters {
             *totals.entry(name.to_string()).or_default() += read.count as f64 * scale;
         }
         Ok(totals)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub struct Counters;
-
-#[cfg(not(target_os = "linux"))]
-impl Counters {
-    pub fn start() -> io::Result<Self> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn read(&mut self) -> io::Result<BTreeMap<String, f64>> {
-        Ok(BTreeMap::new())
     }
 }

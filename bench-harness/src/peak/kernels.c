@@ -49,7 +49,6 @@ static inline void stream(words *to, words value) {
 // Where there is a thread for each processor, pins them: the scheduler may leave two on one for longer
 // than the whole measurement. Fewer are left to it, since it knows which processors share a core.
 static void spread(uint32_t threads) {
-#ifdef __linux__
   static int is_done;
   cpu_set_t allowed;
   if (threads < 2 || is_done++ || sched_getaffinity(0, sizeof allowed, &allowed)) return;
@@ -62,7 +61,6 @@ static void spread(uint32_t threads) {
       CPU_SET(cpu, &own);
       sched_setaffinity(0, sizeof own, &own);
     }
-#endif
 }
 
 // Memory full of ones. It is not the harness's, so that each thread is the first to touch its share,

@@ -72,7 +72,7 @@ impl<'a> Generations<'a, '_> {
 
     /// The core for single-threaded workers. The caller's own thread is never pinned.
     pub fn core(&self) -> Option<usize> {
-        if self.host.isolation == Isolation::Workers { machine::current_core() } else { None }
+        (self.host.isolation == Isolation::Workers).then(machine::current_core)
     }
 
     /// Gives each target that wants one a slice, in a new random order each round, until none does.

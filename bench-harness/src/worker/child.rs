@@ -28,11 +28,8 @@ pub fn serve_if_worker(registry: &Registry, own: &[builder::Workload]) -> Option
 
 fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io::Result<()> {
     // Should the parent have died before this call, the first read below fails.
-    #[cfg(target_os = "linux")]
-    {
-        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
-        rustix::thread::set_name(c"kernmark-worker")?;
-    }
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    rustix::thread::set_name(c"kernmark-worker")?;
 
     // The channel arrives as standard input. It moves away, where no kernel will read from it.
     let channel = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);

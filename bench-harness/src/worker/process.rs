@@ -7,7 +7,6 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
@@ -201,8 +200,7 @@ fn this_program(under: &[OsString]) -> io::Result<Command> {
         return Ok(command);
     }
     // Linux's link stays this very build, even if cargo replaces the file meanwhile.
-    let is_linux = cfg!(target_os = "linux");
-    let mut command = Command::new(if is_linux { Path::new("/proc/self/exe") } else { &name });
+    let mut command = Command::new("/proc/self/exe");
     command.arg0(&name);
     Ok(command)
 }

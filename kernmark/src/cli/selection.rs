@@ -165,7 +165,7 @@ pub fn catch_signals(harness: &Harness) -> Result<()> {
     })
 }
 
-/// Whether SIGHUP is ignored. Only Linux tells without `unsafe`, so elsewhere it is left as it is.
+/// Whether SIGHUP is ignored. Where `/proc` does not tell, it is left as it is.
 fn is_under_nohup() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));

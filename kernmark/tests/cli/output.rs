@@ -113,7 +113,6 @@ fn is_running(pid: &str) -> bool {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn ctrl_c_keeps_what_has_finished_and_leaves_no_worker() {
     let folder = Folder::new();
     let (mut child, worker) = hang(&folder);
@@ -126,7 +125,6 @@ fn ctrl_c_keeps_what_has_finished_and_leaves_no_worker() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn workers_die_with_a_harness_that_is_killed() {
     let folder = Folder::new();
     let (mut child, worker) = hang(&folder);

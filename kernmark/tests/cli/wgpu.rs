@@ -92,7 +92,6 @@ fn a_buffer_past_the_devices_limit_is_skipped() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn with_no_driver_the_gpu_is_skipped_unless_it_was_asked_for() {
     let (folder, no_driver) =
         (Folder::new(), "VK_DRIVER_FILES=none.json VK_ICD_FILENAMES=none.json");
