@@ -6,11 +6,11 @@ use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
 
 use cudarc::nvrtc::sys;
-use kernmark_core::host::entries;
 use kernmark_core::{CompiledKernel, Error, Result};
 use kernmark_gpu_common::{
     Build, Compiler, HEADERS, Library, Platform, Unit, inferred, most_threads, raw_call, text_at,
 };
+use kernmark_host::entries;
 
 /// Makes ptxas tell what each kernel needs.
 const VERBOSE: &str = "--ptxas-options=-v";

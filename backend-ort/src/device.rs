@@ -3,8 +3,8 @@
 use std::ffi::CStr;
 use std::path::Path;
 
-use kernmark_core::host::entries;
 use kernmark_core::{Context, Device, DeviceKind, ErrorKind, Program, Result};
+use kernmark_host::entries;
 use ort::session::Session;
 
 use crate::error::failure;

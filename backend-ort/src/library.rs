@@ -4,8 +4,8 @@ use std::ffi::CStr;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use kernmark_core::host::{entries, environments, folder_in, site_packages};
 use kernmark_core::{Context, Error, ErrorKind, Level, Logger, Result, log};
+use kernmark_host::{entries, environments, folder_in, site_packages};
 use ort::environment::Environment;
 use ort::logging::LogLevel;
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use kernmark_core::host::{entries, environments};
 use kernmark_core::{Context, Device, DeviceKind, Error, Result};
+use kernmark_host::{entries, environments};
 use serde::Deserialize;
 
 /// Any Python can read this far.

@@ -12,8 +12,9 @@ use kernmark_core::scripted::{Scripted, Survey};
 use kernmark_core::{
     Batch, Body, Buffer, BufferId, Cache, Context, Details, Device, DeviceTimes, ElementType,
     Error, ErrorKind, Overrun, Profiler, Program, Result, Role, Runner, Span, SpanKind, Tensor,
-    Threading, Warning, flush, sources,
+    Threading, Warning, flush,
 };
+use kernmark_host::sources;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};

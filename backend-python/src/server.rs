@@ -8,9 +8,9 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use kernmark_core::host::{cache_folder, folder_in};
 use kernmark_core::script::Origin;
 use kernmark_core::{Body, Context, Error, ErrorKind, Program, Result};
+use kernmark_host::{cache_folder, folder_in};
 use serde_json::json;
 
 use crate::interpreter::{self, VERSION_CHECK};

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kernmark_core::call::Binding;
-use kernmark_core::host::cores;
 use kernmark_core::{Arg, Body, Compiled, Error, ErrorKind, Program, Result, Step};
+use kernmark_host::cores;
 
 use crate::plan::Target;
 use crate::worker::{Host, Worker};

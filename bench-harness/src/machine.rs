@@ -88,7 +88,7 @@ static UNPINNED: LazyLock<Option<rustix::thread::CpuSet>> =
 
 /// How many those are, within its control group's share.
 pub fn unpinned_cores() -> usize {
-    static CORES: LazyLock<usize> = LazyLock::new(kernmark_core::host::cores);
+    static CORES: LazyLock<usize> = LazyLock::new(kernmark_host::cores);
     *CORES
 }
 

@@ -8,8 +8,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use kernmark_core::host::entries;
 use kernmark_core::{Error, Result};
+use kernmark_host::entries;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_64;
 

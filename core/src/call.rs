@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::tokens::{Mention, mentions};
 use crate::{BufferId, ElementType};
 
 /// What a step's `call` and `setup` say, at one point of the axes.
@@ -40,29 +39,9 @@ pub enum Binding {
     Type(ElementType),
 }
 
-impl Binding {
-    /// Whether a mention of its name means it, and not a function or a member of the same name.
-    pub fn is_meant_by(self, mention: &Mention<'_>) -> bool {
-        let is_called = matches!(mention.after, "(" | "<<<");
-        mention.is_alone()
-            && match self {
-                Self::Type(_) => true,
-                Self::Buffer(_) => !is_called && mention.after != "<",
-                Self::Variable(_) | Self::Constant(_) => !is_called,
-            }
-    }
-}
-
 impl Call {
     /// The setup, if there is one, and then the statement.
     pub fn snippets(&self) -> impl Iterator<Item = &Snippet> {
         self.setup.iter().chain([&self.statement])
-    }
-
-    /// Whether it names `stream`, and no buffer or axis is called so.
-    pub fn takes_the_stream(&self) -> bool {
-        let mut all = self.snippets().flat_map(|code| mentions(&code.text));
-        all.any(|mention| mention.word.text == "stream" && mention.is_alone())
-            && self.names.iter().all(|(name, _)| name != "stream")
     }
 }

@@ -35,8 +35,6 @@ mod error;
 #[doc(hidden)]
 pub mod flush;
 mod fp8;
-#[doc(hidden)]
-pub mod host;
 pub mod launch;
 mod logger;
 mod program;
@@ -45,14 +43,10 @@ mod registry;
 pub mod script;
 #[doc(hidden)]
 pub mod scripted;
-#[doc(hidden)]
-pub mod sources;
 mod span;
 mod tensor;
 #[doc(hidden)]
 pub mod text;
-#[doc(hidden)]
-pub mod tokens;
 
 pub use arg::{Arg, BufferId, Scalar};
 #[doc(hidden)]

@@ -5,10 +5,10 @@ use std::fmt::Write as _;
 use std::io::Write as _;
 use std::path::Path;
 
-use kernmark_core::tokens::replace_words;
 use kernmark_core::{
     Arg, Buffer, CompiledKernel, Context, Error, ErrorKind, Launch, Result, Scalar, Step,
 };
+use kernmark_host::tokens::replace_words;
 use kernmark_toolchain::{Platform, Tool, literal, types};
 use serde::{Deserialize, Serialize};
 

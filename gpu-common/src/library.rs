@@ -3,8 +3,8 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 
-use kernmark_core::host::{entries, environments, folder_in, site_packages};
 use kernmark_core::{Error, ErrorKind, Result};
+use kernmark_host::{entries, environments, folder_in, site_packages};
 use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY};
 
 /// A library that stays loaded for the life of the process.

@@ -2,8 +2,8 @@
 
 use std::process::{Command, Stdio};
 
-use kernmark_core::tokens::{Token, tokens};
 use kernmark_core::{Arg, Context, Error, ErrorKind, Result, Step};
+use kernmark_host::tokens::{Token, tokens};
 
 use crate::{Build, Compiler};
 

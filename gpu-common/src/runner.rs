@@ -10,6 +10,7 @@ use kernmark_core::{
     Batch, BufferId, Context, Details, DeviceTimes, Error, ErrorKind, Level, Overrun, Program,
     Result, Runner, Step, Tensor, Warning, log,
 };
+use kernmark_host::tokens::takes_the_stream;
 
 use crate::checks::{self, Checks};
 use crate::gate::{self, Gate};
@@ -220,7 +221,7 @@ fn stream_for(steps: &[Step], wants_graphs: Option<bool>) -> Stream {
     let mut calls = steps.iter().filter_map(|step| step.call.as_ref()).peekable();
     if calls.peek().is_none() {
         Stream::Apart
-    } else if wants_graphs == Some(true) && calls.all(|call| call.takes_the_stream()) {
+    } else if wants_graphs == Some(true) && calls.all(takes_the_stream) {
         Stream::Blocking
     } else {
         Stream::Default

@@ -3,7 +3,8 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use kernmark_core::{Error, Result, sources};
+use kernmark_core::{Error, Result};
+use kernmark_host::sources;
 
 use crate::Results;
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use kernmark_core::host::read_within;
 use kernmark_core::{Error, Result};
+use kernmark_host::read_within;
 use serde::Deserialize;
 
 use crate::{OutputFile, Results, SCHEMA};

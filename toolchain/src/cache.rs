@@ -9,8 +9,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use kernmark_core::host::{cache_folder, make_room};
-use kernmark_core::{Context, Error, Result, sources};
+use kernmark_core::{Context, Error, Result};
+use kernmark_host::sources;
+use kernmark_host::{cache_folder, make_room};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use kernmark_core::host::{entries, environments, folder_in, site_packages};
-use kernmark_core::{Error, Result, Step, sources};
+use kernmark_core::{Error, Result, Step};
+use kernmark_host::sources;
+use kernmark_host::{entries, environments, folder_in, site_packages};
 
 /// Where a step's buffers are, with a card's architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

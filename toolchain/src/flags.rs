@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use kernmark_core::host::entries;
 use kernmark_core::{Scalar, Step};
+use kernmark_host::entries;
 
 use crate::architecture;
 use crate::compiler::{Platform, Tool, has_ending};

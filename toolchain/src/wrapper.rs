@@ -4,8 +4,8 @@
 //! 8 bytes, in the order of [`slots`].
 
 use kernmark_core::call::{Binding, Call};
-use kernmark_core::tokens::{mentions, replace_words};
 use kernmark_core::{Arg, Buffer, BufferId, ElementType, Error, Result, Step};
+use kernmark_host::tokens::{mentions, replace_words, takes_the_stream};
 
 use crate::compiler::{Platform, Tool};
 use crate::{hip_errors, types};
@@ -250,14 +250,14 @@ KERNMARK_EXPORT void kernmark_run(const char *kernmark_args, __UINT64_TYPE__ ker
         // A variable would hide a function of its name, so then it goes by another.
         let name_in_code = |name: &str, binding: Binding| {
             let mut own = all_mentions.iter().filter(|own| own.word.text == name && own.is_alone());
-            let is_shared = own.any(|mention| !binding.is_meant_by(mention));
+            let is_shared = own.any(|mention| !mention.means(binding));
             if is_shared { format!("the_{name}") } else { name.into() }
         };
         let renamed = |code: &str| {
             replace_words(code, |mention| {
                 let (name, binding) =
                     call.names.iter().find(|(name, _)| name == mention.word.text)?;
-                binding.is_meant_by(mention).then(|| name_in_code(name, *binding))
+                mention.means(*binding).then(|| name_in_code(name, *binding))
             })
         };
 
@@ -271,7 +271,7 @@ KERNMARK_EXPORT void kernmark_run(const char *kernmark_args, __UINT64_TYPE__ ker
             parts.outer += &format!("#undef {name}\n");
             self.declare(&mut parts, &name, binding, index)?;
         }
-        if let Some(vendor) = self.vendor().filter(|_| call.takes_the_stream()) {
+        if let Some(vendor) = self.vendor().filter(|_| takes_the_stream(call)) {
             let c_type = format!("{vendor}Stream_t");
             parts.outer +=
                 &format!("#undef stream\n{}", variable(&c_type, "stream", call.names.len()));

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::host::{entries, read_within};
 use kernmark_core::script::{Function, Origin};
 use kernmark_core::{Error, Result};
+use kernmark_host::{entries, read_within};
 
 use crate::axes::{self, Axis};
 use crate::{Case, Overrides, Tolerance, Workload, python};

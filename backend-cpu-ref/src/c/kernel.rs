@@ -33,9 +33,7 @@ impl Kernel {
         let starts_threads = has_flag(&["-pthread", "-lpthread"]) || built.may_start_threads();
         let threads = match step.threads {
             Some(threads) => Some(threads),
-            None if code.has_openmp() => {
-                Some(program.threads.unwrap_or_else(kernmark_core::host::cores))
-            }
+            None if code.has_openmp() => Some(program.threads.unwrap_or_else(kernmark_host::cores)),
             None if starts_threads => None,
             None => Some(1),
         };

@@ -38,7 +38,7 @@ pub struct Inference {
 
 impl Inference {
     pub fn new(program: &Program, path: &Path) -> Result<Self> {
-        let threads = program.threads.unwrap_or_else(kernmark_core::host::cores);
+        let threads = program.threads.unwrap_or_else(kernmark_host::cores);
         let inputs = program.buffers.iter().filter(|buffer| buffer.role == Role::In);
         let inputs = inputs.map(|input| Ok(zeros(input)?.into_tvalue())).collect::<Result<_>>()?;
         let executor =

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use kernmark_core::Result;
-use kernmark_core::host::{cache_folder, entries};
+use kernmark_host::{cache_folder, entries};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// The place of one file in the cache.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use kernmark_core::host::{entries, environments, folder_in};
 use kernmark_core::{Error, Result};
 use kernmark_gpu_common::{Handle, Library};
+use kernmark_host::{entries, environments, folder_in};
 
 use super::cache::Entry;
 use super::precision::Types;

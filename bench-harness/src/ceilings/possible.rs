@@ -1,9 +1,9 @@
 //! Rates that no device reaches, for where its own ceilings have not been measured.
 
 use kernmark_core::codes::Code;
-use kernmark_core::host::cores;
 use kernmark_core::text::quantity;
 use kernmark_core::{DeviceKind, Warning};
+use kernmark_host::cores;
 use kernmark_results::TargetResult;
 
 /// Bytes and operations a second: about twice what a first-level cache and a matrix unit give.

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use kernmark_core::codes::Code;
-use kernmark_core::host::cores;
 use kernmark_core::{Cache, ElementType, Warning};
+use kernmark_host::cores;
 use kernmark_results::{Bound, Ceiling, Peak, TargetResult};
 
 use super::{possible, store};

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use kernmark_core::host::cache_folder;
 use kernmark_core::{Device, DeviceKind, Error, Result};
+use kernmark_host::cache_folder;
 use kernmark_results::{OutputFile, Peak};
 
 /// Backends that run on one device share its file: a home folder may serve many machines.

@@ -5,9 +5,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use kernmark_core::host::{entries, folder_in};
 use kernmark_core::{Cache, Device, Error, Program};
 use kernmark_counters::{KernelCounters, NCU_METRICS, ROCPROF_PASSES, add_memory_unit_busy};
+use kernmark_host::{entries, folder_in};
 use kernmark_results::{Explanation, Isolation, TargetResult};
 
 use super::findings;

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use indexmap::IndexMap;
-use kernmark_core::host::read_within;
 use kernmark_core::{Batch, Cache, Error, Step as ProgramStep, Values};
+use kernmark_host::read_within;
 use kernmark_results::{Explanation, HotLine, Isolation, LineText, TargetResult};
 
 use super::{findings, remarks};

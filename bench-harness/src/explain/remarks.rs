@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use kernmark_core::tokens::tokens;
 use kernmark_core::{Body, Program};
+use kernmark_host::tokens::tokens;
 use kernmark_results::{HotLine, LineText};
 
 const OF_GCC: &[&str] = &["-fopt-info-vec-optimized-missed"];

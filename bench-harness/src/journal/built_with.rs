@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use kernmark_core::{Error, Result, sources};
+use kernmark_core::{Error, Result};
+use kernmark_host::sources;
 
 /// The system's own headers and libraries are too many to keep, and change with the compiler.
 const SYSTEM_FOLDERS: [&str; 3] = ["/usr/include/", "/usr/lib", "/lib"];

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kernmark_core::codes::Code;
-use kernmark_core::host::cores;
 use kernmark_core::{Backend, Device, ElementType, Error, ErrorKind, Result, Values, Warning};
+use kernmark_host::cores;
 use kernmark_results::{CacheLevel, Peak, Peaks, Results, SCHEMA, Status};
 use kernmark_workload::Workload;
 

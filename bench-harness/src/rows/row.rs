@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use kernmark_core::axis;
 use kernmark_core::codes::Code;
-use kernmark_core::host::cores;
 use kernmark_core::{Body, Cache, Error, ErrorKind, Role, Threading, Values, Warning};
+use kernmark_host::cores;
 use kernmark_model::Model;
 use kernmark_results::judge::Timing;
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};

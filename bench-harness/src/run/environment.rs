@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use kernmark_core::host::cores;
+use kernmark_host::cores;
 use kernmark_results::{Environment, Isolation};
 use kernmark_workload::{Workload, git};
 use sysinfo::System;

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use kernmark_core::codes::Code;
-use kernmark_core::host::folder_in;
 use kernmark_core::{Error, ErrorKind, Level, Logger, Result, Warning, log};
+use kernmark_host::folder_in;
 
 /// What a run does about another on the same machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

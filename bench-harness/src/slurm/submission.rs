@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use kernmark_core::host::entries;
 use kernmark_core::text::printable;
 use kernmark_core::{Error, ErrorKind, Level, Logger, Result, log};
+use kernmark_host::entries;
 use kernmark_results::merge::merge_files;
 use kernmark_workload::Workload;
 

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use kernmark_core::host::{cache_folder, make_room};
 use kernmark_core::{BufferId, Result, Tensor};
+use kernmark_host::{cache_folder, make_room};
 use kernmark_workload::Fill;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 

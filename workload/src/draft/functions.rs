@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kernmark_core::tokens::{Token, tokens};
+use kernmark_host::tokens::{Token, tokens};
 
 use super::parameters::{self, Parameter, Takes};
 

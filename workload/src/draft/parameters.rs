@@ -1,7 +1,7 @@
 //! What a function takes.
 
 use kernmark_core::ElementType::{self, *};
-use kernmark_core::tokens::Token;
+use kernmark_host::tokens::Token;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Takes {

@@ -1,6 +1,6 @@
 //! Reads an expression.
 
-use kernmark_core::tokens::{is_identifier, is_in_word};
+use kernmark_host::tokens::{is_identifier, is_in_word};
 
 use super::tree::{Expr, Operator};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use kernmark_core::axis::{AxisValue, Point};
 use kernmark_core::call::{Binding, Call, Snippet};
 use kernmark_core::script::PYTHON;
-use kernmark_core::tokens::{Mention, Token, mentions, replace_words, tokens};
 use kernmark_core::{ElementType, Result};
+use kernmark_host::tokens::{Mention, Token, mentions, replace_words, tokens};
 
 use super::schema::{Manifest, Step};
 use super::{Document, Located};
@@ -70,8 +70,8 @@ pub fn in_python(
 /// Whether a mention of an axis's name means the axis.
 fn means(mention: &Mention<'_>, value: &AxisValue) -> bool {
     match (value, value.element()) {
-        (AxisValue::Integer(value), _) => Binding::Variable(*value).is_meant_by(mention),
-        (_, Some(element)) => Binding::Type(element).is_meant_by(mention),
+        (AxisValue::Integer(value), _) => mention.means(Binding::Variable(*value)),
+        (_, Some(element)) => mention.means(Binding::Type(element)),
         (_, None) => !mention.is_member(),
     }
 }
@@ -121,7 +121,7 @@ pub fn call(
     let all: Vec<_> = call.snippets().flat_map(|code| mentions(&code.text)).collect();
     let mut names: Vec<(String, Binding)> = Vec::new();
     for (name, binding) in bindings {
-        if !all.iter().any(|mention| mention.word.text == name && binding.is_meant_by(mention)) {
+        if !all.iter().any(|mention| mention.word.text == name && mention.means(binding)) {
             continue;
         }
         if names.iter().any(|(other, _)| other == name) {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use kernmark_core::axis::Point;
 use kernmark_core::codes::Code;
-use kernmark_core::host::read_within;
 use kernmark_core::text::describe_point;
 use kernmark_core::{ElementType, Error, Result, Warning};
+use kernmark_host::read_within;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

@@ -2,7 +2,7 @@
 
 use kernmark_core::Result;
 use kernmark_core::axis::AxisValue;
-use kernmark_core::tokens::is_identifier;
+use kernmark_host::tokens::is_identifier;
 
 use super::Document;
 use super::schema::Manifest;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use kernmark_core::closure::{Closure, Takes};
 use kernmark_core::script::PYTHON;
-use kernmark_core::tokens::is_identifier;
 use kernmark_core::{Arg, Body, Buffer, ElementType, Launch, Result, Role, Scalar, Step};
+use kernmark_host::tokens::is_identifier;
 
 use super::schema::{self, Manifest, NameOr, Number};
 use super::sources::{C_FAMILY, Sources};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use kernmark_core::axis::AxisValue;
-use kernmark_core::tokens::is_identifier;
 use kernmark_core::{ElementType, Error, Result};
+use kernmark_host::tokens::is_identifier;
 use kernmark_model::{Dim, Input};
 
 use super::contents::is_sample_rate;

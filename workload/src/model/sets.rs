@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::host::entries;
 use kernmark_core::{Error, Result, Tensor};
+use kernmark_host::entries;
 use kernmark_model::{Input, Model};
 
 use super::dimensions::{Dimensions, describe};

@@ -1,4 +1,6 @@
-//! Cuts C, C++, CUDA and HIP into tokens. Internal to kernmark's own crates.
+//! Cuts C, C++, CUDA and HIP into tokens.
+
+use kernmark_core::call::{Binding, Call};
 
 /// A word, a number, a quoted text or a sign. `::`, `->`, `<<<` and `>>>` are one sign each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +121,17 @@ impl Mention<'_> {
     pub fn is_member(&self) -> bool {
         matches!(self.before, "." | "->")
     }
+
+    /// Whether it means what its name is bound to, and not a function or a member of that name.
+    pub fn means(&self, binding: Binding) -> bool {
+        let is_called = matches!(self.after, "(" | "<<<");
+        self.is_alone()
+            && match binding {
+                Binding::Type(_) => true,
+                Binding::Buffer(_) => !is_called && self.after != "<",
+                Binding::Variable(_) | Binding::Constant(_) => !is_called,
+            }
+    }
 }
 
 /// Each word of some code.
@@ -133,6 +146,13 @@ pub fn mentions(code: &str) -> Vec<Mention<'_>> {
             after: text_at(index + 1),
         })
         .collect()
+}
+
+/// Whether a call names `stream`, and no buffer or axis is called so.
+pub fn takes_the_stream(call: &Call) -> bool {
+    let mut all = call.snippets().flat_map(|code| mentions(&code.text));
+    all.any(|mention| mention.word.text == "stream" && mention.is_alone())
+        && call.names.iter().all(|(name, _)| name != "stream")
 }
 
 /// The code with other text in place of some words.

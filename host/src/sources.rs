@@ -1,4 +1,4 @@
-//! The files that a run's compilers have read. Internal to kernmark's own crates.
+//! The files that a run's compilers have read.
 //!
 //! All its workers add to one list in its scratch folder. So a file that is saved during the run is
 //! noticed, and a later run can tell whether it may go on from this one.
@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result};
+use kernmark_core::{Error, Result};
 
 const LIST: &str = "sources";
 

@@ -1,0 +1,22 @@
+//! The cache, tools and source files on the user's machine. Internal to kernmark: nothing here is
+//! kept stable.
+//!
+//! ```
+//! let words = kernmark_host::tokens::mentions("scale(x); // not this");
+//! assert_eq!(Vec::from_iter(words.iter().map(|own| own.word.text)), ["scale", "x"]);
+//! ```
+
+mod files;
+mod python;
+pub mod sources;
+mod store;
+pub mod tokens;
+
+pub use files::{entries, folder_in, read_within};
+pub use python::{environments, site_packages};
+pub use store::{cache_folder, make_room};
+
+/// The cores that this process may use.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
