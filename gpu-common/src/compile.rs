@@ -2,12 +2,11 @@
 
 use std::ffi::{CStr, CString, c_char};
 use std::fmt::Write as _;
-use std::io::Write as _;
-use std::path::Path;
 
 use kernmark_core::{
     Arg, Buffer, CompiledKernel, Context, Error, ErrorKind, Launch, Result, Scalar, Step,
 };
+use kernmark_host::Store;
 use kernmark_host::tokens::replace_words;
 use kernmark_toolchain::{Platform, Tool, literal, types};
 use serde::{Deserialize, Serialize};
@@ -115,10 +114,8 @@ pub fn build(
     let is_cuda = matches!(compiler.platform(architecture), Platform::Cuda(_));
     let unit = unit(step, buffers, if is_cuda { Tool::Nvcc } else { Tool::Hipcc })?;
     let key = xxhash_rust::xxh3::xxh3_128(format!("{unit:?}{architecture}").as_bytes());
-    let file = cx.scratch().join(format!("gpu-{key:032x}"));
-    if let Some(cached) =
-        std::fs::read(&file).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok())
-    {
+    let entry = Store::in_scratch(cx.scratch()).entry(key, "gpu");
+    if let Some(cached) = entry.load() {
         return Ok(cached);
     }
     let build = compiler.build(&unit, architecture).map_err(|error| match error.kind() {
@@ -131,7 +128,7 @@ pub fn build(
         _ => error,
     })?;
     // Without the cache, later workers only compile again.
-    let _ = keep(&build, &file, cx.scratch());
+    let _ = entry.save(&build);
     Ok(build)
 }
 
@@ -144,12 +141,6 @@ fn hint(log: &str) -> &'static str {
     } else {
         ""
     }
-}
-
-fn keep(build: &Build, file: &Path, folder: &Path) -> Option<()> {
-    let mut draft = tempfile::NamedTempFile::new_in(folder).ok()?;
-    draft.write_all(&postcard::to_stdvec(build).ok()?).ok()?;
-    draft.persist(file).ok().map(drop)
 }
 
 fn c_string(text: &str) -> Result<CString> {

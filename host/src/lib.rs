@@ -14,7 +14,7 @@ pub mod tokens;
 
 pub use files::{entries, folder_in, read_within};
 pub use python::{environments, site_packages};
-pub use store::{cache_folder, make_room};
+pub use store::{Entry, Store, cache_folder};
 
 /// The cores that this process may use.
 pub fn cores() -> usize {

@@ -4,15 +4,12 @@
 //! two versions. A later run takes it only if every file that the job read is as it was.
 
 use std::fs::File;
-use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use kernmark_core::{Context, Error, Result};
-use kernmark_host::sources;
-use kernmark_host::{cache_folder, make_room};
-use serde::de::DeserializeOwned;
+use kernmark_host::{Entry, Store, sources};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
@@ -69,26 +66,27 @@ impl Job<'_> {
         work: impl Fn(&Path, &Path) -> Result<Report>,
     ) -> Result<Outcome> {
         let refused = |error: std::io::Error| no_room(cx, &error);
-        let name = format!("code-{:032x}", xxh3_128(self.description.as_bytes()));
-        let file = cx.scratch().join(name).with_extension(self.extension);
-        let (record, lock) = (file.with_extension("report"), file.with_extension("lock"));
-        let lock = File::create(lock).map_err(refused)?;
+        let key_in_run = xxh3_128(self.description.as_bytes());
+        let file = cx.scratch().join(format!("code-{key_in_run:032x}.{}", self.extension));
+        let record = Store::in_scratch(cx.scratch()).entry(key_in_run, "report");
+        let lock = File::create(file.with_extension("lock")).map_err(refused)?;
         lock.lock().map_err(refused)?;
-        if let Some(report) = load(&record) {
+        if let Some(report) = record.load() {
             return Ok(Outcome { report, file });
         }
 
         let key = xxh3_128((identity()? + &self.description).as_bytes());
-        let folder = cache_folder("code").ok().filter(|_| self.is_keepable);
-        let entry = folder.map(|folder| folder.join(format!("{key:032x}")));
-        let report = match entry.as_deref().and_then(|entry| self.recall(entry)) {
+        let store = Store::in_cache("code", MOST_KEPT_BYTES).ok().filter(|_| self.is_keepable);
+        let entry = store.map(|store| store.entry(key, "job"));
+        let report = match entry.as_ref().and_then(|entry| self.recall(entry)) {
             Some(kept) => {
                 std::fs::write(&file, kept.made).map(|()| kept.report).map_err(refused)?
             }
-            None => self.work_anew(cx, entry.as_deref(), &file, work)?,
+            None => self.work_anew(cx, entry.as_ref(), &file, work)?,
         };
         sources::note(cx.scratch(), &report.read)?;
-        save(&record, &report);
+        // Without the record, later workers only do the job again.
+        let _ = record.save(&report);
         Ok(Outcome { report, file })
     }
 
@@ -97,7 +95,7 @@ impl Job<'_> {
     fn work_anew(
         &self,
         cx: &Context,
-        entry: Option<&Path>,
+        entry: Option<&Entry>,
         file: &Path,
         work: impl Fn(&Path, &Path) -> Result<Report>,
     ) -> Result<Report> {
@@ -118,9 +116,8 @@ impl Job<'_> {
         Ok(report)
     }
 
-    fn recall(&self, entry: &Path) -> Option<Kept> {
-        let kept: Kept = load(entry)?;
-        let _ = File::open(entry).and_then(|file| file.set_modified(SystemTime::now()));
+    fn recall(&self, entry: &Entry) -> Option<Kept> {
+        let kept: Kept = entry.load()?;
         (kept.fingerprint == self.fingerprint(&kept.report.read)).then_some(kept)
     }
 
@@ -143,28 +140,14 @@ impl Job<'_> {
     }
 }
 
-fn keep(entry: &Path, report: &Report, fingerprint: u128, file: &Path) -> Option<()> {
-    let folder = entry.parent().filter(|_| report.has_succeeded)?;
-    std::fs::create_dir_all(folder).ok()?;
-    make_room(folder, MOST_KEPT_BYTES);
-    save(entry, &Kept { report: report.clone(), fingerprint, made: std::fs::read(file).ok()? })
+fn keep(entry: &Entry, report: &Report, fingerprint: u128, file: &Path) -> Option<()> {
+    if !report.has_succeeded {
+        return None;
+    }
+    entry.save(&Kept { report: report.clone(), fingerprint, made: std::fs::read(file).ok()? }).ok()
 }
 
 /// Unlike the time of its last modification, no tool sets this back.
 fn changed_at(file: &std::fs::Metadata) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32)
-}
-
-/// A file starts with a digest of the rest, so a damaged one counts as none.
-fn load<T: DeserializeOwned>(file: &Path) -> Option<T> {
-    let bytes = std::fs::read(file).ok()?;
-    let (digest, rest) = bytes.split_first_chunk()?;
-    (u128::from_le_bytes(*digest) == xxh3_128(rest)).then(|| postcard::from_bytes(rest).ok())?
-}
-
-fn save(file: &Path, value: &impl Serialize) -> Option<()> {
-    let bytes = postcard::to_stdvec(value).ok()?;
-    let mut draft = tempfile::NamedTempFile::new_in(file.parent()?).ok()?;
-    draft.write_all(&[&xxh3_128(&bytes).to_le_bytes(), &bytes[..]].concat()).ok()?;
-    draft.persist(file).ok().map(drop)
 }

@@ -9,7 +9,7 @@ use kernmark_gpu_common::Library;
 use kernmark_model::Model;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::cache::Entry;
+use super::cache;
 use super::log::LOG;
 use super::precision;
 use super::shim::{self, Shape, Shim, into_vector};
@@ -109,15 +109,14 @@ pub fn plan(
     {
         key.update(&std::fs::read(&path).map_err(|error| unreadable(&path, error))?);
     }
-    let entry = Entry::new(key.digest128(), "engine")?;
-    if let Some((file, plan)) = entry.find() {
-        let name = file.display().to_string();
+    let entry = cache::store()?.entry(key.digest128(), "engine");
+    let name = entry.path().display().to_string();
+    if let Some(plan) = entry.read() {
         log!(cx.logger(), Level::Info, "the engine is cached in {name}");
         return Ok((plan, name));
     }
     let plan = build(shim, program)?;
-    let name = entry.path(&plan).display().to_string();
-    if let Err(error) = entry.keep(&plan) {
+    if let Err(error) = entry.write(&plan) {
         log!(
             cx.logger(),
             Level::Warning,

@@ -10,7 +10,7 @@ use kernmark_core::{Error, Result};
 use kernmark_gpu_common::{Handle, Library};
 use kernmark_host::{entries, environments, folder_in};
 
-use super::cache::Entry;
+use super::cache;
 use super::precision::Types;
 
 pub const SOURCE: &str = include_str!("shim.cpp");
@@ -196,11 +196,12 @@ fn compiled(headers: &Path, run_path: Option<&Path>) -> Result<PathBuf> {
     let key = xxhash_rust::xxh3::xxh3_128(
         &[SOURCE.as_bytes(), &version, run_path_bytes, std::env::consts::ARCH.as_bytes()].concat(),
     );
-    let entry = Entry::new(key, "so")?;
-    if let Some((shim, _)) = entry.find() {
-        return Ok(shim);
+    let store = cache::store()?;
+    let entry = store.entry(key, "so");
+    if entry.read().is_some() {
+        return Ok(entry.path().into());
     }
-    let folder = &entry.folder;
+    let folder = store.folder();
     let build = || {
         std::fs::create_dir_all(folder)?;
         let work = tempfile::tempdir_in(folder)?;
@@ -227,7 +228,7 @@ fn compiled(headers: &Path, run_path: Option<&Path>) -> Result<PathBuf> {
             .stdin(Stdio::null())
             .output()?;
         match done.status.success() {
-            true => entry.keep(&std::fs::read(output)?),
+            true => entry.write(&std::fs::read(output)?).map(|()| entry.path().into()),
             false => Err(std::io::Error::other(String::from_utf8_lossy(&done.stderr))),
         }
     };

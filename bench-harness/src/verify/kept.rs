@@ -1,12 +1,9 @@
 //! Keeps a model's right answers between runs, where they were dear to get.
 
-use std::io::Write;
-use std::path::PathBuf;
-
 use kernmark_core::{BufferId, Result, Tensor};
-use kernmark_host::{cache_folder, make_room};
+use kernmark_host::{Entry, Store};
 use kernmark_workload::Fill;
-use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+use xxhash_rust::xxh3::Xxh3;
 
 use super::Verifier;
 use super::inputs::Set;
@@ -19,7 +16,7 @@ const MOST_KEPT_BYTES: u64 = 1 << 30;
 type Answers = Vec<(BufferId, [Tensor; 2])>;
 
 /// The file that holds, or would hold, one reference's answers.
-pub struct Kept(PathBuf);
+pub struct Kept(Entry);
 
 impl Kept {
     /// It is named after all that decides the answers: the files' contents, the inputs and the engine.
@@ -45,12 +42,13 @@ impl Kept {
         let expected = Vec::from_iter(case.expected.iter().map(|(id, _)| id));
         digest
             .update(format!("{:?}", (engine, case.described_inputs(), seed, expected)).as_bytes());
-        Some(Self(cache_folder("answers").ok()?.join(format!("{:032x}", digest.digest128()))))
+        let store = Store::in_cache("answers", MOST_KEPT_BYTES).ok()?;
+        Some(Self(store.entry(digest.digest128(), "answers")))
     }
 
     /// Gives the verifier the answers, if they are kept and whole.
     pub fn recall(&self, verifier: &mut Verifier, shared: &SharedMemory) -> Result<bool> {
-        let Some(answers) = self.read() else { return Ok(false) };
+        let Some(answers) = self.0.load::<Answers>() else { return Ok(false) };
         for (id, [first, second]) in answers {
             verifier.expect(
                 id,
@@ -59,14 +57,6 @@ impl Kept {
             )?;
         }
         Ok(true)
-    }
-
-    fn read(&self) -> Option<Answers> {
-        let bytes = std::fs::read(&self.0).ok()?;
-        let _ = std::fs::File::open(&self.0)
-            .and_then(|file| file.set_modified(std::time::SystemTime::now()));
-        let (digest, rest) = bytes.split_first_chunk()?;
-        (u128::from_le_bytes(*digest) == xxh3_128(rest)).then(|| postcard::from_bytes(rest).ok())?
     }
 
     /// `None` where they could not be kept. Later runs then only work them out again.
@@ -88,14 +78,6 @@ impl Kept {
                 [tensor(answer.stored(Set::First))?, tensor(answer.stored(Set::Second))?],
             ));
         }
-        let (bytes, folder) = (postcard::to_stdvec(&answers).ok()?, self.0.parent()?);
-        std::fs::create_dir_all(folder).ok()?;
-        make_room(folder, MOST_KEPT_BYTES);
-        let mut draft = tempfile::NamedTempFile::new_in(folder).ok()?;
-        draft
-            .write_all(&xxh3_128(&bytes).to_le_bytes())
-            .and_then(|()| draft.write_all(&bytes))
-            .ok()?;
-        draft.persist(&self.0).ok().map(drop)
+        self.0.save(&answers).ok()
     }
 }

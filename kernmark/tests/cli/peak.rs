@@ -6,12 +6,15 @@ use crate::support::*;
 
 /// Replaces the cached ceilings' figures.
 fn pretend(folder: &Folder, bytes_per_second: f64, flops_per_second: f64) {
-    let file = folder.path("cache/peaks").read_dir().unwrap().next().unwrap().unwrap().path();
-    let mut peaks: Value = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
+    let store = folder.path("cache/peaks");
+    let name = kernmark_host::entries(&store, "")[0].file_stem().unwrap().to_owned();
+    let key = u128::from_str_radix(name.to_str().unwrap(), 16).unwrap();
+    let entry = kernmark_host::Store::in_scratch(&store).entry(key, "json");
+    let mut peaks: Value = serde_json::from_slice(&entry.read().unwrap()).unwrap();
     peaks[0]["bytes_per_second"] = json!(bytes_per_second);
     peaks[0]["flops_per_second"]["f32"] = json!(flops_per_second);
     peaks[0]["caches"] = json!([]);
-    std::fs::write(file, peaks.to_string()).unwrap();
+    entry.write(peaks.to_string().as_bytes()).unwrap();
 }
 
 #[test]

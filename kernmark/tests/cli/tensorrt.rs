@@ -134,7 +134,8 @@ fn a_damaged_shim_or_engine_is_built_again() {
         std::fs::write(file, &bytes[..bytes.len() / 2]).unwrap();
     }
     assert_eq!(column(&folder.json(&line, 0)["results"], "status"), "ok");
-    assert_eq!(cached().len(), 2);
+    // The shim and the engine, each with its checksum.
+    assert_eq!(cached().len(), 4);
 }
 
 #[test]
