@@ -7,6 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use kernmark_core::{Error, Result};
 use kernmark_gpu_common::{Library, Traced, text_at};
+use kernmark_host::Toolkit;
 
 /// `CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL`. The plain kind would keep kernels from overlapping.
 const CONCURRENT_KERNEL: u32 = 10;
@@ -60,8 +61,7 @@ fn start() -> Result<WithNumber> {
         ["/usr/local/cuda", "/usr/local/cuda/extras/CUPTI", "/opt/cuda", "/opt/cuda/extras/CUPTI"];
     let library = Library::find(
         &["libcupti.so.13", "libcupti.so.12", "libcupti.so"],
-        &["CUDA_HOME", "CUDA_PATH"],
-        &usual,
+        Toolkit { usual: &usual, ..Toolkit::CUDA },
     )
     .map_err(|error| Error::unavailable(format!("{error}; `pip install nvidia-cuda-cupti`")))?;
     // SAFETY: `cupti_activity.h` declares these types, and the two callbacks live for ever.

@@ -2,6 +2,7 @@
 
 use kernmark_core::{Level, Result};
 use kernmark_gpu_common::{Library, Marks};
+use kernmark_host::Toolkit;
 
 pub fn marks(level: Level) -> Result<Marks> {
     let library = find(&["libnvtx3interop.so.1", "libnvToolsExt.so.1"])?;
@@ -11,5 +12,5 @@ pub fn marks(level: Level) -> Result<Marks> {
 
 /// One of the CUDA toolkit's libraries.
 pub fn find(names: &[&str]) -> Result<Library> {
-    Library::find(names, &["CUDA_HOME", "CUDA_PATH"], &["/usr/local/cuda", "/opt/cuda"])
+    Library::find(names, Toolkit::CUDA)
 }

@@ -2,6 +2,7 @@
 
 use kernmark_core::{Level, Result};
 use kernmark_gpu_common::{Library, Marks};
+use kernmark_host::Toolkit;
 
 pub fn marks(level: Level) -> Result<Marks> {
     let library = find(&[
@@ -15,5 +16,5 @@ pub fn marks(level: Level) -> Result<Marks> {
 
 /// One of ROCm's libraries.
 pub fn find(names: &[&str]) -> Result<Library> {
-    Library::find(names, &["ROCM_PATH", "HIP_PATH"], &["/opt/rocm"])
+    Library::find(names, Toolkit::ROCM)
 }

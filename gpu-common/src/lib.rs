@@ -2,7 +2,7 @@
 //! Internal to kernmark: nothing here is kept stable.
 //!
 //! ```
-//! let missing = kernmark_gpu_common::Library::find(&["libnothing.so.1"], &["NOTHING_HOME"], &[]);
+//! let missing = kernmark_gpu_common::Library::find(&["libnothing.so.1"], kernmark_host::Toolkit::NONE);
 //! assert!(missing.is_err_and(|error| error.to_string().contains("libnothing.so.1")));
 //! ```
 

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 
 use kernmark_core::{Error, ErrorKind, Result};
-use kernmark_host::{entries, environments, folder_in, site_packages};
+use kernmark_host::Toolkit;
 use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY};
 
 /// A library that stays loaded for the life of the process.
@@ -16,36 +16,38 @@ pub struct Library {
 }
 
 impl Library {
-    /// Loads the first of `names` from: the folders that `variables` name, the loader's path, the
-    /// active conda or Python environment, and then the vendor's `usual` folders.
-    pub fn find(names: &[&str], variables: &[&str], usual: &[&str]) -> Result<Self> {
+    /// As [`Self::search`], where having none is an error.
+    pub fn find(names: &[&str], toolkit: Toolkit<'_>) -> Result<Self> {
+        Self::search(names, toolkit)?.ok_or_else(|| {
+            let places: String =
+                toolkit.variables.iter().map(|variable| format!("in {variable}, ")).collect();
+            Error::unavailable(format!(
+                "{} is not {places}on the loader's path or in the Python environment",
+                names[0]
+            ))
+        })
+    }
+
+    /// Loads the first of `names` from the toolkit's named roots, the loader's path, and then its
+    /// other roots. It fails if none loads although one is there.
+    pub fn search(names: &[&str], toolkit: Toolkit<'_>) -> Result<Option<Self>> {
         let inside =
             |root: PathBuf| ["lib64", "lib", "compat", "cuda-compat", ""].map(|sub| root.join(sub));
-        // NVIDIA's and AMD's packages on PyPI, such as nvidia/cu13/lib and tensorrt_libs.
-        let packages = std::iter::once_with(site_packages).flatten().flat_map(|site| {
-            [entries(&site.join("nvidia"), ""), entries(&site, "tensorrt"), entries(&site, "_rocm")]
-                .concat()
-        });
-        let named = variables.iter().filter_map(|variable| folder_in(variable)).flat_map(inside);
-        let others = environments().chain(packages).chain(usual.iter().map(PathBuf::from));
+        let named = toolkit.named_roots().flat_map(inside);
+        // Such as tensorrt_libs and _rocm_sdk_core.
+        let others = toolkit.other_roots(&["tensorrt", "_rocm"]);
         let mut refusal = None;
         for folder in named.chain([PathBuf::new()]).chain(others.flat_map(inside)) {
             for path in names.iter().map(|name| folder.join(name)) {
                 let is_bare = folder.as_os_str().is_empty();
                 match (is_bare || path.exists()).then(|| Self::open(&path)) {
-                    Some(Ok(library)) => return Ok(library),
+                    Some(Ok(library)) => return Ok(Some(library)),
                     Some(Err(error)) if !is_bare => refusal = refusal.or(Some(error)),
                     _ => {}
                 }
             }
         }
-        let places =
-            variables.iter().map(|variable| format!("in {variable}, ")).collect::<String>();
-        let message = format!(
-            "{} is not {places}on the loader's path or in the Python environment",
-            names[0]
-        );
-        Err(refusal.unwrap_or_else(|| Error::unavailable(message)))
+        refusal.map_or(Ok(None), Err)
     }
 
     /// Loads one file, whose symbols later libraries can use.

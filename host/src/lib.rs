@@ -11,10 +11,12 @@ mod python;
 pub mod sources;
 mod store;
 pub mod tokens;
+mod tools;
 
 pub use files::{entries, folder_in, read_within};
 pub use python::{environments, site_packages};
 pub use store::{Entry, Store, cache_folder};
+pub use tools::{Toolkit, find_program};
 
 /// The cores that this process may use.
 pub fn cores() -> usize {

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kernmark_core::{Error, Result, Step};
-use kernmark_host::sources;
-use kernmark_host::{entries, environments, folder_in, site_packages};
+use kernmark_host::{Toolkit, entries, sources};
 
 /// Where a step's buffers are, with a card's architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,23 +79,13 @@ impl Tool {
         ))
     }
 
-    /// Looks in the vendor's variables, `PATH`, the active conda or Python environment, and then
-    /// the vendor's usual folders.
     fn search(self, name: &str) -> Option<PathBuf> {
-        let (variables, usual): (&[&str], &[&str]) = match self {
-            Self::Nvcc => (&["CUDA_HOME", "CUDA_PATH"], &["/usr/local/cuda", "/opt/cuda"]),
-            Self::Hipcc => (&["ROCM_PATH", "HIP_PATH"], &["/opt/rocm"]),
-            Self::C | Self::Cpp => (&[], &[]),
+        let toolkit = match self {
+            Self::Nvcc => Toolkit::CUDA,
+            Self::Hipcc => Toolkit::ROCM,
+            Self::C | Self::Cpp => Toolkit::NONE,
         };
-        let packages = std::iter::once_with(site_packages)
-            .flatten()
-            .flat_map(|site| entries(&site.join("nvidia"), ""));
-        let named = variables.iter().filter_map(|variable| folder_in(variable));
-        let others = environments().chain(packages).chain(usual.iter().map(PathBuf::from));
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let bin = |root: PathBuf| root.join("bin");
-        let folders = named.map(bin).chain(std::env::split_paths(&path)).chain(others.map(bin));
-        folders.map(|folder| folder.join(name)).find(|file| file.is_file())
+        toolkit.find_compiler(name)
     }
 }
 

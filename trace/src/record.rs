@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kernmark_core::{Error, Result};
+use kernmark_host::{Toolkit, find_program};
 
 struct Vendor {
     program: &'static str,
-    /// The variable that names the vendor's toolkit, and where the toolkit is without it.
-    home: (&'static str, &'static str),
+    toolkit: Toolkit<'static>,
+    /// The variable that names the toolkit's root.
+    variable: &'static str,
     /// A file that exists while the vendor's driver is loaded.
     driver: &'static str,
     install: &'static str,
@@ -19,13 +21,15 @@ struct Vendor {
 const VENDORS: [Vendor; 2] = [
     Vendor {
         program: "rocprofv3",
-        home: ("ROCM_PATH", "/opt/rocm"),
+        toolkit: Toolkit::ROCM,
+        variable: "ROCM_PATH",
         driver: "/dev/kfd",
         install: "for AMD, install rocprofv3 (the rocprofiler-sdk package of ROCm 6.2 or later)",
     },
     Vendor {
         program: "nsys",
-        home: ("CUDA_PATH", "/usr/local/cuda"),
+        toolkit: Toolkit::CUDA,
+        variable: "CUDA_PATH",
         driver: "/dev/nvidiactl",
         install: "for NVIDIA, install nsys (Nsight Systems, which comes with the CUDA Toolkit)",
     },
@@ -44,9 +48,7 @@ impl Recorder {
         let wanted =
             || VENDORS.iter().filter(|vendor| name.is_none_or(|name| name == vendor.program));
         let installed = |vendor: &'static Vendor| {
-            let home = std::env::var_os(vendor.home.0).unwrap_or(vendor.home.1.into());
-            let in_toolkit = |_| which::which(Path::new(&home).join("bin").join(vendor.program));
-            Some((vendor, which::which(vendor.program).or_else(in_toolkit).ok()?))
+            Some((vendor, vendor.toolkit.find_profiler(vendor.program, vendor.variable)?))
         };
         let mut found: Vec<_> = wanted().filter_map(installed).collect();
         if found.len() > 1 {
@@ -66,7 +68,7 @@ impl Recorder {
     /// The command that runs a program, with its arguments, and leaves its trace in the folder.
     pub fn command(&self, folder: &Path, program: &[OsString]) -> Result<Command> {
         let name = program.first().ok_or_else(|| Error::invalid("name a command after `--`"))?;
-        if name.as_encoded_bytes().starts_with(b"-") || which::which(name).is_err() {
+        if name.as_encoded_bytes().starts_with(b"-") || find_program(name).is_none() {
             let message =
                 "is no program on PATH or executable file; for one in this folder, put ./ first";
             return Err(Error::invalid(format!("`{}` {message}", name.display())));

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use kernmark_core::{Error, Result};
 use kernmark_gpu_common::{Handle, Library};
-use kernmark_host::{entries, environments, folder_in};
+use kernmark_host::{Toolkit, entries, environments, folder_in};
 
 use super::cache;
 use super::precision::Types;
@@ -96,11 +96,9 @@ pub fn get() -> Result<&'static Shim> {
 
 fn find() -> Result<Library> {
     let names = FLAVOURS.map(|names| names[0]);
-    Library::find(&names, &["TENSORRT_ROOT"], &[]).map_err(|error| {
-        // The error names one that is there and does not load by its path, or else the first name.
-        if !error.to_string().starts_with(names[0]) {
-            return Error::unavailable(format!("no library that works: {error}"));
-        }
+    let found = Library::search(&names, Toolkit { variables: &["TENSORRT_ROOT"], usual: &[] })
+        .map_err(|error| Error::unavailable(format!("no library that works: {error}")))?;
+    found.ok_or_else(|| {
         Error::unavailable(format!(
             "no library: none of {} is in TENSORRT_ROOT, on the loader's path or in the Python \
              environment; install TensorRT 10 or later or TensorRT-RTX, or set TENSORRT_ROOT",

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use kernmark_core::{Cache, Device, Error, Program};
 use kernmark_counters::{KernelCounters, NCU_METRICS, ROCPROF_PASSES, add_memory_unit_busy};
-use kernmark_host::{entries, folder_in};
+use kernmark_host::{Toolkit, entries};
 use kernmark_results::{Explanation, Isolation, TargetResult};
 
 use super::findings;
@@ -78,14 +78,13 @@ pub fn explain(
 }
 
 fn find_profiler(is_nvidia: bool) -> Result<PathBuf, String> {
-    let (name, variable, usual, remedy) = match is_nvidia {
-        true => ("ncu", "CUDA_HOME", "/usr/local/cuda", "install Nsight Compute"),
-        false => ("rocprofv3", "ROCM_PATH", "/opt/rocm", "install rocprofiler-sdk"),
+    let (name, variable, toolkit, remedy) = match is_nvidia {
+        true => ("ncu", "CUDA_HOME", Toolkit::CUDA, "install Nsight Compute"),
+        false => ("rocprofv3", "ROCM_PATH", Toolkit::ROCM, "install rocprofiler-sdk"),
     };
-    let in_toolkit = folder_in(variable).unwrap_or(usual.into()).join("bin").join(name);
-    which::which(name)
-        .or_else(|_| which::which(in_toolkit))
-        .map_err(|_| format!("there are no counters without {name}; {remedy}, and put it on PATH"))
+    toolkit.find_profiler(name, variable).ok_or_else(|| {
+        format!("there are no counters without {name}; {remedy}, and put it on PATH")
+    })
 }
 
 fn why_not(failure: Failure) -> String {

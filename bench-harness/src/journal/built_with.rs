@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use kernmark_core::{Error, Result};
-use kernmark_host::sources;
+use kernmark_host::{find_program, sources};
 
 /// The system's own headers and libraries are too many to keep, and change with the compiler.
 const SYSTEM_FOLDERS: [&str; 3] = ["/usr/include/", "/usr/lib", "/lib"];
@@ -34,7 +34,7 @@ fn programs_on_path(files: &BTreeMap<String, String>) -> Vec<(String, String)> {
         let name = path.file_name()?;
         // Most files are headers, for which a search would only cost time.
         let is_in_a_folder = folders.iter().any(|folder| path.parent() == Some(folder));
-        let is_found = is_in_a_folder && which::which(name).is_ok_and(|found| found == path);
+        let is_found = is_in_a_folder && find_program(name).is_some_and(|found| found == path);
         is_found.then(|| (format!("{ON_PATH}{}", name.display()), digest.clone()))
     };
     files.iter().filter_map(program).collect()
@@ -45,7 +45,7 @@ fn present(name: &str) -> String {
     if let Some(variable) = name.strip_prefix('$') {
         value_of(variable)
     } else if let Some(program) = name.strip_prefix(ON_PATH) {
-        sources::digest(&which::which(program).unwrap_or_default())
+        sources::digest(&find_program(program).unwrap_or_default())
     } else {
         sources::digest(Path::new(name))
     }
