@@ -1,6 +1,6 @@
-//! The files that a run's compilers have read.
+//! The files that a build reads.
 //!
-//! All its workers add to one list in its scratch folder. So a file that is saved during the run is
+//! All of a run's workers add to one list in its scratch folder. So a file that is saved during the run is
 //! noticed, and a later run can tell whether it may go on from this one.
 
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, Result};
+use kernmark_core::{Error, Result, Step};
 
 const LIST: &str = "sources";
 
@@ -83,4 +83,20 @@ pub fn noted(scratch: &Path) -> BTreeMap<String, String> {
     let text = std::fs::read_to_string(scratch.join(LIST)).unwrap_or_default();
     let entries = text.split('\0').filter_map(|entry| entry.split_once(' '));
     entries.map(|(digest, name)| (name.into(), digest.into())).collect()
+}
+
+/// The files that a source includes from beside it, or from the step's `-I` folders.
+///
+/// A plan is described before anything is compiled, and must be the same in every shard. So this reads
+/// the text, and counts an `#include` even where a condition leaves it out. The list has what a
+/// compiler really read.
+pub fn included(step: &Step, file: &Path, text: &str) -> Vec<PathBuf> {
+    let folders = step.flags.iter().map(|flag| step.folder.join(flag.trim_start_matches("-I")));
+    let folders: Vec<_> = std::iter::once(file.with_file_name("")).chain(folders).collect();
+    let named = |line: &str| {
+        let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+        let name = rest.split(['"', '<', '>']).nth(1)?;
+        folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+    };
+    text.lines().filter_map(named).collect()
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use kernmark_core::call::Snippet;
 use kernmark_core::{Body, Error, Result, Source, Step};
+use kernmark_host::sources::included;
 use kernmark_results::merge::RELEASE_KEY;
 use kernmark_workload::{Case, Workload};
 use xxhash_rust::xxh3::Xxh3;
@@ -177,16 +178,4 @@ impl Files {
             pending.extend(included(step, &header, &String::from_utf8_lossy(&bytes)));
         }
     }
-}
-
-/// The files that a source includes from beside it, or from the step's `-I` folders.
-fn included(step: &Step, file: &Path, text: &str) -> Vec<PathBuf> {
-    let folders = step.flags.iter().map(|flag| step.folder.join(flag.trim_start_matches("-I")));
-    let folders: Vec<_> = std::iter::once(file.with_file_name("")).chain(folders).collect();
-    let named = |line: &str| {
-        let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
-        let name = rest.split(['"', '<', '>']).nth(1)?;
-        folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
-    };
-    text.lines().filter_map(named).collect()
 }
