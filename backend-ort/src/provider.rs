@@ -115,10 +115,8 @@ pub fn precision(device: &Device, program: &Program) -> Option<ElementType> {
             .iter()
             .any(|(key, value)| key.contains(part) && !["0", "false", "False"].contains(&&**value))
     };
-    let is_tf32_overridden =
-        std::env::var_os("NVIDIA_TF32_OVERRIDE").is_some_and(|value| value == "0");
     let has_tf32 = ["cuda", "tensorrt", "nvtensorrtrtx"].contains(&alias(device))
-        && !is_tf32_overridden
+        && !kernmark_host::tf32::is_turned_off()
         && (!options.contains_key("use_tf32") || is_on("use_tf32"));
     let kinds = [
         (is_on("int8_enable"), ElementType::I8),

@@ -10,6 +10,7 @@ mod files;
 mod python;
 pub mod sources;
 mod store;
+pub mod tf32;
 pub mod tokens;
 mod tools;
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use kernmark_core::{Buffer, Context, Device, Error, ErrorKind, Level, Program, Result, Role, log};
 use kernmark_gpu_common::Library;
+use kernmark_host::tf32;
 use kernmark_model::Model;
 use xxhash_rust::xxh3::Xxh3;
 
@@ -103,7 +104,7 @@ pub fn plan(
         )
         .as_bytes(),
     );
-    key.update(format!("{:?}", precision::tf32_override()).as_bytes());
+    key.update(format!("{:?}", tf32::override_value()).as_bytes());
     for path in
         [vec![model.to_owned()], Model::read(model)?.weight_files, plugins(program)].concat()
     {

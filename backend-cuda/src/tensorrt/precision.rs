@@ -1,9 +1,8 @@
 //! Which types an engine computes in: the model's own, or those that the builder chooses.
 
-use std::ffi::OsString;
-
 use kernmark_core::text::PRECISIONS;
 use kernmark_core::{ElementType, Error, ErrorKind, Program, Result};
+use kernmark_host::tf32;
 
 /// The one major version whose builder can choose types. Later ones, and TensorRT-RTX, cannot.
 const WEAKLY_TYPED_MAJOR: i32 = 10;
@@ -20,16 +19,10 @@ pub struct Types {
     pub i8: bool,
 }
 
-/// At 0 it turns TF32 off, whatever the builder is told. An engine runs only under the value that it
-/// was built with.
-pub fn tf32_override() -> Option<OsString> {
-    std::env::var_os("NVIDIA_TF32_OVERRIDE")
-}
-
 /// The program's `--precision`, as far as the environment allows it.
 pub fn in_force(program: &Program) -> Result<&str> {
     let precision = program.settings.get("precision").map_or("tf32", |name| &**name);
-    if precision == "tf32" && tf32_override().is_some_and(|value| value == "0") {
+    if precision == "tf32" && tf32::is_turned_off() {
         return Ok("f32");
     }
     let is_known = PRECISIONS.contains(&precision);
