@@ -5,13 +5,19 @@ use std::ffi::{CStr, c_int};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use kernmark_core::text::quantity;
 use kernmark_core::{Device, DeviceKind, Error, Result};
-use kernmark_gpu_common::Compiler;
+use kernmark_gpu_common::{Compiler, Refusal};
 
 use crate::compile::Nvrtc;
-use crate::driver::{Api, cu};
+use crate::driver::{Api, cu, cu_with_status};
 
 /// The first with `cuGraphInstantiateWithFlags`.
 const OLDEST_DRIVER: c_int = 11040;
+
+// The driver's statuses that have advice of their own.
+const INSUFFICIENT_DRIVER: c_int = 35;
+const NO_DEVICE: c_int = 100;
+const SYSTEM_DRIVER_MISMATCH: c_int = 803;
+const COMPAT_NOT_SUPPORTED_ON_DEVICE: c_int = 804;
 
 /// As [`list`], with what is known of NVRTC.
 pub fn with_compiler() -> Result<Vec<Device>> {
@@ -37,30 +43,33 @@ pub fn list() -> Result<Vec<Device>> {
         Error::unavailable(format!("no driver: {error}; install NVIDIA's driver"))
     })?;
     let (mut version, mut count) = (0, 0);
-    let explain = |error: Error| {
-        let says = |names: &[&str]| names.iter().any(|name| error.to_string().contains(name));
-        Error::unavailable(if says(&["NO_DEVICE"]) {
-            format!("no device: {error}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES")
-        } else if says(&["INSUFFICIENT_DRIVER", "DRIVER_MISMATCH", "COMPAT_NOT_SUPPORTED"]) {
-            format!("old driver: {error}; upgrade it, or restart if you just have")
-        } else {
-            format!("no driver that works: {error}; check `nvidia-smi`")
-        })
-    };
-    cu!(api, cuDriverGetVersion(&mut version)).map_err(explain)?;
+    cu_with_status!(api, cuDriverGetVersion(&mut version)).map_err(explain)?;
     let driver = format!("CUDA {}.{}", version / 1000, version % 1000 / 10);
     if version < OLDEST_DRIVER {
         return Err(Error::unavailable(format!(
             "old driver: it has {driver}, and 11.4 is needed; upgrade it"
         )));
     }
-    cu!(api, cuInit(0)).and_then(|()| cu!(api, cuDeviceGetCount(&mut count))).map_err(explain)?;
+    cu_with_status!(api, cuInit(0)).map_err(explain)?;
+    cu_with_status!(api, cuDeviceGetCount(&mut count)).map_err(explain)?;
     if count == 0 {
         return Err(Error::unavailable(
             "no device: the driver sees none; check CUDA_VISIBLE_DEVICES",
         ));
     }
     (0..count).map(|index| describe(&api, index, &driver)).collect()
+}
+
+fn explain(Refusal { error, status }: Refusal) -> Error {
+    Error::unavailable(match status {
+        Some(NO_DEVICE) => {
+            format!("no device: {error}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES")
+        }
+        Some(INSUFFICIENT_DRIVER | SYSTEM_DRIVER_MISMATCH | COMPAT_NOT_SUPPORTED_ON_DEVICE) => {
+            format!("old driver: {error}; upgrade it, or restart if you just have")
+        }
+        _ => format!("no driver that works: {error}; check `nvidia-smi`"),
+    })
 }
 
 fn describe(api: &Api, index: c_int, driver: &str) -> Result<Device> {

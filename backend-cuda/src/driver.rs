@@ -24,6 +24,18 @@ macro_rules! cu {
 }
 pub(crate) use cu;
 
+/// As `cu!`, and a failure keeps its status.
+macro_rules! cu_with_status {
+    ($api:expr, $name:ident($($arg:expr),*)) => {
+        // SAFETY: cudarc's declaration gives the types. Each pointer is to a live value of the size
+        // that is passed with it, or is a handle under the contract of `Driver`.
+        unsafe {
+            kernmark_gpu_common::call_with_status!($api, std::convert::identity::<unsafe fn($(kernmark_gpu_common::inferred!($arg)),*) -> _>(cudarc::driver::sys::$name), $name($($arg),*))
+        }
+    };
+}
+pub(crate) use cu_with_status;
+
 /// The driver's library, before any device is chosen.
 pub struct Api {
     pub library: &'static Library,

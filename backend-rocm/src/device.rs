@@ -4,23 +4,25 @@ use std::ffi::{CStr, c_int};
 use std::path::Path;
 
 use kernmark_core::{Device, DeviceKind, Error, Result};
-use kernmark_gpu_common::Compiler;
+use kernmark_gpu_common::{Compiler, Refusal};
 
 use crate::compile::Hiprtc;
-use crate::driver::{Api, hip};
+use crate::driver::{Api, hip, hip_with_status};
 use crate::hsa::{self, Agent};
 
 /// The first with `hipDeviceAttributeWallClockRate` at its present number.
 const OLDEST_RUNTIME: [c_int; 3] = [5, 7, 0];
+
+/// `hipErrorInsufficientDriver`.
+const INSUFFICIENT_DRIVER: c_int = 35;
 
 pub fn list() -> Result<Vec<Device>> {
     let api = Api::load(false).map_err(|error| {
         Error::unavailable(format!("no library: {error}; install ROCm, or set ROCM_PATH"))
     })?;
     let mut count = 0;
-    hip!(api, hipInit(0))
-        .and_then(|()| hip!(api, hipGetDeviceCount(&mut count)))
-        .map_err(explain)?;
+    hip_with_status!(api, hipInit(0)).map_err(explain)?;
+    hip_with_status!(api, hipGetDeviceCount(&mut count)).map_err(explain)?;
     let version @ [major, minor, _] = api.version()?;
     let driver = format!("HIP {major}.{minor}");
     if version < OLDEST_RUNTIME {
@@ -33,7 +35,10 @@ pub fn list() -> Result<Vec<Device>> {
 }
 
 /// HIP says "no device" whatever is wrong, so the kernel's driver is looked at.
-fn explain(error: Error) -> Error {
+fn explain(Refusal { error, status }: Refusal) -> Error {
+    if status == Some(INSUFFICIENT_DRIVER) {
+        return Error::unavailable(format!("old driver: {error}; upgrade amdgpu"));
+    }
     let hsa = hsa::agents().err().map(|error| format!(", and {error}")).unwrap_or_default();
     let advice = match std::fs::File::options()
         .read(true)
@@ -41,9 +46,6 @@ fn explain(error: Error) -> Error {
         .open(Path::new("/dev/kfd"))
         .map_err(|error| error.kind())
     {
-        _ if error.to_string().contains("InsufficientDriver") => {
-            return Error::unavailable(format!("old driver: {error}; upgrade amdgpu"));
-        }
         Err(std::io::ErrorKind::NotFound) => {
             "there is no driver either (/dev/kfd), so load amdgpu, or pass it into the container"
         }

@@ -20,6 +20,18 @@ macro_rules! hip {
 }
 pub(crate) use hip;
 
+/// As `hip!`, and a failure keeps its status.
+macro_rules! hip_with_status {
+    ($api:expr, $name:ident($($arg:expr),*)) => {
+        // SAFETY: cubecl-hip-sys's declaration gives the types. Each pointer is to a live value of
+        // the size that is passed with it, or is a handle under the contract of `Driver`.
+        unsafe {
+            kernmark_gpu_common::call_with_status!($api, std::convert::identity::<unsafe extern "C" fn($(kernmark_gpu_common::inferred!($arg)),*) -> _>(cubecl_hip_sys::$name), $name($($arg),*))
+        }
+    };
+}
+pub(crate) use hip_with_status;
+
 /// HIP's library, before any device is chosen.
 pub struct Api {
     pub library: &'static Library,

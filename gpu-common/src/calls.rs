@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::time::Instant;
 
-use kernmark_core::{Span, SpanKind};
+use kernmark_core::{Error, Span, SpanKind};
 
 /// Calls a function of a [`Library`](crate::Library) with the signature that a bindings crate
 /// declares, and gives its status as a plain integer. The crate's own loader is not used: it looks
@@ -39,6 +39,27 @@ macro_rules! checked_call {
             $api.check(stringify!($name), status)
         })
     }};
+}
+
+/// As [`checked_call!`], but it is not recorded, and it fails with a [`Refusal`].
+#[macro_export]
+macro_rules! call_with_status {
+    ($api:expr, $declared:expr, $name:ident($($arg:expr),*)) => {
+        match $crate::raw_call!($api.library, $declared, $name($($arg),*)) {
+            Ok(status) => $api
+                .check(stringify!($name), status)
+                .map_err(|error| $crate::Refusal { error, status: Some(status) }),
+            Err(error) => Err($crate::Refusal { error, status: None }),
+        }
+    };
+}
+
+/// A call that failed, for a caller whose advice depends on the vendor's status.
+pub struct Refusal {
+    /// It names the call and the status.
+    pub error: Error,
+    /// Absent where the library lacks the function.
+    pub status: Option<c_int>,
 }
 
 /// `_`, once for each argument.

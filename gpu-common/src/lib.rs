@@ -25,7 +25,7 @@ mod session;
 mod tracer;
 mod work;
 
-pub use calls::{Calls, Declared};
+pub use calls::{Calls, Declared, Refusal};
 pub use compile::{Build, Compiler, HEADERS, Unit, text_at};
 pub use driver::{Card, Driver, Handle, Reading, Resource};
 pub use kernmark_toolchain::Platform;
