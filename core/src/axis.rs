@@ -1,4 +1,6 @@
-//! The values of axes. Internal to kernmark's own crates.
+//! The values of axes.
+//!
+//! An axis is a name that a workload sweeps over, such as a size or an element type.
 
 use std::collections::BTreeMap;
 use std::fmt;

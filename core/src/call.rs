@@ -1,4 +1,7 @@
-//! A step that is a statement in its source's language. Internal to kernmark's own crates.
+//! A step that is a statement in its source's language.
+//!
+//! A backend finds it in [`Step::call`](crate::Step::call). It binds each of [`Call::names`], runs the
+//! setup once, and runs the statement in each iteration.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,7 @@
-//! Rust closures over typed slices. Internal to kernmark's own crates, but for [`Kernel`].
+//! Rust closures over typed slices.
+//!
+//! A user's [`Kernel`] reaches a backend as a [`Closure`]. The backend makes a [`Value`] of each
+//! argument, and hands them to the closure's [`Loop`].
 
 use std::fmt;
 use std::hint::black_box;
@@ -33,6 +36,7 @@ impl fmt::Debug for Closure {
 }
 
 /// One argument as a runner holds it.
+#[non_exhaustive]
 pub enum Value<'a> {
     /// A number.
     Scalar(Scalar),
@@ -51,7 +55,7 @@ pub enum Takes {
     MutSlice(ElementType),
 }
 
-/// A type that a closure can take.
+/// A type that a closure can take. Do not implement this trait.
 pub trait Parameter {
     /// The same type with any lifetime.
     type Item<'a>;

@@ -1,9 +1,10 @@
-//! Every warning that kernmark's own crates give. Internal to them: a plugin names its own codes.
-//!
-//! docs/warnings.md is written from this table.
+//! Every warning that kernmark's own crates give. A plugin may give these, or name its own codes.
+
+// docs/warnings.md is written from this table.
 
 /// What the docs say of a warning.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Description {
     /// The heading that it stands under.
     pub topic: &'static str,
@@ -19,6 +20,7 @@ macro_rules! codes {
     ($($topic:literal { $($code:ident = $name:literal, $meaning:literal, $remedy:literal;)+ })+) => {
         /// A kind of warning. Give it to [`Warning::new`](crate::Warning::new) with a message.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
         pub enum Code {
             $($(#[doc = $meaning] $code,)+)+
         }

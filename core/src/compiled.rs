@@ -13,7 +13,6 @@ pub struct Compiled {
     /// A model's layers as the engine fused them.
     pub layers: Vec<CompiledLayer>,
     /// Whether some of it could not be checked. `log` then says which, and why.
-    #[doc(hidden)]
     #[serde(default)]
     pub unchecked: bool,
 }
@@ -32,17 +31,15 @@ pub struct CompiledKernel {
     /// The registers that each work-item spills to memory.
     pub spill_bytes: Option<u64>,
     /// The further registers that AMD's matrix units take of the same file.
-    #[doc(hidden)]
     pub accumulators: Option<u64>,
     /// How full these needs let a multiprocessor be.
-    #[doc(hidden)]
     pub occupancy: Option<Occupancy>,
 }
 
 /// The warps of a kernel that fit on one multiprocessor or compute unit at once.
-#[doc(hidden)]
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "_schema", derive(schemars::JsonSchema))]
+#[non_exhaustive]
 pub struct Occupancy {
     /// Their share of the most that it can hold.
     pub share: f64,

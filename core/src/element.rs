@@ -33,14 +33,12 @@ pub enum ElementType {
 }
 
 impl ElementType {
-    /// The type that a manifest calls so.
-    #[doc(hidden)]
+    /// The type of this name, such as `f32`, as a manifest writes it and as it is displayed.
     pub fn named(name: &str) -> Option<Self> {
         Self::parse(name).ok()
     }
 
-    /// As [`Self::named`], with serde's words for an unknown name.
-    #[doc(hidden)]
+    /// As [`Self::named`], with a message that lists the known names.
     pub fn parse(name: &str) -> Result<Self, String> {
         Self::deserialize(StrDeserializer::<NameError>::new(name)).map_err(|why| why.to_string())
     }

@@ -85,7 +85,7 @@ impl Warning {
         Self { code: code.into(), message: message.into() }
     }
 
-    #[doc(hidden)]
+    /// Whether it has this one of kernmark's own codes.
     pub fn is(&self, code: Code) -> bool {
         self.code == code.name()
     }

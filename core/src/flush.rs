@@ -1,4 +1,7 @@
-//! Empties the processor's caches for a cold iteration. Internal to kernmark's own crates.
+//! Empties the processor's caches for a cold iteration.
+//!
+//! A runner that computes on the host keeps a [`Flusher`], and calls [`Flusher::prepare`] before each
+//! batch, outside its time.
 
 use std::hint::black_box;
 

@@ -17,22 +17,16 @@
 //! ```
 
 mod arg;
-#[doc(hidden)]
 pub mod axis;
 mod backend;
-#[doc(hidden)]
 pub mod call;
-#[doc(hidden)]
 pub mod closure;
-#[doc(hidden)]
 pub mod codes;
 mod compiled;
-#[doc(hidden)]
 pub mod contents;
 mod device;
 mod element;
 mod error;
-#[doc(hidden)]
 pub mod flush;
 mod fp8;
 pub mod launch;
@@ -45,7 +39,6 @@ pub mod script;
 pub mod scripted;
 mod span;
 mod tensor;
-#[doc(hidden)]
 pub mod text;
 
 pub use arg::{Arg, BufferId, Scalar};
@@ -55,9 +48,7 @@ pub use backend::{
     Backend, Batch, Cache, Context, Details, DeviceTimes, Overrun, Profiler, Runner, Threading,
     Values,
 };
-#[doc(hidden)]
-pub use compiled::Occupancy;
-pub use compiled::{Compiled, CompiledKernel, CompiledLayer};
+pub use compiled::{Compiled, CompiledKernel, CompiledLayer, Occupancy};
 pub use device::{Device, DeviceKind};
 pub use element::ElementType;
 pub use error::{Error, ErrorKind, Result, Warning};

@@ -145,13 +145,11 @@ impl Buffer {
     }
 
     /// Whether it is verified.
-    #[doc(hidden)]
     pub fn is_output(&self) -> bool {
         matches!(self.role, Role::Out | Role::InOut)
     }
 
     /// Whether it holds data that the program works on.
-    #[doc(hidden)]
     pub fn is_input(&self) -> bool {
         matches!(self.role, Role::In | Role::InOut)
     }
@@ -194,19 +192,15 @@ pub struct Step {
     /// The host threads that the step says it uses.
     pub threads: Option<usize>,
     /// In place of `args` and `launch`. `entry` is then the statement, for messages.
-    #[doc(hidden)]
     #[serde(default)]
     pub call: Option<Call>,
     /// Further sources, which are compiled apart and linked.
-    #[doc(hidden)]
     #[serde(default)]
     pub linked: Vec<Source>,
     /// The axes that stand for types in `entry`.
-    #[doc(hidden)]
     #[serde(default)]
     pub types: Vec<(String, ElementType)>,
     /// Macros whose value is a word, which may be an element type's name.
-    #[doc(hidden)]
     #[serde(default)]
     pub word_defines: Vec<(String, String)>,
 }

@@ -61,7 +61,7 @@ impl Tensor {
         &self.bytes
     }
 
-    #[doc(hidden)]
+    /// As [`Self::bytes`], without a copy.
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
     }

@@ -1,9 +1,16 @@
-//! Numbers and names as people read them. Internal to kernmark's own crates.
+//! Numbers and names as people read them.
+//!
+//! With these, a backend's messages and facts look like kernmark's own. The text is for people: do not
+//! parse it.
+//!
+//! ```
+//! assert_eq!(kernmark_core::text::quantity(12.5e9, "B/s"), "12.50 GB/s");
+//! ```
 
 use crate::axis::Point;
 
 /// The names that `--precision` takes.
-pub const PRECISIONS: [&str; 5] = ["f32", "tf32", "f16", "bf16", "i8"];
+pub const PRECISIONS: &[&str] = &["f32", "tf32", "f16", "bf16", "i8"];
 
 /// A value for each of some axes, such as `m=64,n=128`.
 pub fn describe_point(point: &Point) -> String {

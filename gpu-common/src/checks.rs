@@ -222,6 +222,7 @@ fn describe(pattern: &Pattern) -> Option<Details> {
             (2, low.to_bits(), Distribution::step(low, high).to_bits())
         }
         Distribution::Normal { mean, deviation } => (3, mean.to_bits(), deviation.to_bits()),
+        _ => return None,
     };
     let (planted, special) = pattern.planted.unwrap_or((u64::MAX, 0));
     Some(Details { answer: 0, distribution, key: pattern.key, a, b, planted, special })

@@ -64,8 +64,9 @@ pub fn of(needs: &CompiledKernel, launch: Option<&Launch>, name: &str) -> Option
         }
         None => {
             let sizes = (unit.warp_threads..=MOST_THREADS).step_by(unit.warp_threads as usize);
-            let best = sizes.map(at).max_by_key(|own| own.warps)?;
-            Some(Occupancy { block_threads: None, ..best })
+            let mut best = sizes.map(at).max_by_key(|own| own.warps)?;
+            best.block_threads = None;
+            Some(best)
         }
     }
 }
@@ -84,12 +85,12 @@ impl Unit {
         let blocks = limits.iter().map(|(_, blocks)| *blocks).min().unwrap_or(0);
         let warps = blocks * block_warps;
         let limiting = limits.iter().filter(|(_, own)| *own == blocks && warps < self.warps);
-        Occupancy {
-            share: warps as f64 / self.warps as f64,
-            warps,
-            block_threads: Some(threads),
-            limited_by: limiting.map(|(name, _)| name.to_string()).collect(),
-        }
+        let mut occupancy = Occupancy::default();
+        occupancy.share = warps as f64 / self.warps as f64;
+        occupancy.warps = warps;
+        occupancy.block_threads = Some(threads);
+        occupancy.limited_by = limiting.map(|(name, _)| name.to_string()).collect();
+        occupancy
     }
 }
 

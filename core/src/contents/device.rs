@@ -25,6 +25,8 @@ pub struct HeldAnswer<'a> {
     pub bytes: &'a [u8],
 }
 
+/// Fills and checks a buffer on its device, in place of copying it.
+///
 /// Each method says `true` only if it is sure. After `false` the harness does the work on the host,
 /// which also finds what to tell the user.
 pub trait DeviceChecks {

@@ -1,7 +1,8 @@
-//! Fills and checks buffers where they lie. Internal to kernmark's own crates.
+//! Fills and checks buffers where they lie.
 //!
 //! A [`Pattern`] gives each element's value from its index alone. So any core or card can make any
-//! part of an input, and an input need not be kept to see that it is unchanged.
+//! part of an input, and an input need not be kept to see that it is unchanged. A backend
+//! whose memory is slow to read back can do so on its device, through [`DeviceChecks`].
 
 mod device;
 mod narrow;

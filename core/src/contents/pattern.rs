@@ -26,24 +26,32 @@ pub struct Pattern {
 
 /// What a pattern's elements are drawn from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
+#[non_exhaustive]
 pub enum Distribution {
+    /// One value.
     Constant {
+        /// Those of every element.
         bits: u64,
     },
-    /// `count` integers, counted up from the one whose bits are `first`.
+    /// Consecutive integers, each as likely as the others.
     Integers {
+        /// The bits of the least.
         first: u64,
+        /// How many there are.
         count: u64,
     },
-    /// For floats.
+    /// Floats, spread evenly over a range.
     Uniform {
+        /// The range's lower end.
         low: f64,
+        /// Its upper end.
         high: f64,
     },
-    /// Integers are rounded, and held to their type's range.
+    /// A normal distribution. Integers are rounded, and held to their type's range.
     Normal {
+        /// Its mean.
         mean: f64,
+        /// Its standard deviation.
         deviation: f64,
     },
 }

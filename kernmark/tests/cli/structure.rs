@@ -237,3 +237,38 @@ fn the_docs_have_every_warning_with_its_meaning_and_remedy() {
     }
     assert!(kept == page, "docs/warnings.md is out of date; test again with UPDATE_SCHEMAS=1");
 }
+
+/// The items that one module hides. Each public item of a hidden module counts, with its methods, and
+/// so does each name of a hidden `use`.
+fn hidden_items(module: &Module, modules: &BTreeMap<Module, String>) -> usize {
+    let is_item = |pair: &&[&str]| {
+        let kinds = ["const", "enum", "fn", "static", "struct", "trait", "type", "unsafe"];
+        pair[0] == "pub" && kinds.contains(&pair[1])
+    };
+    let mut count = 0;
+    for hidden in modules[module].split("#[doc(hidden)]").skip(1) {
+        count += match tokens(hidden.split(';').next().unwrap())[..] {
+            ["pub", "mod", name] => {
+                let child = [&module[..], &[name.to_owned()]].concat();
+                let inside = modules.iter().filter(|(path, _)| path.starts_with(&child));
+                inside.map(|(_, code)| tokens(code).windows(2).filter(is_item).count()).sum()
+            }
+            ["pub", "use", ref path @ ..] => {
+                let mut names = Vec::new();
+                read_paths(path, &mut 0, Vec::new(), &mut names);
+                names.len()
+            }
+            _ => 1,
+        };
+    }
+    count
+}
+
+#[test]
+fn core_hides_little_so_that_a_plugin_can_do_what_the_built_in_backends_do() {
+    let modules = &crates()[&root().join("core/src")];
+    let mut counts: BTreeMap<_, _> =
+        modules.keys().map(|module| (module, hidden_items(module, modules))).collect();
+    counts.retain(|_, count| *count > 0);
+    assert!(counts.values().sum::<usize>() <= 15, "{counts:?}");
+}
