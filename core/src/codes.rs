@@ -14,10 +14,21 @@ pub struct Description {
     pub meaning: &'static str,
     /// What to do about it.
     pub remedy: &'static str,
+    /// Whether its messages give no remedy, so that a report adds this one.
+    pub is_remedy_added: bool,
+}
+
+macro_rules! is_marked {
+    () => {
+        false
+    };
+    (added) => {
+        true
+    };
 }
 
 macro_rules! codes {
-    ($($topic:literal { $($code:ident = $name:literal, $meaning:literal, $remedy:literal;)+ })+) => {
+    ($($topic:literal { $($code:ident = $name:literal, $meaning:literal, $remedy:literal $(, $added:ident)?;)+ })+) => {
         /// A kind of warning. Give it to [`Warning::new`](crate::Warning::new) with a message.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
@@ -27,7 +38,13 @@ macro_rules! codes {
 
         /// A description for each [`Code`], in the same order.
         pub const ALL: &[Description] = &[
-            $($(Description { topic: $topic, name: $name, meaning: $meaning, remedy: $remedy },)+)+
+            $($(Description {
+                topic: $topic,
+                name: $name,
+                meaning: $meaning,
+                remedy: $remedy,
+                is_remedy_added: is_marked!($($added)?),
+            },)+)+
         ];
     };
 }
@@ -45,12 +62,13 @@ impl From<Code> for String {
     }
 }
 
-// Each entry is a code, its meaning and its remedy.
+// Each entry is a code, its meaning and its remedy. A message ends with a remedy of its own, unless its
+// code is marked `added`.
 codes! {
     "Checks" {
         NoReference = "no-reference",
             "The reference failed, or no device here can run it",
-            "Mend the reference, or give it a source that runs here";
+            "Mend the reference, or give it a source that runs here", added;
         PartlyVerified = "partly-verified",
             "Nothing checks some outputs",
             "Give them `expected`, or name a reference";
@@ -65,13 +83,13 @@ codes! {
             "Check the code and its inputs";
         DifferentAnswer = "different-answer",
             "Under `--against`, the reference's answer has changed",
-            "Check that both versions do the same work";
+            "Check that both versions do the same work", added;
         RandomReference = "random-reference",
             "A Python reference draws random numbers, as dropout does, so the seed is set before each call",
             "Draw them as the reference does, or take them out";
         NoOwnKernel = "no-own-kernel",
             "A candidate only calls the reference's own operators, and launches no kernel of its own",
-            "Leave it out, if you score kernels";
+            "Leave it out, if you score kernels", added;
         UncheckedArguments = "unchecked-arguments",
             "A kernel's parameters could not be held against `args`",
             "Check them yourself";
@@ -98,7 +116,7 @@ codes! {
             "See the message";
         NotAVariant = "not-a-variant",
             "A model's inputs or outputs are not those of the run's first, so it is not compared",
-            "Export both with the same inputs and outputs";
+            "Export both with the same inputs and outputs", added;
     }
     "Values" {
         IntegerDivision = "integer-division",
@@ -161,7 +179,7 @@ codes! {
             "Set the `performance` governor";
         SoftwareDevice = "software-device",
             "A GPU adapter runs on the CPU",
-            "Use a real card for times";
+            "Use a real card for times", added;
         BadTimestamps = "bad-timestamps",
             "Device readings were zero, reversed or longer than the host's. Up to a tenth are dropped; past that the host's clock is used",
             "Try a newer driver";
@@ -170,7 +188,7 @@ codes! {
             "Check its cooling and its power limit";
         NoGate = "no-gate",
             "Times include the host's launching",
-            "Install the vendor's compiler, and leave `gate` on";
+            "Install the vendor's compiler, and leave `gate` on", added;
         OtherStream = "other-stream",
             "Work went on outside the timed stream, so the host's clock is used",
             "Join other streams before the end";
@@ -187,7 +205,7 @@ codes! {
     "Comparisons" {
         LaunchedDifferently = "launched-differently",
             "Of two targets on one card, only one is behind the gate or in a graph",
-            "Read part of the ratio as the launch's; `--set cuda.graphs=off` and `cuda.gate=off` launch all alike";
+            "Read part of the ratio as the launch's; `--set cuda.graphs=off` and `cuda.gate=off` launch all alike", added;
         NoBaseline = "no-baseline",
             "There is nothing with a time to compare the target with",
             "Mend the baseline, or choose another";
@@ -199,10 +217,10 @@ codes! {
             "Narrow them with `--variant`";
         OneProcess = "one-process",
             "A Python function took seconds to start, so one process served all its generations",
-            "Distrust a difference of a few percent on a CPU, or have its compiler keep a cache";
+            "Distrust a difference of a few percent on a CPU, or have its compiler keep a cache", added;
         InProcess = "in-process",
             "The targets had no processes of their own, so the noise between processes is unseen",
-            "Use the command, or from Rust `main_with`";
+            "Use the command, or from Rust `main_with`", added;
         Unpaired = "unpaired",
             "Stored runs cannot be paired",
             "Use `--against`";
@@ -234,7 +252,7 @@ codes! {
             "Trust their shares more than their times";
         IncompleteProfile = "incomplete-profile",
             "Some profiled iterations were not recorded whole, and are left out",
-            "None is needed";
+            "None is needed", added;
         NoProfile = "no-profile",
             "Profiling failed; the times stand",
             "See the message";

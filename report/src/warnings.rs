@@ -13,13 +13,11 @@ fn description(warning: &Warning) -> Option<&'static Description> {
     ALL.iter().find(|known| known.name == warning.code)
 }
 
-/// A message gives its own remedy after a semicolon. One without gets that of its code.
+/// The message, with its code's remedy where messages of that code have none.
 pub fn with_remedy(warning: &Warning) -> String {
-    match description(warning).filter(|_| !warning.message.contains("; ")) {
-        Some(known) if !known.remedy.starts_with("See the message") => {
-            format!("{}. Remedy: {}", warning.message, lower_case(known.remedy))
-        }
-        _ => warning.message.clone(),
+    match description(warning).filter(|known| known.is_remedy_added) {
+        Some(known) => format!("{}. Remedy: {}", warning.message, lower_case(known.remedy)),
+        None => warning.message.clone(),
     }
 }
 
@@ -59,4 +57,18 @@ fn write_kind(screen: &mut Screen<'_>, alike: &[(String, &Warning)], all: usize)
         text = format!("{whose}{text}. --wide shows {} more like it", messages.len() - 1);
     }
     screen.note(&label, &text)
+}
+
+#[cfg(test)]
+mod tests {
+    use kernmark_core::codes::Code;
+
+    use super::*;
+
+    #[test]
+    fn the_code_and_not_the_wording_decides_whether_a_remedy_is_added() {
+        let shown = |code: Code, message: &str| with_remedy(&Warning::new(code, message));
+        assert_eq!(shown(Code::SoftwareDevice, "a; b"), "a; b. Remedy: use a real card for times");
+        assert_eq!(shown(Code::Noisy, "raise --time"), "raise --time");
+    }
 }

@@ -42,7 +42,7 @@ pub fn compare_pairs(
             {
                 row.warnings.push(Warning::new(
                     Code::NoBaseline,
-                    format!("{cause}, so it is compared with nothing"),
+                    format!("{cause}, so it is compared with nothing; mend the baseline, or choose another"),
                 ));
             }
         }
