@@ -19,6 +19,40 @@ pub type Run<'a> = (&'a str, &'a Results);
 /// The cases whose answers stand as sentences. The tables have them all.
 const MOST_SENTENCES: usize = 8;
 
+/// What one of an answer's tables is about.
+#[derive(Clone, Copy)]
+pub enum Topic {
+    Problems,
+    Slower,
+    Failures,
+    Fastest,
+    Configurations,
+    Serving,
+    Faster,
+}
+
+impl Topic {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Problems => "Problems",
+            Self::Slower => "Slower than the baseline",
+            Self::Failures => "Wrong or failed",
+            Self::Fastest => "Fastest",
+            Self::Configurations => "Best configurations",
+            Self::Serving => "Serving",
+            Self::Faster => "Faster than the baseline",
+        }
+    }
+
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Slower | Self::Faster)
+    }
+
+    pub fn is_bad_news(self) -> bool {
+        matches!(self, Self::Slower | Self::Failures)
+    }
+}
+
 pub struct Answer<'a> {
     pub results: &'a Results,
     pub cases: Cases<'a>,
@@ -92,15 +126,15 @@ impl<'a> Answer<'a> {
     }
 
     /// The tables that hold the answer, with the worst news first. Some may be empty.
-    pub fn tables(&self) -> [(&'static str, Table); 7] {
+    pub fn tables(&self) -> [(Topic, Table); 7] {
         [
-            ("Problems", crate::suite::table(self.results)),
-            ("Slower than the baseline", self.changes(Verdict::Slower)),
-            ("Wrong or failed", self.failures()),
-            ("Fastest", self.fastest()),
-            ("Best configurations", crate::sweep::table(&self.cases)),
-            ("Serving", serving::table(self.results)),
-            ("Faster than the baseline", self.changes(Verdict::Faster)),
+            (Topic::Problems, crate::suite::table(self.results)),
+            (Topic::Slower, self.changes(Verdict::Slower)),
+            (Topic::Failures, self.failures()),
+            (Topic::Fastest, self.fastest()),
+            (Topic::Configurations, crate::sweep::table(&self.cases)),
+            (Topic::Serving, serving::table(self.results)),
+            (Topic::Faster, self.changes(Verdict::Faster)),
         ]
     }
 

@@ -71,7 +71,8 @@ pub fn markdown(runs: &[Run<'_>]) -> String {
         for line in answer.headlines().into_iter().chain(answer.sentences()) {
             let _ = writeln!(out, "\n{}", text(&line.chars().take(500).collect::<String>()));
         }
-        for (title, rows) in answer.tables().into_iter().chain([("Warnings", answer.warnings())]) {
+        let tables = answer.tables().map(|(topic, rows)| (topic.title(), rows));
+        for (title, rows) in tables.into_iter().chain([("Warnings", answer.warnings())]) {
             table(&mut out, title, &rows, room);
         }
         let at = &results.environment;

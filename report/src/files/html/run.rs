@@ -36,10 +36,8 @@ fn run(name: &str, results: &Results) -> Markup {
     // Between variants, slower and faster are the chart of ratios. Between versions they are the news.
     let has_versions =
         results.results.iter().any(|row| row.against.is_some()) || results.gate.is_some();
-    let tables = answer
-        .tables()
-        .into_iter()
-        .filter(|(title, _)| has_versions || !title.ends_with("baseline"));
+    let tables =
+        answer.tables().into_iter().filter(|(topic, _)| has_versions || !topic.is_change());
     html! {
         h1 { (workloads(results)) }
         p.soft { (printable(&[name, &at.cpu, &at.started].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · "))) }
@@ -47,7 +45,7 @@ fn run(name: &str, results: &Results) -> Markup {
             @for line in answer.headlines() { p.headline { (printable(&line)) } }
             @for line in answer.sentences() { p.sentence { (printable(&line)) } }
             // Bad news is never in a box that scrolls.
-            @for (title, rows) in tables { .news[title.starts_with("Wrong") || title.starts_with("Slower")] { (table(title, &rows)) } }
+            @for (topic, rows) in tables { .news[topic.is_bad_news()] { (table(topic.title(), &rows)) } }
         }
         (section("Speed-ups", "The best right candidate of each problem, on the line of its 95% interval.", figures::speed_ups(&answer)))
         (section("Ratios", "Each dot is a target's time over its baseline's, on the line of its 95% interval. Left of 1× is faster.", figures::ratios(&answer)))
