@@ -24,11 +24,11 @@ use crate::link::{Link, Patience};
 use crate::request;
 use crate::survey::{self, Described};
 
-/// A first call is dear if it takes this much longer than a later one, and twice as long.
-const DEAR_FIRST_CALL: Duration = Duration::from_secs(1);
+/// A first call is slow if it takes this much longer than a later one, and twice as long.
+const SLOW_FIRST_CALL: Duration = Duration::from_secs(1);
 
-/// Loading is dear past this, where each session must import the file itself.
-const DEAR_LOADING: Duration = Duration::from_secs(5);
+/// Loading is slow past this, where each session must import the file itself.
+const SLOW_LOADING: Duration = Duration::from_secs(5);
 
 /// Larger contents are not left in the file that they went through.
 const MOST_KEPT_BYTES: usize = 4 << 20;
@@ -72,7 +72,7 @@ pub struct Session {
     first: Option<(FirstCall, Duration)>,
     /// The quickest iteration after the first.
     quickest: Duration,
-    is_loading_dear: bool,
+    is_loading_slow: bool,
     /// Absent where only the host's clock can be read.
     card: Option<Card>,
     /// A profile is taken with no gate, which it would list as a kernel.
@@ -101,7 +101,7 @@ impl Session {
             opened,
             first: None,
             quickest: Duration::MAX,
-            is_loading_dear: false,
+            is_loading_slow: false,
             card,
             is_recording: false,
             times: DeviceTimes::default(),
@@ -109,7 +109,7 @@ impl Session {
         };
         // What a candidate compiles as it loads is kept for its later processes.
         let is_a_problem = session.function().is_some_and(|own| own.origin == Origin::Problem);
-        session.is_loading_dear = begun.elapsed() > DEAR_LOADING && !is_a_problem;
+        session.is_loading_slow = begun.elapsed() > SLOW_LOADING && !is_a_problem;
         session.go_on_as(program)?;
         Ok(session)
     }
@@ -265,7 +265,8 @@ impl Runner for Session {
         if let Some((_, first)) = self.first {
             details.first_run_ns = Some(first.as_nanos() as u64);
             let beyond = first.saturating_sub(self.quickest);
-            details.is_dear = self.is_loading_dear || beyond > DEAR_FIRST_CALL.max(self.quickest);
+            details.is_slow_to_start =
+                self.is_loading_slow || beyond > SLOW_FIRST_CALL.max(self.quickest);
         }
         details
     }

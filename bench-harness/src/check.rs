@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use kernmark_core::{Backend, Compiled, Error, ErrorKind, Launch, Program, Result, axis};
 use kernmark_results::{Check, Checks, SCHEMA, Status};
-use kernmark_workload::{Case, Form, Workload};
+use kernmark_workload::{Case, Configuration, Workload};
 
 use crate::compile::{Compilation, compile_all};
 use crate::plan::{Planner, is_selected, preflight};
@@ -32,9 +32,11 @@ impl Harness {
         };
         for workload in workloads {
             for case in &workload.cases {
-                for form in &case.forms {
-                    if options.variants.is_empty() || options.variants.contains(&form.variant) {
-                        listing.add_form(&workload.name, case, form, &planner);
+                for configuration in &case.configurations {
+                    if options.variants.is_empty()
+                        || options.variants.contains(&configuration.variant)
+                    {
+                        listing.add_configuration(&workload.name, case, configuration, &planner);
                     }
                 }
             }
@@ -90,10 +92,18 @@ struct Listing<'a> {
 }
 
 impl Listing<'_> {
-    fn add_form(&mut self, workload: &str, case: &Case, form: &Form, planner: &Planner<'_>) {
-        for (backend, body) in planner.backends_of(form) {
-            let mut program =
-                Program::new(case.buffers_of(form).to_vec(), form.bodies[body].1.clone());
+    fn add_configuration(
+        &mut self,
+        workload: &str,
+        case: &Case,
+        configuration: &Configuration,
+        planner: &Planner<'_>,
+    ) {
+        for (backend, body) in planner.backends_of(configuration) {
+            let mut program = Program::new(
+                case.buffers_of(configuration).to_vec(),
+                configuration.bodies[body].1.clone(),
+            );
             program.threads = self.options.threads;
             program.settings = self.options.settings.get(backend).cloned().unwrap_or_default();
             program.is_strict = true;
@@ -107,18 +117,19 @@ impl Listing<'_> {
                     if arch.is_empty() { String::new() } else { checked_launches(&program) };
                 if !self.keys.insert([
                     workload.into(),
-                    form.variant.clone(),
+                    configuration.variant.clone(),
                     compilation.key(),
                     launches,
                 ]) {
                     continue;
                 }
-                let point = case.axes.clone().into_iter().chain(form.axes.clone()).collect();
+                let point =
+                    case.axes.clone().into_iter().chain(configuration.axes.clone()).collect();
                 let (axes, text_axes) = axis::split(point);
                 self.compilations.push(compilation);
                 self.rows.push(Check {
                     workload: workload.into(),
-                    variant: form.variant.clone(),
+                    variant: configuration.variant.clone(),
                     axes,
                     text_axes,
                     backend: backend.into(),

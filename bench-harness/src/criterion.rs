@@ -12,7 +12,7 @@ use kernmark_results::Verification;
 use kernmark_workload::{Work, Workload};
 
 use crate::plan::{Planner, Target, preflight};
-use crate::record::{Failure, Record, Step};
+use crate::record::{Attempt, Failure, Record};
 use crate::time::{Conditions, TargetState};
 use crate::verify::{Effort, Verifier, right_answers};
 use crate::warmup::Goal;
@@ -97,11 +97,11 @@ struct CaseBenches<'a> {
     options: &'a Options,
     targets: &'a [Target],
     reference: Option<Target>,
-    verifier: OnceCell<Step<Verifier>>,
+    verifier: OnceCell<Attempt<Verifier>>,
 }
 
 impl CaseBenches<'_> {
-    fn run(&self, target: &Target, group: &mut BenchmarkGroup<'_, WallTime>) -> Step {
+    fn run(&self, target: &Target, group: &mut BenchmarkGroup<'_, WallTime>) -> Attempt {
         let mut state = None;
         let routine = |bencher: &mut criterion::Bencher<'_>| {
             let state = state.get_or_insert_with(|| or_leave(self.prepare(target)));
@@ -117,7 +117,7 @@ impl CaseBenches<'_> {
         }
     }
 
-    fn verifier(&self) -> Step<&Verifier> {
+    fn verifier(&self) -> Attempt<&Verifier> {
         let found = self.verifier.get_or_init(|| {
             let targets: Vec<_> = self.targets.iter().collect();
             let (verifier, run) =
@@ -132,14 +132,14 @@ impl CaseBenches<'_> {
 
     /// A target that has passed every check, and is ready to be timed. Each decides on its own values,
     /// since the others may never be prepared.
-    fn prepare<'a>(&'a self, target: &'a Target) -> Step<TargetState<'a>> {
+    fn prepare<'a>(&'a self, target: &'a Target) -> Attempt<TargetState<'a>> {
         let verifier = self.verifier()?;
         let renews = self.options.values == Some(Values::New);
         let conditions = Conditions { host: self.host, options: self.options, renews };
         let mut state = TargetState::new(conditions, target, verifier, Record::default());
         state.start(Worker::start(self.host)?, None)?;
         state.calibrate()?;
-        state.warm_fully(&Goal::GLANCE)?;
+        state.warm_fully(&Goal::BRIEF)?;
         state.verify_after(Effort::Full)?;
         state.conditions.renews |= state.record.repeats_are_faster.is_some();
         let worker = state.take_worker()?;
@@ -165,7 +165,7 @@ impl CaseBenches<'_> {
 }
 
 /// A routine has no way to fail but to unwind. This does so without a panic's message.
-fn or_leave<T>(step: Step<T>) -> T {
+fn or_leave<T>(step: Attempt<T>) -> T {
     step.unwrap_or_else(|failure| resume_unwind(Box::new(failure)))
 }
 
@@ -192,7 +192,7 @@ fn throughput(work: Work) -> Option<Throughput> {
 }
 
 /// The time of so many iterations, by the device's clock where it has one.
-fn time(state: &mut TargetState<'_>, mut left: u64) -> Step<Duration> {
+fn time(state: &mut TargetState<'_>, mut left: u64) -> Attempt<Duration> {
     let Conditions { options, renews, .. } = state.conditions;
     let has_clock = state.target.device().is_some_and(|device| device.device_clock);
     let is_batched = options.cache == Cache::Warm && options.launch == LaunchMode::Batch && !renews;

@@ -5,7 +5,7 @@ use kernmark_core::{Batch, ErrorKind, Warning};
 use kernmark_results::judge::Profile;
 use kernmark_results::stats;
 
-use crate::record::{Failure, Step};
+use crate::record::{Attempt, Failure};
 use crate::time::{TargetState, for_each};
 use crate::worker::{Slice, Timed, Worker};
 
@@ -34,7 +34,7 @@ pub fn profile_group(states: &mut [TargetState<'_>], core: Option<usize>) {
     });
 }
 
-fn profile(state: &mut TargetState<'_>, core: Option<usize>) -> Step<Profile> {
+fn profile(state: &mut TargetState<'_>, core: Option<usize>) -> Attempt<Profile> {
     let mut plain = verified_worker(state, core)?;
     plain.rest();
     let mut profiled = verified_worker(state, core)?;
@@ -56,7 +56,7 @@ fn profile(state: &mut TargetState<'_>, core: Option<usize>) -> Step<Profile> {
     })
 }
 
-fn verified_worker<'a>(state: &mut TargetState<'a>, core: Option<usize>) -> Step<Worker<'a>> {
+fn verified_worker<'a>(state: &mut TargetState<'a>, core: Option<usize>) -> Attempt<Worker<'a>> {
     state.start(Worker::kept_or_fresh(state.conditions.host, &state.target.key())?, core)?;
     state.take_worker()
 }
@@ -76,7 +76,7 @@ fn alternate(
     profiled: &mut Worker<'_>,
     plain_slice: Slice,
     warmup_ns: f64,
-) -> Step<Rounds> {
+) -> Attempt<Rounds> {
     let batches = (plain_slice.batches * plain_slice.batch.iterations as usize).min(MOST_PER_SLICE);
     let profiled_slice = Slice {
         batch: Batch::new(1, plain_slice.batch.cache).counted(),

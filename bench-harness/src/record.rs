@@ -15,7 +15,7 @@ pub enum Failure {
 }
 
 /// The outcome of doing something with one target.
-pub type Step<T = ()> = std::result::Result<T, Failure>;
+pub type Attempt<T = ()> = std::result::Result<T, Failure>;
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {

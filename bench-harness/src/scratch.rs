@@ -17,7 +17,7 @@ use xxhash_rust::xxh3::xxh3_64;
 const HELPER: &str = "helper-";
 
 /// How long its helpers get to end.
-const PATIENCE: Duration = Duration::from_secs(5);
+const EXIT_LIMIT: Duration = Duration::from_secs(5);
 
 pub struct Scratch {
     folder: TempDir,
@@ -74,7 +74,7 @@ impl Drop for Scratch {
         let begun = Instant::now();
         for helper in helpers {
             while matches!(helper.try_lock(), Err(TryLockError::WouldBlock))
-                && begun.elapsed() < PATIENCE
+                && begun.elapsed() < EXIT_LIMIT
             {
                 std::thread::sleep(Duration::from_millis(2));
             }

@@ -25,7 +25,7 @@ pub fn outline(host: &Host, workload: &Workload, options: &Options) -> Result<Wo
         return Err(Error::invalid("this build cannot run Python; turn on the feature `python`"));
     }
     host.progress.begin_phase(format!("importing {}", workload.name));
-    let mut program = Program::new(Vec::new(), case.forms[0].bodies[0].1.clone());
+    let mut program = Program::new(Vec::new(), case.configurations[0].bodies[0].1.clone());
     program.threads = options.threads;
     program.trees.clone_from(&case.trees);
     let outline = Worker::start(host)?.outline(program).map_err(|error| match error.kind() {

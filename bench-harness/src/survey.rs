@@ -39,8 +39,13 @@ impl Surveyor<'_, '_> {
             let side: Vec<_> = plan.targets.iter().filter(|target| is_of_side(target)).collect();
             let Some(any) = side.iter().find(|target| target.can_run()) else { continue };
             let mut tried = Vec::from_iter(self.planner.reference(any)?);
-            let first_form = tried.first().map(|reference| reference.form);
-            tried.extend(side.iter().filter(|own| Some(own.form) != first_form).copied().cloned());
+            let first_configuration = tried.first().map(|reference| reference.configuration);
+            tried.extend(
+                side.iter()
+                    .filter(|own| Some(own.configuration) != first_configuration)
+                    .copied()
+                    .cloned(),
+            );
             tried.retain(|target| target.backend == PYTHON && target.can_run());
 
             let mut errors = Vec::new();
@@ -92,7 +97,9 @@ impl Surveyor<'_, '_> {
         }
         case.take_survey(survey);
         let device = self.device_of(survey)?;
-        case.forms.iter_mut().for_each(|form| form.device.clone_from(&device));
+        case.configurations
+            .iter_mut()
+            .for_each(|configuration| configuration.device.clone_from(&device));
         preflight::check_case(&target.workload, &case, self.options)?;
         Ok(case)
     }
@@ -115,7 +122,8 @@ impl Surveyor<'_, '_> {
                 }
             }
             let found = devices.iter().find(|(known, _)| *known == files);
-            case.forms[target.form].device = found.and_then(|(_, device)| device.clone());
+            case.configurations[target.configuration].device =
+                found.and_then(|(_, device)| device.clone());
         }
         Ok(case)
     }
@@ -143,12 +151,15 @@ impl Surveyor<'_, '_> {
 
 /// Why a target has no time where no survey could be made.
 fn blame(target: &Target, errors: &[(Target, Error)]) -> Option<Error> {
-    if let Some((_, own)) = errors.iter().find(|(tried, _)| tried.form == target.form) {
+    if let Some((_, own)) =
+        errors.iter().find(|(tried, _)| tried.configuration == target.configuration)
+    {
         return Some(own.clone());
     }
     let (first, error) = errors.first()?;
     let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
-    let message = format!("it was not run, since `{}` failed: {cause}", first.form().variant);
+    let message =
+        format!("it was not run, since `{}` failed: {cause}", first.configuration().variant);
     Some(Error::new(ErrorKind::Unsupported, message))
 }
 
@@ -157,8 +168,10 @@ impl CasePlan {
     fn take_case(&mut self, case: &Arc<Case>, is_old: bool, options: &Options) {
         for target in self.targets.iter_mut().filter(|own| own.against.is_some() == is_old) {
             target.case = Arc::clone(case);
-            let found =
-                case.forms[target.form].device.as_ref().filter(|_| target.backend == PYTHON);
+            let found = case.configurations[target.configuration]
+                .device
+                .as_ref()
+                .filter(|_| target.backend == PYTHON);
             let (Some(device), Ok((_, body))) = (found, &target.placement) else { continue };
             target.placement = match is_selected(options.device.as_deref(), device) {
                 true => Ok((device.clone(), *body)),

@@ -337,8 +337,8 @@ pub struct Details {
     #[doc(hidden)]
     #[serde(default)]
     pub first_run_ns: Option<u64>,
-    /// Whether its start is so dear that its process should serve every generation.
+    /// Whether its start is so slow that its process should serve every generation.
     #[doc(hidden)]
     #[serde(default)]
-    pub is_dear: bool,
+    pub is_slow_to_start: bool,
 }

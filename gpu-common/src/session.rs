@@ -7,7 +7,7 @@ use kernmark_core::{Batch, Cache, Details, Result, launch};
 
 use crate::{Driver, Handle, Resource};
 
-/// Telemetry is dear to read, and clocks change slowly.
+/// Telemetry is slow to read, and clocks change slowly.
 const TELEMETRY_PERIOD: Duration = Duration::from_millis(10);
 
 /// The stream that a session works on.

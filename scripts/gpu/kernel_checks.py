@@ -113,9 +113,9 @@ def explain(card: Card) -> str:
     """A large saxpy is bound by memory on any card, and the profiler's counters must say so."""
     words = (WORKLOADS / "checks.toml", "--variant=plain", f"--axis=n={1 << 26}", "--explain")
     found = card.timed(*words)[0]["explanation"]
-    excuses = [note for note in found["notes"] if "without" in note or "for root" in note]
-    if excuses:
-        raise Skipped(excuses[0])
+    obstacles = [note for note in found["notes"] if "without" in note or "for root" in note]
+    if obstacles:
+        raise Skipped(obstacles[0])
     said = " ".join(found["findings"] + found["notes"])
     return require("` is bound by memory" in said, said)
 

@@ -65,8 +65,10 @@ impl OldVersion {
         for case in &mut workload.cases {
             Arc::make_mut(case).trees.clone_from(&self.trees);
         }
-        let forms = workload.cases.iter().take(1).flat_map(|case| &case.forms);
-        let paths = forms.flat_map(|form| &form.bodies).flat_map(|(_, body)| paths_of(body));
+        let configurations = workload.cases.iter().take(1).flat_map(|case| &case.configurations);
+        let paths = configurations
+            .flat_map(|configuration| &configuration.bodies)
+            .flat_map(|(_, body)| paths_of(body));
         let is_new = |path: &PathBuf| path.starts_with(work_tree) && !path.starts_with(tree);
         let leak = paths.filter_map(|path| path.canonicalize().ok()).find(is_new);
         leak.map_or(Ok(workload), |path| {

@@ -51,8 +51,8 @@ pub struct Case {
     pub own_tolerances: Vec<(BufferId, Tolerance)>,
     pub work: Work,
     /// In the order of the file.
-    pub forms: Vec<Form>,
-    /// The index in `forms` of the reference.
+    pub configurations: Vec<Configuration>,
+    /// The index in `configurations` of the reference.
     pub reference: Option<usize>,
     /// The size of a model's files.
     pub model_bytes: u64,
@@ -102,7 +102,7 @@ pub struct Work {
 /// A variant at one point of its own axes.
 #[derive(Clone, Debug, Default, Serialize)]
 #[allow(missing_docs)]
-pub struct Form {
+pub struct Configuration {
     pub variant: String,
     pub axes: Point,
     /// What it does, in each language that it is written in.
@@ -125,7 +125,8 @@ impl Case {
 
     /// Whether a buffer is an output that its first model draws random numbers for.
     pub fn is_random_output(&self, id: BufferId) -> bool {
-        let model = self.forms.first().and_then(|form| form.model.as_ref());
+        let model =
+            self.configurations.first().and_then(|configuration| configuration.model.as_ref());
         let Buffer { name, role, .. } = &self.buffers[id];
         *role == Role::Out
             && model.is_some_and(|model| model.random_outputs.iter().any(|(own, _)| own == name))
@@ -133,7 +134,8 @@ impl Case {
 
     /// Whether it is an output of a model that a sigmoid or a tanh makes.
     pub fn is_squashed_output(&self, id: BufferId) -> bool {
-        let model = self.forms.first().and_then(|form| form.model.as_ref());
+        let model =
+            self.configurations.first().and_then(|configuration| configuration.model.as_ref());
         model.is_some_and(|model| model.squashed_outputs.contains(&self.buffers[id].name))
     }
 
@@ -142,8 +144,11 @@ impl Case {
         let mut case = Self { input_sets: Arc::default(), ..self.clone() };
         for (id, tensor) in set.tensors.iter().enumerate() {
             let Some(tensor) = tensor else { continue };
-            let of_forms = case.forms.iter_mut().filter_map(|form| form.buffers.as_mut());
-            for buffers in of_forms.chain([&mut case.buffers]) {
+            let of_configurations = case
+                .configurations
+                .iter_mut()
+                .filter_map(|configuration| configuration.buffers.as_mut());
+            for buffers in of_configurations.chain([&mut case.buffers]) {
                 buffers[id].shape = tensor.shape().to_vec();
             }
             case.fills[id] = Fill::File(Arc::clone(tensor));
@@ -153,7 +158,7 @@ impl Case {
 
     /// Its first variant, if that is a Python function. All of them are, then.
     pub fn function(&self) -> Option<&Function> {
-        match &self.forms.first()?.bodies.first()?.1 {
+        match &self.configurations.first()?.bodies.first()?.1 {
             Body::Function(function) => Some(function),
             _ => None,
         }
@@ -176,9 +181,9 @@ impl Case {
         Tolerance { rtol: own.rtol.or(self.tolerance.rtol), atol: own.atol.or(self.tolerance.atol) }
     }
 
-    /// The buffers that one of its forms runs on.
-    pub fn buffers_of<'a>(&'a self, form: &'a Form) -> &'a [Buffer] {
-        form.buffers.as_ref().unwrap_or(&self.buffers)
+    /// The buffers that one of its configurations runs on.
+    pub fn buffers_of<'a>(&'a self, configuration: &'a Configuration) -> &'a [Buffer] {
+        configuration.buffers.as_ref().unwrap_or(&self.buffers)
     }
 
     /// The buffers that the harness fills with data, and with what.

@@ -35,7 +35,7 @@ mod read;
 
 pub use against::OldVersion;
 pub use axes::check_size;
-pub use case::{Case, Form, InputSet, Tolerance, Work, Workload};
+pub use case::{Case, Configuration, InputSet, Tolerance, Work, Workload};
 pub use draft::Draft;
 pub use fill::Fill;
 pub use git::git;

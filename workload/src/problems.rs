@@ -55,7 +55,7 @@ pub fn cases(path: &Path, text: &str, options: &Overrides) -> Result<Vec<Case>> 
         };
         Case {
             axes,
-            forms: vec![python::form(function)],
+            configurations: vec![python::configuration(function)],
             reference: Some(0),
             tolerance: Tolerance { rtol: options.rtol, atol: options.atol },
             ..Case::default()
@@ -210,7 +210,11 @@ fn add_to_case(case: &mut Case, candidates: &[PathBuf]) {
     for candidate in candidates {
         let variant = distinct_name(candidate, candidates);
         let candidate = Some(candidate.clone());
-        case.forms.push(python::form(Function { variant, candidate, ..problem.clone() }));
+        case.configurations.push(python::configuration(Function {
+            variant,
+            candidate,
+            ..problem.clone()
+        }));
     }
 }
 

@@ -10,14 +10,14 @@ use kernmark_core::scripted::Survey;
 use kernmark_core::{Body, ElementType, Error, Result, Role, Warning};
 
 use crate::axes::{self, Axis};
-use crate::{Case, Fill, Form, Overrides, Tolerance, Work, Workload};
+use crate::{Case, Configuration, Fill, Overrides, Tolerance, Work, Workload};
 
-pub fn form(function: Function) -> Form {
-    Form {
+pub fn configuration(function: Function) -> Configuration {
+    Configuration {
         variant: function.variant.clone(),
         axes: function.own_axes.clone(),
         bodies: vec![(PYTHON.into(), Body::Function(Box::new(function)))],
-        ..Form::default()
+        ..Configuration::default()
     }
 }
 
@@ -34,7 +34,7 @@ pub fn absolute(path: &Path) -> Result<std::path::PathBuf> {
 /// A case that stands for the file's own until it has been outlined.
 pub fn unread(path: &Path, origin: Origin) -> Result<Vec<Case>> {
     let function = Function { origin, path: absolute(path)?, ..Function::default() };
-    Ok(vec![Case { forms: vec![form(function)], ..Case::default() }])
+    Ok(vec![Case { configurations: vec![configuration(function)], ..Case::default() }])
 }
 
 impl Workload {
@@ -58,19 +58,19 @@ impl Workload {
         let case_axes = overridden(&outline.axes, options);
         let variants: Vec<_> =
             outline.variants.iter().map(|(name, own)| (name, overridden(own, options))).collect();
-        let forms: f64 = variants.iter().map(|(_, own)| axes::count(own)).sum();
-        axes::check_size(axes::count(&case_axes) * forms)?;
+        let configurations: f64 = variants.iter().map(|(_, own)| axes::count(own)).sum();
+        axes::check_size(axes::count(&case_axes) * configurations)?;
 
         let case_at = |point: Point| {
             let mut case = Case { axes: point, trees: unread.trees.clone(), ..Case::default() };
             case.tolerance = Tolerance { rtol: options.rtol, atol: options.atol };
             for (name, own) in &variants {
                 if outline.reference.as_ref() == Some(name) {
-                    case.reference = Some(case.forms.len());
+                    case.reference = Some(case.configurations.len());
                 }
-                case.forms.extend(axes::points(own).map(|own_axes| {
+                case.configurations.extend(axes::points(own).map(|own_axes| {
                     let (variant, case_axes) = (name.to_string(), case.axes.clone());
-                    form(Function { variant, case_axes, own_axes, ..file.clone() })
+                    configuration(Function { variant, case_axes, own_axes, ..file.clone() })
                 }));
             }
             Arc::new(case)
@@ -115,7 +115,9 @@ impl Case {
                            comes after the same seed, and a right answer must draw them alike";
             self.warnings.push(Warning::new(Code::RandomReference, message));
         }
-        for (_, body) in self.forms.iter_mut().flat_map(|form| &mut form.bodies) {
+        for (_, body) in
+            self.configurations.iter_mut().flat_map(|configuration| &mut configuration.bodies)
+        {
             if let Body::Function(function) = body {
                 function.habits.clone_from(&survey.habits);
             }

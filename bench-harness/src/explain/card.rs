@@ -12,15 +12,15 @@ use kernmark_results::{Explanation, Isolation, TargetResult};
 
 use super::findings;
 use crate::plan::Target;
-use crate::record::{Failure, Record, Step};
+use crate::record::{Attempt, Failure, Record};
 use crate::verify::Checker;
 use crate::worker::{Host, Worker};
 
 /// What a target that has no card here would need of its backend's usual one.
-pub fn without_one(host: &Host, target: &Target, found: &mut Explanation) -> Step {
+pub fn without_one(host: &Host, target: &Target, found: &mut Explanation) -> Attempt {
     let Some(backend) = host.registry.get(&target.backend) else { return Ok(()) };
     let is_its_own = |language: &String| backend.languages().contains(&&**language);
-    let body = target.form().bodies.iter().find(|(language, _)| is_its_own(language));
+    let body = target.configuration().bodies.iter().find(|(language, _)| is_its_own(language));
     let architecture = backend.architectures(&[]).and_then(|all| all.into_iter().next());
     match body.filter(|_| !target.case.is_model()).zip(architecture) {
         Some(((_, body), architecture)) => {
@@ -37,7 +37,7 @@ fn add_needs(
     program: Program,
     architecture: &str,
     found: &mut Explanation,
-) -> Step {
+) -> Attempt {
     found.kernels = Worker::start(host)?.compile(&target.backend, architecture, program)?.kernels;
     findings::of_kernels(architecture, found);
     Ok(())
@@ -49,7 +49,7 @@ pub fn explain(
     checker: Checker<'_>,
     row: &TargetResult,
     found: &mut Explanation,
-) -> Step {
+) -> Attempt {
     let (device, program) = target.program().map_err(Error::invalid)?;
     let Some(architecture) = device.facts.get("architecture") else { return Ok(()) };
     add_needs(host, target, program, architecture, found)?;
@@ -109,7 +109,7 @@ struct Counting<'a> {
 
 impl Counting<'_> {
     /// ncu locks the clocks and flushes the caches unless it is told otherwise.
-    fn with_ncu(&self, cache: Cache) -> Step<Vec<KernelCounters>> {
+    fn with_ncu(&self, cache: Cache) -> Attempt<Vec<KernelCounters>> {
         let caches = if cache == Cache::Cold { "all" } else { "none" };
         self.count(|folder| {
             let words =
@@ -122,7 +122,7 @@ impl Counting<'_> {
     }
 
     /// A counter that this card lacks costs only its own pass.
-    fn with_rocprof(&self, device: &Device) -> Step<Vec<KernelCounters>> {
+    fn with_rocprof(&self, device: &Device) -> Attempt<Vec<KernelCounters>> {
         let (mut all, mut first_failure) = (IndexMap::<String, KernelCounters>::new(), None);
         for counters in ROCPROF_PASSES {
             let pass = self.count(|folder| {
@@ -149,7 +149,7 @@ impl Counting<'_> {
     }
 
     /// Runs one iteration under the profiler. `words` are its arguments, given a folder to write in.
-    fn count(&self, words: impl Fn(&Path) -> Vec<OsString>) -> Step<Vec<KernelCounters>> {
+    fn count(&self, words: impl Fn(&Path) -> Vec<OsString>) -> Attempt<Vec<KernelCounters>> {
         let folder = tempfile::tempdir_in(self.host.scratch.path())
             .map_err(|error| Error::unavailable(format!("cannot make a folder: {error}")))?;
         let mut command = vec![self.profiler.clone().into_os_string()];

@@ -9,7 +9,7 @@ use kernmark_core::{Body, DeviceKind, ErrorKind, Result};
 use kernmark_results::{Explanation, Status, TargetResult};
 
 use crate::plan::Target;
-use crate::record::{Failure, Step};
+use crate::record::{Attempt, Failure};
 use crate::verify::{Checker, Verifier};
 use crate::worker::Host;
 
@@ -52,7 +52,7 @@ fn look_inside(
     checker: Checker<'_>,
     row: &TargetResult,
     found: &mut Explanation,
-) -> Step {
+) -> Attempt {
     let Ok((device, program)) = target.program() else { return Ok(()) };
     let language = match &program.body {
         Body::Steps(steps) => steps.first().map_or("", |step| &step.source.language),

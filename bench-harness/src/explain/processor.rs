@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use indexmap::IndexMap;
-use kernmark_core::{Batch, Cache, Error, Step as ProgramStep, Values};
+use kernmark_core::{Batch, Cache, Error, Step, Values};
 use kernmark_host::read_within;
 use kernmark_results::{Explanation, HotLine, Isolation, LineText, TargetResult};
 
 use super::{findings, remarks};
 use crate::inside::{Lines, Position, Samples};
 use crate::plan::Target;
-use crate::record::{Record, Step};
+use crate::record::{Attempt, Record};
 use crate::verify::Checker;
 use crate::worker::{Host, Slice, Worker};
 
@@ -31,7 +31,7 @@ pub fn explain(
     mut checker: Checker<'_>,
     row: &TargetResult,
     found: &mut Explanation,
-) -> Step {
+) -> Attempt {
     if host.isolation != Isolation::Workers {
         found
             .notes
@@ -124,7 +124,7 @@ fn add_lines(samples: &Samples, scratch: &Path, found: &mut Explanation) {
 }
 
 /// A step's own source is taken as it was when the run began.
-fn source_around(hot: &[HotLine], steps: &[ProgramStep]) -> Vec<LineText> {
+fn source_around(hot: &[HotLine], steps: &[Step]) -> Vec<LineText> {
     let mut kept = BTreeSet::new();
     for HotLine { file, line, .. } in hot {
         let mut sources =

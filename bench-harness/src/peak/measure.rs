@@ -94,8 +94,8 @@ impl Harness {
             backends: vec![backend.into()],
             device: Some(format!("#{}", device.index)),
             variants: cases
-                .flat_map(|case| &case.forms[1..])
-                .map(|form| form.variant.clone())
+                .flat_map(|case| &case.configurations[1..])
+                .map(|configuration| configuration.variant.clone())
                 .collect(),
             count: Some(COUNT),
             warmup: Warmup::Time(Duration::from_millis(10)),
@@ -143,7 +143,7 @@ fn expand(gauge: &Gauge) -> Result<Workload> {
     for case in workload.cases.iter_mut().map(Arc::make_mut) {
         let mut buffers = case.buffers.clone();
         buffers.iter_mut().skip(2).for_each(|memory| memory.shape = vec![1]);
-        case.forms[0].buffers = Some(buffers);
+        case.configurations[0].buffers = Some(buffers);
     }
     Ok(workload)
 }

@@ -31,9 +31,8 @@ impl CasePlan {
         let is_here = |baseline: &&str| targets.iter().any(|target| target.is_named(baseline));
         let baseline = match options.baseline.as_deref().filter(is_here) {
             Some(baseline) => first(&|target| target.is_named(baseline)),
-            None => {
-                first(&|target| target.case.reference == Some(target.form)).or(first(&|_| true))
-            }
+            None => first(&|target| target.case.reference == Some(target.configuration))
+                .or(first(&|_| true)),
         };
         Self::around(targets, baseline)
     }

@@ -90,11 +90,11 @@ fn case_without_paths(case: &Case, files: &mut Files) -> Case {
     case.trees = None;
     // They follow from the rest, and may name a path.
     case.warnings.clear();
-    for form in &mut case.forms {
-        for weights in form.model.iter().flat_map(|model| &model.weight_files) {
+    for configuration in &mut case.configurations {
+        for weights in configuration.model.iter().flat_map(|model| &model.weight_files) {
             files.add(weights);
         }
-        form.bodies.iter_mut().for_each(|(_, body)| strip_body(body, files));
+        configuration.bodies.iter_mut().for_each(|(_, body)| strip_body(body, files));
     }
     case
 }

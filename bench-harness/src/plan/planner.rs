@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernmark_core::script::PYTHON;
 use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Level, Result, log};
 use kernmark_results::BackendDevices;
-use kernmark_workload::{Case, Form, Point, suggestion};
+use kernmark_workload::{Case, Configuration, Point, suggestion};
 
 use super::settings::vary;
 use super::target::{Target, split_baseline};
@@ -57,23 +57,25 @@ impl<'a> Planner<'a> {
         Ok(found)
     }
 
-    /// The backends that run a form, each with the index of the first body that it can take.
-    pub fn backends_of(&self, form: &Form) -> Vec<(&'a str, usize)> {
+    /// The backends that run a configuration, each with the index of the first body that it can take.
+    pub fn backends_of(&self, configuration: &Configuration) -> Vec<(&'a str, usize)> {
         let body = |languages: &[&str]| {
-            form.bodies.iter().position(|(name, _)| languages.contains(&&**name))
+            configuration.bodies.iter().position(|(name, _)| languages.contains(&&**name))
         };
         let backends = self.host.registry.iter();
         backends.filter_map(|backend| Some((backend.name(), body(backend.languages())?))).collect()
     }
 
-    /// A form on each device of a backend, or once with the reason that it has none.
+    /// A configuration on each device of a backend, or once with the reason that it has none.
     fn placed(&mut self, unplaced: &Target, backend: &str, body: usize) -> Result<Vec<Target>> {
         let settings = self.options.settings.get(backend).cloned().unwrap_or_default();
         let (options, text) = (self.options, self.options.device.as_deref());
         let has_clients = self.host.registry.get(backend).is_some_and(|own| own.has_clients());
         let found = self.devices(backend)?;
         let devices = match backend {
-            PYTHON => Vec::from_iter(device_for_python(unplaced.form(), &found.devices, text)),
+            PYTHON => {
+                Vec::from_iter(device_for_python(unplaced.configuration(), &found.devices, text))
+            }
             _ => found.devices.iter().collect(),
         };
         let placements = devices.into_iter().map(|device| match unplaced.case.lacks_a_candidate {
@@ -107,15 +109,18 @@ impl<'a> Planner<'a> {
     ) -> Result<Vec<Target>> {
         let (options, mut targets) = (self.options, Vec::new());
         let baseline = options.baseline.as_deref().map(|baseline| split_baseline(baseline).0);
-        for (index, form) in case.forms.iter().enumerate() {
-            if !selects(&options.variants, &form.variant) && baseline != Some(&form.variant) {
+        for (index, configuration) in case.configurations.iter().enumerate() {
+            if !selects(&options.variants, &configuration.variant)
+                && baseline != Some(&configuration.variant)
+            {
                 continue;
             }
-            let languages: Vec<_> = form.bodies.iter().map(|(language, _)| &**language).collect();
+            let languages: Vec<_> =
+                configuration.bodies.iter().map(|(language, _)| &**language).collect();
             let unplaced = Target {
                 workload: workload.into(),
                 case: Arc::clone(case),
-                form: index,
+                configuration: index,
                 backend: String::new(),
                 placement: Err(format!("no backend of this build runs {}", languages.join(" or "))),
                 against: against.map(String::from),
@@ -124,7 +129,7 @@ impl<'a> Planner<'a> {
                 concurrency: None,
                 setting_axes: Point::new(),
             };
-            let backends = self.backends_of(form);
+            let backends = self.backends_of(configuration);
             for &(backend, body) in
                 backends.iter().filter(|(name, _)| selects(&options.backends, name))
             {
@@ -151,7 +156,8 @@ impl<'a> Planner<'a> {
 
     /// What to install, if a backend knows the device that `--device` names but lacks it.
     fn remedy_for_device(&self, text: &str, case: &Case) -> Option<String> {
-        let backends = case.forms.iter().flat_map(|form| self.backends_of(form));
+        let backends =
+            case.configurations.iter().flat_map(|configuration| self.backends_of(configuration));
         let mut selected = backends.filter(|(name, _)| selects(&self.options.backends, name));
         selected.find_map(|(name, _)| self.host.registry.get(name)?.remedy(&text.to_lowercase()))
     }
@@ -163,10 +169,12 @@ impl<'a> Planner<'a> {
 
     /// As [`Self::reference`], on any backend but one.
     pub fn reference_but(&mut self, other: &Target, refusing: &str) -> Result<Option<Target>> {
-        let Some(form) = other.case.reference else { return Ok(None) };
-        let (unplaced, mut first) = (Target { form, ..other.clone() }, None);
-        for (backend, body) in
-            self.backends_of(unplaced.form()).into_iter().filter(|(name, _)| *name != refusing)
+        let Some(configuration) = other.case.reference else { return Ok(None) };
+        let (unplaced, mut first) = (Target { configuration, ..other.clone() }, None);
+        for (backend, body) in self
+            .backends_of(unplaced.configuration())
+            .into_iter()
+            .filter(|(name, _)| *name != refusing)
         {
             for target in self.placed(&unplaced, backend, body)?.into_iter().filter(Target::can_run)
             {
@@ -182,13 +190,13 @@ impl<'a> Planner<'a> {
 
 /// Python runs on one device, since code that is written for a card seldom runs without one.
 fn device_for_python<'a>(
-    form: &'a Form,
+    configuration: &'a Configuration,
     all: &'a [Device],
     text: Option<&str>,
 ) -> Option<&'a Device> {
     let selected = || all.iter().filter(|device| is_selected(text, device));
     let card = selected().find(|device| device.kind == DeviceKind::Gpu);
-    form.device.as_ref().or(card).or(selected().next()).or(all.first())
+    configuration.device.as_ref().or(card).or(selected().next()).or(all.first())
 }
 
 /// Whether an option's list lets a name through. An empty one lets all.

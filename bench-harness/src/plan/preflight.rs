@@ -36,11 +36,11 @@ fn check_model_options(workloads: &[Workload], options: &Options) -> Result<()> 
         ("--input with no NAME=", options.input_sets.is_some()),
     ];
     let (names, combinations) = settings::axes(options);
-    check_size(combinations * cases().map(|case| case.forms.len() as f64).sum::<f64>())?;
+    check_size(combinations * cases().map(|case| case.configurations.len() as f64).sum::<f64>())?;
     let is_taken = |name: &&String| {
         cases().any(|case| {
             case.axes.contains_key(*name)
-                || case.forms.iter().any(|own| own.axes.contains_key(*name))
+                || case.configurations.iter().any(|own| own.axes.contains_key(*name))
         })
     };
     let fault = if let Some((flag, _)) = for_models.iter().find(|(_, is_set)| *is_set)
@@ -82,12 +82,16 @@ fn check_backends(options: &Options, registry: &Registry) -> Result<()> {
 
 fn check_variants_and_axes(workloads: &[Workload], options: &Options) -> Result<()> {
     let cases = || workloads.iter().flat_map(|workload| &workload.cases);
-    let variants: Vec<&str> =
-        cases().flat_map(|case| &case.forms).map(|form| &*form.variant).collect();
+    let variants: Vec<&str> = cases()
+        .flat_map(|case| &case.configurations)
+        .map(|configuration| &*configuration.variant)
+        .collect();
     let baseline = options.baseline.as_deref().map(|baseline| split_baseline(baseline).0);
     known("variant", options.variants.iter().map(|name| &**name).chain(baseline), &variants)?;
 
-    let own_axes = cases().flat_map(|case| &case.forms).flat_map(|form| form.axes.keys());
+    let own_axes = cases()
+        .flat_map(|case| &case.configurations)
+        .flat_map(|configuration| configuration.axes.keys());
     let axes: Vec<&str> =
         cases().flat_map(|case| case.axes.keys()).chain(own_axes).map(|name| &**name).collect();
     known("axis or open dimension", options.all_axes().keys().map(|name| &**name), &axes)

@@ -7,7 +7,7 @@ use kernmark_core::script::PYTHON;
 use kernmark_core::text::bracketed;
 use kernmark_core::{Buffer, Device, DeviceKind, Program, Result};
 use kernmark_results::Isolation;
-use kernmark_workload::{Case, Form, Point};
+use kernmark_workload::{Case, Configuration, Point};
 
 use crate::worker::Host;
 
@@ -16,10 +16,10 @@ use crate::worker::Host;
 pub struct Target {
     pub workload: String,
     pub case: Arc<Case>,
-    /// Its index in the case's forms.
-    pub form: usize,
+    /// Its index in the case's configurations.
+    pub configuration: usize,
     pub backend: String,
-    /// Its device and the index in the form's bodies of a language for it, or why it has none.
+    /// Its device and the index in the configuration's bodies of a language for it, or why it has none.
     pub placement: Result<(Device, usize), String>,
     pub against: Option<String>,
     pub threads: Option<usize>,
@@ -32,12 +32,12 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn form(&self) -> &Form {
-        &self.case.forms[self.form]
+    pub fn configuration(&self) -> &Configuration {
+        &self.case.configurations[self.configuration]
     }
 
     pub fn buffers(&self) -> &[Buffer] {
-        self.case.buffers_of(self.form())
+        self.case.buffers_of(self.configuration())
     }
 
     pub fn axes(&self) -> Point {
@@ -46,7 +46,7 @@ impl Target {
 
     /// Those that do not decide its answer.
     pub fn own_axes(&self) -> Point {
-        self.form().axes.clone().into_iter().chain(self.setting_axes.clone()).collect()
+        self.configuration().axes.clone().into_iter().chain(self.setting_axes.clone()).collect()
     }
 
     pub fn device(&self) -> Option<&Device> {
@@ -62,12 +62,15 @@ impl Target {
 
     /// What tells it from the other targets of its case that may have a worker kept.
     pub fn key(&self) -> String {
-        format!("{:?}", (self.against.is_some(), self.form, &self.backend, &self.setting_axes))
+        format!(
+            "{:?}",
+            (self.against.is_some(), self.configuration, &self.backend, &self.setting_axes)
+        )
     }
 
     /// The part of its id that tells it from the others of its case.
     pub fn name(&self) -> String {
-        let mut name = format!("{}{}", self.form().variant, bracketed(&self.own_axes()));
+        let mut name = format!("{}{}", self.configuration().variant, bracketed(&self.own_axes()));
         if !self.backend.is_empty() {
             name += &format!("@{}", self.backend);
         }
@@ -81,7 +84,7 @@ impl Target {
     pub fn program(&self) -> Result<(&Device, Program), String> {
         let (device, body) = self.placement.as_ref().map_err(String::clone)?;
         let mut program =
-            Program::new(self.buffers().to_vec(), self.form().bodies[*body].1.clone());
+            Program::new(self.buffers().to_vec(), self.configuration().bodies[*body].1.clone());
         program.threads = self.threads;
         program.trees.clone_from(&self.case.trees);
         program.settings.clone_from(&self.settings);
@@ -90,8 +93,11 @@ impl Target {
 
     /// The most threads that its steps or the options ask for.
     pub fn asked_threads(&self) -> Option<usize> {
-        let steps =
-            self.form().bodies.iter().flat_map(|(_, body)| body.steps().unwrap_or_default());
+        let steps = self
+            .configuration()
+            .bodies
+            .iter()
+            .flat_map(|(_, body)| body.steps().unwrap_or_default());
         steps.filter_map(|step| step.threads).max().or(self.threads)
     }
 
@@ -102,7 +108,8 @@ impl Target {
     /// Whether `VARIANT[@BACKEND]` names it.
     pub fn is_named(&self, baseline: &str) -> bool {
         let (variant, backend) = split_baseline(baseline);
-        self.form().variant == variant && backend.is_none_or(|backend| self.backend == backend)
+        self.configuration().variant == variant
+            && backend.is_none_or(|backend| self.backend == backend)
     }
 
     pub fn is_on_device_of(&self, other: &Self) -> bool {
@@ -110,7 +117,7 @@ impl Target {
         self.backend == other.backend && index(self) == index(other)
     }
 
-    /// Kernels on a card do, since opening one is dear and its processes differ little. An engine
+    /// Kernels on a card do, since opening one is slow and its processes differ little. An engine
     /// or an interpreter brings threads and memory of its own, which would disturb the others.
     pub fn can_share_a_worker(&self, host: &Host) -> bool {
         let is_on_a_card = self.device().is_some_and(|device| device.kind == DeviceKind::Gpu);
@@ -122,14 +129,15 @@ impl Target {
 
     /// Where it runs, if it is a configuration: a target whose variant has axes of its own.
     pub fn family(&self) -> Option<(&str, usize)> {
-        let device =
-            self.device().filter(|_| !self.form().axes.is_empty() && self.against.is_none());
+        let device = self
+            .device()
+            .filter(|_| !self.configuration().axes.is_empty() && self.against.is_none());
         device.map(|device| (&*self.backend, device.index))
     }
 
     /// Whether both are one variant on one device, if perhaps of two versions of a workload.
     pub fn is_twin_of(&self, other: &Self) -> bool {
-        self.form().variant == other.form().variant
+        self.configuration().variant == other.configuration().variant
             && self.own_axes() == other.own_axes()
             && self.is_on_device_of(other)
     }

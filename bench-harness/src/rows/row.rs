@@ -44,7 +44,7 @@ impl<'a> Rows<'a> {
 
     /// A target's row before it has run, which is all that a skipped one gets.
     pub fn blank(&self, target: &Target) -> TargetResult {
-        let (case, form) = (&target.case, target.form());
+        let (case, configuration) = (&target.case, target.configuration());
         let mut row = TargetResult::default();
         row.id = target.id();
         row.workload.clone_from(&target.workload);
@@ -52,8 +52,8 @@ impl<'a> Rows<'a> {
         row.variant_axes = target.own_axes().into_keys().collect();
         row.pinned.clone_from(&case.pinned);
         row.chosen.clone_from(&case.settings);
-        row.variant.clone_from(&form.variant);
-        row.model = form.bodies.iter().find_map(|(_, body)| match body {
+        row.variant.clone_from(&configuration.variant);
+        row.model = configuration.bodies.iter().find_map(|(_, body)| match body {
             Body::Model(path) => Some(path.display().to_string()),
             _ => None,
         });
@@ -120,13 +120,15 @@ impl<'a> Rows<'a> {
             let limit_ns = self.options.p99_under_ns().unwrap_or(f64::INFINITY);
             row.warnings.extend(judge::serving::few_samples(row, limit_ns));
         }
-        row.warnings.extend(target.form().model.as_deref().and_then(denormal_weights));
+        row.warnings.extend(target.configuration().model.as_deref().and_then(denormal_weights));
         add_usage(row, &times.usage);
         row.launch_ns = (!times.launch_ns.is_empty()).then(|| stats::median(&times.launch_ns));
         if let Some(profile) = times.profile {
             judge::add_profile(row, profile);
         }
-        if let Some(model) = target.form().model.as_ref().filter(|_| !row.layers.is_empty()) {
+        if let Some(model) =
+            target.configuration().model.as_ref().filter(|_| !row.layers.is_empty())
+        {
             trace_layers(row, model);
         }
         self.ceilings.add_to(row, target);

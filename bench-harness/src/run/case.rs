@@ -271,7 +271,7 @@ impl<'a> CaseRun<'a> {
         let models = rows
             .iter()
             .zip(&plan.targets)
-            .filter_map(|(row, target)| row.as_ref().zip(target.form().model.as_deref()));
+            .filter_map(|(row, target)| row.as_ref().zip(target.configuration().model.as_deref()));
         found.aligned.extend(align(&models.collect::<Vec<_>>()));
         for row in rows.into_iter().flatten() {
             self.push(row, found);

@@ -18,8 +18,9 @@ pub fn excuse(plan: &mut CasePlan, records: &[&Record], options: &Options) -> Ve
     let excuse = |(target, record): (&Target, &&Record)| {
         let Some(Failure::Error(error)) = &record.failure else { return None };
         let is_refusal = [ErrorKind::Compile, ErrorKind::Invalid].contains(&error.kind());
-        let is_same_model =
-            |other: &Target| other.form == target.form && other.against == target.against;
+        let is_same_model = |other: &Target| {
+            other.configuration == target.configuration && other.against == target.against
+        };
         let is_sound = all().any(|(other, record)| is_same_model(other) && has_run(record));
         let is_unasked = target.backend == BUILT_IN && options.backends.is_empty();
         (target.case.is_model() && is_unasked && is_refusal && is_sound).then(|| {

@@ -26,7 +26,7 @@ const NOT_FOR_THE_MERGE: [&str; 5] =
     ["SBATCH_QOS", "SBATCH_GPU", "SBATCH_GRES", "SBATCH_MEM_PER_GPU", "SBATCH_EXCLUSIVE"];
 
 /// A merge that still waits so long after the last task is given up, since it is done here as well.
-const MERGE_PATIENCE: Duration = Duration::from_secs(30);
+const MERGE_LIMIT: Duration = Duration::from_secs(30);
 
 /// So many answers of `squeue` in a row may fail, as they do while the controller restarts.
 const MOST_SILENCES: usize = 30;
@@ -156,7 +156,7 @@ impl Harness {
                     silences = 0;
                     if queue.iter().any(|queued| queued.job == *array || queued.is_running) {
                         last_at_work = Instant::now();
-                    } else if last_at_work.elapsed() > MERGE_PATIENCE {
+                    } else if last_at_work.elapsed() > MERGE_LIMIT {
                         return jobs[1..].iter().try_for_each(commands::cancel);
                     }
                 }

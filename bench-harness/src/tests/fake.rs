@@ -8,7 +8,7 @@ use kernmark_core::{
     Profiler, Program, Registry, Result, Runner, Span, SpanKind, Step, StreamLogger, Tensor,
 };
 use kernmark_results::{Isolation, Results, TargetResult};
-use kernmark_workload::{Case, Form, Workload};
+use kernmark_workload::{Case, Configuration, Workload};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Generator;
 
@@ -82,18 +82,18 @@ impl Fake {
     }
 
     pub fn run(&self, variants: &[&str]) -> Results {
-        let form = |variant: &&str| {
+        let configuration = |variant: &&str| {
             let mut step = Step::default();
             step.entry = variant.to_string();
             let bodies = vec![("fake".into(), Body::Steps(vec![step]))];
-            Form { variant: variant.to_string(), bodies, ..Form::default() }
+            Configuration { variant: variant.to_string(), bodies, ..Configuration::default() }
         };
         let case = |number| {
-            let (axes, forms) = (
+            let (axes, configurations) = (
                 [("case".into(), kernmark_core::axis::AxisValue::Integer(number))].into(),
-                variants.iter().map(form).collect(),
+                variants.iter().map(configuration).collect(),
             );
-            Arc::new(Case { axes, forms, ..Case::default() })
+            Arc::new(Case { axes, configurations, ..Case::default() })
         };
         let workload = Workload {
             name: "fake".into(),

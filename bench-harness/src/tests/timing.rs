@@ -51,7 +51,7 @@ fn a_time_budget_is_spent_on_each_target_and_buys_more_processes() {
 }
 
 #[test]
-fn a_dear_target_still_gets_three_processes() {
+fn a_slow_target_still_gets_three_processes() {
     assert_eq!(Fake::new(|_| 5000.0 * MS).row().samples.len(), 3);
 }
 

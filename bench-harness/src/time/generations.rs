@@ -8,7 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use super::state::{TargetState, for_each};
 use crate::machine;
 use crate::plan::Target;
-use crate::record::Step;
+use crate::record::Attempt;
 use crate::worker::{Host, Worker};
 
 /// How one group's generations are run.
@@ -18,7 +18,7 @@ pub struct Generations<'a, 'r> {
     pub random: &'r mut Xoshiro256PlusPlus,
     /// Whether the targets fit in memory at once. If not, they take turns.
     pub fit_together: bool,
-    /// Whether the targets of one card share a worker, since opening a card is dear.
+    /// Whether the targets of one card share a worker, since opening a card is slow.
     pub shares_workers: bool,
     /// The worker that gave the right answers, with its target. The first generation takes it.
     pub reference_worker: Option<(Target, Worker<'a>)>,
@@ -80,7 +80,7 @@ impl<'a> Generations<'a, '_> {
     pub(super) fn rounds(
         &mut self,
         states: &mut [TargetState<'a>],
-        mut turn: impl FnMut(&mut TargetState<'a>) -> Step<bool>,
+        mut turn: impl FnMut(&mut TargetState<'a>) -> Attempt<bool>,
     ) -> Result<()> {
         loop {
             let mut any_took_one = false;

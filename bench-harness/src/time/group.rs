@@ -56,7 +56,7 @@ fn find_culprits<'a>(
         group.run_one(state, None, |_, state| {
             for_each(state, |state| {
                 state.calibrate()?;
-                state.warm_fully(&Goal::GLANCE)
+                state.warm_fully(&Goal::BRIEF)
             })
         })?;
     }

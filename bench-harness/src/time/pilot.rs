@@ -71,7 +71,7 @@ fn confirm_settling<'a>(
     states: &mut [TargetState<'a>],
     watch: &Goal,
 ) -> Result<()> {
-    group.rounds(states, |state| state.warm(&Goal::GLANCE))?;
+    group.rounds(states, |state| state.warm(&Goal::BRIEF))?;
     states.iter_mut().for_each(|state| state.warming.keep_settling_if(Course::starts_over));
 
     group.rounds(states, |state| Ok(state.warming.settling.is_some() && state.warm(watch)?))?;

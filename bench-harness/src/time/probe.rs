@@ -17,8 +17,8 @@ const HOPELESS: f64 = 1.025;
 /// The chance of calling it slower where it is just at the threshold. Seven pairs can reach that.
 const RISK: f64 = 0.01;
 
-/// The same, where pairs are so dear that five must do.
-const RISK_IF_DEAR: f64 = 0.04;
+/// The same, where pairs are so slow that five must do.
+const RISK_IF_SLOW: f64 = 0.04;
 
 const PAIRS_AT_A_TIME: usize = 12;
 const MOST_PAIRS: usize = 48;
@@ -85,7 +85,7 @@ fn decide(ratios: &[f64], is_over_budget: bool) -> Option<bool> {
     if count < 2 || count < PAIRS_AT_A_TIME && !is_over_budget {
         return None;
     }
-    let risk = if count < 7 { RISK_IF_DEAR } else { RISK };
+    let risk = if count < 7 { RISK_IF_SLOW } else { RISK };
     if stats::median_is_above(ratios, risk).is_some_and(|bound| bound > THRESHOLD) {
         return Some(true);
     }

@@ -6,7 +6,7 @@ use kernmark_results::{Generation, Readings};
 
 use super::probe;
 use crate::plan::Target;
-use crate::record::{Failure, Record, Step, Times};
+use crate::record::{Attempt, Failure, Record, Times};
 use crate::verify::{Checker, Effort, Verifier};
 use crate::warmup::{Goal, Pace, Warming};
 use crate::worker::{Host, Slice, Worker};
@@ -43,7 +43,7 @@ pub struct TargetState<'a> {
 /// Takes a step with each target that has not failed. A failure ends only that target.
 pub fn for_each<'a>(
     states: &mut [TargetState<'a>],
-    mut step: impl FnMut(&mut TargetState<'a>) -> Step,
+    mut step: impl FnMut(&mut TargetState<'a>) -> Attempt,
 ) -> Result<()> {
     for state in states.iter_mut().filter(|state| state.is_alive()) {
         match step(state) {
@@ -105,11 +105,11 @@ impl<'a> TargetState<'a> {
         self.record
     }
 
-    pub fn worker(&mut self) -> Step<&mut Worker<'a>> {
+    pub fn worker(&mut self) -> Attempt<&mut Worker<'a>> {
         self.worker.as_mut().ok_or_else(gone)
     }
 
-    pub fn take_worker(&mut self) -> Step<Worker<'a>> {
+    pub fn take_worker(&mut self) -> Attempt<Worker<'a>> {
         self.worker.take().ok_or_else(gone)
     }
 
@@ -141,7 +141,7 @@ impl<'a> TargetState<'a> {
     }
 
     /// Loads it into a worker and verifies it. `core` is where a single thread is pinned.
-    pub fn start(&mut self, worker: Worker<'a>, core: Option<usize>) -> Step {
+    pub fn start(&mut self, worker: Worker<'a>, core: Option<usize>) -> Attempt {
         let timer = &self.conditions.host.timer;
         let begun = timer.now_ns();
         self.warming.begin_process();
@@ -155,17 +155,17 @@ impl<'a> TargetState<'a> {
         Ok(())
     }
 
-    pub fn calibrate(&mut self) -> Step {
+    pub fn calibrate(&mut self) -> Attempt {
         self.warming.pace.overhead_ns = self.worker()?.overhead_ns()?;
         Ok(())
     }
 
     /// Runs one slice of warm-up, unless the goal is reached. Returns whether it ran one.
-    pub fn warm(&mut self, goal: &Goal) -> Step<bool> {
+    pub fn warm(&mut self, goal: &Goal) -> Attempt<bool> {
         Ok(self.warming.step(self.worker.as_mut().ok_or_else(gone)?, goal)?)
     }
 
-    pub fn warm_fully(&mut self, goal: &Goal) -> Step {
+    pub fn warm_fully(&mut self, goal: &Goal) -> Attempt {
         while self.warm(goal)? {}
         Ok(())
     }
@@ -176,7 +176,7 @@ impl<'a> TargetState<'a> {
     }
 
     /// Runs one slice that counts, of the generation with this number.
-    pub fn time(&mut self, slice: Slice, number: usize) -> Step {
+    pub fn time(&mut self, slice: Slice, number: usize) -> Attempt {
         let batch = slice.batch.iterations;
         let timed = self.worker()?.slice(Slice { batch: slice.batch.counted(), ..slice })?;
         self.warming.follow_timed(batch, &timed);
@@ -197,7 +197,7 @@ impl<'a> TargetState<'a> {
 
     /// Verifies what the timed iterations left, and then new inputs. Only then do the samples count.
     /// Its first process is examined further. The worker stays.
-    pub fn verify_after(&mut self, effort: Effort) -> Step {
+    pub fn verify_after(&mut self, effort: Effort) -> Attempt {
         let Conditions { host, options, renews } = self.conditions;
         let worker = self.worker.as_mut().ok_or_else(gone)?;
         let (checker, record) = (&self.checker, &mut self.record);
@@ -241,10 +241,10 @@ impl<'a> TargetState<'a> {
 
     /// As [`Self::verify_after`], and ends its part in the process. Where there is room, a process
     /// that was slow to start is kept for the next generation.
-    pub fn finish(&mut self, has_room: bool) -> Step {
+    pub fn finish(&mut self, has_room: bool) -> Attempt {
         self.verify_after(Effort::Full)?;
         let worker = self.take_worker()?;
-        if has_room && worker.is_dear() {
+        if has_room && worker.is_slow_to_start() {
             let message = "it took seconds to start, so one process served all its generations, and the \
                            interval cannot see noise between processes";
             self.record.warn_once([Warning::new(Code::OneProcess, message)]);

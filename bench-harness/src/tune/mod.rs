@@ -2,8 +2,8 @@
 
 mod best;
 mod compile;
-mod glance;
 mod screened;
+mod screener;
 mod screening;
 
 pub use best::best;

@@ -1,4 +1,4 @@
-//! The rough rows of configurations that have had a glance.
+//! The rough rows of configurations that have been timed briefly.
 
 use std::collections::BTreeMap;
 

@@ -5,8 +5,8 @@ use kernmark_core::{Level, Result, log};
 use kernmark_results::{TargetResult, judge};
 
 use super::compile;
-use super::glance::Glancer;
 use super::screened::{LEADERS, Screened};
+use super::screener::Screener;
 use crate::journal::Journal;
 use crate::plan::{CasePlan, Target};
 use crate::record::Record;
@@ -14,7 +14,7 @@ use crate::rows::Rows;
 use crate::time::Conditions;
 use crate::verify::Verifier;
 
-/// So many are screened a second time, since one glance can fall on a slow moment.
+/// So many are screened a second time, since one brief timing can fall on a slow moment.
 const SHORTLIST: usize = 3 * LEADERS;
 
 /// So many are compiled before they are screened, which bounds what a kill can lose.
@@ -37,12 +37,12 @@ impl<'a> Screening<'a> {
                 "screening {} configurations",
                 family.len()
             );
-            let mut glancer = Glancer::new(self.conditions, self.verifier);
+            let mut screener = Screener::new(self.conditions, self.verifier);
             let left = self.take_from_journal(&family, screened, journal);
             for some in left.chunks(COMPILED_AT_ONCE) {
-                self.screen(some, &mut glancer, screened, journal)?;
+                self.screen(some, &mut screener, screened, journal)?;
             }
-            self.screen_shortlist(&family, &mut glancer, screened)?;
+            self.screen_shortlist(&family, &mut screener, screened)?;
         }
         Ok(())
     }
@@ -91,7 +91,7 @@ impl<'a> Screening<'a> {
     fn screen(
         &self,
         indices: &[usize],
-        glancer: &mut Glancer<'a>,
+        screener: &mut Screener<'a>,
         screened: &mut Screened,
         journal: &mut Journal,
     ) -> Result<()> {
@@ -103,7 +103,7 @@ impl<'a> Screening<'a> {
             host.progress.set_done_of_case(screened.rows.len() as f64 / targets.len() as f64);
             let record = match refusals.remove(&index) {
                 Some(error) => Record { failure: Some(error.into()), ..Record::default() },
-                None => glancer.record_of(&targets[index])?,
+                None => screener.record_of(&targets[index])?,
             };
             let row = self.rough_row(&targets[index], record);
             journal.add_screened(screened.rows.entry(index).or_insert(row))?;
@@ -111,16 +111,16 @@ impl<'a> Screening<'a> {
         Ok(())
     }
 
-    /// Keeps the better of two glances, or a failure in the second.
+    /// Keeps the better of two brief timings, or a failure in the second.
     fn screen_shortlist(
         &self,
         family: &[usize],
-        glancer: &mut Glancer<'a>,
+        screener: &mut Screener<'a>,
         screened: &mut Screened,
     ) -> Result<()> {
         for index in screened.fastest(family, SHORTLIST) {
             let target = &self.plan.targets[index];
-            let again = self.rough_row(target, glancer.record_of(target)?);
+            let again = self.rough_row(target, screener.record_of(target)?);
             if again.time.as_ref().is_none_or(|time| Some(time.min_ns) < screened.rough_ns(index)) {
                 screened.rows.insert(index, again);
             }
@@ -128,7 +128,7 @@ impl<'a> Screening<'a> {
         Ok(())
     }
 
-    /// A row without what a glance in a used worker cannot tell.
+    /// A row without what a brief timing in a used worker cannot tell.
     fn rough_row(&self, target: &Target, record: Record) -> TargetResult {
         let mut row = self.rows.measured(target, record, self.verifier, self.conditions.renews);
         row.screened = true;

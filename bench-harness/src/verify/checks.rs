@@ -12,13 +12,14 @@ use super::inputs::Set;
 use super::planted::Effort;
 use crate::buffers;
 use crate::plan::Target;
-use crate::record::{Failure, FirstRun, Record, Step};
+use crate::record::{Attempt, Failure, FirstRun, Record};
 use crate::shared::Stored;
 use crate::worker::{
-    Check, Contents, Expectation, Host, Job, Look, Prepared, Seen, Stage, Usage, Worker, Writes,
+    Check, Contents, Expectation, Host, Job, Prepared, Readback, Seen, Stage, Usage, Worker, Writes,
 };
 
-const UNAIDED: &str = "on new inputs, with outputs and scratch buffers as its last call left them";
+const INPUTS_ONLY: &str =
+    "on new inputs, with outputs and scratch buffers as its last call left them";
 const SCRAMBLED: &str = "with scratch buffers as its last call left them, and other values than the poison in its outputs";
 
 /// How often a target with no reference must show the same fault, since its answer may be random.
@@ -46,7 +47,7 @@ impl Passed {
     }
 }
 
-type Looks = Vec<(BufferId, Look)>;
+type Readbacks = Vec<(BufferId, Readback)>;
 
 impl<'a> Checker<'a> {
     pub fn new(host: &'a Host, verifier: &'a Verifier, target: &'a Target) -> Self {
@@ -64,7 +65,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Loads the target into a worker.
-    pub fn prepare(&mut self, worker: &mut Worker<'_>, core: Option<usize>) -> Step<Prepared> {
+    pub fn prepare(&mut self, worker: &mut Worker<'_>, core: Option<usize>) -> Attempt<Prepared> {
         let (device, program) = self.target.program().map_err(Error::invalid)?;
         let renewal = self.verifier.inputs.renewal(&program.buffers);
         let concurrency = self.target.concurrency;
@@ -86,14 +87,14 @@ impl<'a> Checker<'a> {
     }
 
     /// The first check. It leaves the buffers as the timed loop finds them.
-    pub fn before_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Step<Passed> {
+    pub fn before_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt<Passed> {
         if self.verifier.case.is_problem() && self.verifier.answers.is_empty() {
             return Err(Error::invalid("it was not judged, since the reference failed").into());
         }
         let check = Check {
             stage: Stage::First,
             writes: self.first_writes(),
-            looks: self.looks(Set::First),
+            readbacks: self.readbacks(Set::First),
         };
         self.judge(worker, check, record)
     }
@@ -104,22 +105,22 @@ impl<'a> Checker<'a> {
         worker: &mut Worker<'_>,
         was_renewed: bool,
         record: &mut Record,
-    ) -> Step<Usage> {
+    ) -> Attempt<Usage> {
         let case = &self.verifier.case;
         let carries_state = case.buffers.iter().zip(&case.fills).any(|(buffer, fill)| {
             buffer.role != Role::In && !matches!(fill, Fill::Poison | Fill::Nothing)
         });
-        let looks = if was_renewed {
+        let readbacks = if was_renewed {
             Vec::new()
         } else if carries_state {
             let changed =
                 self.verifier.outputs().filter(|id| case.buffers[*id].role == Role::InOut);
-            changed.map(|id| (id, Look::Sample)).collect()
+            changed.map(|id| (id, Readback::Sample)).collect()
         } else {
             // The last iteration must give what the first did.
             self.comparisons(Set::First, false)
         };
-        let check = Check { stage: Stage::AsTimed, writes: Vec::new(), looks };
+        let check = Check { stage: Stage::AsTimed, writes: Vec::new(), readbacks };
         let passed =
             self.judge(worker, check, record).map_err(|failure| failure.when("after timing"))?;
         Ok(passed.usage)
@@ -127,10 +128,10 @@ impl<'a> Checker<'a> {
 
     /// Checks an iteration that comes as the timed ones on new values do, and then the very next: code
     /// that works only now and then cannot be right on both.
-    pub fn among_timed(&self, worker: &mut Worker<'_>, record: &mut Record) -> Step {
+    pub fn among_timed(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
         for (stage, set) in [(Stage::AmongTimed, Set::Second), (Stage::Later, Set::First)] {
-            let writes = self.verifier.inputs.unaided(self.target.buffers(), set);
-            let check = Check { stage, writes, looks: self.comparisons(set, true) };
+            let writes = self.verifier.inputs.inputs_only(self.target.buffers(), set);
+            let check = Check { stage, writes, readbacks: self.comparisons(set, true) };
             self.judge(worker, check, record)
                 .map_err(|failure| failure.when("among timed calls"))?;
         }
@@ -138,30 +139,31 @@ impl<'a> Checker<'a> {
     }
 
     /// Two iterations on inputs that the process has not seen: one without help, and one poisoned.
-    pub fn after_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Step {
+    pub fn after_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
         let poisoned = self.poisoned(Set::Second);
-        let mut unaided = self.verifier.inputs.unaided(self.target.buffers(), Set::Second);
-        if unaided.len() < poisoned.len() && !self.verifier.answers.is_empty() {
+        let mut inputs_only = self.verifier.inputs.inputs_only(self.target.buffers(), Set::Second);
+        if inputs_only.len() < poisoned.len() && !self.verifier.answers.is_empty() {
             let unchanging =
                 self.verifier.answers.iter().filter(|(_, answer)| answer.is_unchanging);
             let scrambled = self.scrambled(unchanging.map(|(id, _)| *id));
-            let when = if scrambled.is_empty() { UNAIDED } else { SCRAMBLED };
-            unaided.extend(scrambled);
+            let when = if scrambled.is_empty() { INPUTS_ONLY } else { SCRAMBLED };
+            inputs_only.extend(scrambled);
             let check = Check {
                 stage: Stage::Later,
-                writes: unaided,
-                looks: self.comparisons(Set::Second, true),
+                writes: inputs_only,
+                readbacks: self.comparisons(Set::Second, true),
             };
             self.judge(worker, check, record).map_err(|failure| failure.when(when))?;
         }
-        let check = Check { stage: Stage::Later, writes: poisoned, looks: self.looks(Set::Second) };
+        let check =
+            Check { stage: Stage::Later, writes: poisoned, readbacks: self.readbacks(Set::Second) };
         self.judge(worker, check, record)
             .map_err(|failure| failure.when("on new inputs, after more iterations"))?;
         Ok(())
     }
 
     /// The checks that one process of a target is enough for. They follow [`Self::after_timing`].
-    pub fn once(&self, worker: &mut Worker<'_>, effort: Effort, record: &mut Record) -> Step {
+    pub fn once(&self, worker: &mut Worker<'_>, effort: Effort, record: &mut Record) -> Attempt {
         self.against_itself(worker)?;
         if self.verifier.is_reference(self.target) {
             return Ok(());
@@ -171,18 +173,19 @@ impl<'a> Checker<'a> {
             record.warn_once(worker.examine()?);
         }
         for trial in trials {
-            let (writes, looks) = (trial.writes.clone(), trial.looks.clone());
-            let check = Check { stage: Stage::Later, writes, looks };
+            let (writes, readbacks) = (trial.writes.clone(), trial.readbacks.clone());
+            let check = Check { stage: Stage::Later, writes, readbacks };
             self.judge(worker, check, record).map_err(|failure| failure.when(&trial.when))?;
         }
         planted.check(&self.verifier.shaped(self.target), inputs, worker, effort, &*self.host.timer)
     }
 
     /// The outputs of one iteration on the first inputs, by name. They are not checked.
-    pub(super) fn outputs(&self, worker: &mut Worker<'_>) -> Step<Vec<(&'a str, Tensor)>> {
-        let looks = self.verifier.outputs().map(|id| (id, Look::Fetch)).collect();
-        let seen =
-            worker.check(Check { stage: Stage::First, writes: self.first_writes(), looks })?.seen;
+    pub(super) fn outputs(&self, worker: &mut Worker<'_>) -> Attempt<Vec<(&'a str, Tensor)>> {
+        let readbacks = self.verifier.outputs().map(|id| (id, Readback::Fetch)).collect();
+        let seen = worker
+            .check(Check { stage: Stage::First, writes: self.first_writes(), readbacks })?
+            .seen;
         let fetched = |(id, seen): (BufferId, Seen)| match seen {
             Seen::Fetched(tensor) => Some((&*self.target.buffers()[id].name, tensor)),
             _ => None,
@@ -191,15 +194,23 @@ impl<'a> Checker<'a> {
     }
 
     /// Has Python make one set of inputs, and keeps them.
-    pub(super) fn draw(&self, worker: &mut Worker<'_>, set: Set) -> Step<Vec<(BufferId, Stored)>> {
+    pub(super) fn draw(
+        &self,
+        worker: &mut Worker<'_>,
+        set: Set,
+    ) -> Attempt<Vec<(BufferId, Stored)>> {
         let mut writes = self.poisoned(set);
         writes.retain(|(_, contents)| matches!(contents, Contents::Drawn(_)));
-        let looks: Looks = writes.iter().map(|(id, _)| (*id, Look::Keep)).collect();
-        if looks.is_empty() {
+        let readbacks: Readbacks = writes.iter().map(|(id, _)| (*id, Readback::Keep)).collect();
+        if readbacks.is_empty() {
             return Ok(Vec::new());
         }
         Ok(self
-            .judge(worker, Check { stage: Stage::AsTimed, writes, looks }, &mut Record::default())?
+            .judge(
+                worker,
+                Check { stage: Stage::AsTimed, writes, readbacks },
+                &mut Record::default(),
+            )?
             .kept)
     }
 
@@ -209,35 +220,35 @@ impl<'a> Checker<'a> {
         worker: &mut Worker<'_>,
         set: Set,
         record: &mut Record,
-    ) -> Step<Passed> {
-        let mut looks = self.looks(set);
-        looks.extend(self.verifier.unchecked().map(|id| (id, Look::Keep)));
+    ) -> Attempt<Passed> {
+        let mut readbacks = self.readbacks(set);
+        readbacks.extend(self.verifier.unchecked().map(|id| (id, Readback::Keep)));
         let stage = if set == Set::First { Stage::First } else { Stage::Later };
-        self.judge(worker, Check { stage, writes: self.poisoned(set), looks }, record)
+        self.judge(worker, Check { stage, writes: self.poisoned(set), readbacks }, record)
     }
 
     /// Where nothing is expected of an output, a call without help must still give what the
     /// target's own poisoned call has just given.
-    fn against_itself(&self, worker: &mut Worker<'_>) -> Step {
+    fn against_itself(&self, worker: &mut Worker<'_>) -> Attempt {
         let (verifier, buffers) = (self.verifier, self.target.buffers());
-        let unaided = verifier.inputs.unaided(buffers, Set::Second);
+        let inputs_only = verifier.inputs.inputs_only(buffers, Set::Second);
         if verifier.unchecked().next().is_none()
-            || unaided.len() == self.poisoned(Set::Second).len()
+            || inputs_only.len() == self.poisoned(Set::Second).len()
         {
             return Ok(());
         }
         let _scope = self.host.shared.scope()?;
-        let mut run = |stage, writes, looks| {
-            self.judge(worker, Check { stage, writes, looks }, &mut Record::default())
+        let mut run = |stage, writes, readbacks| {
+            self.judge(worker, Check { stage, writes, readbacks }, &mut Record::default())
         };
-        let keep = verifier.unchecked().map(|id| (id, Look::Keep)).collect();
-        let mut own = Looks::new();
+        let keep = verifier.unchecked().map(|id| (id, Readback::Keep)).collect();
+        let mut own = Readbacks::new();
         for (id, stored) in run(Stage::AsTimed, Vec::new(), keep)?.kept {
             own.push((id, self.own_answer(id, stored)?));
         }
         let mut fault = None;
         for _ in 0..CONFIRMATIONS {
-            let (mut writes, mut when) = (unaided.clone(), UNAIDED);
+            let (mut writes, mut when) = (inputs_only.clone(), INPUTS_ONLY);
             if verifier.case.has_random_input() {
                 run(Stage::Later, self.first_writes(), Vec::new())?;
             } else {
@@ -258,14 +269,14 @@ impl<'a> Checker<'a> {
         fault.map_or(Ok(()), Err)
     }
 
-    fn own_answer(&self, id: BufferId, answer: Stored) -> Step<Look> {
+    fn own_answer(&self, id: BufferId, answer: Stored) -> Attempt<Readback> {
         let usual = answer::bounds(
             self.verifier.case.tolerance_of(id),
             [self.host.shared.map(&answer)?.elements(); 2],
         );
         let bounds =
             Bounds { poison: Set::Second.poison(answer.element), skips_unwritten: true, ..usual };
-        Ok(Look::Compare(Expectation {
+        Ok(Readback::Compare(Expectation {
             answer,
             bounds,
             allowance: None,
@@ -285,15 +296,15 @@ impl<'a> Checker<'a> {
     }
 
     /// The looks of a poisoned check.
-    fn looks(&self, set: Set) -> Looks {
-        let mut looks = self.comparisons(set, false);
+    fn readbacks(&self, set: Set) -> Readbacks {
+        let mut readbacks = self.comparisons(set, false);
         let poison = |id: BufferId| set.poison(self.target.buffers()[id].element);
-        looks.extend(self.verifier.unchecked().map(|id| (id, Look::CountVoid(poison(id)))));
-        looks
+        readbacks.extend(self.verifier.unchecked().map(|id| (id, Readback::CountVoid(poison(id)))));
+        readbacks
     }
 
-    /// With `is_unaided`, what the reference leaves unwritten may hold an earlier call's values.
-    fn comparisons(&self, set: Set, is_unaided: bool) -> Looks {
+    /// With `has_old_outputs`, what the reference leaves unwritten may hold an earlier call's values.
+    fn comparisons(&self, set: Set, has_old_outputs: bool) -> Readbacks {
         let allowance = self.allowance();
         let wants_nearness = self.verifier.case.is_model()
             && set == Set::First
@@ -304,10 +315,10 @@ impl<'a> Checker<'a> {
                 .then(|| inputs.mask_for(&case.buffers, &case.buffers[id].name, shape))?
         };
         let comparison = |(id, answer): (&BufferId, &answer::Answer)| {
-            let bounds = Bounds { skips_unwritten: is_unaided, ..answer.bounds(set) };
+            let bounds = Bounds { skips_unwritten: has_old_outputs, ..answer.bounds(set) };
             (
                 *id,
-                Look::Compare(Expectation {
+                Readback::Compare(Expectation {
                     answer: answer.stored(set).clone(),
                     bounds,
                     allowance,
@@ -323,14 +334,18 @@ impl<'a> Checker<'a> {
     fn allowance(&self) -> Option<f64> {
         let case = &self.verifier.case;
         let Tolerance { rtol: None, atol: None } = case.tolerance else { return None };
-        let of_form = |form: usize| case.forms[form].model.as_ref()?.precision;
-        let precisions =
-            [self.precision, of_form(self.target.form), case.reference.and_then(of_form)];
+        let of_configuration =
+            |configuration: usize| case.configurations[configuration].model.as_ref()?.precision;
+        let precisions = [
+            self.precision,
+            of_configuration(self.target.configuration),
+            case.reference.and_then(of_configuration),
+        ];
         precisions.into_iter().flatten().filter_map(buffers::allowance).reduce(f64::max)
     }
 
     /// Makes a check, and notes the warnings that it leaves.
-    fn judge(&self, worker: &mut Worker<'_>, check: Check, record: &mut Record) -> Step<Passed> {
+    fn judge(&self, worker: &mut Worker<'_>, check: Check, record: &mut Record) -> Attempt<Passed> {
         let inspection = worker.check(check)?;
         let mut passed =
             Passed { run_ns: inspection.run_ns, usage: inspection.usage, kept: Vec::new() };
@@ -369,7 +384,7 @@ impl<'a> Checker<'a> {
 
     /// A score that lies on a threshold may be selected by one engine and not by another.
     fn shape_by_data(&self, id: BufferId, why: &str) -> Option<Warning> {
-        let selected = &self.target.form().model.as_ref()?.selected_outputs;
+        let selected = &self.target.configuration().model.as_ref()?.selected_outputs;
         let (_, operator) =
             selected.iter().find(|(name, _)| *name == self.target.buffers()[id].name)?;
         let message = format!(

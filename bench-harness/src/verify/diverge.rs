@@ -11,8 +11,8 @@ use super::Verifier;
 use super::inputs::Set;
 use crate::buffers::Nearness;
 use crate::plan::Target;
-use crate::record::Step;
-use crate::worker::{Check, Expectation, Host, Job, Look, Seen, Stage, Worker};
+use crate::record::Attempt;
+use crate::worker::{Check, Expectation, Host, Job, Readback, Seen, Stage, Worker};
 
 /// The relative error from which two tensors differ by more than their precision explains.
 fn threshold(precision: Option<ElementType>) -> f64 {
@@ -25,10 +25,11 @@ fn threshold(precision: Option<ElementType>) -> f64 {
 }
 
 /// Compares every tensor that both models have, on the inputs of the first check.
-pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Step<Divergence> {
+pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Attempt<Divergence> {
     let reference = verifier.reference_target.as_ref();
-    let models =
-        reference.and_then(|own| own.form().model.as_ref()).zip(target.form().model.as_ref());
+    let models = reference
+        .and_then(|own| own.configuration().model.as_ref())
+        .zip(target.configuration().model.as_ref());
     let (Some(reference), Some((theirs, ours))) = (reference, models) else {
         return Err(Error::invalid("there is no reference to compare it with").into());
     };
@@ -41,9 +42,9 @@ pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Step<Diverg
 
     let _scope = host.shared.scope()?;
     let (kept, _) =
-        run_exposed(host, verifier, reference, &tensors, vec![Look::Keep; tensors.len()])?;
-    let looks = kept.into_iter().filter_map(comparison_with).collect();
-    let (seen, of_engine) = run_exposed(host, verifier, target, &tensors, looks)?;
+        run_exposed(host, verifier, reference, &tensors, vec![Readback::Keep; tensors.len()])?;
+    let readbacks = kept.into_iter().filter_map(comparison_with).collect();
+    let (seen, of_engine) = run_exposed(host, verifier, target, &tensors, readbacks)?;
     let precisions = [theirs.precision, ours.precision, of_engine];
     let limit = precisions.map(threshold).into_iter().fold(0.0, f64::max);
 
@@ -65,11 +66,17 @@ pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Step<Diverg
     Ok(found)
 }
 
-fn comparison_with(kept: Seen) -> Option<Look> {
+fn comparison_with(kept: Seen) -> Option<Readback> {
     let Seen::Kept(answer) = kept else { return None };
     let bounds = Bounds { rtol: 0.0, atol: 0.0, poison: 0, skips_unwritten: false };
     let allowance = Some(f64::INFINITY);
-    Some(Look::Compare(Expectation { answer, bounds, allowance, wants_nearness: true, mask: None }))
+    Some(Readback::Compare(Expectation {
+        answer,
+        bounds,
+        allowance,
+        wants_nearness: true,
+        mask: None,
+    }))
 }
 
 /// Runs a copy of a target's model that has these tensors as its outputs. Returns what each look
@@ -79,20 +86,20 @@ fn run_exposed(
     verifier: &Verifier,
     target: &Target,
     tensors: &[Inner<'_>],
-    looks: Vec<Look>,
-) -> Step<(Vec<Seen>, Option<ElementType>)> {
+    readbacks: Vec<Readback>,
+) -> Attempt<(Vec<Seen>, Option<ElementType>)> {
     let (device, mut program) = target.program().map_err(Error::invalid)?;
     let unwritten = |error| {
         Error::unavailable(format!("cannot write a copy of the model: {error}; set TMPDIR"))
     };
     let folder = tempfile::tempdir_in(host.scratch.path()).map_err(unwritten)?;
-    if let Some(model) = &target.form().model {
+    if let Some(model) = &target.configuration().model {
         let copy = model.write_exposed(program.body.model()?, tensors, folder.path());
         program.body = Body::Model(copy.map_err(unwritten)?);
     }
     program.buffers.retain(Buffer::is_input);
     let writes = verifier.inputs.all(&program.buffers, Set::First);
-    let looks = (program.buffers.len()..).zip(looks).collect();
+    let readbacks = (program.buffers.len()..).zip(readbacks).collect();
     for tensor in tensors {
         program.buffers.push(Buffer::new(
             &tensor.output(),
@@ -104,7 +111,7 @@ fn run_exposed(
 
     let mut worker = Worker::start(host)?;
     let prepared = worker.prepare(Job::new(&target.backend, device, program))?;
-    let seen = worker.check(Check { stage: Stage::First, writes, looks })?.seen;
+    let seen = worker.check(Check { stage: Stage::First, writes, readbacks })?.seen;
     Ok((seen.into_iter().map(|(_, seen)| seen).collect(), prepared.details.precision))
 }
 

@@ -58,7 +58,11 @@ impl Inputs {
         for (id, fill) in case.fills.iter().enumerate() {
             let (Fill::File(tensor) | Fill::Setting(tensor)) = fill else { continue };
             files.insert((id, tensor.element()), shared.store((&**tensor).into())?);
-            for buffer in case.forms.iter().filter_map(|form| form.buffers.as_ref()?.get(id)) {
+            for buffer in case
+                .configurations
+                .iter()
+                .filter_map(|configuration| configuration.buffers.as_ref()?.get(id))
+            {
                 if let Entry::Vacant(entry) = files.entry((id, buffer.element)) {
                     let converted = npy::convert((**tensor).clone(), buffer.element);
                     entry.insert(
@@ -98,7 +102,7 @@ impl Inputs {
     }
 
     /// The inputs alone, so that outputs and scratch buffers stay as they are.
-    pub fn unaided(&self, buffers: &[Buffer], set: Set) -> Writes {
+    pub fn inputs_only(&self, buffers: &[Buffer], set: Set) -> Writes {
         let mut writes = self.all(buffers, set);
         writes.retain(|(id, _)| buffers[*id].is_input());
         writes

@@ -1,4 +1,4 @@
-//! Keeps a model's right answers between runs, where they were dear to get.
+//! Keeps a model's right answers between runs, where they were slow to get.
 
 use kernmark_core::{BufferId, Result, Tensor};
 use kernmark_host::{Entry, Store};
@@ -22,7 +22,7 @@ impl Kept {
     /// It is named after all that decides the answers: the files' contents, the inputs and the engine.
     pub fn of(reference: &Target, seed: u64) -> Option<Self> {
         let (device, program) = reference.program().ok()?;
-        let (case, model) = (&reference.case, reference.form().model.as_ref()?);
+        let (case, model) = (&reference.case, reference.configuration().model.as_ref()?);
         let mut digest = Xxh3::new();
         for path in [program.body.model().ok()?]
             .into_iter()

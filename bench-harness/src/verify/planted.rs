@@ -14,8 +14,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::inputs::{Inputs, Series, Set, float_ends};
 use super::moves::Move;
 use crate::buffers::Elements;
-use crate::record::{Failure, Step};
-use crate::worker::{Check, Contents, Look, Seen, Stage, Timer, Worker, Writes};
+use crate::record::{Attempt, Failure};
+use crate::worker::{Check, Contents, Readback, Seen, Stage, Timer, Worker, Writes};
 
 /// An output is small where an input has so many elements for each of its own.
 const LEAST_RATIO: usize = 16;
@@ -79,7 +79,7 @@ impl Planted {
         inputs: &Inputs,
         worker: &mut Worker<'_>,
         timer: &dyn Timer,
-    ) -> Step {
+    ) -> Attempt {
         self.tolerances = (0..buffers.len()).map(|id| case.tolerance_of(id)).collect();
         for (input, buffer) in buffers.iter().enumerate() {
             let outputs = small_outputs(buffers, buffer);
@@ -125,12 +125,12 @@ impl Planted {
         worker: &mut Worker<'_>,
         effort: Effort,
         timer: &dyn Timer,
-    ) -> Step {
+    ) -> Attempt {
         for bulk in &self.bulks {
-            let writes = inputs.unaided(buffers, Set::First);
+            let writes = inputs.inputs_only(buffers, Set::First);
             let begun = timer.now_ns();
             let on_bulk = bulk.run(writes.clone(), None, worker)?;
-            let mut excused = HashSet::new();
+            let mut ties = HashSet::new();
             for (number, (index, right)) in bulk.places.iter().enumerate() {
                 if effort == Effort::Ends && number >= ENDS || is_spent(number, begun, timer) {
                     break;
@@ -143,7 +143,7 @@ impl Planted {
                         continue;
                     };
                     // A tie has one winner, so it explains one miss of an element and no more.
-                    if miss.may_be_a_tie && excused.insert((output, miss.index)) {
+                    if miss.may_be_a_tie && ties.insert((output, miss.index)) {
                         continue;
                     }
                     let fault = Failure::Wrong(miss.describe(&buffers[*id]));
@@ -224,7 +224,7 @@ impl Bulk {
         tolerances: &[Tolerance],
         worker: &mut Worker<'_>,
         timer: &dyn Timer,
-    ) -> Step {
+    ) -> Attempt {
         let begun = timer.now_ns();
         self.answers = self.run(writes.clone(), None, worker)?;
         for (number, index) in self.places_to_try(input).into_iter().enumerate() {
@@ -264,12 +264,12 @@ impl Bulk {
         mut writes: Writes,
         index: Option<u64>,
         worker: &mut Worker<'_>,
-    ) -> Step<Vec<Tensor>> {
+    ) -> Attempt<Vec<Tensor>> {
         let pattern = Pattern { planted: index.map(|index| (index, self.extreme)), ..self.pattern };
         writes.retain(|(id, _)| *id != self.input);
         writes.push((self.input, Contents::Pattern(pattern)));
-        let looks = self.outputs.iter().map(|id| (*id, Look::Fetch)).collect();
-        let inspection = worker.check(Check { stage: Stage::Later, writes, looks })?;
+        let readbacks = self.outputs.iter().map(|id| (*id, Readback::Fetch)).collect();
+        let inspection = worker.check(Check { stage: Stage::Later, writes, readbacks })?;
         if let Some(fault) = inspection.fault {
             return Err(Failure::Wrong(fault).when("on inputs from a part of their range"));
         }

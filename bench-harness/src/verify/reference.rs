@@ -12,18 +12,18 @@ use super::verifier::zero_inputs;
 use super::{Checker, Verifier, recognise, trials};
 use crate::Options;
 use crate::plan::Target;
-use crate::record::{Record, Step};
+use crate::record::{Attempt, Record};
 use crate::worker::{Host, Worker};
 
 /// A model's answers that took longer are kept between runs, and the user hears of those that took far longer.
-const WORTH_KEEPING: Duration = Duration::from_millis(300);
+const WORTH_StepING: Duration = Duration::from_millis(300);
 const WORTH_TELLING: Duration = Duration::from_secs(10);
 
 /// The process that gave the right answers.
 pub struct ReferenceRun<'a> {
     pub target: Target,
     pub record: Record,
-    /// Kept only where starting another would be dear.
+    /// Kept only where starting another would be slow.
     pub worker: Option<Worker<'a>>,
 }
 
@@ -52,7 +52,7 @@ pub fn right_answers<'a>(
         verifier.inputs.drawn.clone_from(&other.inputs.drawn);
     }
     let has_others = targets.iter().any(|target| !verifier.is_reference(target));
-    // Loading a model is dear, and there is no other target to hold to its answers.
+    // Loading a model is slow, and there is no other target to hold to its answers.
     if case.is_model() && !has_others {
         return Ok((verifier, None));
     }
@@ -75,7 +75,7 @@ pub fn right_answers<'a>(
     let mut run = ReferenceRun { target, record: Record::default(), worker: None };
     let answered = run.answer_both_sets(host, &mut verifier);
     if let Some(kept) = kept.filter(|_| answered.is_ok()) {
-        keep_if_dear(host, &kept, &verifier, begun.elapsed());
+        keep_if_slow(host, &kept, &verifier, begun.elapsed());
     }
     match answered {
         Ok(worker) if has_others => run.worker = run.answer_planted(host, &mut verifier, worker)?,
@@ -85,15 +85,15 @@ pub fn right_answers<'a>(
             verifier.warnings.push(no_reference("it failed"));
         }
     }
-    if let Some(worker) = run.worker.take_if(|worker| worker.is_dear()) {
+    if let Some(worker) = run.worker.take_if(|worker| worker.is_slow_to_start()) {
         worker.keep(run.target.key());
     }
     run.worker.take_if(|_| !run.target.can_share_a_worker(host));
     Ok((verifier, Some(run)))
 }
 
-fn keep_if_dear(host: &Host, kept: &Kept, verifier: &Verifier, took: Duration) {
-    let is_kept = took > WORTH_KEEPING && kept.keep(verifier, &host.shared).is_some();
+fn keep_if_slow(host: &Host, kept: &Kept, verifier: &Verifier, took: Duration) {
+    let is_kept = took > WORTH_StepING && kept.keep(verifier, &host.shared).is_some();
     if took > WORTH_TELLING {
         let later = if is_kept { ", which later runs are spared" } else { "" };
         log!(
@@ -113,7 +113,7 @@ fn no_reference(why: &str) -> Warning {
 }
 
 impl<'a> ReferenceRun<'a> {
-    fn answer_both_sets(&mut self, host: &'a Host, verifier: &mut Verifier) -> Step<Worker<'a>> {
+    fn answer_both_sets(&mut self, host: &'a Host, verifier: &mut Verifier) -> Attempt<Worker<'a>> {
         let mut worker = Worker::kept_or_fresh(host, &self.target.key())?;
         let prepared = Checker::new(host, verifier, &self.target).prepare(&mut worker, None)?;
         self.draw_both_sets(host, verifier, &mut worker)?;
@@ -136,7 +136,7 @@ impl<'a> ReferenceRun<'a> {
         host: &Host,
         verifier: &mut Verifier,
         worker: &mut Worker<'_>,
-    ) -> Step {
+    ) -> Attempt {
         for set in [Set::First, Set::Second] {
             let drawn = Checker::new(host, verifier, &self.target).draw(worker, set)?;
             verifier.inputs.drawn[set as usize].extend(drawn);

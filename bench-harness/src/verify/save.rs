@@ -11,7 +11,7 @@ use kernmark_workload::npy;
 use super::{Checker, Verifier, sets};
 use crate::Options;
 use crate::plan::Target;
-use crate::record::Step;
+use crate::record::Attempt;
 use crate::worker::{Host, Worker};
 
 /// Into `FOLDER/CASE/TARGET`, and below that a folder for each set of inputs where there are several.
@@ -21,7 +21,7 @@ pub fn save_outputs(
     verifier: &Verifier,
     target: &Target,
     root: &Path,
-) -> Step {
+) -> Attempt {
     let side = if target.against.is_some() { "against:" } else { "" };
     let case = format!("{side}{}{}", target.workload, bracketed(&target.case.axes));
     let folder = root.join(file_name(&case)).join(file_name(&target.name()));
@@ -46,7 +46,7 @@ pub fn save_outputs(
     Ok(())
 }
 
-fn save(checker: &Checker<'_>, worker: &mut Worker<'_>, folder: &Path) -> Step {
+fn save(checker: &Checker<'_>, worker: &mut Worker<'_>, folder: &Path) -> Attempt {
     make_folder(folder)?;
     for (name, tensor) in checker.outputs(worker)? {
         let bytes = npy::encode(tensor)?;

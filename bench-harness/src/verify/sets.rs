@@ -10,7 +10,7 @@ use super::inputs::Set;
 use super::{Checker, Verifier};
 use crate::Options;
 use crate::plan::Target;
-use crate::record::{Failure, Record, Step};
+use crate::record::{Attempt, Failure, Record};
 use crate::worker::{Host, Worker};
 
 /// The right answers that are held at once. Each further part loads the models again.
@@ -80,7 +80,7 @@ fn answer_some<'a>(
     options: &Options,
     reference: &Target,
     sets: &[&'a InputSet],
-) -> Step<Vec<(&'a str, Verifier)>> {
+) -> Attempt<Vec<(&'a str, Verifier)>> {
     let (mut worker, mut part, mut bytes) = (Worker::start(host)?, Vec::new(), 0);
     for set in sets {
         let (target, mut verifier) = on_set(host, options, reference, set)?;
@@ -105,7 +105,12 @@ fn answer_some<'a>(
 }
 
 /// A wrong set does not end it, so that its accuracy is over all.
-fn hold_to(host: &Host, target: &Target, part: &[(&str, Verifier)], record: &mut Record) -> Step {
+fn hold_to(
+    host: &Host,
+    target: &Target,
+    part: &[(&str, Verifier)],
+    record: &mut Record,
+) -> Attempt {
     if matches!(record.failure, Some(Failure::Error(_))) {
         return Ok(());
     }

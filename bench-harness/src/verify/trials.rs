@@ -9,9 +9,9 @@ use super::answer;
 use super::inputs::Set;
 use super::verifier::Trial;
 use crate::buffers::Elements;
-use crate::record::{Failure, Step};
+use crate::record::{Attempt, Failure};
 use crate::shared::{SharedMemory, Stored};
-use crate::worker::{Check, Contents, Expectation, Look, Seen, Stage, Worker, Writes};
+use crate::worker::{Check, Contents, Expectation, Readback, Seen, Stage, Worker, Writes};
 
 /// An output with no more elements may come out near zero as a whole, by chance.
 const FEW_ELEMENTS: usize = 64;
@@ -21,7 +21,7 @@ pub fn find(
     verifier: &Verifier,
     worker: &mut Worker<'_>,
     shared: &SharedMemory,
-) -> Step<Vec<Trial>> {
+) -> Attempt<Vec<Trial>> {
     let case = &verifier.case;
     let Some(weights) = case.weights() else { return Ok(Vec::new()) };
     let usual = verifier.inputs.all(&case.buffers, Set::First);
@@ -49,7 +49,7 @@ pub fn find(
     Ok(trials)
 }
 
-fn flipped_inputs(usual: &Writes, shared: &SharedMemory) -> Step<Writes> {
+fn flipped_inputs(usual: &Writes, shared: &SharedMemory) -> Attempt<Writes> {
     let mut flipped = Writes::new();
     for (id, contents) in usual {
         let Contents::Stored(stored) = contents else { continue };
@@ -77,23 +77,23 @@ fn trial(
     shared: &SharedMemory,
     when: String,
     writes: Writes,
-) -> Step<Option<Trial>> {
-    let looks = verifier.outputs().map(|id| (id, Look::Keep)).collect();
+) -> Attempt<Option<Trial>> {
+    let readbacks = verifier.outputs().map(|id| (id, Readback::Keep)).collect();
     let inspection =
-        match worker.check(Check { stage: Stage::Later, writes: writes.clone(), looks }) {
+        match worker.check(Check { stage: Stage::Later, writes: writes.clone(), readbacks }) {
             Ok(inspection) if inspection.fault.is_none() => inspection,
             Err(error) if error.kind() != ErrorKind::Compile => return Err(Failure::Error(error)),
             _ => return Ok(None),
         };
-    let mut looks = Vec::new();
+    let mut readbacks = Vec::new();
     for (id, seen) in inspection.seen {
         let (Seen::Kept(answer), Some(usual)) = (seen, verifier.answers.get(&id)) else { continue };
         let Some(look) = comparison(verifier, id, answer, usual.stored(Set::First), shared)? else {
             return Ok(None);
         };
-        looks.push((id, look));
+        readbacks.push((id, look));
     }
-    Ok(Some(Trial { when, writes, looks }))
+    Ok(Some(Trial { when, writes, readbacks }))
 }
 
 fn comparison(
@@ -102,7 +102,7 @@ fn comparison(
     answer: Stored,
     usual: &Stored,
     shared: &SharedMemory,
-) -> Step<Option<Look>> {
+) -> Attempt<Option<Readback>> {
     let (mapped, mapped_usual) = (shared.map(&answer)?, shared.map(usual)?);
     let (own, usual) = (mapped.elements(), mapped_usual.elements());
     let not_finite = |elements: Elements<'_>| elements.values().filter(|v| !v.is_finite()).count();
@@ -112,7 +112,7 @@ fn comparison(
     let scale = if own.count() <= FEW_ELEMENTS { usual } else { own };
     let bounds = answer::bounds(verifier.case.tolerance_of(id), [own, scale]);
     drop(mapped);
-    Ok(Some(Look::Compare(Expectation {
+    Ok(Some(Readback::Compare(Expectation {
         answer,
         bounds,
         allowance: None,

@@ -13,7 +13,7 @@ use super::inputs::{Inputs, Set};
 use super::planted::Planted;
 use crate::plan::Target;
 use crate::shared::{SharedMemory, Stored};
-use crate::worker::{Look, Writes};
+use crate::worker::{Readback, Writes};
 use crate::{Options, buffers};
 
 /// Engines approximate a sigmoid to within a part of its whole range, however near zero it comes out.
@@ -24,7 +24,7 @@ pub struct Trial {
     /// What sets it apart, for the reason.
     pub when: String,
     pub writes: Writes,
-    pub looks: Vec<(BufferId, Look)>,
+    pub readbacks: Vec<(BufferId, Readback)>,
 }
 
 pub struct Verifier {

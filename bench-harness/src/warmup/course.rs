@@ -48,7 +48,7 @@ impl Goal {
     }
 
     /// Enough to know a process's first level.
-    pub const GLANCE: Self = Self::Watch { least_ns: 8e6, least_slices: 3 };
+    pub const BRIEF: Self = Self::Watch { least_ns: 8e6, least_slices: 3 };
 
     /// For the pilot's second process, once it has repeated a change.
     pub fn rest(change: Settling) -> Self {

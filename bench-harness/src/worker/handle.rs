@@ -69,7 +69,7 @@ pub struct Worker<'a> {
     /// Whether it holds its target already, from an earlier generation.
     is_kept: bool,
     /// Whether its target has said that its process should be kept.
-    is_dear: bool,
+    is_slow_to_start: bool,
 }
 
 /// Sends a request and takes apart the one kind of reply that it can have.
@@ -124,7 +124,7 @@ impl<'a> Worker<'a> {
             loading_limit: host.timeout,
             is_python: false,
             is_kept: false,
-            is_dear: false,
+            is_slow_to_start: false,
         }
     }
 
@@ -151,8 +151,8 @@ impl<'a> Worker<'a> {
     }
 
     /// Whether its target took so long to start that its process should be kept.
-    pub fn is_dear(&self) -> bool {
-        self.is_dear && self.host.isolation == Isolation::Workers
+    pub fn is_slow_to_start(&self) -> bool {
+        self.is_slow_to_start && self.host.isolation == Isolation::Workers
     }
 
     /// Room for another target in the same process.
@@ -246,7 +246,7 @@ impl<'a> Worker<'a> {
 
     pub fn check(&mut self, check: Check) -> Result<Inspection> {
         let inspection = ask!(self, Request::Check(check), Reply::Inspection)?;
-        self.is_dear = inspection.usage.details.is_dear;
+        self.is_slow_to_start = inspection.usage.details.is_slow_to_start;
         Ok(inspection)
     }
 

@@ -8,12 +8,12 @@ use kernmark_core::{
     Threading,
 };
 
-use super::look::look;
 use super::memory::{LoopValues, Memory};
 use super::others::Others;
 use super::protocol::{
     Check, Inside, Inspection, Job, Pair, Prepared, Probe, Served, Stage, Usage, Writes,
 };
+use super::readback::read_back;
 use super::slice::{Slice, Timed, Timer, overhead_ns, time_batch, time_slice};
 use super::watch::watch;
 use crate::inside::BufferRange;
@@ -140,8 +140,8 @@ impl Loaded {
         }
         let fault = self.memory.fault(runner)?;
         let mut seen = Vec::new();
-        for (id, wanted) in &check.looks {
-            seen.push((*id, look(runner, &self.memory, *id, wanted)?));
+        for (id, wanted) in &check.readbacks {
+            seen.push((*id, read_back(runner, &self.memory, *id, wanted)?));
         }
         Ok(Inspection { run_ns, fault, seen, usage })
     }

@@ -1,18 +1,18 @@
 //! A worker holds targets and does as it is told. It makes no decision and keeps no statistic.
 //!
 //! It is a process of its own where the program allows that, so a crash or a hang costs one row.
-//! `handle` and `process` are the harness's side. `child`, `session`, `loaded`, `memory`, `look`,
+//! `handle` and `process` are the harness's side. `child`, `session`, `loaded`, `memory`, `readback`,
 //! `slice`, `watch` and `others` are the worker's.
 
 mod child;
 mod handle;
 mod host;
 mod loaded;
-mod look;
 mod memory;
 mod others;
 mod process;
 mod protocol;
+mod readback;
 mod session;
 mod slice;
 mod watch;
@@ -22,6 +22,6 @@ pub use handle::Worker;
 pub use host::Host;
 pub use process::{ENDLESS_LOOP, was_killed};
 pub use protocol::{
-    Check, Contents, Expectation, Job, Look, Pair, Prepared, Probe, Seen, Stage, Usage, Writes,
+    Check, Contents, Expectation, Job, Pair, Prepared, Probe, Readback, Seen, Stage, Usage, Writes,
 };
 pub use slice::{Monotonic, Slice, Timed, Timer};

@@ -19,7 +19,7 @@ use super::protocol::{self, Answer, Message, Request, WORKER_FLAG};
 use crate::inside::describe_fault;
 
 /// How often a wait for an answer looks at the deadline, at Ctrl-C and at the process.
-const PATIENCE: Duration = Duration::from_millis(200);
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 /// How much of what a worker printed is shown.
 const TAIL_BYTES: u64 = 600;
@@ -46,7 +46,7 @@ impl Process {
         let scratch = host.scratch.path();
         let spawn = || {
             let (channel, theirs) = UnixStream::pair()?;
-            channel.set_read_timeout(Some(PATIENCE))?;
+            channel.set_read_timeout(Some(POLL_INTERVAL))?;
             protocol::send_shared_memory(&channel, &host.shared)?;
             protocol::send(&channel, &host.scripting)?;
             let printed = tempfile::Builder::new().append(true).tempfile_in(scratch)?.into_file();
@@ -66,7 +66,7 @@ impl Process {
             self.signal(Signal::CONT);
         }
         let request = &message.request;
-        let reader = Patient { process: self, host, request, waited: Duration::ZERO, limit };
+        let reader = Wait { process: self, host, request, waited: Duration::ZERO, limit };
         let answer = protocol::send(&self.channel, message)
             .and_then(|()| protocol::receive(BufReader::new(reader)));
         // Other requests get room for more than the one batch that the user has limited.
@@ -100,7 +100,7 @@ impl Process {
         let status = self.end();
         // A scheduler signals all of a job's processes, and the harness's turn may come last.
         if status.is_some_and(|status| status.signal() == Some(Signal::TERM.as_raw())) {
-            std::thread::sleep(PATIENCE);
+            std::thread::sleep(POLL_INTERVAL);
         }
         host.check_stop()?;
         if error.kind() == io::ErrorKind::TimedOut {
@@ -218,7 +218,7 @@ fn describe(status: Option<ExitStatus>) -> String {
 }
 
 /// Reads the channel until the limit, Ctrl-C or the worker's end.
-struct Patient<'a> {
+struct Wait<'a> {
     process: &'a Process,
     host: &'a Host,
     request: &'a Request,
@@ -226,7 +226,7 @@ struct Patient<'a> {
     limit: Duration,
 }
 
-impl Read for Patient<'_> {
+impl Read for Wait<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         use io::ErrorKind::{Interrupted, TimedOut, UnexpectedEof, WouldBlock};
         loop {
@@ -236,7 +236,7 @@ impl Read for Patient<'_> {
                 other => return other,
             }
             // Time that the harness spent suspended, by Ctrl-Z, is not the worker's.
-            self.waited += start.elapsed().min(2 * PATIENCE);
+            self.waited += start.elapsed().min(2 * POLL_INTERVAL);
             // The channel stays open after a crash if the kernel forked.
             if self.host.check_stop().is_err() || self.process.has_ended() {
                 return Err(UnexpectedEof.into());

@@ -130,7 +130,7 @@ pub type Writes = Vec<(BufferId, Contents)>;
 pub struct Check {
     pub stage: Stage,
     pub writes: Writes,
-    pub looks: Vec<(BufferId, Look)>,
+    pub readbacks: Vec<(BufferId, Readback)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -145,7 +145,7 @@ pub enum Stage {
 
 /// What the harness wants to know of an output.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Look {
+pub enum Readback {
     Compare(Expectation),
     /// Puts it into shared memory.
     Keep,
@@ -169,7 +169,7 @@ pub struct Expectation {
     pub mask: Option<Stored>,
 }
 
-/// The answer to a [`Look`].
+/// The answer to a [`Readback`].
 #[derive(Serialize, Deserialize)]
 pub enum Seen {
     Compared {

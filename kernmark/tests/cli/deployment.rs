@@ -212,7 +212,7 @@ fn a_key_that_the_library_ignores_is_named_with_the_nearest_known_one() {
 }
 
 #[test]
-fn dear_answers_are_kept_for_the_same_inputs_only() {
+fn slow_answers_are_kept_for_the_same_inputs_only() {
     let Some((folder, model)) = folder().zip(vendored("KERNMARK_RESNET")) else { return };
     folder.link("resnet.onnx", model);
     let is_recalled = |seed| {

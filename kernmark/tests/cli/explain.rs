@@ -19,7 +19,7 @@ fn sentences(list: &Value) -> String {
 }
 
 #[test]
-fn the_dear_loop_gets_the_samples_and_the_compilers_remark() {
+fn the_slow_loop_gets_the_samples_and_the_compilers_remark() {
     let folder = Folder::new();
     folder.kernels("k", X_TO_Y, TWO_LOOPS, &["plain"]);
     let run = folder.json(&format!("run k.toml --explain --html r.html {QUICK}"), 0);

@@ -12,13 +12,13 @@ use crate::support::*;
 
 const BRIEF: &str = "--time 20ms --warmup 2";
 
-/// `dear` takes 2 ms. `kept` does too, unless it has seen its input among the last 64.
+/// `slow` takes 2 ms. `kept` does too, unless it has seen its input among the last 64.
 const CACHED: &str = "
-    K(dear) { usleep(2000); EACH y[i] = 2 * x[i]; }
+    K(slow) { usleep(2000); EACH y[i] = 2 * x[i]; }
     K(kept) {
       static float seen[64][1000]; static int next;
       for (int k = 0; k < 64; k++) if (!memcmp(seen[k], x, 4 * n)) { EACH y[i] = 2 * x[i]; return; }
-      memcpy(seen[next++ % 64], x, 4 * n); dear(n, x, y);
+      memcpy(seen[next++ % 64], x, 4 * n); slow(n, x, y);
     }";
 
 fn codes(row: &Value) -> String {
@@ -64,12 +64,12 @@ fn a_sort_is_timed_on_unsorted_values_unless_the_user_says_otherwise() {
 #[test]
 fn new_values_are_never_ones_that_were_seen_with_a_count_or_against_an_old_version() {
     let folder = Folder::new();
-    folder.kernels("new", X_TO_Y, CACHED, &["dear", "kept"]);
+    folder.kernels("new", X_TO_Y, CACHED, &["slow", "kept"]);
     let counted = folder.json("run new.toml --count 70 --warmup 0", 0);
     assert_eq!(column(&counted["results"], "values"), "new new");
     assert!(row(&counted, "kept")["time"]["min_ns"].as_f64() > Some(2e6));
 
-    folder.write("old.toml", folder.read("new.toml").replace("entry = 'kept'", "entry = 'dear'"));
+    folder.write("old.toml", folder.read("new.toml").replace("entry = 'kept'", "entry = 'slow'"));
     let found = folder.json(&format!("run new.toml --against old.toml --variant kept {QUICK}"), 0);
     assert_eq!(column(&found["results"], "values"), "new new");
     assert!(!codes(&rows(&found)[0]).contains("repeats-are-faster"));
@@ -79,12 +79,12 @@ fn new_values_are_never_ones_that_were_seen_with_a_count_or_against_an_old_versi
 #[test]
 fn a_gain_in_a_later_group_or_among_screened_configurations_switches_the_whole_case() {
     let folder = Folder::new();
-    let code = format!("{CACHED}\nK(tuned) {{ (TILE == 9 ? kept : dear)(n, x, y); }}");
+    let code = format!("{CACHED}\nK(tuned) {{ (TILE == 9 ? kept : slow)(n, x, y); }}");
     folder.kernels(
         "many",
         X_TO_Y,
         &format!("#ifndef TILE\n#define TILE 0\n#endif\n{code}"),
-        &["dear", "tuned"],
+        &["slow", "tuned"],
     );
     let manifest =
         folder.read("many.toml").replace("[axes]", "[axes]\ntile = [1, 2, 3, 4, 5, 6, 7, 8, 9]");

@@ -166,7 +166,7 @@ impl Step {
         part: &Part<'_>,
         workload: &str,
         inline_sources: &mut usize,
-    ) -> Result<schema::Step> {
+    ) -> Result<schema::StepTable> {
         let mut sources = IndexMap::new();
         for (language, mut source) in self.sources.clone() {
             if source.text.is_some() {
@@ -199,7 +199,7 @@ impl Step {
             takes,
             code,
         });
-        Ok(schema::Step {
+        Ok(schema::StepTable {
             entry: self.entry.clone().map(|entry| part.locate(entry)),
             call: self.call.clone().map(|call| part.locate(call)),
             setup: self.setup.clone().map(|setup| part.locate(setup)),

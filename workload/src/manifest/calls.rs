@@ -8,12 +8,12 @@ use kernmark_core::script::PYTHON;
 use kernmark_core::{ElementType, Result};
 use kernmark_host::tokens::{Mention, Token, mentions, replace_words, tokens};
 
-use super::schema::{Manifest, Step};
+use super::schema::{Manifest, StepTable};
 use super::{Document, Located};
 use crate::axes::Axis;
 
 /// The axes that a step names outside its numbers.
-pub fn axes_named<'a>(step: &Step, axes: &'a [Axis]) -> BTreeSet<&'a str> {
+pub fn axes_named<'a>(step: &StepTable, axes: &'a [Axis]) -> BTreeSet<&'a str> {
     let mentions_in = |code: &Option<Located<String>>, name: &str, value: &AxisValue| {
         let is_it = |mention: &Mention<'_>| mention.word.text == name && means(mention, value);
         code.iter().any(|code| mentions(&code.value).iter().any(is_it))
@@ -33,7 +33,7 @@ pub fn axes_named<'a>(step: &Step, axes: &'a [Axis]) -> BTreeSet<&'a str> {
 }
 
 /// Whether a Python step's code has a name. C's tokens would take `n // 2` for a comment.
-fn is_in_python(step: &Step, name: &str) -> bool {
+fn is_in_python(step: &StepTable, name: &str) -> bool {
     let has_it = |code: &Located<String>| {
         let lines = code.value.lines().filter_map(|line| line.split('#').next());
         let words = lines
@@ -46,7 +46,7 @@ fn is_in_python(step: &Step, name: &str) -> bool {
 /// A Python step's `call` as it is written, with the axes that it names. All buffers are in scope.
 pub fn in_python(
     document: &Document,
-    written: &Step,
+    written: &StepTable,
     point: &Point,
     step: &mut kernmark_core::Step,
 ) {

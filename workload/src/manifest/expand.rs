@@ -11,7 +11,7 @@ use super::split::split_axes;
 use super::steps::Steps;
 use super::{Document, Located};
 use crate::axes::{self, Axis};
-use crate::{Case, Form, Overrides, Point, Tolerance, model, suggestion};
+use crate::{Case, Configuration, Overrides, Point, Tolerance, model, suggestion};
 
 /// The most combinations that `where` is asked about.
 const MAX_COMBINATIONS: f64 = 2e6;
@@ -140,9 +140,9 @@ fn kernel_cases(
     };
     let reference = manifest.verify.reference.as_ref().map(index_of).transpose()?;
     let (case_axes, own_axes) = split_axes(manifest, axes, reference);
-    let (cases, forms) =
+    let (cases, configurations) =
         (axes::count(&case_axes), own_axes.iter().map(|own| axes::count(own)).sum::<f64>());
-    check_combinations(manifest, cases * forms).map_err(whole)?;
+    check_combinations(manifest, cases * configurations).map_err(whole)?;
     let names =
         own_axes.iter().map(|own| axes::names(own).chain(axes::names(&case_axes)).collect());
     let filter = Filter::new(document, manifest, &names.collect::<Vec<_>>())?;
@@ -162,28 +162,28 @@ fn kernel_cases(
                 point.extend(own.clone());
                 if filter.keeps(&point)? {
                     if reference == Some(index) {
-                        case.reference.get_or_insert(case.forms.len());
+                        case.reference.get_or_insert(case.configurations.len());
                     }
                     targets += 1;
                     axes::check_size(targets.into()).map_err(whole)?;
                     let bodies = steps.bodies(variant, written, &point, &case.buffers)?;
-                    case.forms.push(Form {
+                    case.configurations.push(Configuration {
                         variant: variant.clone(),
                         axes: own,
                         bodies,
-                        ..Form::default()
+                        ..Configuration::default()
                     });
                 }
             }
         }
-        if case.reference.is_some() != reference.is_some() && !case.forms.is_empty() {
+        if case.reference.is_some() != reference.is_some() && !case.configurations.is_empty() {
             let point = describe_point(&case.axes);
             return Err(
                 filter.error(format!("`where` leaves variants at {point} without their reference"))
             );
         }
         case.warnings.extend(document.warnings.take());
-        cases.extend((!case.forms.is_empty()).then_some(case));
+        cases.extend((!case.configurations.is_empty()).then_some(case));
     }
     Ok(cases)
 }

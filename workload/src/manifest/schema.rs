@@ -41,7 +41,7 @@ pub struct Manifest {
     pub buffers: IndexMap<String, Located<Buffer>>,
     /// Ways to compute the same thing, each a pipeline of steps.
     #[serde(default)]
-    pub variants: IndexMap<String, Located<Vec<Step>>>,
+    pub variants: IndexMap<String, Located<Vec<StepTable>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,9 +104,9 @@ pub enum Init {
 }
 
 #[derive(Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Step"))]
 #[serde(deny_unknown_fields, expecting = "a step, with `source`, and `call` or `entry`")]
-pub struct Step {
+pub struct StepTable {
     /// The kernel's name.
     pub entry: Option<Located<String>>,
     /// One statement in the source's language, in place of `entry`, `args` and `launch`.
@@ -205,7 +205,7 @@ impl Manifest {
     }
 }
 
-impl Step {
+impl StepTable {
     fn typed_numbers(&self) -> impl Iterator<Item = (&String, &Number)> {
         let tables = self.args.iter().filter_map(|arg| match &arg.value {
             NameOr::Table(table) => Some(table),

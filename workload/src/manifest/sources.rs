@@ -44,7 +44,7 @@ impl<'a> Sources<'a> {
     }
 
     /// A step's sources in one language, if it has that.
-    pub fn of(&self, step: &schema::Step, language: &str) -> Option<Vec<Source>> {
+    pub fn of(&self, step: &schema::StepTable, language: &str) -> Option<Vec<Source>> {
         let source = |schema::Source { path, text }: &schema::Source| {
             let mut source = Source::default();
             source.language = language.into();
@@ -74,7 +74,7 @@ fn check_language(language: &str) -> Result<(), String> {
     }
 }
 
-fn check_count(step: &schema::Step, language: &str, files: usize) -> Result<(), String> {
+fn check_count(step: &schema::StepTable, language: &str, files: usize) -> Result<(), String> {
     let is_linked = step.call.is_some() || ["c", "cpp"].contains(&language);
     match files {
         0 => Err("the list names no file".into()),

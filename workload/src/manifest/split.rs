@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::calls::axes_named;
-use super::schema::{Manifest, Step, axes_of};
+use super::schema::{Manifest, StepTable, axes_of};
 use crate::axes::Axis;
 
 /// The axes of the cases, and each variant's own.
@@ -16,10 +16,11 @@ pub fn split_axes(
     axes: &[Axis],
     reference: Option<usize>,
 ) -> (Vec<Axis>, Vec<Vec<Axis>>) {
-    let variants: Vec<&[Step]> = manifest.variants.values().map(|steps| &*steps.value).collect();
+    let variants: Vec<&[StepTable]> =
+        manifest.variants.values().map(|steps| &*steps.value).collect();
     let mut used = Vec::new();
     for steps in &variants {
-        let mut names = axes_of(steps.iter().flat_map(Step::numbers));
+        let mut names = axes_of(steps.iter().flat_map(StepTable::numbers));
         names.extend(steps.iter().flat_map(|step| axes_named(step, axes)));
         used.push(names);
     }

@@ -30,7 +30,7 @@ impl<'a> Steps<'a> {
     pub fn bodies(
         &self,
         variant: &str,
-        written: &Located<Vec<schema::Step>>,
+        written: &Located<Vec<schema::StepTable>>,
         point: &Point,
         buffers: &[Buffer],
     ) -> Result<Vec<(String, Body)>> {
@@ -70,7 +70,7 @@ impl<'a> Steps<'a> {
     fn with_source(
         &self,
         step: &Step,
-        written: &schema::Step,
+        written: &schema::StepTable,
         language: &str,
         point: &Point,
     ) -> Option<Step> {
@@ -88,7 +88,7 @@ impl<'a> Steps<'a> {
         &self,
         variant: &str,
         takes: &[Takes],
-        written: &schema::Step,
+        written: &schema::StepTable,
         step: &Step,
         buffers: &[Buffer],
     ) -> Result<()> {
@@ -122,7 +122,7 @@ impl<'a> Steps<'a> {
         Ok(())
     }
 
-    fn step(&self, written: &schema::Step, point: &Point) -> Result<Step> {
+    fn step(&self, written: &schema::StepTable, point: &Point) -> Result<Step> {
         let document = self.document;
         let mut step = Step::default();
         self.add_entry_or_call(&mut step, written, point)?;
@@ -153,7 +153,7 @@ impl<'a> Steps<'a> {
     fn add_entry_or_call(
         &self,
         step: &mut Step,
-        written: &schema::Step,
+        written: &schema::StepTable,
         point: &Point,
     ) -> Result<()> {
         let refuse = |at: &Location, message: &str| Err(self.document.error(at.clone(), message));

@@ -10,7 +10,7 @@ use kernmark_model::Model;
 use super::dimensions::{Dimensions, Extent};
 use super::{contents, fit, sets};
 use crate::axes::Axis;
-use crate::{Case, Fill, Form, InputSet, Overrides, Point, Tolerance, npy};
+use crate::{Case, Configuration, Fill, InputSet, Overrides, Point, Tolerance, npy};
 
 /// Gives those points of the open dimensions that are to run.
 pub type Points<'a> = &'a dyn Fn(&[Axis]) -> Result<Vec<Point>>;
@@ -46,14 +46,18 @@ fn expand(
 
     let absolute = std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
     let bodies = vec![("onnx".into(), Body::Model(absolute))];
-    let form =
-        Form { variant: "model".into(), bodies, model: Some(Arc::clone(model)), ..Form::default() };
+    let configuration = Configuration {
+        variant: "model".into(),
+        bodies,
+        model: Some(Arc::clone(model)),
+        ..Configuration::default()
+    };
     let mut cases = Vec::new();
     for mut point in points(&axes)? {
         fit::fit(&mut point, &pinned, &model.rules, &|point| shapes(point).ok());
         let mut case = Case {
             pinned: pinned.clone(),
-            forms: vec![form.clone()],
+            configurations: vec![configuration.clone()],
             reference: Some(0),
             model_bytes: model.file_bytes,
             tolerance: Tolerance { rtol: options.rtol, atol: options.atol },

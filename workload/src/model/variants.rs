@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernmark_core::codes::Code;
 use kernmark_core::{Buffer, Error, Result, Role, Warning};
 
-use crate::{Case, Form, Workload};
+use crate::{Case, Configuration, Workload};
 
 /// Each bare model joins the first one before it that takes the same inputs.
 pub fn join(all: Vec<Workload>) -> Result<Vec<Workload>> {
@@ -71,13 +71,13 @@ fn merge(family: &[Workload]) -> Result<Workload> {
     }
     for (index, case) in merged.cases.iter_mut().map(Arc::make_mut).enumerate() {
         let twins = family.iter().map(|workload| &workload.cases[index]);
-        let form = |(twin, name): (&Arc<Case>, &String)| Form {
+        let configuration = |(twin, name): (&Arc<Case>, &String)| Configuration {
             variant: name.clone(),
             buffers: Some(twin.buffers.clone()),
-            ..twin.forms[0].clone()
+            ..twin.configurations[0].clone()
         };
         case.model_bytes = twins.clone().map(|twin| twin.model_bytes).max().unwrap_or(1);
-        case.forms = twins.zip(&names).map(form).collect();
+        case.configurations = twins.zip(&names).map(configuration).collect();
     }
     Ok(merged)
 }

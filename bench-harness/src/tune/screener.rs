@@ -3,7 +3,7 @@
 use kernmark_core::{ErrorKind, Result};
 
 use crate::plan::Target;
-use crate::record::{Record, Step};
+use crate::record::{Attempt, Record};
 use crate::time::{Conditions, TargetState};
 use crate::verify::{Effort, Verifier};
 use crate::warmup::Goal;
@@ -17,13 +17,13 @@ const SLICES: usize = 4;
 /// A slow configuration gets fewer slices than that.
 const BUDGET_NS: f64 = 30e6;
 
-pub struct Glancer<'a> {
+pub struct Screener<'a> {
     conditions: Conditions<'a>,
     verifier: &'a Verifier,
     worker: Option<Worker<'a>>,
 }
 
-impl<'a> Glancer<'a> {
+impl<'a> Screener<'a> {
     pub fn new(conditions: Conditions<'a>, verifier: &'a Verifier) -> Self {
         Self { conditions, verifier, worker: None }
     }
@@ -31,7 +31,7 @@ impl<'a> Glancer<'a> {
     /// It fails only when interrupted.
     pub fn record_of(&mut self, target: &'a Target) -> Result<Record> {
         let mut state = TargetState::new(self.conditions, target, self.verifier, Record::default());
-        match self.glance(&mut state) {
+        match self.time_briefly(&mut state) {
             Ok(worker) => {
                 self.worker = Some(worker).filter(|worker| worker.targets_served() < MOST_USES)
             }
@@ -48,7 +48,7 @@ impl<'a> Glancer<'a> {
     }
 
     /// The worker is not pinned, since it could not be freed again for a threaded target.
-    fn glance(&mut self, state: &mut TargetState<'a>) -> Step<Worker<'a>> {
+    fn time_briefly(&mut self, state: &mut TargetState<'a>) -> Attempt<Worker<'a>> {
         let worker = self.worker.take().map_or_else(|| Worker::start(self.conditions.host), Ok)?;
         state.start(worker, None)?;
         state.calibrate()?;

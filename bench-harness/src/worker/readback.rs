@@ -6,21 +6,26 @@ use kernmark_core::contents::HeldAnswer;
 use kernmark_core::{Buffer, BufferId, Result, Runner, Tensor};
 
 use super::memory::{Memory, with_elements};
-use super::protocol::{Expectation, Look, Seen};
+use super::protocol::{Expectation, Readback, Seen};
 use crate::buffers::{self, Elements, Nearness};
 
 const SAMPLE_PARTS: usize = 64;
 const SAMPLE_PART_BYTES: usize = 4 << 10;
 
-pub fn look(runner: &mut dyn Runner, memory: &Memory, id: BufferId, look: &Look) -> Result<Seen> {
-    if let Some(seen) = look_on_device(runner, memory, id, look)? {
+pub fn read_back(
+    runner: &mut dyn Runner,
+    memory: &Memory,
+    id: BufferId,
+    wanted: &Readback,
+) -> Result<Seen> {
+    if let Some(seen) = read_on_device(runner, memory, id, wanted)? {
         return Ok(seen);
     }
     let buffer = &memory.buffers[id];
     let is_exact = runner.scripted().is_some();
     with_elements(runner, id, buffer, |got| {
-        Ok(match look {
-            Look::Compare(expectation) => {
+        Ok(match wanted {
+            Readback::Compare(expectation) => {
                 let want = memory.shared.map(&expectation.answer)?;
                 let mask =
                     expectation.mask.as_ref().map(|own| memory.shared.map(own)).transpose()?;
@@ -30,14 +35,14 @@ pub fn look(runner: &mut dyn Runner, memory: &Memory, id: BufferId, look: &Look)
                     Seen::OtherShape,
                 )
             }
-            Look::Keep => Seen::Kept(memory.shared.store(got)?),
-            Look::Fetch => {
+            Readback::Keep => Seen::Kept(memory.shared.store(got)?),
+            Readback::Fetch => {
                 Seen::Fetched(Tensor::new(got.element, got.shape.into(), got.bytes.into())?)
             }
-            Look::CountVoid(poison) => {
+            Readback::CountVoid(poison) => {
                 Seen::Void { void: buffers::count_void(got, *poison), all: got.count() }
             }
-            Look::Sample => {
+            Readback::Sample => {
                 sample(buffer, |part| Ok(got.bytes.get(part).unwrap_or_default().to_vec()))?
             }
         })
@@ -45,16 +50,16 @@ pub fn look(runner: &mut dyn Runner, memory: &Memory, id: BufferId, look: &Look)
 }
 
 /// What the device can tell for sure.
-fn look_on_device(
+fn read_on_device(
     runner: &mut dyn Runner,
     memory: &Memory,
     id: BufferId,
-    look: &Look,
+    wanted: &Readback,
 ) -> Result<Option<Seen>> {
     let Some(device) = runner.device_checks(id) else { return Ok(None) };
     let buffer = &memory.buffers[id];
-    Ok(match look {
-        Look::Compare(Expectation {
+    Ok(match wanted {
+        Readback::Compare(Expectation {
             answer,
             bounds,
             allowance: None,
@@ -67,11 +72,11 @@ fn look_on_device(
                 .matches(id, answer, *bounds)?
                 .then_some(Seen::Compared { mismatch: None, nearness: None })
         }
-        Look::CountVoid(poison) => device
+        Readback::CountVoid(poison) => device
             .is_written(id, *poison)?
             .then(|| Seen::Void { void: 0, all: buffer.shape.iter().product() }),
-        Look::Sample => Some(sample(buffer, |part| device.read_part(id, part))?),
-        Look::Compare(_) | Look::Keep | Look::Fetch => None,
+        Readback::Sample => Some(sample(buffer, |part| device.read_part(id, part))?),
+        Readback::Compare(_) | Readback::Keep | Readback::Fetch => None,
     })
 }
 
