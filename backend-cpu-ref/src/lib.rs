@@ -14,8 +14,8 @@ mod memory;
 mod onnx;
 
 use kernmark_core::{
-    Backend, Body, Compiled, Context, Device, DeviceKind, Error, ErrorKind, Profiler, Program,
-    Result, Runner,
+    Backend, Body, Capabilities, Compiled, Context, Device, DeviceKind, Error, ErrorKind, Profiler,
+    Program, Result, Runner,
 };
 
 /// The backend `cpu-ref`.
@@ -46,8 +46,11 @@ impl Backend for CpuRef {
         Ok(vec![device])
     }
 
-    fn has_clients(&self) -> bool {
-        true
+    fn capabilities(&self) -> Capabilities {
+        let mut own = Capabilities::default();
+        own.has_clients = true;
+        own.fixes_shapes = true;
+        own
     }
 
     fn compile(&self, program: &Program, _: &str, cx: &Context) -> Result<Compiled> {

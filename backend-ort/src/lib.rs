@@ -23,7 +23,7 @@ mod spans;
 #[cfg(test)]
 mod tests;
 
-use kernmark_core::{Backend, Context, Device, Profiler, Program, Result, Runner};
+use kernmark_core::{Backend, Capabilities, Context, Device, Profiler, Program, Result, Runner};
 
 use runner::Inference;
 
@@ -53,8 +53,11 @@ impl Backend for Ort {
         device::remedy(alias)
     }
 
-    fn has_clients(&self) -> bool {
-        true
+    fn capabilities(&self) -> Capabilities {
+        let mut own = Capabilities::default();
+        own.has_clients = true;
+        own.tunes_while_compiling = true;
+        own
     }
 
     fn runner(&self, device: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>> {

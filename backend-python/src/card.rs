@@ -1,18 +1,10 @@
 //! Times a function on a card, as a launcher is timed.
 
-use kernmark_core::launch::{self, LaunchTimer, Part, PartTimes};
+use kernmark_core::launch::{self, LaunchTimer};
 use kernmark_core::{Batch, Details, DeviceTimes, Program, Result};
-use serde::Deserialize;
-use serde_json::json;
 
-use crate::link::{Link, Patience};
-
-/// What torch says of a card.
-#[derive(Clone, Copy, Deserialize)]
-pub struct CardFacts {
-    l2_bytes: usize,
-    hip_version: Option<[i32; 2]>,
-}
+use crate::link::Link;
+use crate::protocol::{Capture, CardFacts, RunPart};
 
 impl CardFacts {
     /// torch does not tell of the Infinity Cache, which lies behind the L2 of AMD's cards.
@@ -36,7 +28,7 @@ impl Card {
         if self.timer.is_classified() {
             return Ok(());
         }
-        self.timer.classify(&mut |part| run_part(link, part))
+        self.timer.classify(&mut |part| link.ask(RunPart { part }))
     }
 
     fn is_replayed(&self) -> bool {
@@ -48,18 +40,14 @@ impl Card {
         if !self.is_replayed() || batch.iterations < 2 {
             return Ok(());
         }
-        link.ask("capture", json!({ "sizes": self.timer.part_sizes(batch) }), Patience::Checking)
+        link.ask(Capture { sizes: Vec::from_iter(self.timer.part_sizes(batch)) })
     }
 
     pub fn run(&mut self, link: &mut Link, batch: Batch) -> Result<DeviceTimes> {
-        self.timer.run(batch, &mut |part| run_part(link, part))
+        self.timer.run(batch, &mut |part| link.ask(RunPart { part }))
     }
 
     pub fn describe(&self, details: &mut Details) {
         self.timer.describe(self.is_replayed(), details);
     }
-}
-
-fn run_part(link: &mut Link, part: Part) -> Result<PartTimes> {
-    link.ask("run_part", json!(part), Patience::Batch)
 }

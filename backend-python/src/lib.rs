@@ -12,22 +12,25 @@
 
 mod card;
 mod clock;
+mod description;
 mod interpreter;
 mod link;
-mod request;
+mod protocol;
 mod runner;
 mod server;
-mod stack;
+mod snapshot;
 mod survey;
 
 use kernmark_core::axis::AxisValue;
 use kernmark_core::script::{Axes, Outline, PYTHON};
-use kernmark_core::scripted::Scripted;
-use kernmark_core::{Backend, Compiled, Context, Device, Profiler, Program, Result, Runner};
-use serde::Deserialize;
+use kernmark_core::{
+    Backend, Capabilities, Compiled, Context, Device, Profiler, Program, Result, Runner, Snapshot,
+};
 use serde_json::Value;
 
-use link::{Link, Patience};
+use description::describe;
+use link::Link;
+use protocol::ListedAxes;
 use runner::Session;
 
 /// The backend `python`.
@@ -48,13 +51,21 @@ impl Backend for Python {
         &["graphs", "precision"]
     }
 
+    fn capabilities(&self) -> Capabilities {
+        let mut own = Capabilities::default();
+        own.has_own_process = true;
+        own.code_picks_device = true;
+        own.compiles_late = true;
+        own
+    }
+
     fn devices(&self, cx: &Context) -> Result<Vec<Device>> {
         interpreter::devices(cx)
     }
 
     fn compile(&self, program: &Program, _: &str, cx: &Context) -> Result<Compiled> {
-        let request = request::describe(program, None, cx)?;
-        Link::open(program, cx)?.ask::<()>("check", request, Patience::Loading)?;
+        let request = protocol::Check { program: describe(program, None, cx)? };
+        Link::open(program, cx)?.ask(request)?;
         let mut compiled = Compiled::default();
         compiled.log =
             "it imports; a kernel that is compiled on its first call is not checked".into();
@@ -71,26 +82,21 @@ impl Backend for Python {
         program: &Program,
         cx: &Context,
     ) -> Result<Box<dyn Profiler>> {
-        let mut session = Session::open(device, program, cx)?;
-        session.start_recording()?;
-        Ok(Box::new(session))
+        Box::new(Session::open(device, program, cx)?).recording()
+    }
+
+    fn snapshot(&self, worker: u32, cx: &Context) -> Snapshot {
+        snapshot::take(worker, cx.scratch()).unwrap_or_default()
     }
 
     fn outline(&self, program: &Program, cx: &Context) -> Result<Outline> {
-        type Listed = Vec<(String, Vec<Value>)>;
-        #[derive(Deserialize)]
-        struct Told {
-            axes: Listed,
-            variants: Vec<(String, Listed)>,
-            reference: Option<String>,
-        }
-        let request = request::describe(program, None, cx)?;
-        let told: Told = Link::open(program, cx)?.ask("outline", request, Patience::Loading)?;
+        let request = protocol::Outline { program: describe(program, None, cx)? };
+        let told = Link::open(program, cx)?.ask(request)?;
         let value = |own: &Value| match own.as_i64() {
             Some(integer) => AxisValue::Integer(integer),
             None => AxisValue::Word(own.as_str().map_or_else(|| own.to_string(), String::from)),
         };
-        let axes = |listed: Listed| -> Axes {
+        let axes = |listed: ListedAxes| -> Axes {
             listed.into_iter().map(|(name, own)| (name, own.iter().map(value).collect())).collect()
         };
         Ok(Outline {

@@ -1,62 +1,34 @@
-//! The hold on one session: requests, their time-outs, and the file through which contents go.
+//! The hold on one session: its requests, and the file through which contents go.
+//!
+//! It waits without a limit. The harness times its worker out, as it does any other.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::time::{Duration, Instant};
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
 
-use kernmark_core::script::COMPILING_LIMIT;
-use kernmark_core::text::duration;
 use kernmark_core::{Context, Error, ErrorKind, Program, Result};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Pid;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
 use crate::clock::Clock;
-use crate::server::{self, Server};
-use crate::stack::Stack;
-
-/// How often a wait looks at its deadline.
-const TICK: Duration = Duration::from_millis(200);
-
-/// What loading and a first call get beyond the time-out: nine more of it, within these bounds.
-const LEAST_GRACE: Duration = Duration::from_secs(10);
-const MOST_GRACE: Duration = Duration::from_secs(30);
-
-/// What importing libraries may take on a busy machine, however short the time-out is.
-const IMPORTING_LIMIT: Duration = Duration::from_secs(60);
+use crate::protocol::Request;
+use crate::server::Server;
+use crate::snapshot::Awaited;
 
 /// A profile's spans are the longest answer.
 const MOST_ANSWER_BYTES: u64 = 1 << 30;
 
-/// What a request is waited for as. Any may go on for as long as a compiler is seen at work.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Patience {
-    Loading,
-    FirstCall,
-    Batch,
-    Checking,
-}
-
-impl Patience {
-    fn activity(self) -> &'static str {
-        match self {
-            Self::Loading => "being loaded",
-            Self::FirstCall => "running its first iteration",
-            Self::Batch => "running a batch",
-            Self::Checking => "being verified",
-        }
-    }
-}
-
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Answer {
-    Value(Value),
+enum Answer<T> {
+    Value(T),
     Error(Error),
     /// From the server, with the status of the session's process.
     Ended(i32),
@@ -68,9 +40,9 @@ pub struct Link {
     /// A file in memory that both sides hold.
     pub contents: File,
     pub clock: Clock,
-    /// Of the session's process, once there is one.
-    pid: Option<i32>,
-    timeout: Duration,
+    /// Of the session's process.
+    pid: i32,
+    scratch: PathBuf,
 }
 
 impl Link {
@@ -79,16 +51,24 @@ impl Link {
         let (channel, contents, clock) = Self::connect(&server).map_err(|error| {
             server.failure().unwrap_or(Error::unavailable(format!("cannot reach Python: {error}")))
         })?;
-        let (reader, timeout) = (BufReader::new(channel), cx.scripting().timeout);
-        let mut link = Self { server, reader, contents, clock, pid: None, timeout };
-        link.pid = Some(link.receive(Patience::Loading)?);
+        let (reader, scratch) = (BufReader::new(channel), cx.scratch().to_owned());
+        Awaited::Server(server.folder.clone()).note(&scratch);
+        let mut link = Self { server, reader, contents, clock, pid: 0, scratch };
+        link.pid = link.receive()?;
+        link.note_loading(true);
         Ok(link)
+    }
+
+    /// Tells the harness where to look, should the session be late.
+    pub fn note_loading(&self, is_loading: bool) {
+        let session =
+            Awaited::Session { folder: self.server.folder.clone(), pid: self.pid, is_loading };
+        if self.server.is_caller { Awaited::Caller } else { session }.note(&self.scratch);
     }
 
     /// A session joins this process's group, and prints where this process does.
     fn connect(server: &Server) -> io::Result<(UnixStream, File, Clock)> {
         let channel = server.connect()?;
-        channel.set_read_timeout(Some(TICK))?;
         let contents =
             File::from(rustix::fs::memfd_create("kernmark", rustix::fs::MemfdFlags::CLOEXEC)?);
         let (clock, theirs) = Clock::new()?;
@@ -105,95 +85,35 @@ impl Link {
 
     /// The session's process, unless it is the caller's own.
     pub fn process(&self) -> Option<Pid> {
-        Pid::from_raw(self.pid.filter(|_| !self.server.is_caller)?)
+        Pid::from_raw(self.pid).filter(|_| !self.server.is_caller)
     }
 
-    pub fn ask<T: DeserializeOwned>(
-        &mut self,
-        what: &str,
-        mut request: Value,
-        patience: Patience,
-    ) -> Result<T> {
-        request["do"] = json!(what);
+    pub fn ask<R: Request>(&mut self, request: R) -> Result<R::Reply> {
+        let mut line = serde_json::to_vec(&(R::METHOD, request))
+            .map_err(|error| Error::invalid(error.to_string()))?;
+        line.push(b'\n');
         // A session that has ended cannot be written to, and its answer says why.
-        let _ = self.reader.get_mut().write_all(format!("{request}\n").as_bytes());
-        self.receive(patience)
+        let _ = self.reader.get_mut().write_all(&line);
+        self.receive()
     }
 
-    fn receive<T: DeserializeOwned>(&mut self, patience: Patience) -> Result<T> {
-        let garbled = |error| {
-            Error::new(ErrorKind::Crashed, format!("its process answered out of turn: {error}"))
-        };
-        let line = self.next_line(patience)?;
-        match serde_json::from_slice(&line).map_err(garbled)? {
-            Answer::Value(value) => serde_json::from_value(value).map_err(garbled),
-            Answer::Error(error) => Err(error),
-            Answer::Ended(status) => Err(self.crash(status, patience)),
-        }
-    }
-
-    fn next_line(&mut self, patience: Patience) -> Result<Vec<u8>> {
-        use io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
-        let grace = self.timeout.saturating_mul(9).clamp(LEAST_GRACE, MOST_GRACE);
-        let mut limit = match patience {
-            Patience::Batch => self.timeout,
-            _ => self.timeout.saturating_add(grace),
-        };
-        let (mut line, mut waited, mut was_at_work) = (Vec::new(), Duration::ZERO, false);
-        loop {
-            let start = Instant::now();
-            match self.reader.by_ref().take(MOST_ANSWER_BYTES).read_until(b'\n', &mut line) {
-                Ok(1..) if line.trim_ascii().is_empty() => line.clear(),
-                Ok(1..) => return Ok(line),
-                Err(error) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
-                Ok(0) | Err(_) => return Err(self.loss()),
+    fn receive<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let mut line = Vec::new();
+        while line.trim_ascii().is_empty() {
+            let read = self.reader.by_ref().take(MOST_ANSWER_BYTES).read_until(b'\n', &mut line);
+            if !matches!(read, Ok(1..)) {
+                return Err(self.loss());
             }
-            // Time that this process spent suspended is not the session's.
-            waited += start.elapsed().min(2 * TICK);
-            if waited < limit || self.server.is_caller {
-                continue;
-            }
-            let pid = self.pid.or_else(|| self.server.pid()).unwrap_or_default();
-            let stack = Stack::of(&self.server.folder, pid);
-            // With no line of the user's on the stack, it is libraries that are slow to import.
-            let is_importing = patience == Patience::Loading
-                && stack.place().is_empty()
-                && waited < IMPORTING_LIMIT;
-            let is_at_work = stack.is_compiling() || is_importing;
-            // After the compiler, the call itself must still have its time.
-            if waited >= COMPILING_LIMIT || !is_at_work && !was_at_work {
-                return Err(self.time_out(pid, &stack, limit, patience));
-            }
-            was_at_work = is_at_work;
-            limit = waited + grace;
         }
-    }
-
-    fn time_out(&self, pid: i32, stack: &Stack, limit: Duration, patience: Patience) -> Error {
-        let message = format!(
-            "no answer in {} while {}{}; look for an endless loop, or raise --timeout",
-            duration(limit.as_nanos() as f64),
-            patience.activity(),
-            stack.place()
-        );
-        let error = Error::new(ErrorKind::Timeout, message);
-        if self.pid.is_none() {
-            self.server.give_up(&error);
+        match serde_json::from_slice(&line) {
+            Ok(Answer::Value(value)) => Ok(value),
+            Ok(Answer::Error(error)) => Err(error),
+            Ok(Answer::Ended(status)) => Err(Error::ended(ExitStatus::from_raw(status))),
+            Err(error) => Err(Error::new(
+                ErrorKind::Crashed,
+                format!("its process answered out of turn: {error}"),
+            )),
         }
-        // It fails only where the process has ended.
-        let _ = Pid::from_raw(pid).map(|process| kill_process(process, Signal::KILL));
-        error
-    }
-
-    fn crash(&self, status: i32, patience: Patience) -> Error {
-        let place = Stack::left_by(&self.server.folder, self.pid.unwrap_or_default()).place();
-        let cause =
-            if status == Signal::KILL.as_raw() { "; it may have run out of memory" } else { "" };
-        let (status, activity) = (server::describe(status), patience.activity());
-        Error::new(
-            ErrorKind::Crashed,
-            format!("its process ended with {status} while {activity}{place}{cause}"),
-        )
     }
 
     fn loss(&self) -> Error {

@@ -1,28 +1,23 @@
 //! One function in a session, as a runner.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use kernmark_core::codes::Code;
-use kernmark_core::script::{Function, Habits, Origin};
-use kernmark_core::scripted::{Scripted, Survey};
+use kernmark_core::script::{Function, Origin, ReferenceFacts, Survey};
 use kernmark_core::{
-    Batch, Body, Buffer, BufferId, Cache, Context, Details, Device, DeviceTimes, ElementType,
-    Error, ErrorKind, Overrun, Profiler, Program, Result, Role, Runner, Span, SpanKind, Tensor,
-    Threading, Warning, flush,
+    Batch, Body, Buffer, BufferId, Cache, Context, Details, Device, DeviceTimes, Error, ErrorKind,
+    Overrun, Profiler, Program, Result, Role, Runner, Span, Tensor, Threading, Warning, flush,
 };
-use kernmark_host::sources;
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
-use crate::card::{Card, CardFacts};
-use crate::link::{Link, Patience};
-use crate::request;
-use crate::survey::{self, Described};
+use kernmark_host::sources;
+
+use crate::card::Card;
+use crate::description::{describe, reference_facts};
+use crate::link::Link;
+use crate::protocol::{self as ask, CardFacts, FirstCall, Opened};
+use crate::survey;
 
 /// A first call is slow if it takes this much longer than a later one, and twice as long.
 const SLOW_FIRST_CALL: Duration = Duration::from_secs(1);
@@ -35,34 +30,6 @@ const MOST_KEPT_BYTES: usize = 4 << 20;
 
 /// What a process takes of a card beyond its arrays: its context, and its libraries' kernels.
 const CONTEXT_BYTES: f64 = 1e9;
-
-/// What a session tells once it has made its inputs.
-#[derive(Deserialize)]
-struct Opened {
-    inputs: Vec<Described>,
-    card: Option<usize>,
-    /// Where torch has the card.
-    facts: Option<CardFacts>,
-    /// Whether what the session says of the card's clock can be believed.
-    has_clock: bool,
-    work: BTreeMap<String, f64>,
-    reuses_inputs: bool,
-}
-
-/// What the first call has shown.
-#[derive(Deserialize)]
-struct FirstCall {
-    is_single_threaded: bool,
-    generators: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Operators {
-    /// At any depth.
-    used: Vec<String>,
-    /// Those that compute, where the function can do nothing but call them.
-    called: Vec<String>,
-}
 
 pub struct Session {
     link: Link,
@@ -88,10 +55,11 @@ fn no_memory(error: io::Error) -> Error {
 
 impl Session {
     pub fn open(device: &Device, program: &Program, cx: &Context) -> Result<Self> {
-        let request = request::describe(program, Some(device), cx)?;
+        let request = ask::Open { program: describe(program, Some(device), cx)? };
         let mut link = Link::open(program, cx)?;
         let begun = Instant::now();
-        let opened: Opened = link.ask("open", request, Patience::Loading)?;
+        let opened = link.ask(request)?;
+        link.note_loading(false);
         let clock = opened.facts.filter(|_| opened.has_clock);
         let card = clock.map(|facts| Card::new(facts, program)).transpose()?;
         let mut session = Self {
@@ -121,20 +89,22 @@ impl Session {
         }
     }
 
-    fn ask<T: DeserializeOwned>(&mut self, what: &str, request: Value) -> Result<T> {
-        self.link.ask(what, request, Patience::Checking)
+    pub fn recording(mut self: Box<Self>) -> Result<Box<dyn Profiler>> {
+        self.is_recording = true;
+        self.link.ask(ask::Record {})?;
+        Ok(self)
     }
 
-    fn first_call(&mut self, request: Value) -> Result<()> {
+    fn first_call(&mut self, iterations: u64) -> Result<()> {
         let begun = Instant::now();
-        let first: FirstCall = self.link.ask("first_run", request, Patience::FirstCall)?;
+        let first = self.link.ask(ask::FirstRun { iterations })?;
         self.first = Some((first, begun.elapsed()));
         self.note_facts()
     }
 
     /// A first call may import more, so this comes after it.
     fn note_facts(&mut self) -> Result<()> {
-        let (facts, files): (_, Vec<PathBuf>) = self.ask("facts", json!({}))?;
+        let (facts, files) = self.link.ask(ask::Facts {})?;
         self.details.facts = facts;
         sources::note(self.cx.scratch(), &files)
     }
@@ -147,7 +117,7 @@ impl Session {
         }
     }
 
-    /// Runs the function once, and adds its buffers and habits.
+    /// Runs the function once, and adds its buffers and what the variants must know.
     fn survey_function(&mut self, survey: &mut Survey, is_problem: bool) -> Result<()> {
         let inputs = self.opened.inputs.clone();
         let drawn = inputs.len() - usize::from(is_problem);
@@ -157,7 +127,7 @@ impl Session {
             inputs.iter().zip(roles).map(|(own, role)| own.buffer(role)).collect::<Result<_>>()?;
         survey.is_random = tried.is_random;
 
-        for output in self.ask::<Vec<Described>>("returned", json!({}))? {
+        for output in self.link.ask(ask::Returned {})? {
             survey.returned_bytes += output.buffer(Role::Out)?.byte_len() as f64;
             survey.plain_numbers.extend(output.is_plain.then_some(survey.buffers.len()));
             // Its shape may follow the values, so it is each answer's own.
@@ -170,10 +140,10 @@ impl Session {
                 self.details.facts.get("interpreter").map_or("", |path| path)
             )));
         }
-        survey.habits = Habits {
+        survey.reference = ReferenceFacts {
             seeded: self.first.iter().flat_map(|(first, _)| first.generators.clone()).collect(),
             operators: if is_problem {
-                self.ask::<Operators>("operators", json!({}))?.used
+                self.link.ask(ask::ListOperators {})?.used
             } else {
                 Vec::new()
             },
@@ -187,7 +157,7 @@ impl Runner for Session {
     fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
         self.program.buffer(buffer, Some(bytes.len()))?;
         self.link.contents.write_all_at(bytes, 0).map_err(no_memory)?;
-        self.ask::<()>("write", json!({ "id": buffer, "bytes": bytes.len() }))?;
+        self.link.ask(ask::Write { index: buffer, byte_count: bytes.len() })?;
         self.release(bytes.len())
     }
 
@@ -195,8 +165,7 @@ impl Runner for Session {
         if buffer >= self.opened.inputs.len() {
             self.program.buffer(buffer, None)?;
         }
-        let (element, shape): (ElementType, Vec<usize>) =
-            self.ask("read", json!({ "id": buffer }))?;
+        let (element, shape) = self.link.ask(ask::Read { index: buffer })?;
         let length = Buffer::new("", element, shape.clone(), Role::Out)?.byte_len();
         let mut bytes = Vec::new();
         bytes.try_reserve_exact(length).map_err(|error| no_memory(error.into()))?;
@@ -214,21 +183,20 @@ impl Runner for Session {
             return Ok(());
         }
         let bytes = self.opened.facts.map_or_else(flush::filler_bytes, CardFacts::flush_bytes);
-        self.ask("flush", json!({ "bytes": bytes }))
+        self.link.ask(ask::Flush { byte_count: bytes })
     }
 
     fn run(&mut self, batch: Batch) -> Result<()> {
         // Stamps that no batch has collected would be taken for this one's.
         self.link.clock.elapsed_ns();
         self.times = DeviceTimes::default();
-        let request = json!({ "iterations": batch.iterations });
         if self.first.is_none() && batch.iterations > 0 {
-            return self.first_call(request);
+            return self.first_call(batch.iterations);
         }
         let begun = Instant::now();
         match self.card.as_mut().filter(|_| !self.is_recording) {
             Some(card) => self.times = card.run(&mut self.link, batch)?,
-            None => self.link.ask("run", request, Patience::Batch)?,
+            None => self.link.ask(ask::Run { iterations: batch.iterations })?,
         }
         if batch.iterations > 0 {
             self.quickest = self.quickest.min(begun.elapsed().div_f64(batch.iterations as f64));
@@ -246,7 +214,7 @@ impl Runner for Session {
         if self.function().is_some() {
             return Ok(Vec::new());
         }
-        let found: Vec<(BufferId, i64)> = self.ask("guards", json!({}))?;
+        let found = self.link.ask(ask::Guards {})?;
         Ok(found.into_iter().map(|(buffer, index)| Overrun::new(buffer, index)).collect())
     }
 
@@ -259,6 +227,9 @@ impl Runner for Session {
 
     fn details(&self) -> Details {
         let mut details = self.details.clone();
+        let inputs = self.opened.inputs.iter().flat_map(|input| input.buffer(Role::In));
+        details.made_bytes =
+            inputs.map(|buffer| buffer.byte_len() as u64).fold(0, u64::saturating_add);
         if let Some(card) = &self.card {
             card.describe(&mut details);
         }
@@ -271,8 +242,8 @@ impl Runner for Session {
         details
     }
 
-    fn scripted(&mut self) -> Option<&mut dyn Scripted> {
-        Some(self)
+    fn into_profiler(self: Box<Self>) -> Result<Option<Box<dyn Profiler>>> {
+        self.recording().map(Some)
     }
 
     fn before_warm_up(&mut self) -> Result<()> {
@@ -285,9 +256,7 @@ impl Runner for Session {
         let card = self.card.as_mut().filter(|_| !self.is_recording);
         card.map_or(Ok(()), |card| card.classify(&mut self.link))
     }
-}
 
-impl Scripted for Session {
     fn survey(&mut self) -> Result<Survey> {
         let mut survey = Survey {
             device: self.opened.card.map_or(0, |card| card + 1),
@@ -298,7 +267,7 @@ impl Scripted for Session {
         if let Some(origin) = self.function().map(|function| function.origin) {
             self.survey_function(&mut survey, origin == Origin::Problem)?;
         }
-        if let Some((held, free)) = self.ask::<Option<(u64, u64)>>("card_memory", json!({}))? {
+        if let Some((held, free)) = self.link.ask(ask::CardMemory {})? {
             // It must also hold the next inputs, while those are drawn.
             let inputs = survey.buffers.iter().filter(|buffer| buffer.is_input());
             let drawn: usize = inputs.map(Buffer::byte_len).sum();
@@ -310,23 +279,23 @@ impl Scripted for Session {
 
     fn go_on_as(&mut self, program: &Program) -> Result<()> {
         self.program = program.clone();
-        self.ask(
-            "expect",
-            json!({ "buffers": program.buffers, "seeded": request::habits(program).seeded }),
-        )
+        self.link.ask(ask::Expect {
+            buffers: program.buffers.clone(),
+            reference: reference_facts(program),
+        })
     }
 
     fn draw(&mut self, buffer: BufferId, seed: u64) -> Result<()> {
-        self.ask("draw", json!({ "id": buffer, "seed": seed }))
+        self.link.ask(ask::Draw { index: buffer, seed })
     }
 
     fn fault(&mut self) -> Result<Option<String>> {
-        self.ask("fault", json!({}))
+        self.link.ask(ask::Fault {})
     }
 
     fn examine(&mut self) -> Result<Option<Warning>> {
-        let Operators { called, .. } = self.ask("operators", json!({}))?;
-        let known = request::habits(&self.program).operators;
+        let called = self.link.ask(ask::ListOperators {})?.called;
+        let known = reference_facts(&self.program).operators;
         let message = format!(
             "it launches no kernel of its own, and only calls the reference's operators: {}",
             called.join(", ")
@@ -334,15 +303,11 @@ impl Scripted for Session {
         let adds_nothing = !called.is_empty() && called.iter().all(|name| known.contains(name));
         Ok(adds_nothing.then(|| Warning::new(Code::NoOwnKernel, message)))
     }
+}
 
-    fn start_recording(&mut self) -> Result<()> {
-        self.is_recording = true;
-        self.ask("record", json!({}))
-    }
-
-    fn recorded(&mut self) -> Result<Vec<Span>> {
-        self.is_recording = false;
-        let told: Vec<(String, SpanKind, String, u64, u64, u64)> = self.ask("spans", json!({}))?;
+impl Profiler for Session {
+    fn finish(mut self: Box<Self>) -> Result<Vec<Span>> {
+        let told = self.link.ask(ask::Spans {})?;
         let origin_ns = told.iter().map(|span| span.3).min().unwrap_or(0);
         let span =
             |(name, kind, track, start_ns, duration_ns, iteration): (String, _, _, u64, _, _)| {
@@ -353,11 +318,5 @@ impl Scripted for Session {
                 span
             };
         Ok(told.into_iter().map(span).collect())
-    }
-}
-
-impl Profiler for Session {
-    fn finish(mut self: Box<Self>) -> Result<Vec<Span>> {
-        self.recorded()
     }
 }

@@ -13,8 +13,9 @@ use kernmark_core::{Body, Context, Error, ErrorKind, Program, Result};
 use kernmark_host::{cache_folder, folder_in};
 use serde_json::json;
 
+use crate::description::{self, digest};
 use crate::interpreter::{self, VERSION_CHECK};
-use crate::request::{self, digest};
+use crate::snapshot::{Stack, server_pid};
 
 macro_rules! package {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../python/kernmark/", $name, ".py")))),+] };
@@ -92,7 +93,7 @@ impl Server {
             }
         };
         // Libraries size their pools as they are imported, so each count has a server of its own.
-        let threads = request::threads(program);
+        let threads = description::threads(program);
         let name = digest((&libraries, &files, threads));
         let server =
             Self { folder: cx.scratch().join(format!("python-{name}")), is_caller: false, python };
@@ -185,10 +186,6 @@ impl Server {
         self.at_socket(|path| UnixStream::connect(path))
     }
 
-    pub fn pid(&self) -> Option<i32> {
-        fs::read_to_string(self.file("pid")).ok()?.parse().ok()
-    }
-
     /// The end of what the files printed as they were imported.
     pub fn printed(&self) -> String {
         let log = fs::read(self.file("log")).unwrap_or_default();
@@ -196,7 +193,7 @@ impl Server {
     }
 
     /// Makes every later session fail at once, and alike.
-    pub fn give_up(&self, error: &Error) {
+    fn give_up(&self, error: &Error) {
         // Without the file, each finds out for itself.
         let _ = serde_json::to_vec(error).map(|text| fs::write(self.file("failure"), text));
     }
@@ -207,21 +204,14 @@ impl Server {
             return serde_json::from_slice(&text).ok();
         }
         let status = fs::read_to_string(self.file("ended")).ok()?.parse().ok()?;
-        let place = self.pid().map(|pid| crate::stack::Stack::left_by(&self.folder, pid).place());
-        let mut message = format!(
-            "{} ended with {} while importing it{}",
-            self.python.display(),
-            describe(status),
-            place.unwrap_or_default()
-        );
+        let place =
+            server_pid(&self.folder).and_then(|pid| Stack::left_by(&self.folder, pid).place());
+        let place = place.map(|place| format!(", at {place}")).unwrap_or_default();
+        let mut message =
+            format!("{} while importing it{place}", Error::ended(ExitStatus::from_raw(status)));
         if !self.printed().is_empty() {
             message += &format!("; it last printed:\n{}", self.printed());
         }
         Some(Error::new(ErrorKind::Crashed, message))
     }
-}
-
-/// A status as `wait` gives it.
-pub fn describe(status: i32) -> String {
-    ExitStatus::from_raw(status).to_string().replace(": ", " ")
 }

@@ -1,25 +1,7 @@
 //! Finds out a function's buffers, by drawing its inputs and running it once.
 
-use kernmark_core::scripted::Scripted;
-use kernmark_core::{Batch, Buffer, Cache, ElementType, Error, ErrorKind, Result, Role, Runner};
-use serde::Deserialize;
+use kernmark_core::{Batch, Cache, Error, ErrorKind, Result, Role, Runner};
 use xxhash_rust::xxh3::xxh3_64;
-
-/// An array or a number, as a session tells of it.
-#[derive(Clone, Deserialize)]
-pub struct Described {
-    pub name: String,
-    pub element: ElementType,
-    pub shape: Vec<usize>,
-    /// Whether it is one of Python's own numbers, or a list of them.
-    pub is_plain: bool,
-}
-
-impl Described {
-    pub fn buffer(&self, role: Role) -> Result<Buffer> {
-        Buffer::new(&self.name, self.element, self.shape.clone(), role)
-    }
-}
 
 /// What a function does with its inputs.
 pub struct Tried {
@@ -29,7 +11,7 @@ pub struct Tried {
 }
 
 /// The first `count` buffers are the inputs. They hold what `seed` gave.
-pub fn try_once(session: &mut (impl Runner + Scripted), count: usize, seed: u64) -> Result<Tried> {
+pub fn try_once(session: &mut impl Runner, count: usize, seed: u64) -> Result<Tried> {
     let first = digests(session, count)?;
     let is_random = match (0..count).try_for_each(|id| session.draw(id, !seed)) {
         Ok(()) => digests(session, count)? != first,

@@ -7,8 +7,8 @@ use kernmark_results::{Check, Checks, SCHEMA, Status};
 use kernmark_workload::{Case, Configuration, Workload};
 
 use crate::compile::{Compilation, compile_all};
-use crate::plan::{Planner, is_selected, preflight};
-use crate::scripts::outline_all;
+use crate::resolve::{outline_all, preflight};
+use crate::targets::{Placer, is_selected};
 use crate::{Harness, Options};
 
 impl Harness {
@@ -22,10 +22,10 @@ impl Harness {
         let host = self.host(options)?;
         let workloads = &outline_all(&host, workloads, options)?;
         preflight::check_names(workloads, options, &self.registry)?;
-        let mut planner = Planner::new(&host, options);
+        let mut placer = Placer::new(&host, options);
         let mut listing = Listing {
             options,
-            architectures: self.architectures(options, named, &mut planner)?,
+            architectures: self.architectures(options, named, &mut placer)?,
             keys: HashSet::new(),
             rows: Vec::new(),
             compilations: Vec::new(),
@@ -36,7 +36,7 @@ impl Harness {
                     if options.variants.is_empty()
                         || options.variants.contains(&configuration.variant)
                     {
-                        listing.add_configuration(&workload.name, case, configuration, &planner);
+                        listing.add_configuration(&workload.name, case, configuration, &placer);
                     }
                 }
             }
@@ -57,7 +57,7 @@ impl Harness {
         &self,
         options: &Options,
         named: &[String],
-        planner: &mut Planner<'_>,
+        placer: &mut Placer<'_>,
     ) -> Result<BTreeMap<String, BTreeSet<String>>> {
         let is_asked = |name: &str| {
             options.backends.is_empty() || options.backends.iter().any(|asked| asked == name)
@@ -73,7 +73,7 @@ impl Harness {
         }
         let mut all = BTreeMap::new();
         for backend in backends {
-            all.insert(backend.name().into(), architectures(backend, named, options, planner)?);
+            all.insert(backend.name().into(), architectures(backend, named, options, placer)?);
         }
         Ok(all)
     }
@@ -97,9 +97,9 @@ impl Listing<'_> {
         workload: &str,
         case: &Case,
         configuration: &Configuration,
-        planner: &Planner<'_>,
+        placer: &Placer<'_>,
     ) {
-        for (backend, body) in planner.backends_of(configuration) {
+        for (backend, body) in placer.backends_of(configuration) {
             let mut program = Program::new(
                 case.buffers_of(configuration).to_vec(),
                 configuration.bodies[body].1.clone(),
@@ -178,13 +178,13 @@ fn architectures(
     backend: &dyn Backend,
     named: &[String],
     options: &Options,
-    planner: &mut Planner<'_>,
+    placer: &mut Placer<'_>,
 ) -> Result<BTreeSet<String>> {
     let choice = backend.architectures(named);
     let Some(text) = &options.device else {
         return Ok(choice.unwrap_or_else(|| vec![String::new()]).into_iter().collect());
     };
-    let devices = planner
+    let devices = placer
         .devices(backend.name())?
         .devices
         .iter()

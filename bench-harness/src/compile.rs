@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kernmark_core::call::Binding;
-use kernmark_core::{Arg, Body, Compiled, Error, ErrorKind, Program, Result, Step};
+use kernmark_core::{Arg, Compiled, Error, ErrorKind, Program, Result, Step};
 use kernmark_host::cores;
 
-use crate::plan::Target;
+use crate::targets::Target;
 use crate::worker::{Host, Worker};
 
 pub struct Compilation {
@@ -26,10 +26,9 @@ impl Compilation {
     /// All that a compiler sees of it. Sizes and the values of arguments are not part of that.
     pub fn key(&self) -> String {
         let Self { backend, architecture, program } = self;
-        let own = match &program.body {
-            Body::Steps(steps) => steps.iter().map(|step| step_key(step, program)).collect(),
-            Body::Function(function) => format!("{:?}", (&function.path, &function.candidate)),
-            _ => format!("{:?}", program.buffers),
+        let own = match program.body.steps() {
+            Ok(steps) => steps.iter().map(|step| step_key(step, program)).collect(),
+            Err(_) => format!("{:?}", (program.body.files(), &program.buffers)),
         };
         format!("{backend} {architecture} {own}")
     }
@@ -65,12 +64,12 @@ pub fn compile_ahead(host: &Host, targets: &[Target], has_several_cases: bool) -
     let may_read_headers = |step: &Step| step.source.text.contains("include");
     let mut keys = HashSet::new();
     let mut all = Vec::new();
-    for compilation in targets.iter().filter_map(Compilation::of) {
+    let early = targets.iter().filter(|target| !target.capabilities.compiles_late);
+    for compilation in early.filter_map(Compilation::of) {
         let program = &compilation.program;
         let steps = program.body.steps().unwrap_or_default();
         let is_due =
             program.has_whole_files() || has_several_cases && steps.iter().any(may_read_headers);
-        let is_due = is_due && !program.body.is_python();
         if is_due && keys.insert(compilation.key()) {
             all.push(compilation);
         }
@@ -82,8 +81,8 @@ pub fn compile_ahead(host: &Host, targets: &[Target], has_several_cases: bool) -
 /// The outcome of each. It fails only when interrupted, or where no worker can be started.
 pub fn compile_all(host: &Host, all: &[Compilation]) -> Result<Vec<Result<Compiled>>> {
     // An engine times its kernels while it is built, so it must have the card to itself.
-    let has_a_model = all.iter().any(|own| matches!(own.program.body, Body::Model(_)));
-    let helpers = if has_a_model { 0 } else { cores().min(all.len()).saturating_sub(1) };
+    let must_be_alone = all.iter().any(|own| host.capabilities(&own.backend).tunes_while_compiling);
+    let helpers = if must_be_alone { 0 } else { cores().min(all.len()).saturating_sub(1) };
     let taken = AtomicUsize::new(0);
     let work = || compile_some(host, all, &taken);
     let mut outcomes = std::thread::scope(|scope| {

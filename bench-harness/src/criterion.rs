@@ -11,8 +11,9 @@ use kernmark_core::{Batch, Cache, Error, Level, Result, Values, log};
 use kernmark_results::Verification;
 use kernmark_workload::{Work, Workload};
 
-use crate::plan::{Planner, Target, preflight};
 use crate::record::{Attempt, Failure, Record};
+use crate::resolve::{are_all_known, preflight};
+use crate::targets::{Placer, Target};
 use crate::time::{Conditions, TargetState};
 use crate::verify::{Effort, Verifier, right_answers};
 use crate::warmup::Goal;
@@ -30,24 +31,24 @@ impl Harness {
         workload: &Workload,
         options: &Options,
     ) -> Result<()> {
-        if workload.cases.iter().any(|case| case.function().is_some()) {
+        if !are_all_known(std::slice::from_ref(workload)) {
             return Err(Error::invalid(
                 "criterion takes no Python file; use `kernmark run`, or a manifest's step",
             ));
         }
         preflight::check(std::slice::from_ref(workload), options, &self.registry)?;
         let host = self.host(options)?;
-        let mut planner = Planner::new(&host, options);
+        let mut placer = Placer::new(&host, options);
         for backend in &options.backends {
-            planner.devices(backend)?;
+            placer.devices(backend)?;
         }
         let mut group = criterion.benchmark_group(&workload.name);
         let mut outcomes = Vec::new();
         for case in &workload.cases {
             let _answers = host.shared.scope()?;
-            let targets = runnable(planner.targets(&workload.name, case, None)?, &host);
+            let targets = runnable(placer.targets(&workload.name, case, None)?, &host);
             let Some(first) = targets.first() else { continue };
-            let reference = planner.reference(first)?;
+            let reference = placer.reference(first)?;
             if let Some(work) = throughput(case.work) {
                 group.throughput(work);
             }
@@ -172,6 +173,7 @@ fn or_leave<T>(step: Attempt<T>) -> T {
 fn error_of(failure: Failure) -> Error {
     match failure {
         Failure::Wrong(why) => Error::invalid(format!("wrong: {why}")),
+        Failure::Skipped(why) => Error::unavailable(why),
         Failure::Error(error) => error,
     }
 }

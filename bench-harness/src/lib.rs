@@ -1,12 +1,13 @@
 //! kernmark's harness: one loop that verifies, warms up and times every backend alike.
 //!
 //! ```text
-//! workload ─► plan ─► worker ─► verify ─► warmup ─► time ─► verify ─► rows ─► results
-//!                            └► profile, in a pass of its own ───────┘
+//! workload ─► resolve ─► plan ─► verify ─► warmup ─► time ─► verify ─► rows ─► results
+//!                             └► profile, in a pass of its own ───────┘
 //! ```
 //!
 //! Each phase is the module of its name, and uses only those that are listed before it below.
-//! `run/case.rs` calls them in order.
+//! `run/case.rs` calls them in order. Only `resolve` knows what kind of source a case came from: the
+//! later phases go by the case's policy and by what its backend declares.
 //!
 //! Programs use all this through the `kernmark` crate, which re-exports the part that is stable.
 //!
@@ -19,7 +20,7 @@
 //! use kernmark_workload::builder::Workload;
 //!
 //! let options = Options::default();
-//! let idle = Workload::new("nothing").closure("idle", [], || ()).expand(&options.overrides())?;
+//! let idle = Workload::new("nothing").closure("idle", [], || ()).expand(&options)?;
 //! let no_backends = Harness::new(Registry::new(Vec::new())?, Arc::new(LogAdapter), Isolation::InProcess);
 //! assert_eq!(no_backends.run(&[idle], &options)?.results[0].status, Status::Skipped);
 //! # Ok::<(), kernmark_core::Error>(())
@@ -28,7 +29,6 @@
 // What the phases stand on.
 mod inside;
 mod machine;
-mod options;
 mod progress;
 mod scratch;
 
@@ -39,13 +39,15 @@ mod shared;
 // The phases.
 mod worker;
 
-mod scripts;
+mod targets;
 
-mod plan;
 mod record;
 
+mod resolve;
+
+mod plan;
+
 mod compile;
-mod survey;
 
 mod verify;
 mod warmup;
@@ -73,7 +75,7 @@ mod slurm;
 #[cfg(test)]
 mod tests;
 
-pub use options::{LaunchMode, MAX_COUNT, Options, Warmup};
+pub use kernmark_workload::{LaunchMode, MAX_COUNT, Options, Warmup};
 pub use progress::Progress;
 pub use run::{FinishedRun, Harness, Sweeping, WhenBusy};
 pub use slurm::Submission;

@@ -5,12 +5,15 @@ use kernmark_results::Generation;
 use kernmark_results::judge::{Profile, Timing};
 
 use crate::buffers::Nearness;
+use crate::targets::Target;
 use crate::worker::{Prepared, Usage};
 
 /// Why a target has no time.
 #[derive(Clone, Debug)]
 pub enum Failure {
     Wrong(String),
+    /// Through no fault of its own.
+    Skipped(String),
     Error(Error),
 }
 
@@ -32,13 +35,26 @@ impl Failure {
         }
     }
 
+    /// What it comes to for a target, whose backend's refusal may only leave it to another.
+    pub fn of(self, target: &Target) -> Self {
+        match self {
+            Self::Error(error)
+                if target.may_refuse
+                    && [ErrorKind::Compile, ErrorKind::Invalid].contains(&error.kind()) =>
+            {
+                Self::Skipped(format!("only another engine can run it; {error}"))
+            }
+            failure => failure,
+        }
+    }
+
     pub fn is(&self, kind: ErrorKind) -> bool {
         matches!(self, Self::Error(error) if error.kind() == kind)
     }
 
     pub fn into_reason(self) -> String {
         match self {
-            Self::Wrong(why) => why,
+            Self::Wrong(why) | Self::Skipped(why) => why,
             Self::Error(error) => error.to_string(),
         }
     }
@@ -93,7 +109,29 @@ pub struct Times {
     pub warnings: Vec<Warning>,
 }
 
+/// How a target's timed iterations reached its device.
+#[derive(Default)]
+pub struct Launching {
+    /// Such as `graph replay`.
+    pub batching: Option<String>,
+    pub is_ungated: bool,
+}
+
+impl Times {
+    pub fn launching(&self) -> Launching {
+        let details = || self.usage.iter().map(|usage| &usage.details);
+        Launching {
+            batching: details().find_map(|details| details.batching.clone()),
+            is_ungated: details().any(|details| details.is_ungated),
+        }
+    }
+}
+
 impl Record {
+    pub fn is_skipped(&self) -> bool {
+        matches!(self.failure, Some(Failure::Skipped(_)))
+    }
+
     pub fn is_finished(&self) -> bool {
         self.failure.is_some() || !self.times.generations.is_empty()
     }

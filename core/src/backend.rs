@@ -7,11 +7,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::contents::DeviceChecks;
-use crate::script::{Outline, Scripting};
-use crate::scripted::Scripted;
+use crate::script::{Outline, Scripting, Survey};
 use crate::{
-    BufferId, Compiled, Device, ElementType, Error, ErrorKind, Logger, Program, Result, Span,
-    Tensor, Warning,
+    BufferId, Capabilities, Compiled, Device, ElementType, Error, ErrorKind, Logger, Program,
+    Result, Snapshot, Span, Tensor, Warning,
 };
 
 /// A way to run programs: a driver, a compiler or an inference engine.
@@ -62,14 +61,18 @@ pub trait Backend: Send + Sync {
         Err(Error::new(ErrorKind::Unsupported, format!("{} has no profiler", self.name())))
     }
 
-    /// Whether its runners of models give a [`Runner::client`].
-    #[doc(hidden)]
-    fn has_clients(&self) -> bool {
-        false
+    /// How the harness must treat it. This must load no driver.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    /// What the code of the worker with this process id is doing. The harness asks in its own
+    /// process, when that worker is late or its code has crashed.
+    fn snapshot(&self, _worker: u32, _cx: &Context) -> Snapshot {
+        Snapshot::default()
     }
 
     /// The axes and variants of a function's file.
-    #[doc(hidden)]
     fn outline(&self, _program: &Program, _cx: &Context) -> Result<Outline> {
         Err(Error::new(ErrorKind::Unsupported, format!("{} reads no such file", self.name())))
     }
@@ -123,32 +126,54 @@ pub trait Runner {
 
     /// A buffer where it lies in the host's memory, so that the harness fills and checks it
     /// without a copy.
-    #[doc(hidden)]
     fn host_memory(&mut self, _buffer: BufferId) -> Option<&mut [u8]> {
         None
     }
 
     /// Its own way to fill and check a buffer, where that is quicker than copying it.
-    #[doc(hidden)]
     fn device_checks(&mut self, _buffer: BufferId) -> Option<&mut dyn DeviceChecks> {
         None
     }
 
-    /// Itself, if an interpreter runs its code.
-    #[doc(hidden)]
-    fn scripted(&mut self) -> Option<&mut dyn Scripted> {
-        None
+    /// Runs the program once, to find its buffers if it has none, and its device.
+    fn survey(&mut self) -> Result<Survey> {
+        Err(Error::new(ErrorKind::Unsupported, "it cannot tell its own buffers"))
+    }
+
+    /// Goes on as the runner of the same code in a later generation, after a survey or where it is
+    /// [slow to start](Details::is_slow_to_start). The program's buffers may have become known.
+    fn go_on_as(&mut self, _program: &Program) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fills an input with what the user's code makes under a seed.
+    fn draw(&mut self, _buffer: BufferId, _seed: u64) -> Result<()> {
+        Err(Error::new(ErrorKind::Unsupported, "this backend cannot make inputs"))
+    }
+
+    /// Why the last iteration is wrong whatever its values, as when it returned nothing.
+    fn fault(&mut self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// What is worth knowing of a candidate's code. It may run an iteration.
+    fn examine(&mut self) -> Result<Option<Warning>> {
+        Ok(None)
+    }
+
+    /// Itself as a profiler, so that a slow start is not repeated. With `None` it is freed, and
+    /// [`Backend::profiler`] makes one.
+    fn into_profiler(self: Box<Self>) -> Result<Option<Box<dyn Profiler>>> {
+        Ok(None)
     }
 
     /// A further caller of the same engine, with the inputs as they are now.
-    #[doc(hidden)]
     fn client(&mut self) -> Result<Client> {
         Err(Error::new(ErrorKind::Unsupported, "it takes one request at a time"))
     }
 
     /// Comes once, after the first check and before the first slice. It may run the program to
     /// find out how to time it.
-    #[doc(hidden)]
     fn before_warm_up(&mut self) -> Result<()> {
         Ok(())
     }
@@ -177,13 +202,13 @@ impl Context {
         Self { logger, scratch, scripting: Scripting::default() }
     }
 
-    #[doc(hidden)]
+    /// The same context, with what interpreters go by.
     #[must_use]
     pub fn with_scripting(self, scripting: Scripting) -> Self {
         Self { scripting, ..self }
     }
 
-    #[doc(hidden)]
+    /// What interpreters go by.
     pub fn scripting(&self) -> &Scripting {
         &self.scripting
     }
@@ -330,15 +355,15 @@ pub struct Details {
     /// The most memory that it has held on a device that has its own.
     pub device_memory_bytes: Option<u64>,
     /// Whether a launcher has to do without the gate that its backend has.
-    #[doc(hidden)]
     #[serde(default)]
     pub is_ungated: bool,
     /// Its first iteration, where that came before the first check.
-    #[doc(hidden)]
     #[serde(default)]
     pub first_run_ns: Option<u64>,
     /// Whether its start is so slow that its process should serve every generation.
-    #[doc(hidden)]
     #[serde(default)]
     pub is_slow_to_start: bool,
+    /// The size of the inputs that it has made itself, which a survey gets time for.
+    #[serde(default)]
+    pub made_bytes: u64,
 }

@@ -1,5 +1,8 @@
 //! What went wrong, and what deserves doubt.
 
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
 use serde::{Deserialize, Serialize};
 
 use crate::codes::Code;
@@ -38,12 +41,32 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    /// Of a process that has ended, as `wait` gives it.
+    #[serde(default)]
+    status: Option<i32>,
 }
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), status: None }
+    }
+
+    /// The process that ran the code has ended unasked.
+    pub fn ended(status: ExitStatus) -> Self {
+        let message = format!("its process ended with {}", status.to_string().replace(": ", " "));
+        Self { kind: ErrorKind::Crashed, message, status: Some(status.into_raw()) }
+    }
+
+    /// How that process ended, for such an error.
+    pub fn exit_status(&self) -> Option<ExitStatus> {
+        self.status.map(ExitStatus::from_raw)
+    }
+
+    /// Adds to the end of the message.
+    #[must_use]
+    pub fn and(self, more: impl std::fmt::Display) -> Self {
+        Self { message: format!("{}{more}", self.message), ..self }
     }
 
     /// An error in the user's arguments or files.
@@ -64,7 +87,7 @@ impl Error {
     /// Puts the place where it happened in front of the message.
     #[must_use]
     pub fn at(self, place: impl std::fmt::Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 }
 

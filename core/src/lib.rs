@@ -20,6 +20,7 @@ mod arg;
 pub mod axis;
 mod backend;
 pub mod call;
+mod capabilities;
 pub mod closure;
 pub mod codes;
 mod compiled;
@@ -33,21 +34,17 @@ pub mod launch;
 mod logger;
 mod program;
 mod registry;
-#[doc(hidden)]
 pub mod script;
-#[doc(hidden)]
-pub mod scripted;
 mod span;
 mod tensor;
 pub mod text;
 
 pub use arg::{Arg, BufferId, Scalar};
-#[doc(hidden)]
-pub use backend::Client;
 pub use backend::{
-    Backend, Batch, Cache, Context, Details, DeviceTimes, Overrun, Profiler, Runner, Threading,
-    Values,
+    Backend, Batch, Cache, Client, Context, Details, DeviceTimes, Overrun, Profiler, Runner,
+    Threading, Values,
 };
+pub use capabilities::{Capabilities, Snapshot};
 pub use compiled::{Compiled, CompiledKernel, CompiledLayer, Occupancy};
 pub use device::{Device, DeviceKind};
 pub use element::ElementType;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 use crate::closure::Closure;
-use crate::script::{Function, PYTHON};
+use crate::script::Function;
 use crate::{Arg, BufferId, ElementType, Error, ErrorKind, Result, Scalar, tensor};
 
 /// One variant with every axis resolved, in one language.
@@ -24,11 +24,9 @@ pub struct Program {
     /// What the user set for this backend with `--set`. Each key is one of [`Backend::settings`](crate::Backend::settings).
     pub settings: BTreeMap<String, String>,
     /// Whether it is compiled for `check`, which also refuses what a run would only try.
-    #[doc(hidden)]
     #[serde(default)]
     pub is_strict: bool,
     /// Under `--against` a commit, the user's work tree and the commit's tree.
-    #[doc(hidden)]
     #[serde(default)]
     pub trees: Option<[PathBuf; 2]>,
 }
@@ -47,10 +45,9 @@ impl Program {
     }
 
     /// Whether it has a `call`, or C++. Their compilers read whole libraries, and are slow.
-    #[doc(hidden)]
     pub fn has_whole_files(&self) -> bool {
         let is_whole = |step: &Step| step.call.is_some() || step.source.language == "cpp";
-        !self.body.is_python() && self.body.steps().is_ok_and(|steps| steps.iter().any(is_whole))
+        self.body.steps().is_ok_and(|steps| steps.iter().any(is_whole))
     }
 
     /// A setting that is `on` or `off`, if it was given.
@@ -80,20 +77,25 @@ pub enum Body {
     /// One inference of the ONNX model in this file. Its language is `onnx`.
     Model(PathBuf),
     /// One call of a closure. Its language is `closure`.
-    #[doc(hidden)]
     Closure(Closure),
     /// One call of a Python function.
-    #[doc(hidden)]
     Function(Box<Function>),
 }
 
 impl Body {
-    /// Whether an interpreter runs it.
-    #[doc(hidden)]
-    pub fn is_python(&self) -> bool {
+    /// The files that it names itself.
+    pub fn files(&self) -> Vec<&Path> {
         match self {
-            Self::Steps(steps) => steps.iter().any(|step| step.source.language == PYTHON),
-            body => matches!(body, Self::Function(_)),
+            Self::Steps(steps) => {
+                let sources =
+                    steps.iter().flat_map(|step| std::iter::once(&step.source).chain(&step.linked));
+                sources.map(|source| &*source.path).collect()
+            }
+            Self::Model(path) => vec![path],
+            Self::Closure(_) => Vec::new(),
+            Self::Function(function) => {
+                std::iter::once(&*function.path).chain(function.candidate.as_deref()).collect()
+            }
         }
     }
 

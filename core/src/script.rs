@@ -1,28 +1,23 @@
-//! Code that an interpreter runs, and that must run before its buffers are known. Internal to
-//! kernmark's own crates.
+//! Code that an interpreter runs, and that must run before its buffers are known.
 //!
-//! A Python file's **outline** is its axes and variants, which planning needs.
+//! A file's **outline** is its axes and variants. The **survey** of one of its cases runs the
+//! reference once, and so finds the buffers and the device.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::axis::{AxisValue, Point};
+use crate::{Buffer, BufferId};
 
 /// The language, and the backend that runs it.
 pub const PYTHON: &str = "python";
-
-/// The longest that one call may spend in a compiler or an autotuner.
-pub const COMPILING_LIMIT: Duration = Duration::from_secs(1800);
 
 /// What all of a run's interpreters go by.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scripting {
     /// The interpreter that the user named.
     pub python: Option<PathBuf>,
-    /// The limit on a batch.
-    pub timeout: Duration,
     /// The run's seed.
     pub seed: u64,
     /// The memory that was free when the run began.
@@ -31,7 +26,7 @@ pub struct Scripting {
 
 impl Default for Scripting {
     fn default() -> Self {
-        Self { python: None, timeout: Duration::from_secs(60), seed: 1, memory_bytes: f64::MAX }
+        Self { python: None, seed: 1, memory_bytes: f64::MAX }
     }
 }
 
@@ -49,21 +44,26 @@ pub enum Origin {
 
 /// One variant of a Python workload, at one point of the axes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Function {
+    /// The kind of its file.
     pub origin: Origin,
+    /// Its file, or for a candidate its problem's.
     pub path: PathBuf,
-    /// Empty until the file has been outlined.
+    /// Its name.
     pub variant: String,
+    /// The file of a problem's candidate.
     pub candidate: Option<PathBuf>,
+    /// The point of the axes that decide its answer.
     pub case_axes: Point,
+    /// The point of its own axes.
     pub own_axes: Point,
-    pub habits: Habits,
+    /// What the survey of its case has shown.
+    pub reference: ReferenceFacts,
 }
 
 /// What the survey has learnt of the reference, and each variant's process must know.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Habits {
+pub struct ReferenceFacts {
     /// The generators that it draws from, which are seeded before each call.
     pub seeded: Vec<String>,
     /// The operators that a problem uses.
@@ -77,10 +77,36 @@ pub type Axes = Vec<(String, Vec<AxisValue>)>;
 
 /// What a file's decorators say.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Outline {
+    /// The axes of its cases.
     pub axes: Axes,
     /// Each with its own axes.
     pub variants: Vec<(String, Axes)>,
+    /// The variant that gives the right answers.
     pub reference: Option<String>,
+}
+
+/// What running one case has shown. Of a manifest's step it tells only the device.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    /// The index of the device that holds its inputs.
+    pub device: usize,
+    /// Whether that device's clock can be read from this code.
+    pub has_clock: bool,
+    /// On a card, the memory that one process holds there after a call.
+    pub card_bytes: f64,
+    /// What that card had free for it.
+    pub free_card_bytes: Option<u64>,
+    /// The inputs; for a problem then the seed of its weights; and then what is returned.
+    pub buffers: Vec<Buffer>,
+    /// Whether another seed gives other inputs of the same shapes.
+    pub is_random: bool,
+    /// The outputs that are Python's own numbers, and so have no precision of their own.
+    pub plain_numbers: Vec<BufferId>,
+    /// The size of what is returned.
+    pub returned_bytes: f64,
+    /// The bytes and the floating-point operations of one call.
+    pub work: [Option<f64>; 2],
+    /// For every variant's function.
+    pub reference: ReferenceFacts,
 }

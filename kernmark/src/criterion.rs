@@ -40,5 +40,5 @@ pub fn group(criterion: &mut Criterion, workload: &Workload) -> Result<()> {
 pub fn group_with(criterion: &mut Criterion, workload: &Workload, options: &Options) -> Result<()> {
     let logger = Arc::new(StreamLogger::stderr(Level::Warning));
     let harness = Harness::new(registry()?, logger, Isolation::InProcess);
-    harness.criterion(criterion, &workload.expand(&options.overrides())?, options)
+    harness.criterion(criterion, &workload.expand(options)?, options)
 }

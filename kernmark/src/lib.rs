@@ -80,6 +80,6 @@ pub fn run_with_logger(
     options: &Options,
     logger: Arc<dyn Logger>,
 ) -> Result<Results> {
-    let workloads = Workload::expand_all(workloads, &options.overrides())?;
+    let workloads = Workload::expand_all(workloads, options)?;
     Harness::new(backends::registry()?, logger, Isolation::InProcess).run(&workloads, options)
 }

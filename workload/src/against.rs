@@ -1,11 +1,10 @@
 //! Finds the old version of a workload, in another file or another commit.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use kernmark_core::{Body, Error, Result, Step};
+use kernmark_core::{Body, Error, Result};
 
-use crate::{Overrides, Workload, git};
+use crate::{Options, Workload, git};
 
 /// The file to read in place of a workload's own.
 pub struct OldVersion {
@@ -13,7 +12,7 @@ pub struct OldVersion {
     /// The commit, where it came from git.
     pub commit: Option<String>,
     /// The user's work tree and the commit's tree, where it came from git.
-    trees: Option<[PathBuf; 2]>,
+    pub trees: Option<[PathBuf; 2]>,
 }
 
 impl OldVersion {
@@ -59,18 +58,18 @@ impl OldVersion {
 
     /// Reads it. An absolute path or a link that leads back into the work tree is refused, since
     /// the new code would be compared with itself.
-    pub fn read(&self, options: &Overrides) -> Result<Workload> {
-        let mut workload = Workload::read(&self.path, options)?;
+    pub fn read(&self, options: &Options) -> Result<Workload> {
+        let workload = Workload::read(&self.path, options)?;
         let Some([work_tree, tree]) = &self.trees else { return Ok(workload) };
-        for case in &mut workload.cases {
-            Arc::make_mut(case).trees.clone_from(&self.trees);
-        }
         let configurations = workload.cases.iter().take(1).flat_map(|case| &case.configurations);
         let paths = configurations
             .flat_map(|configuration| &configuration.bodies)
             .flat_map(|(_, body)| paths_of(body));
         let is_new = |path: &PathBuf| path.starts_with(work_tree) && !path.starts_with(tree);
-        let leak = paths.filter_map(|path| path.canonicalize().ok()).find(is_new);
+        let leak = paths
+            .chain([self.path.clone()])
+            .filter_map(|path| path.canonicalize().ok())
+            .find(is_new);
         leak.map_or(Ok(workload), |path| {
             Err(Error::invalid(format!(
                 "the old workload would use {} as it is now; commit a manifest that names it by a \
@@ -83,15 +82,7 @@ impl OldVersion {
 
 /// The files and folders that a body names, those in flags such as `-I/folder` included.
 fn paths_of(body: &Body) -> Vec<PathBuf> {
-    let of_step = |step: &Step| {
-        let in_flags = step.flags.iter().filter_map(|flag| Some(flag[flag.find('/')?..].into()));
-        let sources = std::iter::once(&step.source).chain(&step.linked);
-        in_flags.chain(sources.map(|source| source.path.clone())).collect::<Vec<PathBuf>>()
-    };
-    match body {
-        Body::Steps(steps) => steps.iter().flat_map(of_step).collect(),
-        Body::Model(path) => vec![path.clone()],
-        Body::Function(function) => vec![function.path.clone()],
-        _ => Vec::new(),
-    }
+    let flags = body.steps().unwrap_or_default().iter().flat_map(|step| &step.flags);
+    let in_flags = flags.filter_map(|flag| Some(Path::new(&flag[flag.find('/')?..])));
+    in_flags.chain(body.files()).map(Path::to_owned).collect()
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::script::{Function, Origin};
-use kernmark_core::{Body, Buffer, BufferId, Device, Role, Tensor, Warning};
+use kernmark_core::script::Function;
+use kernmark_core::{Body, Buffer, BufferId, Device, Tensor, Warning};
 use kernmark_model::Model;
 use serde::Serialize;
 
-use crate::{Fill, Point};
+use crate::{Fill, OutputRule, Point, Policy, Tolerance};
 
 /// A manifest, a model or a builder's workload, expanded into its cases.
 #[derive(Clone, Debug)]
@@ -17,17 +17,37 @@ use crate::{Fill, Point};
 pub struct Workload {
     pub name: String,
     pub path: Option<PathBuf>,
+    pub kind: Kind,
     pub cases: Vec<Arc<Case>>,
     /// What the user should hear of before the run.
     pub notices: Vec<String>,
 }
 
+/// What a workload was read from. Nothing after the first phase asks.
+#[derive(Clone, Debug)]
+pub enum Kind {
+    /// A manifest, or a builder's workload.
+    Manifest,
+    /// An ONNX file, named by itself.
+    Model,
+    /// A Python file, which has no cases until its interpreter has outlined it.
+    Functions(Box<Function>),
+    /// A problem in KernelBench's format, with its reference.
+    Problem(Box<Function>),
+}
+
 impl Workload {
-    pub(crate) fn named(name: Option<String>, path: Option<&Path>, cases: Vec<Case>) -> Self {
+    pub(crate) fn named(
+        name: Option<String>,
+        path: Option<&Path>,
+        kind: Kind,
+        cases: Vec<Case>,
+    ) -> Self {
         let stem = || path.and_then(Path::file_stem).unwrap_or_default().to_string_lossy().into();
         Self {
             name: name.filter(|name| !name.is_empty()).unwrap_or_else(stem),
             path: path.map(Path::to_owned),
+            kind,
             cases: cases.into_iter().map(Arc::new).collect(),
             notices: Vec::new(),
         }
@@ -47,8 +67,13 @@ pub struct Case {
     /// The contents of `expected` files, by the buffer's index.
     pub expected: Vec<(usize, Arc<Tensor>)>,
     pub tolerance: Tolerance,
-    /// Those that buffers have in its place.
-    pub own_tolerances: Vec<(BufferId, Tolerance)>,
+    /// For the outputs that have any.
+    pub rules: BTreeMap<BufferId, OutputRule>,
+    pub policy: Policy,
+    /// Whether only running it can tell its buffers. No such case is planned.
+    pub needs_survey: bool,
+    /// The buffer that holds the seed of a problem's weights.
+    pub weights: Option<BufferId>,
     pub work: Work,
     /// In the order of the file.
     pub configurations: Vec<Configuration>,
@@ -64,8 +89,8 @@ pub struct Case {
     pub returned_bytes: f64,
     /// What a Python process was seen to hold on its card.
     pub measured_card_bytes: f64,
-    /// Whether it is a problem that none of the given candidates is for.
-    pub lacks_a_candidate: bool,
+    /// Why all of its targets are skipped, if they are.
+    pub skipped: Option<&'static str>,
     /// Where it is of a commit, the user's work tree and that commit's.
     pub trees: Option<[PathBuf; 2]>,
     pub warnings: Vec<Warning>,
@@ -78,15 +103,6 @@ pub struct InputSet {
     pub name: String,
     /// One for each input.
     pub tensors: Vec<Option<Arc<Tensor>>>,
-}
-
-/// A float is right within `atol + rtol * |expected|`. What is not set follows the element type
-/// and the expected values.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-#[allow(missing_docs)]
-pub struct Tolerance {
-    pub rtol: Option<f64>,
-    pub atol: Option<f64>,
 }
 
 /// What one iteration does, for throughput.
@@ -107,9 +123,11 @@ pub struct Configuration {
     pub axes: Point,
     /// What it does, in each language that it is written in.
     pub bodies: Vec<(String, Body)>,
-    /// The outline of a model, which its file decides.
+    /// Its nodes, where it has any. Its file decides them.
     #[serde(skip)]
-    pub model: Option<Arc<Model>>,
+    pub graph: Option<Arc<Model>>,
+    /// Those that hold wherever it runs.
+    pub warnings: Vec<Warning>,
     /// A model's own, where it is a variant of another: its outputs may have other names, and its
     /// floats another width.
     pub buffers: Option<Vec<Buffer>>,
@@ -118,27 +136,6 @@ pub struct Configuration {
 }
 
 impl Case {
-    /// Whether it is an ONNX model.
-    pub fn is_model(&self) -> bool {
-        self.model_bytes > 0
-    }
-
-    /// Whether a buffer is an output that its first model draws random numbers for.
-    pub fn is_random_output(&self, id: BufferId) -> bool {
-        let model =
-            self.configurations.first().and_then(|configuration| configuration.model.as_ref());
-        let Buffer { name, role, .. } = &self.buffers[id];
-        *role == Role::Out
-            && model.is_some_and(|model| model.random_outputs.iter().any(|(own, _)| own == name))
-    }
-
-    /// Whether it is an output of a model that a sigmoid or a tanh makes.
-    pub fn is_squashed_output(&self, id: BufferId) -> bool {
-        let model =
-            self.configurations.first().and_then(|configuration| configuration.model.as_ref());
-        model.is_some_and(|model| model.squashed_outputs.contains(&self.buffers[id].name))
-    }
-
     /// The same model on another set of the user's inputs.
     pub fn on_set(&self, set: &InputSet) -> Self {
         let mut case = Self { input_sets: Arc::default(), ..self.clone() };
@@ -156,29 +153,12 @@ impl Case {
         case
     }
 
-    /// Its first variant, if that is a Python function. All of them are, then.
-    pub fn function(&self) -> Option<&Function> {
-        match &self.configurations.first()?.bodies.first()?.1 {
-            Body::Function(function) => Some(function),
-            _ => None,
-        }
-    }
-
-    /// Whether it is a problem in KernelBench's format.
-    pub fn is_problem(&self) -> bool {
-        self.function().is_some_and(|function| function.origin == Origin::Problem)
-    }
-
-    /// The buffer that holds the seed of a problem's weights.
-    pub fn weights(&self) -> Option<BufferId> {
-        self.buffers.iter().rposition(Buffer::is_input).filter(|_| self.is_problem())
-    }
-
-    /// What one buffer is held to.
-    pub fn tolerance_of(&self, id: BufferId) -> Tolerance {
-        let own = self.own_tolerances.iter().find(|(buffer, _)| *buffer == id);
-        let own = own.map(|(_, tolerance)| *tolerance).unwrap_or_default();
-        Tolerance { rtol: own.rtol.or(self.tolerance.rtol), atol: own.atol.or(self.tolerance.atol) }
+    /// What one output is held to, with the case's tolerance where it has none of its own.
+    pub fn rule(&self, id: BufferId) -> OutputRule {
+        let mut rule = self.rules.get(&id).cloned().unwrap_or_default();
+        rule.tolerance.rtol = rule.tolerance.rtol.or(self.tolerance.rtol);
+        rule.tolerance.atol = rule.tolerance.atol.or(self.tolerance.atol);
+        rule
     }
 
     /// The buffers that one of its configurations runs on.

@@ -7,11 +7,11 @@
 //! Programs use this through the `kernmark` crate, which re-exports the part that is stable.
 //!
 //! ```
-//! use kernmark_workload::{Overrides, builder::Workload};
+//! use kernmark_workload::{Options, builder::Workload};
 //!
 //! let nothing = Workload::new("nothing").axis("n", [1, 2]).closure("idle", [], || ());
-//! assert_eq!(nothing.expand(&Overrides::default())?.cases.len(), 2);
-//! assert!(Workload::new("no variant").expand(&Overrides::default()).is_err());
+//! assert_eq!(nothing.expand(&Options::default())?.cases.len(), 2);
+//! assert!(Workload::new("no variant").expand(&Options::default()).is_err());
 //! # Ok::<(), kernmark_core::Error>(())
 //! ```
 
@@ -28,19 +28,21 @@ mod memory;
 mod model;
 mod names;
 pub mod npy;
-mod overrides;
+mod options;
+mod policy;
 mod problems;
 mod python;
 mod read;
 
 pub use against::OldVersion;
 pub use axes::check_size;
-pub use case::{Case, Configuration, InputSet, Tolerance, Work, Workload};
+pub use case::{Case, Configuration, InputSet, Kind, Work, Workload};
 pub use draft::Draft;
 pub use fill::Fill;
 pub use git::git;
 pub use kernmark_core::axis::Point;
 pub use memory::Memory;
 pub use names::suggestion;
-pub use overrides::Overrides;
+pub use options::{LaunchMode, MAX_COUNT, Options, Warmup};
+pub use policy::{OutputRule, Policy, Remedies, Shapes, Tolerance};
 pub use python::usual_rtol;

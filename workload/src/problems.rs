@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::script::{Function, Origin};
+use kernmark_core::script::Function;
 use kernmark_core::{Error, Result};
 use kernmark_host::{entries, read_within};
 
 use crate::axes::{self, Axis};
-use crate::{Case, Overrides, Tolerance, Workload, python};
+use crate::{Case, Kind, Options, Workload, python};
 
 const MOST_BYTES: u64 = 16 << 20;
 
@@ -33,33 +33,26 @@ pub fn is_problem(text: &str) -> bool {
 }
 
 /// The problem at each point of those of `--axis` that it assigns to.
-pub fn cases(path: &Path, text: &str, options: &Overrides) -> Result<Vec<Case>> {
-    if options.is_against {
+pub fn cases(problem: &Function, text: &str, options: &Options) -> Result<Vec<Case>> {
+    if options.against.is_some() {
         return Err(Error::invalid(
             "--against is not for problems; give both versions as candidates",
         ));
     }
-    let names: Vec<_> = options.axes.keys().filter(|name| assigns(text, name)).collect();
-    let axis = |name: &&String| {
+    let names: Vec<_> =
+        options.axis_names().into_iter().filter(|name| assigns(text, name)).collect();
+    let axis = |name: &&str| {
         let values = options.axis_values(name).unwrap_or_default();
         Axis::new(vec![name.to_string()], values.into_iter().map(|value| vec![value]))
     };
-    let path = python::absolute(path)?;
     let case_at = |axes: crate::Point| {
-        let function = Function {
-            origin: Origin::Problem,
-            path: path.clone(),
-            variant: REFERENCE.into(),
-            case_axes: axes.clone(),
-            ..Function::default()
-        };
-        Case {
-            axes,
-            configurations: vec![python::configuration(function)],
-            reference: Some(0),
-            tolerance: Tolerance { rtol: options.rtol, atol: options.atol },
-            ..Case::default()
-        }
+        let reference =
+            Function { variant: REFERENCE.into(), case_axes: axes.clone(), ..problem.clone() };
+        let mut case = python::unsurveyed(axes, options);
+        case.configurations.push(python::configuration(reference));
+        case.reference = Some(0);
+        case.policy.is_trusted = false;
+        case
     };
     let points = axes::all_points(&names.iter().map(axis).collect::<Vec<_>>())?;
     Ok(points.into_iter().map(case_at).collect())
@@ -133,13 +126,21 @@ fn level_of_folder(path: &Path) -> Option<u64> {
 }
 
 /// Gives each problem its candidates. One that belongs to none is named in a notice.
-pub fn add_candidates(all: &mut [Workload], given: &[PathBuf], is_a_suite: bool) -> Result<()> {
+pub fn add_candidates<'a>(
+    all: &'a mut [Workload],
+    given: &[PathBuf],
+    is_a_suite: bool,
+) -> Result<()> {
     if given.is_empty() {
         return Ok(());
     }
-    let mut problems: Vec<_> =
-        all.iter_mut().filter(|own| path_of_problem(own).is_some()).collect();
-    let paths: Vec<_> = problems.iter().filter_map(|own| path_of_problem(own)).collect();
+    let with_reference = |own: &'a mut Workload| match own.kind.clone() {
+        Kind::Problem(reference) => Some((own, reference)),
+        _ => None,
+    };
+    let (mut problems, references): (Vec<_>, Vec<_>) =
+        all.iter_mut().filter_map(with_reference).unzip();
+    let paths: Vec<_> = references.iter().map(|own| own.path.clone()).collect();
     if paths.is_empty() {
         return Err(Error::invalid("--candidate needs a problem: a .py file, or a folder of them"));
     }
@@ -155,17 +156,12 @@ pub fn add_candidates(all: &mut [Workload], given: &[PathBuf], is_a_suite: bool)
             )),
         }
     }
-    for (problem, candidates) in problems.iter_mut().zip(&matched) {
+    for ((problem, reference), candidates) in problems.iter_mut().zip(&references).zip(&matched) {
         for case in &mut problem.cases {
-            add_to_case(Arc::make_mut(case), candidates);
+            add_to_case(Arc::make_mut(case), reference, candidates);
         }
     }
     Ok(())
-}
-
-fn path_of_problem(workload: &Workload) -> Option<PathBuf> {
-    let case = workload.cases.first().filter(|case| case.is_problem())?;
-    Some(case.function()?.path.clone())
 }
 
 fn candidate_files(given: &[PathBuf], problems: &[PathBuf]) -> Result<Vec<PathBuf>> {
@@ -204,15 +200,13 @@ fn problems_of(candidate: &Path, problems: &[PathBuf], is_a_suite: bool) -> Vec<
     if by_name.is_empty() { those(&|problem| has_number(problem) == Some(true)) } else { by_name }
 }
 
-fn add_to_case(case: &mut Case, candidates: &[PathBuf]) {
-    case.lacks_a_candidate = candidates.is_empty();
-    let Some(problem) = case.function().cloned() else { return };
+fn add_to_case(case: &mut Case, problem: &Function, candidates: &[PathBuf]) {
+    case.skipped = candidates.is_empty().then_some("it has no candidate");
     for candidate in candidates {
-        let variant = distinct_name(candidate, candidates);
-        let candidate = Some(candidate.clone());
         case.configurations.push(python::configuration(Function {
-            variant,
-            candidate,
+            variant: distinct_name(candidate, candidates),
+            candidate: Some(candidate.clone()),
+            case_axes: case.axes.clone(),
             ..problem.clone()
         }));
     }

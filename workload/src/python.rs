@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use kernmark_core::axis::{AxisValue, Point};
 use kernmark_core::codes::Code;
-use kernmark_core::script::{Axes, Function, Origin, Outline, PYTHON};
-use kernmark_core::scripted::Survey;
+use kernmark_core::script::{Axes, Function, Origin, Outline, PYTHON, Survey};
 use kernmark_core::{Body, ElementType, Error, Result, Role, Warning};
 
 use crate::axes::{self, Axis};
-use crate::{Case, Configuration, Fill, Overrides, Tolerance, Work, Workload};
+use crate::{Case, Configuration, Fill, Options, Shapes, Tolerance, Work, Workload};
 
 pub fn configuration(function: Function) -> Configuration {
     Configuration {
@@ -31,30 +30,27 @@ pub fn absolute(path: &Path) -> Result<std::path::PathBuf> {
     }
 }
 
-/// A case that stands for the file's own until it has been outlined.
-pub fn unread(path: &Path, origin: Origin) -> Result<Vec<Case>> {
-    let function = Function { origin, path: absolute(path)?, ..Function::default() };
-    Ok(vec![Case { configurations: vec![configuration(function)], ..Case::default() }])
+/// A file with no variant picked.
+pub fn file(path: &Path, origin: Origin) -> Result<Box<Function>> {
+    Ok(Box::new(Function { origin, path: absolute(path)?, ..Function::default() }))
+}
+
+/// A case with no variants yet, whose buffers are not known.
+pub fn unsurveyed(axes: Point, options: &Options) -> Case {
+    let mut case = Case { axes, needs_survey: true, ..Case::default() };
+    case.tolerance = Tolerance { rtol: options.rtol, atol: options.atol };
+    case.policy.shapes = Shapes::Returned;
+    let remedies = &mut case.policy.remedies;
+    remedies.changed_input = "the reference leaves it alone";
+    remedies.tolerance = "--rtol and --atol set them";
+    remedies.same_inputs =
+        "another seed gives no other inputs of these shapes, as when `inputs` sets its own";
+    case
 }
 
 impl Workload {
-    /// The functions of the process that called `kernmark.compare`, and listens beside this path.
-    pub fn of_caller(path: &Path) -> Result<Self> {
-        Ok(Self::named(None, Some(path), unread(path, Origin::Caller)?))
-    }
-
-    /// The case that stands for a Python file that has yet to be outlined.
-    pub fn unread(&self) -> Option<&Case> {
-        let case = self.cases.first()?;
-        case.function().is_some_and(|function| function.variant.is_empty()).then_some(case)
-    }
-
-    /// The same workload, with the cases of its outline.
-    pub fn outlined(&self, outline: &Outline, options: &Overrides) -> Result<Self> {
-        let Some((unread, file)) = self.unread().and_then(|case| Some((case, case.function()?)))
-        else {
-            return Ok(self.clone());
-        };
+    /// The same workload, with the cases of its file's outline.
+    pub fn outlined(&self, file: &Function, outline: &Outline, options: &Options) -> Result<Self> {
         let case_axes = overridden(&outline.axes, options);
         let variants: Vec<_> =
             outline.variants.iter().map(|(name, own)| (name, overridden(own, options))).collect();
@@ -62,8 +58,7 @@ impl Workload {
         axes::check_size(axes::count(&case_axes) * configurations)?;
 
         let case_at = |point: Point| {
-            let mut case = Case { axes: point, trees: unread.trees.clone(), ..Case::default() };
-            case.tolerance = Tolerance { rtol: options.rtol, atol: options.atol };
+            let mut case = unsurveyed(point, options);
             for (name, own) in &variants {
                 if outline.reference.as_ref() == Some(name) {
                     case.reference = Some(case.configurations.len());
@@ -79,7 +74,7 @@ impl Workload {
     }
 }
 
-fn overridden(listed: &Axes, options: &Overrides) -> Vec<Axis> {
+fn overridden(listed: &Axes, options: &Options) -> Vec<Axis> {
     let axis = |(name, own): &(String, Vec<AxisValue>)| {
         let values = options.axis_values(name).unwrap_or_else(|| own.clone());
         Axis::new(vec![name.clone()], values.into_iter().map(|value| vec![value]))
@@ -96,7 +91,10 @@ impl Case {
             _ => Fill::Drawn { is_random: survey.is_random },
         };
         self.fills = self.buffers.iter().map(|buffer| fill(buffer.role)).collect();
-        if let Some(weights) = self.weights() {
+        self.needs_survey = false;
+        self.weights =
+            self.buffers.iter().rposition(|own| own.is_input() && !self.policy.is_trusted);
+        if let Some(weights) = self.weights {
             self.fills[weights] = Fill::Constant(0.0);
         }
         self.returned_bytes = survey.returned_bytes;
@@ -106,11 +104,12 @@ impl Case {
         // A Python float is as precise as the arrays that it was worked out from.
         let arrays = self.inputs().map(|(buffer, _)| buffer).filter(|own| !own.shape.is_empty());
         let rtols = arrays.filter(|own| own.element.is_float()).map(|own| usual_rtol(own.element));
-        let rtol = self.tolerance.rtol.or(rtols.reduce(f64::max));
-        self.own_tolerances =
-            survey.plain_numbers.iter().map(|id| (*id, Tolerance { rtol, atol: None })).collect();
+        let usual_rtol = rtols.reduce(f64::max);
+        for id in &survey.plain_numbers {
+            self.rules.entry(*id).or_default().usual_rtol = usual_rtol;
+        }
 
-        if !survey.habits.seeded.is_empty() {
+        if !survey.reference.seeded.is_empty() {
             let message = "the reference draws random numbers, and so differs from itself; each call \
                            comes after the same seed, and a right answer must draw them alike";
             self.warnings.push(Warning::new(Code::RandomReference, message));
@@ -119,7 +118,7 @@ impl Case {
             self.configurations.iter_mut().flat_map(|configuration| &mut configuration.bodies)
         {
             if let Body::Function(function) = body {
-                function.habits.clone_from(&survey.habits);
+                function.reference.clone_from(&survey.reference);
             }
         }
     }

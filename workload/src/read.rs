@@ -6,26 +6,38 @@ use kernmark_core::script::Origin;
 use kernmark_core::{Error, Result};
 
 use crate::manifest::{self, Document};
-use crate::{Overrides, Workload, axes, model, problems, python};
+use crate::{Kind, Options, Workload, axes, model, problems, python};
 
 impl Workload {
     /// Reads a manifest (`.toml`), a model (`.onnx`) or a Python file, with the axes and inputs that `options` set.
-    pub fn read(path: &Path, options: &Overrides) -> Result<Self> {
+    pub fn read(path: &Path, options: &Options) -> Result<Self> {
         let extension = path.extension().map(|e| e.to_string_lossy().to_lowercase());
-        let (name, cases) = match extension.as_deref() {
+        let (name, kind, cases) = match extension.as_deref() {
             _ if path.is_dir() => return Err(neither(path, "is a folder")),
             Some("toml") => {
                 let document = Document::read(path)?;
                 let manifest = document.manifest()?;
-                (manifest.name.clone(), manifest::expand(&document, &manifest, options)?)
+                (
+                    manifest.name.clone(),
+                    Kind::Manifest,
+                    manifest::expand(&document, &manifest, options)?,
+                )
             }
             // A hub's cache keeps models under names with no extension.
-            Some("onnx") | None => (None, model::cases(path, &[], options, &axes::all_points)?),
+            Some("onnx") | None => {
+                (None, Kind::Model, model::cases(path, &[], options, &axes::all_points)?)
+            }
+            Some("py") if options.in_caller => {
+                (None, Kind::Functions(python::file(path, Origin::Caller)?), Vec::new())
+            }
             Some("py") => {
                 let text = problems::read_text(path)?;
-                match problems::is_problem(&text) || !options.candidates.is_empty() {
-                    true => (None, problems::cases(path, &text, options)?),
-                    false => (None, python::unread(path, Origin::File)?),
+                if problems::is_problem(&text) || !options.candidates.is_empty() {
+                    let problem = python::file(path, Origin::Problem)?;
+                    let cases = problems::cases(&problem, &text, options)?;
+                    (None, Kind::Problem(problem), cases)
+                } else {
+                    (None, Kind::Functions(python::file(path, Origin::File)?), Vec::new())
                 }
             }
             Some("c" | "cc" | "cpp" | "cxx" | "cu" | "hip") => {
@@ -36,7 +48,7 @@ impl Workload {
             }
             Some(_) => return Err(neither(path, "is of another kind")),
         };
-        Ok(Self::named(name, Some(path), cases))
+        Ok(Self::named(name, Some(path), kind, cases))
     }
 }
 

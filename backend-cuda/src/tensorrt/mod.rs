@@ -9,7 +9,9 @@ mod precision;
 mod runner;
 mod shim;
 
-use kernmark_core::{Backend, Compiled, Context, Device, Error, Profiler, Program, Result, Runner};
+use kernmark_core::{
+    Backend, Capabilities, Compiled, Context, Device, Error, Profiler, Program, Result, Runner,
+};
 use kernmark_model::Model;
 
 use runner::Inference;
@@ -30,6 +32,12 @@ impl Backend for TensorRt {
 
     fn settings(&self) -> &[&str] {
         &["engine", "plugins", "precision"]
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        let mut own = Capabilities::default();
+        own.tunes_while_compiling = true;
+        own
     }
 
     fn devices(&self, cx: &Context) -> Result<Vec<Device>> {

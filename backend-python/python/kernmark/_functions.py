@@ -7,7 +7,7 @@ from typing import Any
 from . import _axes, _errors, _seeds, _values
 from ._decorators import MARKS, Mark
 from ._errors import Refusal
-from ._subject import Call, Subject
+from ._subject import Call, Program, Subject
 from ._values import Leaf
 
 
@@ -71,10 +71,10 @@ class Drawn(Subject):
     """A function whose arguments another makes. They are made once, and then written in place."""
 
     def __init__(
-        self, make: Callable[[], tuple[Any, ...]], names: list[str], request: dict[str, Any]
+        self, make: Callable[[], tuple[Any, ...]], names: list[str], program: Program
     ) -> None:
         self.make = make
-        self.arguments = self.made(request["seed"])
+        self.arguments = self.made(program["seed"])
         self.names = [
             names[index] if index < len(names) else f"argument {index + 1}"
             for index in range(len(self.arguments))
@@ -83,7 +83,7 @@ class Drawn(Subject):
         self.layouts = [leaf.layout() for leaf in self.held]
         self.drawn: tuple[int, list[Leaf]] | None = None
         # A broadcast view takes no memory until it is read for a check.
-        needed, free = sum(own.byte_count() for own in self.layouts), request["memory_bytes"]
+        needed, free = sum(own.byte_count() for own in self.layouts), program["memory_bytes"]
         if needed > free:
             raise Refusal(
                 f"its inputs take {needed / 1e9:,.1f} GB when they are checked, and this machine "
@@ -125,12 +125,12 @@ class Drawn(Subject):
 
 
 class Function(Drawn):
-    def __init__(self, marks: Marks, request: dict[str, Any], device: str) -> None:
+    def __init__(self, marks: Marks, program: Program, device: str) -> None:
         self.marks = marks
-        self.name = request["variant"]
+        self.name = program["variant"]
         self.mark = marks.variants[self.name]
-        self.case = _axes.resolve(request["case_axes"], marks.inputs.axes)
-        self.own = _axes.resolve(request["own_axes"], self.mark.axes)
+        self.case = _axes.resolve(program["case_axes"], marks.inputs.axes)
+        self.own = _axes.resolve(program["own_axes"], self.mark.axes)
         given = _axes.taken_by(marks.inputs.function, self.case)
         if any(own.name == "device" for own in _axes.parameters(marks.inputs.function)):
             given = {"device": device, **given}
@@ -140,13 +140,13 @@ class Function(Drawn):
             return made if isinstance(made, tuple) else () if made is None else (made,)
 
         first = marks.reference or next(iter(marks.variants.values()))
-        super().__init__(make, _axes.positional(first.function), request)
+        super().__init__(make, _axes.positional(first.function), program)
         # A function may ask for the case's axes too, after its arguments.
         later = {own.name for own in _axes.parameters(self.mark.function)[len(self.arguments) :]}
         self.own |= {name: value for name, value in self.case.items() if name in later}
-        self.reuses_inputs = request["reuses_inputs"]
-        if request["is_survey"]:
-            made = self.made(request["seed"])
+        self.reuses_inputs = program["reference"]["reuses_inputs"]
+        if not program["buffers"]:
+            made = self.made(program["seed"])
             again = _values.leaves(self.names, made) if len(made) == len(self.names) else []
             pairs = zip(self.held, again, strict=False)
             self.reuses_inputs = any(a.kind.is_shared(a.value, b.value) for a, b in pairs)

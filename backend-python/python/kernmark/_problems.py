@@ -14,7 +14,7 @@ from . import _arrays, _axes, _card, _errors, _loading, _processes, _seeds, _siz
 from ._axes import Point
 from ._errors import Refusal
 from ._functions import Drawn
-from ._subject import Call
+from ._subject import Call, Program
 from ._values import Leaf, parts, with_leaves
 
 
@@ -46,28 +46,28 @@ def load(path: str, axes: Point, names: list[str], kind: str) -> types.ModuleTyp
     return module
 
 
-def load_problem(request: dict[str, Any]) -> types.ModuleType:
+def load_problem(program: Program) -> types.ModuleType:
     names = ["Model", "get_inputs", "get_init_inputs"]
-    problem = load(request["path"], request["case_axes"], names, "invalid")
-    statements = _loading.parse(request["path"]).body
+    problem = load(program["path"], program["case_axes"], names, "invalid")
+    statements = _loading.parse(program["path"]).body
     assigned = {name for statement in statements for name in _sizes.assigned_by(statement)}
-    if unused := request["case_axes"].keys() - assigned:
+    if unused := program["case_axes"].keys() - assigned:
         raise Refusal(f"no top-level statement assigns to `{min(unused)}`, so --axis cannot set it")
     return problem
 
 
-def load_candidate(request: dict[str, Any]) -> types.ModuleType:
+def load_candidate(path: str, program: Program) -> types.ModuleType:
     # Candidates give their extensions the same names, and one that is killed leaves a lock.
-    os.environ["TORCH_EXTENSIONS_DIR"] = request["extensions"]
+    os.environ["TORCH_EXTENSIONS_DIR"] = program["extensions"]
     # The problem's own file may be given as a candidate too.
-    _loading.LOADED.pop(request["candidate"], None)
-    return load(request["candidate"], request["case_axes"], ["ModelNew"], "compile")
+    _loading.LOADED.pop(path, None)
+    return load(path, program["case_axes"], ["ModelNew"], "compile")
 
 
-def classes(request: dict[str, Any]) -> None:
-    load_problem(request)
-    if request["candidate"]:
-        load_candidate(request)
+def classes(program: Program) -> None:
+    load_problem(program)
+    if program["candidate"]:
+        load_candidate(program["candidate"], program)
 
 
 def own_names() -> dict[tuple[str, str], object]:
@@ -89,34 +89,34 @@ class Problem(Drawn):
 
     is_judged = True
 
-    def __init__(self, request: dict[str, Any], device: str) -> None:
+    def __init__(self, program: Program, device: str) -> None:
         self.torch = torch = sys.modules["torch"]
-        self.name = request["variant"]
+        self.name = program["variant"]
         self.device = device
-        self.configure(request["precision"])
-        self.problem = load_problem(request)
+        self.configure(program["precision"])
+        self.problem = load_problem(program)
         # A candidate that replaces torch's generators must not get to choose its inputs.
         self.own_torch = types.ModuleType("torch")
         vars(self.own_torch).update(vars(torch))
         if vars(self.problem).get("torch") is torch:
             vars(self.problem)["torch"] = self.own_torch
-        if request["is_survey"]:
-            _sizes.refuse_if_too_large(self.problem, self.dtype, device, request["memory_bytes"])
-        if request["candidate"] and device == "cpu":
-            limit = _processes.data_bytes() + int(0.8 * request["memory_bytes"])
+        if not program["buffers"]:
+            _sizes.refuse_if_too_large(self.problem, self.dtype, device, program["memory_bytes"])
+        if program["candidate"] and device == "cpu":
+            limit = _processes.data_bytes() + int(0.8 * program["memory_bytes"])
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
 
         names = _axes.positional(self.problem.Model.forward)[1:]
-        super().__init__(self.inputs, names, request)
+        super().__init__(self.inputs, names, program)
         self.held.append(Leaf("weights", 0, _arrays.Numbers()))
-        self.seed = request["seed"]
+        self.seed = program["seed"]
         self.synchronize = getattr(torch._C, "_cuda_synchronize", None)
         self.is_initialized = torch.cuda.is_initialized
         self.plain_types = (torch.Tensor, torch.nn.Parameter)
         self.group = os.getpgrp()
         _processes.adopt_orphans()
         self.own_names = own_names()
-        self.candidate = load_candidate(request) if request["candidate"] else None
+        self.candidate = load_candidate(program["candidate"], program) if program["candidate"] else None
         self.models = {0: self.model(self.seed)}
 
     def configure(self, precision: str | None) -> None:

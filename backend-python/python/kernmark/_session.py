@@ -1,6 +1,6 @@
 """Does as the command says with one function. It makes no decision and keeps no statistic.
 
-Requests and answers are lines of JSON. Contents go through a file in memory that both sides hold.
+Requests and answers are lines of JSON, as `protocol.rs` has them. Contents go through a file in memory that both sides hold.
 """
 
 import contextlib
@@ -31,9 +31,7 @@ from ._decorators import Mark
 from ._errors import Refusal
 from ._functions import Function, Marks
 from ._profile import Recorder
-from ._subject import Buffer, Subject
-
-Request = dict[str, Any]
+from ._subject import Buffer, Program, ReferenceFacts, Subject
 
 LIBRARIES = ["numpy", "torch", "triton", "numba", "jax", "cupy"]
 
@@ -41,10 +39,10 @@ LIBRARIES = ["numpy", "torch", "triton", "numba", "jax", "cupy"]
 HELPED_NS = 50_000
 
 
-def buffers_of(request: Request) -> list[Buffer]:
+def buffers_of(described: list[dict[str, Any]]) -> list[Buffer]:
     return [
         Buffer(own["name"], Layout(own["element"], tuple(own["shape"])), own["role"])
-        for own in request["buffers"]
+        for own in described
     ]
 
 
@@ -108,9 +106,9 @@ class Session:
             line = self.reader.readline()
         if not line:
             return False
-        request = json.loads(line)
+        method, fields = json.loads(line)
         try:
-            self.send({"value": getattr(self, request["do"])(request)})
+            self.send({"value": getattr(self, method)(**fields)})
         except Refusal as refusal:
             self.send({"error": {"kind": refusal.kind, "message": str(refusal)}})
         except BaseException as error:
@@ -122,34 +120,34 @@ class Session:
 
     # Loading.
 
-    def marks_of(self, request: Request) -> Marks:
-        return Marks(self.marks) if self.marks else Marks.of(_loading.load(request["path"]))
+    def marks_of(self, program: Program) -> Marks:
+        return Marks(self.marks) if self.marks else Marks.of(_loading.load(program["path"]))
 
-    def outline(self, request: Request) -> object:
-        return self.marks_of(request).outline()
+    def outline(self, program: Program) -> object:
+        return self.marks_of(program).outline()
 
-    def check(self, request: Request) -> None:
-        if request["kind"] == "steps":
-            _steps.check(request, buffers_of(request))
-        elif request["kind"] == "problem":
-            _problems.classes(request)
+    def check(self, program: Program) -> None:
+        if program["kind"] == "steps":
+            _steps.check(program, buffers_of(program["buffers"]))
+        elif program["kind"] == "problem":
+            _problems.classes(program)
 
-    def open(self, request: Request) -> object:
-        self.is_brief = request["kind"] == "problem"
-        self.threads = request["threads"]
+    def open(self, program: Program) -> object:
+        self.is_brief = program["kind"] == "problem"
+        self.threads = program["threads"]
         if self.threads and "torch" in sys.modules and not self.marks:
             sys.modules["torch"].set_num_threads(self.threads)
-        if request.get("precision") in ("f32", "tf32"):
-            _libraries.allow_tf32(request["precision"] == "tf32")
-        if request["kind"] == "steps":
+        if program["precision"] in ("f32", "tf32"):
+            _libraries.allow_tf32(program["precision"] == "tf32")
+        if program["kind"] == "steps":
             # A manifest's buffers are on a card only as torch's tensors.
-            device = _card.device_name(request["card"] if "torch" in sys.modules else None)
-            self.subject = _steps.Steps(request, buffers_of(request), device)
-        elif request["kind"] == "problem":
-            self.subject = _problems.Problem(request, _card.device_name(request["card"]))
+            device = _card.device_name(program["card"] if "torch" in sys.modules else None)
+            self.subject = _steps.Steps(program, buffers_of(program["buffers"]), device)
+        elif program["kind"] == "problem":
+            self.subject = _problems.Problem(program, _card.device_name(program["card"]))
         else:
-            device = _card.device_name(request["card"])
-            self.subject = Function(self.marks_of(request), request, device)
+            device = _card.device_name(program["card"])
+            self.subject = Function(self.marks_of(program), program, device)
 
         held = self.subject.held
         takes_numpy = any(isinstance(leaf.kind, NumPy) for leaf in held)
@@ -170,16 +168,16 @@ class Session:
             "reuses_inputs": self.subject.reuses_inputs,
         }
 
-    def card_memory(self, _: Request) -> tuple[int, int] | None:
+    def card_memory(self) -> tuple[int, int] | None:
         """The bytes that its arrays' library holds on the card, and those that are free there."""
         on_cards = (leaf for leaf in self.subject.held if leaf.kind.card(leaf.value) is not None)
         leaf = next(on_cards, None)
         memory = leaf.kind.card_memory(leaf.value) if leaf else None
         return (memory.held_bytes, memory.free_bytes) if memory else None
 
-    def expect(self, request: Request) -> None:
-        self.buffers = buffers_of(request)
-        self.seeded = request["seeded"]
+    def expect(self, buffers: list[dict[str, Any]], reference: ReferenceFacts) -> None:
+        self.buffers = buffers_of(buffers)
+        self.seeded = reference["seeded"]
         for leaf, buffer in zip(self.subject.held, self.buffers, strict=False):
             if leaf.layout() != buffer.layout:
                 raise Refusal(
@@ -187,7 +185,7 @@ class Session:
                     "reference; vary shapes by an axis, not at random"
                 )
 
-    def facts(self, _: Request) -> object:
+    def facts(self) -> object:
         modules = {name: sys.modules[name] for name in LIBRARIES if name in sys.modules}
         facts = {name: str(getattr(own, "__version__", "")) for name, own in modules.items()}
         facts["python"] = sys.version.split()[0]
@@ -203,31 +201,30 @@ class Session:
     def mapped(self, byte_count: int) -> memoryview:
         return memoryview(mmap.mmap(self.contents, byte_count))
 
-    def write(self, request: Request) -> None:
-        index, self.sampled, self.graphs = request["id"], None, {}
+    def write(self, index: int, byte_count: int) -> None:
+        self.sampled, self.graphs = None, {}
         name = self.buffers[index].name
         like = self.outputs.pop(name, None)
         is_returned = index >= len(self.subject.held)
         if not is_returned:
             leaf = self.subject.held[index]
-            if request["bytes"]:
-                self.subject.hold(index, leaf.kind.write(leaf.value, self.mapped(request["bytes"])))
+            if byte_count:
+                self.subject.hold(index, leaf.kind.write(leaf.value, self.mapped(byte_count)))
             like = leaf.value if self.buffers[index].role == "out" else None
         elif kind := kind_of(like):
             # The earlier answer is freed first, so that its memory is poisoned too.
             like = kind.empty_like(like)
-        if like is not None and request["bytes"]:
+        if like is not None and byte_count:
             size = Layout(self.buffers[index].layout.element, ()).byte_count()
             _outputs.poison_free_memory(
                 like, os.pread(self.contents, size, 0), is_spare=is_returned
             )
 
-    def draw(self, request: Request) -> None:
+    def draw(self, index: int, seed: int) -> None:
         self.sampled, self.graphs = None, {}
-        self.subject.draw(request["id"], request["seed"])
+        self.subject.draw(index, seed)
 
-    def read(self, request: Request) -> object:
-        index = request["id"]
+    def read(self, index: int) -> object:
         held = self.subject.held
         value = held[index].value if index < len(held) else None
         if index < len(self.buffers):
@@ -241,10 +238,10 @@ class Session:
             kind.read(value, self.mapped(layout.byte_count()))
         return layout
 
-    def guards(self, _: Request) -> object:
+    def guards(self) -> object:
         return self.subject.overruns()
 
-    def fault(self, _: Request) -> str | None:
+    def fault(self) -> str | None:
         if not self.has_run:
             return None
         if fault := self.subject.fault(self.outputs):
@@ -261,11 +258,11 @@ class Session:
 
     # Running.
 
-    def first_run(self, request: Request) -> object:
+    def first_run(self, iterations: int) -> object:
         """A batch that also finds out how the function behaves."""
         _seeds.seed_all(_seeds.CALL_SEED)
         states, others_ns = _seeds.states(), others_cpu_ns()
-        self.run(request)
+        self.run(iterations)
         was_helped = others_cpu_ns() - others_ns > HELPED_NS
         used = [name for name, state in _seeds.states().items() if states.get(name, state) != state]
         if any(map(_loop.is_lazy, self.outputs.values())) and not self.subject.is_judged:
@@ -277,7 +274,7 @@ class Session:
         is_alone = len(os.listdir("/proc/self/task")) == 1 and not was_helped
         return {"is_single_threaded": is_alone, "generators": used}
 
-    def returned(self, _: Request) -> object:
+    def returned(self) -> object:
         return _outputs.describe(self.outputs)
 
     def calls(self, count: int) -> _card.Calls:
@@ -285,9 +282,9 @@ class Session:
         call = self.subject.call()
         return lambda begin, end: _loop.run(call, count, begin, end, self.settles)
 
-    def run(self, request: Request) -> None:
+    def run(self, iterations: int) -> None:
         """A batch that the host's clock times. A card is idle at both of its stamps."""
-        count = request["iterations"]
+        count = iterations
         waits = self.waits()
         end = in_turn([*waits, self.stamp])
         calls = self.calls(1 if self.recorder else count)
@@ -304,20 +301,20 @@ class Session:
             result = calls(self.stamp, end)
         self.after_calls(count, result)
 
-    def run_part(self, request: Request) -> object:
+    def run_part(self, part: dict[str, Any]) -> object:
         """Calls that the card's clock times."""
         assert self.card is not None
-        count = request["calls"]
+        count = part["calls"]
         calls = self.graphs.get(count) or self.calls(count)
         self.before_calls(count)
         self.card.cuda.synchronize()
-        result, readings = self.card.run_part(calls, request["gate_ns"])
+        result, readings = self.card.run_part(calls, part["gate_ns"])
         self.after_calls(count, result)
         return readings
 
-    def capture(self, request: Request) -> None:
+    def capture(self, sizes: list[int]) -> None:
         assert self.card is not None
-        sizes = [size for size in request["sizes"] if size > 1]
+        sizes = [size for size in sizes if size > 1]
         self.graphs = {size: graph for size, graph in self.graphs.items() if size in sizes}
         for size in set(sizes) - self.graphs.keys():
             self.graphs[size] = self.card.capture(self.calls(size))
@@ -349,21 +346,21 @@ class Session:
         both = zip(self.subject.held, self.buffers, strict=False)
         return [leaf for leaf, buffer in both if buffer.role in ("out", "inout")]
 
-    def flush(self, request: Request) -> None:
+    def flush(self, byte_count: int) -> None:
         if self.card:
-            self.card.flush(request["bytes"])
+            self.card.flush(byte_count)
         else:
-            self.flusher.flush(request["bytes"], self.card_index)
+            self.flusher.flush(byte_count, self.card_index)
 
-    def operators(self, _: Request) -> object:
+    def operators(self) -> object:
         """The operators of one more call, and whether it ran code that is not torch's."""
         self.sampled = None
         return _operators.operators(self.subject.call())
 
-    def record(self, _: Request) -> None:
+    def record(self) -> None:
         self.recorder = Recorder(self.subject.name, self.card is not None)
 
-    def spans(self, _: Request) -> object:
+    def spans(self) -> object:
         recorder, self.recorder = self.recorder, None
         return recorder.finish() if recorder else []
 

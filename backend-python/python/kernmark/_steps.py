@@ -14,7 +14,7 @@ from typing import Any
 from . import _loading
 from ._arrays import ELEMENTS, Layout, kind_of
 from ._errors import Refusal
-from ._subject import Buffer, Call, Subject
+from ._subject import Buffer, Call, Program, Subject
 from ._values import Leaf
 
 # The guard zone on each side of a buffer. It keeps the contents aligned for any vector.
@@ -88,13 +88,13 @@ def bound(binding: dict[str, Any], module: types.ModuleType) -> Any:
 
 
 class Steps(Subject):
-    def __init__(self, request: dict[str, Any], buffers: list[Buffer], device: str) -> None:
-        steps = request["steps"]
+    def __init__(self, program: Program, buffers: list[Buffer], device: str) -> None:
+        steps = program["steps"]
         modules = [_loading.load(step["path"]) for step in steps]
         self.name = "; ".join(step["name"] for step in steps)
         self.guarded = [
             Guarded(buffer, bytes(poison), device)
-            for buffer, poison in zip(buffers, request["poisons"], strict=True)
+            for buffer, poison in zip(buffers, program["poisons"], strict=True)
         ]
         self.held = [
             Leaf(buffer.name, own.value, own.kind)
@@ -153,9 +153,9 @@ def is_name(word: str) -> bool:
     return word.isidentifier() and not keyword.iskeyword(word)
 
 
-def check(request: dict[str, Any], buffers: list[Buffer]) -> None:
+def check(program: Program, buffers: list[Buffer]) -> None:
     """Refuses code that does not parse, or that names what there is not."""
-    for step in request["steps"]:
+    for step in program["steps"]:
         known = {"device", *vars(builtins), *vars(_loading.load(step["path"])), *step["axes"]}
         known |= {buffer.name for buffer in buffers}
         snippets = [parse(own) for own in (step["setup"], step["call"]) if own]

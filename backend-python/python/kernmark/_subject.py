@@ -1,10 +1,41 @@
 """What a session runs: the functions of a file, a problem, or a manifest's steps."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 from ._arrays import Layout
 from ._values import Leaf
+
+
+class ReferenceFacts(TypedDict):
+    """What the survey has learnt of the reference."""
+
+    seeded: list[str]
+    operators: list[str]
+    reuses_inputs: bool
+
+
+class Program(TypedDict):
+    """What the command's `Description` holds. It has no buffers before its survey."""
+
+    kind: str
+    threads: int | None
+    card: int | None
+    buffers: list[dict[str, Any]]
+    seed: int
+    memory_bytes: float
+
+    steps: list[dict[str, Any]]
+    poisons: list[list[int]]
+
+    path: str
+    variant: str
+    candidate: str | None
+    case_axes: dict[str, Any]
+    own_axes: dict[str, Any]
+    precision: str | None
+    reference: ReferenceFacts
+    extensions: str
 
 
 class Buffer(NamedTuple):

@@ -6,9 +6,6 @@ use kernmark_core::{Buffer, ElementType, Overrun};
 use super::Elements;
 use super::passes::{PART_BYTES, for_parts, is_plainly_near};
 
-/// The usual advice where an input has changed.
-pub const MAKE_IT_INOUT: &str = "if that is meant, make its role `inout`";
-
 /// How many tolerances lie between an element and the expected one. At most 1 is right.
 fn error(element: ElementType, got: u64, want: u64, bounds: Bounds) -> f64 {
     if got == want || bounds.skips_unwritten && want == bounds.poison {
@@ -39,6 +36,7 @@ pub fn mismatch(
     got: Elements<'_>,
     want: Elements<'_>,
     bounds: Bounds,
+    remedy: &str,
 ) -> Option<String> {
     let element = got.element;
     let worst = Difference::between(
@@ -57,10 +55,7 @@ pub fn mismatch(
         show(worst.want)
     );
     if element.is_float() && worst.error.is_finite() {
-        message += &format!(
-            " (rtol {:.1e}, atol {:.1e}; [verify], --rtol and --atol set them)",
-            bounds.rtol, bounds.atol
-        );
+        message += &format!(" (rtol {:.1e}, atol {:.1e}; {remedy})", bounds.rtol, bounds.atol);
     } else if element.decode(worst.got).is_nan() && worst.got != bounds.poison {
         message += " (outputs, scratch buffers and what lies around a buffer start as NaN)";
     }
@@ -119,7 +114,7 @@ pub fn changed_input(buffer: &Buffer, before: &[u8], after: &[u8]) -> Option<Str
         Difference::between(after, before, |a, b| a == b, |a, b| if a == b { 0.0 } else { 2.0 })?;
     let name = &buffer.name;
     Some(format!(
-        "it changed the input `{name}`, in {} of its elements; {name}{} is {} and was {}; {MAKE_IT_INOUT}",
+        "it changed the input `{name}`, in {} of its elements; {name}{} is {} and was {}",
         change.count,
         before.subscript(change.index),
         before.show(change.got),

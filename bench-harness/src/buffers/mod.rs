@@ -5,7 +5,7 @@ mod elements;
 mod nearness;
 mod passes;
 
-pub use difference::{MAKE_IT_INOUT, changed_input, describe_overrun, is_within, mismatch};
+pub use difference::{changed_input, describe_overrun, is_within, mismatch};
 pub use elements::Elements;
 pub use nearness::{Nearness, accuracy, allowance};
 pub use passes::{count_void, fill, holds};

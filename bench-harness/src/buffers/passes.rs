@@ -164,7 +164,8 @@ mod tests {
                 assert!(!holds(&bytes, &pattern));
                 assert_eq!(count_void(got, poison), usize::from(bits == poison));
                 for (got, want) in [(got, want), (want, got)] {
-                    let message = mismatch("y", got, want, Bounds { rtol: 0.3, ..bounds }).unwrap();
+                    let message =
+                        mismatch("y", got, want, Bounds { rtol: 0.3, ..bounds }, "").unwrap();
                     assert!(
                         message.starts_with("1 of") && message.contains(&format!("y[{index}]"))
                     );
@@ -172,8 +173,8 @@ mod tests {
             }
             fill(&mut bytes, &Pattern { key: 6, ..pattern });
             let others = Elements { bytes: &bytes, ..want };
-            assert_eq!(mismatch("y", others, want, Bounds { rtol: 1.0, ..bounds }), None);
-            assert!(mismatch("y", others, want, bounds).is_some());
+            assert_eq!(mismatch("y", others, want, Bounds { rtol: 1.0, ..bounds }, ""), None);
+            assert!(mismatch("y", others, want, bounds, "").is_some());
         }
     }
 }

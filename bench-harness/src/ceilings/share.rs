@@ -9,7 +9,7 @@ use kernmark_host::cores;
 use kernmark_results::{Bound, Ceiling, Peak, TargetResult};
 
 use super::{possible, store};
-use crate::plan::Target;
+use crate::targets::Target;
 
 /// The stored peaks of a run's devices, each read once.
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Ceilings {
 /// None is known for integers or for narrow floats.
 fn arithmetic_rate(peak: &Peak, target: &Target) -> Option<f64> {
     let has = |element| target.buffers().iter().any(|buffer| buffer.element == element);
-    match &target.configuration().model {
+    match &target.configuration().graph {
         Some(model) if model.precision.is_some() => None,
         _ if has(ElementType::F32) => peak.flops_per_second.f32,
         _ if has(ElementType::F64) => peak.flops_per_second.f64,

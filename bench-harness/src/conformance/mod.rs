@@ -19,8 +19,8 @@ use std::sync::Arc;
 use kernmark_core::{Backend, Context, Error, LogAdapter, Result};
 use serde::Serialize;
 
-use crate::plan::is_selected;
 use crate::scratch::Scratch;
+use crate::targets::is_selected;
 use subject::Subject;
 
 /// Runs the suite in this process. `kernel` is the source of `advance` in the backend's first

@@ -11,8 +11,8 @@ use kernmark_host::{Toolkit, entries};
 use kernmark_results::{Explanation, Isolation, TargetResult};
 
 use super::findings;
-use crate::plan::Target;
 use crate::record::{Attempt, Failure, Record};
+use crate::targets::Target;
 use crate::verify::Checker;
 use crate::worker::{Host, Worker};
 
@@ -22,7 +22,7 @@ pub fn without_one(host: &Host, target: &Target, found: &mut Explanation) -> Att
     let is_its_own = |language: &String| backend.languages().contains(&&**language);
     let body = target.configuration().bodies.iter().find(|(language, _)| is_its_own(language));
     let architecture = backend.architectures(&[]).and_then(|all| all.into_iter().next());
-    match body.filter(|_| !target.case.is_model()).zip(architecture) {
+    match body.filter(|_| !target.capabilities.tunes_while_compiling).zip(architecture) {
         Some(((_, body), architecture)) => {
             let program = Program::new(target.buffers().to_vec(), body.clone());
             add_needs(host, target, program, &architecture, found)

@@ -3,7 +3,7 @@
 use kernmark_core::text::{duration, quantity};
 use kernmark_results::{Bound, Ceiling, Explanation, TargetResult};
 
-use crate::plan::Target;
+use crate::targets::Target;
 
 /// From this share on, a ceiling is what holds a target back.
 const NEAR_CEILING: f64 = 0.5;
@@ -14,7 +14,7 @@ pub fn of_times(row: &TargetResult, target: &Target, found: &mut Explanation) {
     let work = target.case.work;
     match &row.ceiling {
         Some(ceiling) => found.findings.extend(roofline(row, ceiling)),
-        None if target.case.is_model() => {}
+        None if target.configuration().graph.is_some() => {}
         None if work.bytes.or(work.flops).is_none() => {
             found.notes.push("give the workload its [work], to see what bounds it".into());
         }

@@ -8,8 +8,8 @@ mod remarks;
 use kernmark_core::{Body, DeviceKind, ErrorKind, Result};
 use kernmark_results::{Explanation, Status, TargetResult};
 
-use crate::plan::Target;
 use crate::record::{Attempt, Failure};
+use crate::targets::Target;
 use crate::verify::{Checker, Verifier};
 use crate::worker::Host;
 
@@ -35,7 +35,7 @@ pub fn explain(
         Err(Failure::Error(error)) => {
             found.notes.push(format!("it could not be looked into: {error}"))
         }
-        Err(Failure::Wrong(why)) => {
+        Err(Failure::Wrong(why) | Failure::Skipped(why)) => {
             found.notes.push(format!("it was wrong when looked into: {why}"))
         }
         Ok(()) => {}

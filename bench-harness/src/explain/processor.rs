@@ -10,8 +10,8 @@ use kernmark_results::{Explanation, HotLine, Isolation, LineText, TargetResult};
 
 use super::{findings, remarks};
 use crate::inside::{Lines, Position, Samples};
-use crate::plan::Target;
 use crate::record::{Attempt, Record};
+use crate::targets::Target;
 use crate::verify::Checker;
 use crate::worker::{Host, Slice, Worker};
 

@@ -10,10 +10,10 @@ use std::path::{Path, PathBuf};
 use kernmark_core::{Error, Level, Logger, Result, log};
 use kernmark_results::merge::{Finished, assemble, same_plan, same_release, split};
 use kernmark_results::{OutputFile, Part, Results, Sweep, TargetResult, earlier, judge};
+use rustix::process::Signal;
 
 use super::built_with;
 use super::lines::{Borrowed, Contents, Entry, Lines, Owned};
-use crate::worker::was_killed;
 
 pub struct Journal {
     file: Option<(File, PathBuf)>,
@@ -335,4 +335,9 @@ impl Journal {
             interrupted,
         )
     }
+}
+
+/// Whether a row's process was ended by a signal that only something else sends.
+fn was_killed(row: &TargetResult) -> bool {
+    [Signal::KILL, Signal::TERM, Signal::HUP].iter().any(|own| row.signal == Some(own.as_raw()))
 }

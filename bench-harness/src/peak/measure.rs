@@ -11,8 +11,9 @@ use kernmark_results::{CacheLevel, Peak, Peaks, Results, SCHEMA, Status};
 use kernmark_workload::Workload;
 
 use super::workloads::{self, Gauge, Measures};
-use crate::plan::{Planner, is_selected, preflight};
+use crate::resolve::preflight;
 use crate::run::Turn;
+use crate::targets::{Placer, is_selected};
 use crate::{Harness, Options, Warmup, WhenBusy, ceilings};
 
 /// The timed iterations of each kernel. The best is the ceiling.
@@ -33,13 +34,13 @@ impl Harness {
         let _turn = Turn::take(WhenBusy::Wait, &self.stop_flag(), &*self.logger)?;
         preflight::check_names(&[], options, &self.registry)?;
         let host = self.host(options)?;
-        let mut planner = Planner::new(&host, options);
+        let mut placer = Placer::new(&host, options);
         let mut found = Peaks { schema: SCHEMA, peaks: Vec::new(), failures: Vec::new() };
         for backend in self.registry.iter() {
             if options.backends.is_empty()
                 || options.backends.iter().any(|name| name == backend.name())
             {
-                self.add_peaks_of(backend, options, &mut planner, &mut found)?;
+                self.add_peaks_of(backend, options, &mut placer, &mut found)?;
             }
         }
         Ok(found)
@@ -49,7 +50,7 @@ impl Harness {
         &self,
         backend: &dyn Backend,
         options: &Options,
-        planner: &mut Planner<'_>,
+        placer: &mut Placer<'_>,
         found: &mut Peaks,
     ) -> Result<()> {
         let name = backend.name();
@@ -62,7 +63,7 @@ impl Harness {
             }
             return Ok(());
         };
-        let listed = planner.devices(name)?;
+        let listed = placer.devices(name)?;
         if let Some(reason) = &listed.reason
             && is_named
         {
@@ -90,19 +91,15 @@ impl Harness {
     fn peak(&self, backend: &str, device: &Device, gauges: &[Gauge]) -> Result<Peak> {
         let workloads = gauges.iter().map(expand).collect::<Result<Vec<_>>>()?;
         let cases = workloads.iter().flat_map(|workload| &workload.cases);
-        let options = Options {
-            backends: vec![backend.into()],
-            device: Some(format!("#{}", device.index)),
-            variants: cases
-                .flat_map(|case| &case.configurations[1..])
-                .map(|configuration| configuration.variant.clone())
-                .collect(),
-            count: Some(COUNT),
-            warmup: Warmup::Time(Duration::from_millis(10)),
-            values: Some(Values::Same),
-            ..Options::default()
-        };
-        let results = self.run(&workloads, &options)?;
+        let mut own = Options::default();
+        own.backends = vec![backend.into()];
+        own.device = Some(format!("#{}", device.index));
+        let timed = cases.flat_map(|case| &case.configurations[1..]);
+        own.variants = timed.map(|configuration| configuration.variant.clone()).collect();
+        own.count = Some(COUNT);
+        own.warmup = Warmup::Time(Duration::from_millis(10));
+        own.values = Some(Values::Same);
+        let results = self.run(&workloads, &own)?;
         check_whole(&results)?;
 
         let mut peak = Peak {

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use kernmark_core::Result;
 use kernmark_core::text::bracketed;
 
-use super::Target;
 use crate::Options;
+use crate::resolve::Versions;
+use crate::targets::{Placer, Target};
 
 /// The most targets that are alive and timed together.
 pub const GROUP_SIZE: usize = 8;
@@ -20,6 +22,16 @@ pub struct CasePlan {
 }
 
 impl CasePlan {
+    pub fn new(versions: &Versions, options: &Options, placer: &mut Placer<'_>) -> Result<Self> {
+        let new = placer.targets(&versions.workload, &versions.new, None)?;
+        let against = options.against.as_deref();
+        Ok(match &versions.old {
+            Some(old) => Self::against(new, &placer.targets(&versions.workload, old, against)?),
+            None if against.is_some() => Self::against(new, &[]),
+            None => Self::with_baseline(new, options),
+        })
+    }
+
     /// Every target that can run against one baseline.
     pub fn with_baseline(targets: Vec<Target>, options: &Options) -> Self {
         let runnable: Vec<_> =
@@ -45,7 +57,7 @@ impl CasePlan {
     }
 
     /// Each new target against its old twin. An old one with no twin has nothing to tell.
-    pub fn against(new: Vec<Target>, old: &[Target]) -> Self {
+    fn against(new: Vec<Target>, old: &[Target]) -> Self {
         let mut plan = Self::default();
         for target in new {
             let twin =
@@ -57,6 +69,17 @@ impl CasePlan {
             plan.targets.push(target);
         }
         plan
+    }
+
+    /// Takes skipped targets out of the pairs. The first other stands in for a baseline that nobody chose.
+    pub fn leave_out(&mut self, is_skipped: impl Fn(usize) -> bool, options: &Options) {
+        let is_left = |index: &usize| self.targets[*index].can_run() && !is_skipped(*index);
+        let stand_in = (0..self.targets.len()).find(is_left);
+        let stand_in = stand_in.filter(|_| options.baseline.is_none() && options.against.is_none());
+        for (baseline, _) in self.pairs.iter_mut().filter(|(baseline, _)| is_skipped(*baseline)) {
+            *baseline = stand_in.unwrap_or(*baseline);
+        }
+        self.pairs.retain(|(baseline, candidate)| baseline != candidate && !is_skipped(*candidate));
     }
 
     /// Such as `matmul[n=512]`.

@@ -5,24 +5,27 @@ use kernmark_core::codes::Code;
 use kernmark_results::judge::{Pairing, compare_rows};
 use kernmark_results::{Comparison, Isolation, Status, TargetResult, row_differences};
 
-use super::row::UNGATED;
 use crate::Options;
 use crate::plan::CasePlan;
+use crate::record::Launching;
 
-/// `rows` has an entry for each target of the plan. Each gets the warnings about its comparison.
+/// `rows` and `launchings` have an entry for each target of the plan. Each gets the warnings about its comparison.
 pub fn compare_pairs(
     plan: &CasePlan,
     rows: &mut [Option<TargetResult>],
+    launchings: &[Launching],
     options: &Options,
     isolation: Isolation,
 ) -> Vec<Comparison> {
     let mut comparisons = Vec::new();
     for &(baseline, candidate) in &plan.pairs {
+        let launched = [&launchings[baseline], &launchings[candidate]];
         let Ok([Some(baseline), Some(candidate)]) = rows.get_disjoint_mut([baseline, candidate])
         else {
             continue;
         };
-        if let Some(comparison) = compare(baseline, candidate, options.margin, isolation) {
+        if let Some(mut comparison) = compare(baseline, candidate, options.margin, isolation) {
+            comparison.warnings.extend(launch_difference(baseline, candidate, launched));
             candidate.warnings.extend(comparison.warnings.iter().cloned());
             comparisons.push(comparison);
         } else if candidate.status == Status::Ok {
@@ -65,18 +68,19 @@ fn compare(
     if candidate.against != baseline.against {
         comparison.warnings.extend(row_differences(baseline, candidate));
     }
-    comparison.warnings.extend(launch_difference(baseline, candidate));
     Some(comparison)
 }
 
 /// Whether two rows of one card were launched in ways that cost differently.
-fn launch_difference(baseline: &TargetResult, candidate: &TargetResult) -> Option<Warning> {
+fn launch_difference(
+    baseline: &TargetResult,
+    candidate: &TargetResult,
+    [first, second]: [&Launching; 2],
+) -> Option<Warning> {
     let (old, new) = (baseline.mode.as_ref()?, candidate.mode.as_ref()?);
-    let one_each = |first, second| {
-        old.contains(first) && new.contains(second) || old.contains(second) && new.contains(first)
-    };
-    let differ = old.ends_with(UNGATED) != new.ends_with(UNGATED)
-        || one_each("graph replay of", "stream of");
+    let are_batched = baseline.time.as_ref()?.batch > 1 && candidate.time.as_ref()?.batch > 1;
+    let differ =
+        first.is_ungated != second.is_ungated || are_batched && first.batching != second.batching;
     let message = format!(
         "it was launched as `{new}` and its baseline as `{old}`, so part of their ratio is the launch"
     );

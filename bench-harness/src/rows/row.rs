@@ -1,26 +1,22 @@
 //! The row of one target.
 
+use std::os::unix::process::ExitStatusExt;
+
 use indexmap::IndexMap;
 use kernmark_core::axis;
 use kernmark_core::codes::Code;
-use kernmark_core::{Body, Cache, Error, ErrorKind, Role, Threading, Values, Warning};
-use kernmark_host::cores;
-use kernmark_model::Model;
+use kernmark_core::{Cache, ErrorKind, Role, Threading, Values, Warning};
 use kernmark_results::judge::Timing;
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
-use kernmark_workload::Fill;
 
 use super::align::trace_layers;
 use crate::Options;
-use crate::buffers::{MAKE_IT_INOUT, accuracy};
+use crate::buffers::accuracy;
 use crate::ceilings::Ceilings;
-use crate::plan::Target;
-use crate::record::{Failure, FirstRun, Record, Times};
+use crate::record::{Failure, FirstRun, Launching, Record, Times};
+use crate::targets::Target;
 use crate::verify::Verifier;
-use crate::worker::{ENDLESS_LOOP, Usage};
-
-/// How the `mode` of a launcher that cannot be held behind the gate ends.
-pub const UNGATED: &str = ", no gate";
+use crate::worker::Usage;
 
 /// Makes the rows of one run.
 pub struct Rows<'a> {
@@ -53,11 +49,9 @@ impl<'a> Rows<'a> {
         row.pinned.clone_from(&case.pinned);
         row.chosen.clone_from(&case.settings);
         row.variant.clone_from(&configuration.variant);
-        row.model = configuration.bodies.iter().find_map(|(_, body)| match body {
-            Body::Model(path) => Some(path.display().to_string()),
-            _ => None,
-        });
-        row.problem = case.is_problem();
+        let files = configuration.bodies.iter().flat_map(|(_, body)| body.model());
+        row.model = files.map(|path| path.display().to_string()).next();
+        row.problem = !case.policy.is_trusted;
         row.backend.clone_from(&target.backend);
         row.device = target.device().map(|device| device.name.clone()).unwrap_or_default();
         row.against.clone_from(&target.against);
@@ -68,9 +62,9 @@ impl<'a> Rows<'a> {
     }
 
     /// The row of a target that could not be started.
-    pub fn failed(&self, target: &Target, error: Error) -> TargetResult {
+    pub fn failed(&self, target: &Target, failure: Failure) -> TargetResult {
         let mut row = self.blank(target);
-        add_failure(&mut row, error.into(), target);
+        add_failure(&mut row, failure, target);
         row
     }
 
@@ -104,6 +98,7 @@ impl<'a> Rows<'a> {
     }
 
     fn add_times(&self, row: &mut TargetResult, times: Times, target: &Target) {
+        let launching = times.launching();
         row.samples = times.generations;
         row.warnings.extend(times.warnings);
         let mut warned = times.usage.iter().flat_map(|usage| &usage.details.warnings);
@@ -120,14 +115,14 @@ impl<'a> Rows<'a> {
             let limit_ns = self.options.p99_under_ns().unwrap_or(f64::INFINITY);
             row.warnings.extend(judge::serving::few_samples(row, limit_ns));
         }
-        row.warnings.extend(target.configuration().model.as_deref().and_then(denormal_weights));
-        add_usage(row, &times.usage);
+        row.warnings.extend(target.configuration().warnings.iter().cloned());
+        add_usage(row, &times.usage, &launching);
         row.launch_ns = (!times.launch_ns.is_empty()).then(|| stats::median(&times.launch_ns));
         if let Some(profile) = times.profile {
             judge::add_profile(row, profile);
         }
         if let Some(model) =
-            target.configuration().model.as_ref().filter(|_| !row.layers.is_empty())
+            target.configuration().graph.as_ref().filter(|_| !row.layers.is_empty())
         {
             trace_layers(row, model);
         }
@@ -149,79 +144,32 @@ fn add_first_run(row: &mut TargetResult, FirstRun { prepared, run_ns }: FirstRun
 fn add_failure(row: &mut TargetResult, failure: Failure, target: &Target) {
     row.compile_ns = None;
     row.first_run_ns = None;
-    let may_be_the_inputs = [ErrorKind::Crashed, ErrorKind::Invalid, ErrorKind::Compile]
-        .into_iter()
-        .any(|kind| failure.is(kind));
-    let (status, mut reason) = match failure {
-        Failure::Wrong(why) => (Status::Wrong, why),
-        Failure::Error(error) => match error.kind() {
-            ErrorKind::Timeout => (Status::Timeout, error.to_string()),
-            ErrorKind::Crashed => (Status::Crashed, error.to_string()),
-            _ => (Status::Failed, error.to_string()),
-        },
+    let mut advice = "";
+    row.status = match &failure {
+        Failure::Wrong(_) => {
+            row.verification = Verification::Failed;
+            Status::Wrong
+        }
+        Failure::Skipped(_) => Status::Skipped,
+        Failure::Error(error) => {
+            row.signal = error.exit_status().and_then(|status| status.signal());
+            if [ErrorKind::Crashed, ErrorKind::Invalid, ErrorKind::Compile].contains(&error.kind())
+            {
+                advice = &target.case.policy.remedies.refusal;
+            }
+            match error.kind() {
+                ErrorKind::Timeout => Status::Timeout,
+                ErrorKind::Crashed => Status::Crashed,
+                _ => Status::Failed,
+            }
+        }
     };
-    if let Some(threads) =
-        row.threads.or(target.asked_threads()).filter(|threads| *threads > cores())
-    {
-        let advice = format!("{threads} threads take turns on {} cores, so use fewer", cores());
-        reason = reason.replace(ENDLESS_LOOP, &advice);
-    }
-    if target.case.function().is_some() {
-        reason = reason
-            .replace(MAKE_IT_INOUT, "the reference leaves it alone")
-            .replace("[verify], ", "");
-    }
-    if status == Status::Wrong {
-        row.verification = Verification::Failed;
-    }
-    if target.case.is_model() && may_be_the_inputs {
-        reason += &guesses(row, target);
-    }
-    row.status = status;
-    row.reason = Some(reason);
-}
-
-/// What a failed model was given that the user did not choose, and how to choose it.
-fn guesses(row: &TargetResult, target: &Target) -> String {
-    let pinned: Vec<_> = row
-        .pinned
-        .iter()
-        .filter_map(|name| Some(format!("{name}={}", row.axes.get(name)?)))
-        .collect();
-    let mut advice = String::new();
-    if !pinned.is_empty() {
-        advice += &format!(
-            "; the dimensions were guessed, so try other values in --dim {}",
-            pinned.join(",")
-        );
-    }
-    let mut made = target.case.inputs().filter(|(_, fill)| !matches!(fill, Fill::File(_)));
-    if let Some((input, _)) = made.next() {
-        advice += &format!(
-            "; if it cannot take generated inputs, give real ones with --input {}=FILE.npy or --input FILE.npz",
-            input.name
-        );
-    }
-    advice
-}
-
-fn denormal_weights(model: &Model) -> Option<Warning> {
-    let (name, share) = model.denormal_weights.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let others = match model.denormal_weights.len() {
-        1 => String::new(),
-        count => format!(", as are some of {} more", count - 1),
-    };
-    let message = format!(
-        "{:.0}% of the weight `{name}` is denormal{others}, which can make a processor many times slower; \
-         round them to zero, or try --set ort.session.set_denormal_as_zero=1",
-        100.0 * share
-    );
-    Some(Warning::new(Code::DenormalWeights, message))
+    row.reason = Some(failure.into_reason() + advice);
 }
 
 /// Over the median or, under `--concurrency`, by the requests that ended in the wall time.
 fn throughput(target: &Target, median_ns: f64, usage: &[Usage]) -> Option<Throughput> {
-    let (work, inferences) = (target.case.work, target.case.is_model().then_some(1.0));
+    let (work, inferences) = (target.case.work, target.case.policy.serves_requests.then_some(1.0));
     work.bytes.or(work.flops).or(inferences)?;
     let requests: u64 = usage.iter().map(|own| own.served.requests).sum();
     let wall_ns: u64 = usage.iter().map(|own| own.served.wall_ns).sum();
@@ -237,11 +185,11 @@ fn throughput(target: &Target, median_ns: f64, usage: &[Usage]) -> Option<Throug
 }
 
 /// Adds what the backend told of each process.
-fn add_usage(row: &mut TargetResult, usage: &[Usage]) {
+fn add_usage(row: &mut TargetResult, usage: &[Usage], launching: &Launching) {
     let details = || usage.iter().map(|usage| &usage.details);
     let cache = if row.cache == Cache::Cold { "cold" } else { "warm" };
-    let batching = details().find_map(|details| details.batching.as_deref()).unwrap_or("batch");
-    let gate = if details().any(|details| details.is_ungated) { UNGATED } else { "" };
+    let batching = launching.batching.as_deref().unwrap_or("batch");
+    let gate = if launching.is_ungated { ", no gate" } else { "" };
     row.mode = row.time.as_ref().map(|time| match time.batch {
         1 => format!("{cache}, single{gate}"),
         batch => format!("{cache}, {batching} of {batch}{gate}"),

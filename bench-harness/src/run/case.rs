@@ -8,14 +8,15 @@ use kernmark_workload::Memory;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::sides::Sides;
-use super::{excused, memory, passes};
+use super::{memory, passes};
 use crate::Options;
 use crate::journal::Journal;
 use crate::machine::{self, Load};
-use crate::plan::{CasePlan, Planner, Target};
+use crate::plan::CasePlan;
 use crate::profile::profile_group;
 use crate::record::{Record, Times};
 use crate::rows::{Rows, align, compare_pairs};
+use crate::targets::{Placer, Target};
 use crate::time::{Conditions, Generations, Outcome, TargetState, time_group};
 use crate::tune::{self, Screened, Screening};
 use crate::verify::{ReferenceRun, verify_sets};
@@ -47,7 +48,7 @@ impl<'a> CaseRun<'a> {
     ) -> Self {
         // A candidate could tell a loop on the same values from a check, and skip its work there.
         let is_judged =
-            |target: &Target| target.case.is_problem() && target.case.has_random_input();
+            |target: &Target| !target.case.policy.is_trusted && target.case.has_random_input();
         let renews = options
             .values
             .map_or(plan.targets.iter().any(is_judged), |values| values == Values::New);
@@ -66,13 +67,13 @@ impl<'a> CaseRun<'a> {
     /// Fails only when interrupted or unable to save, and has then added the rows that had finished.
     pub fn run(
         mut self,
-        planner: &mut Planner<'_>,
+        placer: &mut Placer<'_>,
         journal: &mut Journal,
         found: &mut Finished,
     ) -> Result<()> {
         let Conditions { host, options, .. } = self.conditions;
         let _answers = host.shared.scope()?;
-        let (sides, references) = Sides::find(host, options, self.plan, planner)?;
+        let (sides, references) = Sides::find(host, options, self.plan, placer)?;
         self.keep_references(references, &sides, found);
         self.verify_sets(&sides)?;
         let outcome = self.measure(&sides, journal);
@@ -121,6 +122,8 @@ impl<'a> CaseRun<'a> {
             if let Some(index) = self.plan.targets.iter().position(|own| own.id() == id) {
                 // Its compile time is this worker's: later ones find the code compiled.
                 self.records[index] = record;
+                let failure = &mut self.records[index].failure;
+                *failure = failure.take().map(|failure| failure.of(&self.plan.targets[index]));
             } else if let Some(verifier) = sides.of(&target)
                 && record.failure.is_some()
             {
@@ -249,29 +252,29 @@ impl<'a> CaseRun<'a> {
     fn add_full_rows(&mut self, sides: &Sides, found: &mut Finished) {
         let Conditions { host, options, renews } = self.conditions;
         let mut plan = self.finalists_plan(sides);
-        let records: Vec<_> = self.finalists.iter().map(|index| &self.records[*index]).collect();
-        let excuses = excused::excuse(&mut plan, &records, options);
-        let mut rows = Vec::new();
-        for ((target, index), excuse) in plan.targets.iter().zip(&self.finalists).zip(excuses) {
-            let record = std::mem::take(&mut self.records[*index]);
-            rows.push(match sides.of(target) {
-                _ if !target.can_run() => Some(self.rows.blank(target)),
-                _ if excuse.is_some() => {
-                    let mut row = self.rows.blank(target);
-                    row.reason = excuse;
-                    Some(row)
-                }
-                Some(verifier) if record.is_finished() => {
-                    Some(self.rows.measured(target, record, verifier, renews))
-                }
-                _ => None,
-            });
-        }
-        found.comparisons.extend(compare_pairs(&plan, &mut rows, options, host.isolation));
+        let records: Vec<_> =
+            self.finalists.iter().map(|index| std::mem::take(&mut self.records[*index])).collect();
+        plan.leave_out(|index| records[index].is_skipped(), options);
+        let launchings: Vec<_> = records.iter().map(|record| record.times.launching()).collect();
+        let row_of = |(target, record): (&Target, Record)| match sides.of(target) {
+            _ if !target.can_run() => Some(self.rows.blank(target)),
+            Some(verifier) if record.is_finished() => {
+                Some(self.rows.measured(target, record, verifier, renews))
+            }
+            _ => None,
+        };
+        let mut rows: Vec<_> = plan.targets.iter().zip(records).map(row_of).collect();
+        found.comparisons.extend(compare_pairs(
+            &plan,
+            &mut rows,
+            &launchings,
+            options,
+            host.isolation,
+        ));
         let models = rows
             .iter()
             .zip(&plan.targets)
-            .filter_map(|(row, target)| row.as_ref().zip(target.configuration().model.as_deref()));
+            .filter_map(|(row, target)| row.as_ref().zip(target.configuration().graph.as_deref()));
         found.aligned.extend(align(&models.collect::<Vec<_>>()));
         for row in rows.into_iter().flatten() {
             self.push(row, found);

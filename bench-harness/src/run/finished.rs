@@ -1,8 +1,8 @@
 //! What a run comes to: its gate, whether it passed, and what can be cleared away.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, Result};
+use kernmark_core::{Error, Level, Logger, Result, log};
 use kernmark_results::judge::{gate_of_run, has_passed};
 use kernmark_results::{Results, earlier};
 
@@ -40,16 +40,30 @@ impl FinishedRun {
         self.results.interrupted && self.results.results.is_empty()
     }
 
-    /// Call this before its result file is written. Returns the new name of the results that were
-    /// there, if they would be missed.
-    pub fn set_earlier_results_aside(&self) -> Result<Option<PathBuf>> {
-        let Some(file) = &self.file else { return Ok(None) };
-        earlier::set_aside(file, &self.results, self.is_resumed)
+    /// Has `write` put its results in the place of an earlier run's, unless it has none. `write` gets
+    /// the new name of the results that were there, if they would be missed.
+    pub fn save(
+        &self,
+        logger: &dyn Logger,
+        write: impl FnOnce(Option<PathBuf>) -> Result<()>,
+    ) -> Result<()> {
+        let file = self.file.as_deref();
+        if self.has_nothing_to_save() && file.is_some_and(Path::exists) {
+            log!(
+                logger,
+                Level::Warning,
+                "stopped before any target had finished, so no file is replaced"
+            );
+        } else {
+            let set_aside = |file| earlier::set_aside(file, &self.results, self.is_resumed);
+            write(file.map(set_aside).transpose()?.flatten())?;
+        }
+        self.remove_working_files();
+        Ok(())
     }
 
-    /// Call this once the result file has been written, and so holds all that these did. What stays
-    /// is only set aside or named by the next run.
-    pub fn remove_working_files(&self) {
+    /// What cannot be removed is only set aside or named by the next run.
+    pub(super) fn remove_working_files(&self) {
         if let Some(file) = &self.file {
             let _ = std::fs::remove_file(journal::path_beside(file));
         }

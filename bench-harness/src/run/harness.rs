@@ -17,13 +17,14 @@ use super::{FinishedRun, Turn, WhenBusy, environment};
 use crate::Options;
 use crate::compile::compile_ahead;
 use crate::journal::Journal;
-use crate::plan::{Plan, Planner, Target, describe_plan, preflight};
+use crate::plan::{CasePlan, Plan, PlannedCase};
 use crate::progress::{Display, Progress, Reporter};
+use crate::record::Failure;
+use crate::resolve::{Resolved, Surveyed, Surveyor, describe_plan, with_seed};
 use crate::rows::Rows;
 use crate::scratch::Scratch;
-use crate::scripts::outline_all;
 use crate::shared::SharedMemory;
-use crate::survey::{Surveyed, Surveyor};
+use crate::targets::{Placer, Target};
 use crate::verify::make_folder;
 use crate::worker::{Host, Monotonic, Timer};
 
@@ -113,7 +114,6 @@ impl Harness {
             timeout: options.timeout,
             scripting: Scripting {
                 python: options.python.clone(),
-                timeout: options.timeout,
                 seed: options.seed,
                 memory_bytes: Memory::now().available_bytes.min(f64::MAX),
             },
@@ -125,8 +125,8 @@ impl Harness {
     pub fn devices(&self) -> Result<Vec<BackendDevices>> {
         let options = Options::default();
         let host = self.host(&options)?;
-        let mut planner = Planner::new(&host, &options);
-        self.registry.iter().map(|backend| planner.devices(backend.name()).cloned()).collect()
+        let mut placer = Placer::new(&host, &options);
+        self.registry.iter().map(|backend| placer.devices(backend.name()).cloned()).collect()
     }
 
     /// Verifies, times and compares. An error means that nothing was measured: what goes wrong
@@ -145,9 +145,9 @@ impl Harness {
     ) -> Result<FinishedRun> {
         sweeping.check(options)?;
         let turn = Turn::take(sweeping.when_busy, &self.stop, &*self.logger)?;
+        let options = &with_seed(options, workloads);
         let host = self.host(options)?;
-        let workloads = &outline_all(&host, workloads, options)?;
-        preflight::check(workloads, options, &self.registry)?;
+        let resolved = Resolved::new(&host, workloads, options)?;
         if self.isolation != Isolation::Workers && !options.concurrency.is_empty() {
             return Err(Error::invalid(
                 "concurrency needs a process for each target; use `main_with`",
@@ -156,24 +156,25 @@ impl Harness {
         options.save_outputs.as_deref().map_or(Ok(()), make_folder)?;
         let mut environment = environment::capture(workloads, options, self.isolation);
 
-        let mut planner = Planner::new(&host, options);
-        let mut plan = Plan::new(workloads, options, &mut planner)?;
-        environment.against_commit = plan.against_commit.take();
-        environment.backends = planner.found.values().cloned().collect();
-        let mut journal = self.open_journal(workloads, &plan, options, sweeping, environment)?;
-        plan.is_sweep = sweeping.shard.is_some() || plan.cases.len() > 1;
-        plan.cases.retain(|(index, case)| {
-            let is_in_shard = sweeping.shard.is_none_or(|(own, all)| index % all + 1 == own);
-            is_in_shard && !journal.has(&case.name())
+        let mut placer = Placer::new(&host, options);
+        let mut plan = Plan::new(resolved.cases, options, &mut placer)?;
+        environment.against_commit = resolved.against_commit;
+        environment.backends = placer.found.values().cloned().collect();
+        let mut journal =
+            self.open_journal(&resolved.workloads, &plan, options, sweeping, environment)?;
+        plan.is_sweep |= sweeping.shard.is_some();
+        plan.cases.retain(|case| {
+            let is_in_shard = sweeping.shard.is_none_or(|(own, all)| case.index % all + 1 == own);
+            is_in_shard && !journal.has(&case.name)
         });
 
         let cases =
             Cases { host: &host, options, shard: sweeping.shard.map(|(own, _)| own), turn: &turn };
-        let stopped = cases.run(&plan, &mut planner, &mut journal).err();
+        let stopped = cases.run(&plan, &mut placer, &mut journal).err();
         let (unfinished, error) = stopped.map(|stopped| *stopped).unzip();
         let mut results = journal.close(unfinished);
         if results.sweep.parts.is_empty() {
-            results.environment.backends = planner.found.into_values().collect();
+            results.environment.backends = placer.found.into_values().collect();
         }
         let finished = FinishedRun {
             results,
@@ -183,6 +184,14 @@ impl Harness {
             is_resumed: sweeping.resume,
             shards_folder: None,
         };
+        // Bad input that showed only when it ran leaves nothing to save.
+        if let Some(refusal) =
+            finished.failure.as_ref().filter(|own| own.kind() == ErrorKind::Invalid)
+            && finished.has_nothing_to_save()
+        {
+            finished.remove_working_files();
+            return Err(refusal.clone());
+        }
         Ok(finished.with_gate(sweeping.is_gated))
     }
 
@@ -199,7 +208,7 @@ impl Harness {
             plan.targets().filter(|target| target.device().is_some()).count() > MOST_UNTHINNED;
         sweep.shards = sweeping.shard.map(|(_, all)| all);
         if sweeping.file.is_some() || sweeping.shard.is_some() {
-            sweep.plan = describe_plan(workloads.iter().chain(&plan.old_versions), options)?;
+            sweep.plan = describe_plan(workloads.iter(), options)?;
         }
         let mut part = Part::default();
         part.shard = sweeping.shard.map(|(own, _)| own);
@@ -212,9 +221,11 @@ impl Harness {
 }
 
 /// Bad input that only running shows costs a sweep one case, and a run of one case all.
-fn refuse_if_alone(plan: &Plan, failed: &[(Target, Error)]) -> Result<()> {
-    match failed.iter().find(|(_, error)| error.kind() == ErrorKind::Invalid) {
-        Some((target, error)) if !plan.is_sweep => Err(error.clone().at(&target.workload)),
+fn refuse_if_alone(plan: &Plan, failed: &[(Target, Failure)]) -> Result<()> {
+    match failed.iter().find(|(_, failure)| failure.is(ErrorKind::Invalid)) {
+        Some((target, Failure::Error(error))) if !plan.is_sweep => {
+            Err(error.clone().at(&target.workload))
+        }
         _ => Ok(()),
     }
 }
@@ -228,45 +239,60 @@ struct Cases<'a> {
 }
 
 impl Cases<'_> {
-    fn compile(&self, plan: &Plan, planner: &mut Planner<'_>, journal: &mut Journal) -> Result<()> {
+    fn compile(&self, plan: &Plan, placer: &mut Placer<'_>, journal: &mut Journal) -> Result<()> {
         let mut targets: Vec<_> = plan.targets().cloned().collect();
         // A reference runs even where the options leave it out.
-        for first in plan.cases.iter().filter_map(|(_, case)| case.targets.first()) {
-            targets.extend(planner.reference(first)?);
+        for first in plan.cases.iter().filter_map(|case| case.targets.first()) {
+            targets.extend(placer.reference(first)?);
         }
         compile_ahead(self.host, &targets, plan.cases.len() > 1)?;
         journal.add_built_with(self.host.scratch.path())
+    }
+
+    /// Completes a case, plans it and runs it.
+    fn run_one(
+        &self,
+        plan: &Plan,
+        case: &PlannedCase,
+        rows: &Rows<'_>,
+        placer: &mut Placer<'_>,
+        journal: &mut Journal,
+        found: &mut Finished,
+    ) -> Result<()> {
+        let Self { host, options, .. } = *self;
+        let Surveyed { versions, failed } =
+            Surveyor { host, options, placer }.survey(&case.versions)?;
+        refuse_if_alone(plan, &failed)?;
+        found
+            .rows
+            .extend(failed.into_iter().map(|(target, failure)| rows.failed(&target, failure)));
+        let Some(versions) = versions else { return Ok(()) };
+        let case_plan = CasePlan::new(&versions, options, placer)?;
+        let random =
+            Xoshiro256PlusPlus::seed_from_u64(options.seed.wrapping_add(case.index as u64));
+        CaseRun::new(host, options, &case_plan, rows, random).run(placer, journal, found)
     }
 
     /// Adds each case to the journal. What stops it comes with the rows that the journal lacks.
     fn run(
         &self,
         plan: &Plan,
-        planner: &mut Planner<'_>,
+        placer: &mut Placer<'_>,
         journal: &mut Journal,
     ) -> Result<(), Box<(Finished, Error)>> {
-        self.compile(plan, planner, journal).map_err(|error| (Finished::default(), error))?;
+        self.compile(plan, placer, journal).map_err(|error| (Finished::default(), error))?;
         let rows = Rows::new(self.options);
         let all_targets = plan.targets().count() as f64;
         let mut done = 0.0;
-        for (index, case) in &plan.cases {
-            let mut found = Finished { index: *index, case: case.name(), ..Finished::default() };
+        for case in &plan.cases {
+            let mut found =
+                Finished { index: case.index, case: case.name.clone(), ..Finished::default() };
             log!(&*self.host.logger, Level::Info, "measuring {}", found.case);
             let share = case.targets.len() as f64 / all_targets;
             self.host.progress.begin_case(&found.case, [done, done + share]);
             done += share;
 
-            let random =
-                Xoshiro256PlusPlus::seed_from_u64(self.options.seed.wrapping_add(*index as u64));
-            let mut surveyor = Surveyor { host: self.host, options: self.options, planner };
-            let outcome = surveyor.survey(case).and_then(|Surveyed { plan: case, failed }| {
-                refuse_if_alone(plan, &failed)?;
-                found
-                    .rows
-                    .extend(failed.into_iter().map(|(target, error)| rows.failed(&target, error)));
-                CaseRun::new(self.host, self.options, &case, &rows, random)
-                    .run(planner, journal, &mut found)
-            });
+            let outcome = self.run_one(plan, case, &rows, placer, journal, &mut found);
             self.host.kept().clear();
             for row in &mut found.rows {
                 row.shard = self.shard;

@@ -1,6 +1,6 @@
 //! Whether the targets of a group can be alive at once.
 
-use crate::plan::Target;
+use crate::targets::Target;
 
 /// The share of the host's or a card's memory that a group may fill.
 const USABLE: f64 = 0.9;

@@ -3,7 +3,6 @@
 
 mod case;
 mod environment;
-mod excused;
 mod finished;
 mod harness;
 mod memory;

@@ -6,7 +6,7 @@ use kernmark_results::{Status, TargetResult};
 
 use crate::Options;
 use crate::explain::explain;
-use crate::plan::Target;
+use crate::targets::Target;
 use crate::verify::{Verifier, diverge, save_outputs};
 use crate::worker::Host;
 
@@ -23,7 +23,7 @@ pub fn after_timing(
     }
     let has_outputs = matches!(row.status, Status::Ok | Status::Wrong);
     let Some(verifier) = verifier.filter(|_| has_outputs) else { return Ok(()) };
-    if options.diverge && target.case.is_model() && !verifier.is_reference(target) {
+    if options.diverge && target.configuration().graph.is_some() && !verifier.is_reference(target) {
         host.progress.begin_phase(format!("comparing the tensors of {}", target.name()));
         match diverge(host, verifier, target) {
             Ok(found) => row.divergence = Some(found),

@@ -3,7 +3,8 @@
 use kernmark_core::{Level, Result, log};
 
 use crate::Options;
-use crate::plan::{CasePlan, Planner, Target};
+use crate::plan::CasePlan;
+use crate::targets::{Placer, Target};
 use crate::verify::{ReferenceRun, Verifier, right_answers};
 use crate::worker::Host;
 
@@ -19,13 +20,13 @@ impl Sides {
         host: &'a Host,
         options: &Options,
         plan: &CasePlan,
-        planner: &mut Planner<'_>,
+        placer: &mut Placer<'_>,
     ) -> Result<(Self, Vec<ReferenceRun<'a>>)> {
         let runnable = plan.targets.iter().filter(|target| target.can_run());
         let (old, new): (Vec<_>, Vec<_>) = runnable.partition(|target| target.against.is_some());
         let mut runs = Vec::new();
-        let new = verifier_for(host, options, &new, None, planner, &mut runs)?;
-        let old = verifier_for(host, options, &old, new.as_ref(), planner, &mut runs)?;
+        let new = verifier_for(host, options, &new, None, placer, &mut runs)?;
+        let old = verifier_for(host, options, &old, new.as_ref(), placer, &mut runs)?;
         let mut sides = Self { new, old };
         if let (Some(new), Some(old)) = (&mut sides.new, &sides.old) {
             new.compare_with_old(old, &host.shared)?;
@@ -43,17 +44,18 @@ fn verifier_for<'a>(
     options: &Options,
     targets: &[&Target],
     other_version: Option<&Verifier>,
-    planner: &mut Planner<'_>,
+    placer: &mut Placer<'_>,
     runs: &mut Vec<ReferenceRun<'a>>,
 ) -> Result<Option<Verifier>> {
     let Some(any) = targets.first() else { return Ok(None) };
     let (mut verifier, mut run) =
-        right_answers(host, options, targets, planner.reference(any)?, other_version)?;
+        right_answers(host, options, targets, placer.reference(any)?, other_version)?;
     let has_failed = |run: &ReferenceRun<'_>| run.record.failure.is_some();
 
     // Where one engine refuses a model, another may still give its right answers.
-    if let Some(refusing) = run.as_ref().filter(|run| has_failed(run) && any.case.is_model())
-        && let Some(second) = planner.reference_but(any, &refusing.target.backend)?
+    if let Some(refusing) =
+        run.as_ref().filter(|run| has_failed(run) && any.case.policy.has_fixed_answers)
+        && let Some(second) = placer.reference_but(any, &refusing.target.backend)?
         && second.device().is_some_and(|device| device.reference)
     {
         let notice =

@@ -13,7 +13,7 @@ use kernmark_workload::Workload;
 
 use super::commands::{self, Submitted};
 use super::script;
-use crate::plan::preflight;
+use crate::resolve::{are_all_known, preflight};
 use crate::{FinishedRun, Harness, Options, Progress, Sweeping};
 
 /// The user's options that say where a job may run. The merge gets these, and no GPU. It gets no
@@ -115,7 +115,7 @@ impl Harness {
             .map_err(|error| Error::invalid(error.to_string()))?;
         // The nodes' memory and devices are not this machine's, so only names are checked.
         // Nor may it be able to import a Python file, whose names only the nodes can tell.
-        if workloads.iter().all(|workload| workload.unread().is_none()) {
+        if are_all_known(workloads) {
             preflight::check_names(workloads, options, &self.registry)?;
         }
         let folder = file.with_added_extension("shards");

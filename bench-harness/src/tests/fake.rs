@@ -98,6 +98,7 @@ impl Fake {
         let workload = Workload {
             name: "fake".into(),
             path: None,
+            kind: kernmark_workload::Kind::Manifest,
             notices: Vec::new(),
             cases: (0..self.cases).map(case).collect(),
         };

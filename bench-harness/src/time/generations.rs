@@ -7,8 +7,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::state::{TargetState, for_each};
 use crate::machine;
-use crate::plan::Target;
 use crate::record::Attempt;
+use crate::targets::Target;
 use crate::worker::{Host, Worker};
 
 /// How one group's generations are run.

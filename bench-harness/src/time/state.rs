@@ -5,8 +5,8 @@ use kernmark_core::{Error, ErrorKind, Result, Threading, Warning};
 use kernmark_results::{Generation, Readings};
 
 use super::probe;
-use crate::plan::Target;
 use crate::record::{Attempt, Failure, Record, Times};
+use crate::targets::Target;
 use crate::verify::{Checker, Effort, Verifier};
 use crate::warmup::{Goal, Pace, Warming};
 use crate::worker::{Host, Slice, Worker};
@@ -87,7 +87,7 @@ impl<'a> TargetState<'a> {
     pub fn fail(&mut self, failure: Failure) {
         let has_held_others = self.worker.take().is_some_and(|worker| worker.targets_served() > 1);
         self.is_blame_unsure = has_held_others && !failure.is(ErrorKind::Compile);
-        self.record.failure = Some(failure);
+        self.record.failure = Some(failure.of(self.target));
     }
 
     /// Forgets its times, and a failure that may not be its own.
@@ -126,9 +126,9 @@ impl<'a> TargetState<'a> {
     /// What a process costs beyond its timed slices.
     pub fn untimed_ns(&self) -> f64 {
         let warmup_ns = match self.conditions.options.warmup {
-            Warmup::Auto => self.warming.settling_ns(),
             Warmup::Iterations(count) => count as f64 * self.warming.pace.iteration_ns,
             Warmup::Time(time) => time.as_nanos() as f64,
+            _ => self.warming.settling_ns(),
         };
         self.setup_ns + warmup_ns
     }
@@ -137,7 +137,7 @@ impl<'a> TargetState<'a> {
     /// anew in each.
     pub fn compiled_slowly(&self) -> bool {
         let compile_ns = self.record.first.as_ref().map_or(0, |first| first.prepared.compile_ns);
-        compile_ns > SLOW_COMPILE_NS && !self.target.case.is_model()
+        compile_ns > SLOW_COMPILE_NS && !self.target.case.policy.loads_slowly
     }
 
     /// Loads it into a worker and verifies it. `core` is where a single thread is pinned.
@@ -214,7 +214,7 @@ impl<'a> TargetState<'a> {
         }
 
         let begun = host.timer.now_ns();
-        if renews && self.target.case.is_problem() {
+        if renews && !self.target.case.policy.is_trusted {
             checker.among_timed(worker, record)?;
         }
         checker.after_timing(worker, record)?;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use kernmark_core::{Error, ErrorKind, Result};
 
 use crate::compile::{Compilation, compile_all};
-use crate::plan::Target;
+use crate::targets::Target;
 use crate::worker::Host;
 
 /// The compilers' refusals of the targets with these indices.

@@ -2,8 +2,8 @@
 
 use kernmark_core::{ErrorKind, Result};
 
-use crate::plan::Target;
 use crate::record::{Attempt, Record};
+use crate::targets::Target;
 use crate::time::{Conditions, TargetState};
 use crate::verify::{Effort, Verifier};
 use crate::warmup::Goal;

@@ -8,9 +8,10 @@ use super::compile;
 use super::screened::{LEADERS, Screened};
 use super::screener::Screener;
 use crate::journal::Journal;
-use crate::plan::{CasePlan, Target};
+use crate::plan::CasePlan;
 use crate::record::Record;
 use crate::rows::Rows;
+use crate::targets::Target;
 use crate::time::Conditions;
 use crate::verify::Verifier;
 

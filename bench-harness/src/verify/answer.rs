@@ -4,7 +4,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::contents::Bounds;
 use kernmark_core::{ElementType, Result, Warning};
 use kernmark_results::stats;
-use kernmark_workload::{Tolerance, usual_rtol};
+use kernmark_workload::{OutputRule, usual_rtol};
 
 use super::inputs::Set;
 use crate::buffers::{self, Elements};
@@ -26,15 +26,13 @@ impl Answer {
     pub fn new(
         name: &str,
         stored: [Stored; 2],
-        tolerance: Tolerance,
-        least_atol: f64,
+        rule: &OutputRule,
         shared: &SharedMemory,
     ) -> Result<(Self, Option<Warning>)> {
         let (first, second) = (shared.map(&stored[0])?, shared.map(&stored[1])?);
         let (first_elements, second_elements) = (first.elements(), second.elements());
         // From both answers, since a lone sum may come out near zero by chance.
-        let mut bounds = bounds(tolerance, [first_elements, second_elements]);
-        bounds.atol = tolerance.atol.unwrap_or(bounds.atol.max(least_atol));
+        let bounds = bounds(rule, [first_elements, second_elements]);
         let mut pairs = first_elements.bits().zip(second_elements.bits());
         let is_unchanging =
             pairs.all(|(old, new)| buffers::is_within(first_elements.element, old, new, bounds));
@@ -54,7 +52,7 @@ impl Answer {
 }
 
 /// The bounds for answers like these, in a check on the first set.
-pub fn bounds(tolerance: Tolerance, answers: [Elements<'_>; 2]) -> Bounds {
+pub fn bounds(rule: &OutputRule, answers: [Elements<'_>; 2]) -> Bounds {
     let element = answers[0].element;
     // The type's least step.
     let least_atol = match element {
@@ -64,10 +62,10 @@ pub fn bounds(tolerance: Tolerance, answers: [Elements<'_>; 2]) -> Bounds {
         ElementType::Bf16 | ElementType::F32 => 1e-38,
         _ => 0.0,
     };
-    let rtol = tolerance.rtol.unwrap_or(usual_rtol(element));
-    let atol = tolerance.atol.unwrap_or_else(|| {
+    let rtol = rule.tolerance.rtol.or(rule.usual_rtol).unwrap_or(usual_rtol(element));
+    let atol = rule.tolerance.atol.unwrap_or_else(|| {
         let magnitude = magnitude(answers[0]).max(magnitude(answers[1]));
-        (rtol * magnitude).max(least_atol)
+        (rtol * magnitude).max(least_atol).max(rule.least_atol)
     });
     Bounds { rtol, atol, poison: Set::First.poison(element), skips_unwritten: false }
 }

@@ -4,16 +4,16 @@ use kernmark_core::codes::Code;
 use kernmark_core::contents::Bounds;
 use kernmark_core::{BufferId, ElementType, Error, Role, Tensor, Warning};
 use kernmark_results::Verification;
-use kernmark_workload::{Fill, Tolerance};
+use kernmark_workload::{Fill, Shapes, Tolerance};
 
 use super::Verifier;
 use super::answer;
 use super::inputs::Set;
 use super::planted::Effort;
 use crate::buffers;
-use crate::plan::Target;
 use crate::record::{Attempt, Failure, FirstRun, Record};
 use crate::shared::Stored;
+use crate::targets::Target;
 use crate::worker::{
     Check, Contents, Expectation, Host, Job, Prepared, Readback, Seen, Stage, Usage, Worker, Writes,
 };
@@ -88,8 +88,8 @@ impl<'a> Checker<'a> {
 
     /// The first check. It leaves the buffers as the timed loop finds them.
     pub fn before_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt<Passed> {
-        if self.verifier.case.is_problem() && self.verifier.answers.is_empty() {
-            return Err(Error::invalid("it was not judged, since the reference failed").into());
+        if !self.verifier.case.policy.is_trusted && self.verifier.answers.is_empty() {
+            return Err(Failure::Skipped("it was not judged, since the reference failed".into()));
         }
         let check = Check {
             stage: Stage::First,
@@ -169,7 +169,7 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         let Verifier { planted, inputs, trials, .. } = self.verifier;
-        if self.verifier.case.is_problem() {
+        if !self.verifier.case.policy.is_trusted {
             record.warn_once(worker.examine()?);
         }
         for trial in trials {
@@ -271,18 +271,12 @@ impl<'a> Checker<'a> {
 
     fn own_answer(&self, id: BufferId, answer: Stored) -> Attempt<Readback> {
         let usual = answer::bounds(
-            self.verifier.case.tolerance_of(id),
+            &self.verifier.case.rule(id),
             [self.host.shared.map(&answer)?.elements(); 2],
         );
         let bounds =
             Bounds { poison: Set::Second.poison(answer.element), skips_unwritten: true, ..usual };
-        Ok(Readback::Compare(Expectation {
-            answer,
-            bounds,
-            allowance: None,
-            wants_nearness: false,
-            mask: None,
-        }))
+        Ok(Readback::Compare(self.verifier.expectation(answer, bounds)))
     }
 
     fn poisoned(&self, set: Set) -> Writes {
@@ -306,24 +300,21 @@ impl<'a> Checker<'a> {
     /// With `has_old_outputs`, what the reference leaves unwritten may hold an earlier call's values.
     fn comparisons(&self, set: Set, has_old_outputs: bool) -> Readbacks {
         let allowance = self.allowance();
-        let wants_nearness = self.verifier.case.is_model()
+        let wants_nearness = self.verifier.case.policy.reports_accuracy
             && set == Set::First
             && self.verifier.verification(self.target) == Verification::Passed;
         let Verifier { case, inputs, .. } = self.verifier;
-        let mask_of = |id: BufferId, shape: &[usize]| {
-            case.is_model()
-                .then(|| inputs.mask_for(&case.buffers, &case.buffers[id].name, shape))?
-        };
+        let mask_of =
+            |id: BufferId, shape: &[usize]| inputs.mask_for(case, &case.buffers[id].name, shape);
         let comparison = |(id, answer): (&BufferId, &answer::Answer)| {
             let bounds = Bounds { skips_unwritten: has_old_outputs, ..answer.bounds(set) };
             (
                 *id,
                 Readback::Compare(Expectation {
-                    answer: answer.stored(set).clone(),
-                    bounds,
                     allowance,
                     wants_nearness,
                     mask: mask_of(*id, &answer.stored(set).shape),
+                    ..self.verifier.expectation(answer.stored(set).clone(), bounds)
                 }),
             )
         };
@@ -335,7 +326,7 @@ impl<'a> Checker<'a> {
         let case = &self.verifier.case;
         let Tolerance { rtol: None, atol: None } = case.tolerance else { return None };
         let of_configuration =
-            |configuration: usize| case.configurations[configuration].model.as_ref()?.precision;
+            |configuration: usize| case.configurations[configuration].graph.as_ref()?.precision;
         let precisions = [
             self.precision,
             of_configuration(self.target.configuration),
@@ -349,7 +340,11 @@ impl<'a> Checker<'a> {
         let inspection = worker.check(check)?;
         let mut passed =
             Passed { run_ns: inspection.run_ns, usage: inspection.usage, kept: Vec::new() };
-        let (mut fault, mut warnings, mut nearnesses) = (inspection.fault, Vec::new(), Vec::new());
+        let (mut fault, mut warnings, mut nearnesses) = (
+            inspection.fault.map(|fault| fault.describe(&self.verifier.case.policy.remedies)),
+            Vec::new(),
+            Vec::new(),
+        );
         for (id, seen) in inspection.seen {
             match seen {
                 Seen::Compared { mismatch, nearness } => {
@@ -384,9 +379,7 @@ impl<'a> Checker<'a> {
 
     /// A score that lies on a threshold may be selected by one engine and not by another.
     fn shape_by_data(&self, id: BufferId, why: &str) -> Option<Warning> {
-        let selected = &self.target.configuration().model.as_ref()?.selected_outputs;
-        let (_, operator) =
-            selected.iter().find(|(name, _)| *name == self.target.buffers()[id].name)?;
+        let operator = self.verifier.case.rule(id).shaped_by?;
         let message = format!(
             "{why}, and is not verified, since {operator} makes its shape depend on the data; real inputs may agree"
         );
@@ -410,8 +403,7 @@ impl<'a> Checker<'a> {
             format!("{void} of {all} elements of `{}` are NaN or were never written", buffer.name);
         if void == all
             && self.verifier.is_reference(self.target)
-            && !self.verifier.case.is_model()
-            && self.verifier.case.function().is_none()
+            && self.verifier.case.policy.shapes == Shapes::Declared
         {
             return Err(format!(
                 "{message}; a buffer that it reads must have the role `in` or `inout`"

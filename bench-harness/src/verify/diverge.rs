@@ -10,8 +10,8 @@ use kernmark_results::{Divergence, TensorAccuracy};
 use super::Verifier;
 use super::inputs::Set;
 use crate::buffers::Nearness;
-use crate::plan::Target;
 use crate::record::Attempt;
+use crate::targets::Target;
 use crate::worker::{Check, Expectation, Host, Job, Readback, Seen, Stage, Worker};
 
 /// The relative error from which two tensors differ by more than their precision explains.
@@ -28,8 +28,8 @@ fn threshold(precision: Option<ElementType>) -> f64 {
 pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Attempt<Divergence> {
     let reference = verifier.reference_target.as_ref();
     let models = reference
-        .and_then(|own| own.configuration().model.as_ref())
-        .zip(target.configuration().model.as_ref());
+        .and_then(|own| own.configuration().graph.as_ref())
+        .zip(target.configuration().graph.as_ref());
     let (Some(reference), Some((theirs, ours))) = (reference, models) else {
         return Err(Error::invalid("there is no reference to compare it with").into());
     };
@@ -43,7 +43,7 @@ pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Attempt<Div
     let _scope = host.shared.scope()?;
     let (kept, _) =
         run_exposed(host, verifier, reference, &tensors, vec![Readback::Keep; tensors.len()])?;
-    let readbacks = kept.into_iter().filter_map(comparison_with).collect();
+    let readbacks = kept.into_iter().filter_map(|own| comparison_with(verifier, own)).collect();
     let (seen, of_engine) = run_exposed(host, verifier, target, &tensors, readbacks)?;
     let precisions = [theirs.precision, ours.precision, of_engine];
     let limit = precisions.map(threshold).into_iter().fold(0.0, f64::max);
@@ -66,17 +66,12 @@ pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Attempt<Div
     Ok(found)
 }
 
-fn comparison_with(kept: Seen) -> Option<Readback> {
+fn comparison_with(verifier: &Verifier, kept: Seen) -> Option<Readback> {
     let Seen::Kept(answer) = kept else { return None };
     let bounds = Bounds { rtol: 0.0, atol: 0.0, poison: 0, skips_unwritten: false };
     let allowance = Some(f64::INFINITY);
-    Some(Readback::Compare(Expectation {
-        answer,
-        bounds,
-        allowance,
-        wants_nearness: true,
-        mask: None,
-    }))
+    let usual = verifier.expectation(answer, bounds);
+    Some(Readback::Compare(Expectation { allowance, wants_nearness: true, ..usual }))
 }
 
 /// Runs a copy of a target's model that has these tensors as its outputs. Returns what each look
@@ -93,7 +88,7 @@ fn run_exposed(
         Error::unavailable(format!("cannot write a copy of the model: {error}; set TMPDIR"))
     };
     let folder = tempfile::tempdir_in(host.scratch.path()).map_err(unwritten)?;
-    if let Some(model) = &target.configuration().model {
+    if let Some(model) = &target.configuration().graph {
         let copy = model.write_exposed(program.body.model()?, tensors, folder.path());
         program.body = Body::Model(copy.map_err(unwritten)?);
     }

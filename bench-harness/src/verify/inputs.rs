@@ -77,16 +77,13 @@ impl Inputs {
 
     /// The user's mask that tells which positions of an output are padding, if there is one. An output
     /// of the mask's own shape may have that by chance, so it must be named as logits.
-    pub fn mask_for(&self, buffers: &[Buffer], output: &str, shape: &[usize]) -> Option<Stored> {
-        let covers = |(id, mask): &(BufferId, &Buffer)| {
-            matches!(self.fills[*id], Fill::File(_))
-                && mask.name.to_lowercase().contains("mask")
-                && mask.shape.len() == 2
-                && shape.starts_with(&mask.shape)
+    pub fn mask_for(&self, case: &Case, output: &str, shape: &[usize]) -> Option<Stored> {
+        let covers = |id: &&BufferId| {
+            shape.starts_with(&case.buffers[**id].shape)
                 && (shape.len() > 2 || output.contains("logits"))
         };
-        let (id, mask) = buffers.iter().enumerate().find(covers)?;
-        self.files.get(&(id, mask.element)).cloned()
+        let id = *case.policy.padding_masks.iter().find(covers)?;
+        self.files.get(&(id, case.buffers[id].element)).cloned()
     }
 
     /// Every buffer as it starts, with outputs poisoned.

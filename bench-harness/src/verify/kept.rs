@@ -7,8 +7,8 @@ use xxhash_rust::xxh3::Xxh3;
 
 use super::Verifier;
 use super::inputs::Set;
-use crate::plan::Target;
 use crate::shared::{SharedMemory, Stored};
+use crate::targets::Target;
 
 /// Beyond this, what was used longest ago is removed. One model's answers may take a quarter of it.
 const MOST_KEPT_BYTES: u64 = 1 << 30;
@@ -22,7 +22,7 @@ impl Kept {
     /// It is named after all that decides the answers: the files' contents, the inputs and the engine.
     pub fn of(reference: &Target, seed: u64) -> Option<Self> {
         let (device, program) = reference.program().ok()?;
-        let (case, model) = (&reference.case, reference.configuration().model.as_ref()?);
+        let (case, model) = (&reference.case, reference.configuration().graph.as_ref()?);
         let mut digest = Xxh3::new();
         for path in [program.body.model().ok()?]
             .into_iter()

@@ -2,7 +2,7 @@
 
 use kernmark_core::contents::Bounds;
 use kernmark_core::{Buffer, Tensor};
-use kernmark_workload::Tolerance;
+use kernmark_workload::OutputRule;
 
 use super::answer;
 use crate::buffers::{self, Elements};
@@ -26,9 +26,9 @@ impl<'a> Move<'a> {
     }
 
     /// The indices of the elements that are ordinary numbers both times, and have surely moved.
-    pub fn moved(&self, tolerance: Tolerance) -> Vec<usize> {
+    pub fn moved(&self, rule: &OutputRule) -> Vec<usize> {
         let element = self.after.element;
-        let usual = answer::bounds(tolerance, [self.before, self.after]);
+        let usual = answer::bounds(rule, [self.before, self.after]);
         let wide = Bounds { rtol: LEAST_MOVE * usual.rtol, atol: LEAST_MOVE * usual.atol, ..usual };
         let is_ordinary = |bits| bits != usual.poison && element.decode(bits).is_finite();
         let has_moved = |(before, after)| {
@@ -44,14 +44,14 @@ impl<'a> Move<'a> {
     }
 
     /// Where a target's answer does not follow this one, the reference's.
-    pub fn missed_by(&self, target: &Move<'_>, tolerance: Tolerance) -> Option<Miss> {
+    pub fn missed_by(&self, target: &Move<'_>, rule: &OutputRule) -> Option<Miss> {
         let element = self.after.element;
-        let usual = answer::bounds(tolerance, [self.before, self.after]);
+        let usual = answer::bounds(rule, [self.before, self.after]);
         let right: Vec<_> = self.bits().collect();
         let own: Vec<_> = target.bits().collect();
         let mut missed = None;
         let (mut agreed_before, mut moved_at_all) = (true, false);
-        for index in self.moved(tolerance) {
+        for index in self.moved(rule) {
             let (before, after) = right[index];
             let (own_before, own_after) = *own.get(index)?;
             let distance = (element.decode(after) - element.decode(before)).abs();

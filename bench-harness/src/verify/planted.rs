@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use kernmark_core::contents::Pattern;
 use kernmark_core::{Buffer, BufferId, Tensor};
-use kernmark_workload::{Case, Fill, Tolerance};
+use kernmark_workload::{Case, Fill, OutputRule, Remedies};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::inputs::{Inputs, Series, Set, float_ends};
@@ -56,7 +56,7 @@ enum Extreme {
 #[derive(Default)]
 pub struct Planted {
     /// By buffer.
-    tolerances: Vec<Tolerance>,
+    rules: Vec<OutputRule>,
     bulks: Vec<Bulk>,
 }
 
@@ -66,6 +66,7 @@ struct Bulk {
     outputs: Vec<BufferId>,
     pattern: Pattern,
     extreme: u64,
+    remedies: Remedies,
     answers: Vec<Tensor>,
     places: Vec<(u64, Vec<Tensor>)>,
 }
@@ -80,10 +81,10 @@ impl Planted {
         worker: &mut Worker<'_>,
         timer: &dyn Timer,
     ) -> Attempt {
-        self.tolerances = (0..buffers.len()).map(|id| case.tolerance_of(id)).collect();
+        self.rules = (0..buffers.len()).map(|id| case.rule(id)).collect();
         for (input, buffer) in buffers.iter().enumerate() {
             let outputs = small_outputs(buffers, buffer);
-            if !buffer.is_input() || outputs.is_empty() || case.is_model() {
+            if !buffer.is_input() || outputs.is_empty() || !case.policy.plants {
                 continue;
             }
             for extreme in [Extreme::High, Extreme::Low] {
@@ -97,13 +98,14 @@ impl Planted {
                         outputs: outputs.clone(),
                         pattern,
                         extreme,
+                        remedies: case.policy.remedies.clone(),
                         answers: Vec::new(),
                         places: Vec::new(),
                     };
                     bulk.find_places(
                         inputs.all(buffers, Set::First),
                         buffer,
-                        &self.tolerances,
+                        &self.rules,
                         worker,
                         timer,
                     )?;
@@ -139,7 +141,7 @@ impl Planted {
                 for (output, id) in bulk.outputs.iter().enumerate() {
                     let reference = Move::new(&bulk.answers[output], &right[output]);
                     let target = Move::new(&on_bulk[output], &got[output]);
-                    let Some(miss) = reference.missed_by(&target, self.tolerances[*id]) else {
+                    let Some(miss) = reference.missed_by(&target, &self.rules[*id]) else {
                         continue;
                     };
                     // A tie has one winner, so it explains one miss of an element and no more.
@@ -221,7 +223,7 @@ impl Bulk {
         &mut self,
         writes: Writes,
         input: &Buffer,
-        tolerances: &[Tolerance],
+        rules: &[OutputRule],
         worker: &mut Worker<'_>,
         timer: &dyn Timer,
     ) -> Attempt {
@@ -235,7 +237,7 @@ impl Bulk {
             let answers = self.run(writes.clone(), Some(index), worker)?;
             let has_moved = |(output, id): (usize, &BufferId)| {
                 let change = Move::new(&self.answers[output], &answers[output]);
-                !change.moved(tolerances[*id]).is_empty()
+                !change.moved(&rules[*id]).is_empty()
             };
             if self.outputs.iter().enumerate().any(has_moved) {
                 self.places.push((index, answers));
@@ -271,7 +273,8 @@ impl Bulk {
         let readbacks = self.outputs.iter().map(|id| (*id, Readback::Fetch)).collect();
         let inspection = worker.check(Check { stage: Stage::Later, writes, readbacks })?;
         if let Some(fault) = inspection.fault {
-            return Err(Failure::Wrong(fault).when("on inputs from a part of their range"));
+            return Err(Failure::Wrong(fault.describe(&self.remedies))
+                .when("on inputs from a part of their range"));
         }
         let fetched = inspection.seen.into_iter().filter_map(|(_, seen)| match seen {
             Seen::Fetched(tensor) => Some(tensor),

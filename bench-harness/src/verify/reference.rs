@@ -11,12 +11,12 @@ use super::planted::Planted;
 use super::verifier::zero_inputs;
 use super::{Checker, Verifier, recognise, trials};
 use crate::Options;
-use crate::plan::Target;
 use crate::record::{Attempt, Record};
+use crate::targets::Target;
 use crate::worker::{Host, Worker};
 
 /// A model's answers that took longer are kept between runs, and the user hears of those that took far longer.
-const WORTH_StepING: Duration = Duration::from_millis(300);
+const WORTH_KEEPING: Duration = Duration::from_millis(300);
 const WORTH_TELLING: Duration = Duration::from_secs(10);
 
 /// The process that gave the right answers.
@@ -37,7 +37,7 @@ pub fn right_answers<'a>(
     other_version: Option<&Verifier>,
 ) -> Result<(Verifier, Option<ReferenceRun<'a>>)> {
     let case = &targets[0].case;
-    host.progress.begin_phase(match case.is_model() {
+    host.progress.begin_phase(match case.policy.loads_slowly {
         true => "getting the right answers, which --no-verify does without",
         false => "getting the right answers",
     });
@@ -53,7 +53,7 @@ pub fn right_answers<'a>(
     }
     let has_others = targets.iter().any(|target| !verifier.is_reference(target));
     // Loading a model is slow, and there is no other target to hold to its answers.
-    if case.is_model() && !has_others {
+    if case.policy.loads_slowly && !has_others {
         return Ok((verifier, None));
     }
     let Some(target) = reference else {
@@ -63,7 +63,7 @@ pub fn right_answers<'a>(
         return Ok((verifier, None));
     };
 
-    let kept = Kept::of(&target, options.seed);
+    let kept = case.policy.has_fixed_answers.then(|| Kept::of(&target, options.seed)).flatten();
     if let Some(kept) = &kept
         && kept.recall(&mut verifier, &host.shared)?
     {
@@ -93,7 +93,7 @@ pub fn right_answers<'a>(
 }
 
 fn keep_if_slow(host: &Host, kept: &Kept, verifier: &Verifier, took: Duration) {
-    let is_kept = took > WORTH_StepING && kept.keep(verifier, &host.shared).is_some();
+    let is_kept = took > WORTH_KEEPING && kept.keep(verifier, &host.shared).is_some();
     if took > WORTH_TELLING {
         let later = if is_kept { ", which later runs are spared" } else { "" };
         log!(
@@ -120,10 +120,11 @@ impl<'a> ReferenceRun<'a> {
         let checker = Checker::new(host, verifier, &self.target).of(&prepared);
         let first = checker.answers(&mut worker, Set::First, &mut self.record)?;
         first.note_first_run(prepared, &mut self.record);
-        let second = match verifier.case.is_model() && !verifier.case.has_random_input() {
-            true => first.kept.clone(),
-            false => checker.answers(&mut worker, Set::Second, &mut self.record)?.kept,
-        };
+        let second =
+            match verifier.case.policy.has_fixed_answers && !verifier.case.has_random_input() {
+                true => first.kept.clone(),
+                false => checker.answers(&mut worker, Set::Second, &mut self.record)?.kept,
+            };
         for ((id, first), (_, second)) in first.kept.into_iter().zip(second) {
             verifier.expect(id, [first, second], &host.shared)?;
         }

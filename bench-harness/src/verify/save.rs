@@ -10,8 +10,8 @@ use kernmark_workload::npy;
 
 use super::{Checker, Verifier, sets};
 use crate::Options;
-use crate::plan::Target;
 use crate::record::Attempt;
+use crate::targets::Target;
 use crate::worker::{Host, Worker};
 
 /// Into `FOLDER/CASE/TARGET`, and below that a folder for each set of inputs where there are several.

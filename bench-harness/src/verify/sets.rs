@@ -9,8 +9,8 @@ use kernmark_workload::{Case, InputSet};
 use super::inputs::Set;
 use super::{Checker, Verifier};
 use crate::Options;
-use crate::plan::Target;
 use crate::record::{Attempt, Failure, Record};
+use crate::targets::Target;
 use crate::worker::{Host, Worker};
 
 /// The right answers that are held at once. Each further part loads the models again.
@@ -64,7 +64,7 @@ pub fn verify_sets(
                 targets.iter_mut().filter(|(target, _)| !verifier.is_reference(target))
             {
                 if let Err(failure) = hold_to(host, target, &part, record) {
-                    record.failure.get_or_insert(failure.unless_interrupted()?);
+                    record.failure.get_or_insert(failure.unless_interrupted()?.of(target));
                 }
             }
             left = &left[part.len()..];
@@ -111,7 +111,7 @@ fn hold_to(
     part: &[(&str, Verifier)],
     record: &mut Record,
 ) -> Attempt {
-    if matches!(record.failure, Some(Failure::Error(_))) {
+    if matches!(record.failure, Some(Failure::Error(_) | Failure::Skipped(_))) {
         return Ok(());
     }
     let (mut worker, mut prepared) = (Worker::start(host)?, None);

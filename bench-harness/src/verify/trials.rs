@@ -11,7 +11,7 @@ use super::verifier::Trial;
 use crate::buffers::Elements;
 use crate::record::{Attempt, Failure};
 use crate::shared::{SharedMemory, Stored};
-use crate::worker::{Check, Contents, Expectation, Readback, Seen, Stage, Worker, Writes};
+use crate::worker::{Check, Contents, Readback, Seen, Stage, Worker, Writes};
 
 /// An output with no more elements may come out near zero as a whole, by chance.
 const FEW_ELEMENTS: usize = 64;
@@ -23,7 +23,7 @@ pub fn find(
     shared: &SharedMemory,
 ) -> Attempt<Vec<Trial>> {
     let case = &verifier.case;
-    let Some(weights) = case.weights() else { return Ok(Vec::new()) };
+    let Some(weights) = case.weights else { return Ok(Vec::new()) };
     let usual = verifier.inputs.all(&case.buffers, Set::First);
     let mut ask = |when: String, changes: &[(BufferId, Contents)]| {
         let mut writes = usual.clone();
@@ -110,13 +110,7 @@ fn comparison(
         return Ok(None);
     }
     let scale = if own.count() <= FEW_ELEMENTS { usual } else { own };
-    let bounds = answer::bounds(verifier.case.tolerance_of(id), [own, scale]);
+    let bounds = answer::bounds(&verifier.case.rule(id), [own, scale]);
     drop(mapped);
-    Ok(Some(Readback::Compare(Expectation {
-        answer,
-        bounds,
-        allowance: None,
-        wants_nearness: false,
-        mask: None,
-    })))
+    Ok(Some(Readback::Compare(verifier.expectation(answer, bounds))))
 }

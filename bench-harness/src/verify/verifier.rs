@@ -4,20 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kernmark_core::codes::Code;
-use kernmark_core::{Buffer, BufferId, ElementType, Result, Warning};
+use kernmark_core::contents::Bounds;
+use kernmark_core::{Buffer, BufferId, Result, Warning};
 use kernmark_results::{Status, TargetResult, Verification};
-use kernmark_workload::Case;
+use kernmark_workload::{Case, Shapes};
 
 use super::answer::Answer;
 use super::inputs::{Inputs, Set};
 use super::planted::Planted;
-use crate::plan::Target;
 use crate::shared::{SharedMemory, Stored};
-use crate::worker::{Readback, Writes};
+use crate::targets::Target;
+use crate::worker::{Expectation, Readback, Writes};
 use crate::{Options, buffers};
-
-/// Engines approximate a sigmoid to within a part of its whole range, however near zero it comes out.
-const SQUASHING_ERROR: f64 = 1e-5;
 
 /// A check with inputs of its own.
 pub struct Trial {
@@ -74,20 +72,28 @@ impl Verifier {
         stored: [Stored; 2],
         shared: &SharedMemory,
     ) -> Result<()> {
-        if self.case.is_random_output(id) && self.case.expected.iter().all(|(own, _)| *own != id) {
+        let rule = self.case.rule(id);
+        if rule.is_random && self.case.expected.iter().all(|(own, _)| *own != id) {
             return Ok(());
         }
-        let mut tolerance = self.case.tolerance_of(id);
-        // Rounding adds up through a model's many layers.
-        if self.case.is_model() && stored[0].element == ElementType::F32 {
-            tolerance.rtol.get_or_insert(1e-3);
-        }
-        let least_atol = if self.case.is_squashed_output(id) { SQUASHING_ERROR } else { 0.0 };
-        let (answer, weakness) =
-            Answer::new(&self.case.buffers[id].name, stored, tolerance, least_atol, shared)?;
+        let (answer, weakness) = Answer::new(&self.case.buffers[id].name, stored, &rule, shared)?;
         self.answers.insert(id, answer);
         self.warnings.extend(weakness);
         Ok(())
+    }
+
+    pub(super) fn expectation(&self, answer: Stored, bounds: Bounds) -> Expectation {
+        let (shapes, remedy) =
+            (self.case.policy.shapes, self.case.policy.remedies.tolerance.into());
+        Expectation {
+            answer,
+            bounds,
+            shapes,
+            remedy,
+            allowance: None,
+            wants_nearness: false,
+            mask: None,
+        }
     }
 
     /// Warns if an old version of the case gives another answer to the same inputs. Each version is
@@ -110,7 +116,13 @@ impl Verifier {
             );
             let (got, want) = (got.elements(), want.elements());
             let difference = match got.count() == want.count() {
-                true => buffers::mismatch(name, got, want, old_answer.bounds(Set::First)),
+                true => buffers::mismatch(
+                    name,
+                    got,
+                    want,
+                    old_answer.bounds(Set::First),
+                    self.case.policy.remedies.tolerance,
+                ),
                 false => Some(format!(
                     "`{name}` has the shape {:?}, expected {:?}",
                     got.shape, want.shape
@@ -130,7 +142,9 @@ impl Verifier {
     /// A target's buffers, with what a function returns in the shape of its right answer.
     pub(super) fn shaped(&self, target: &Target) -> Vec<Buffer> {
         let mut buffers = target.buffers().to_vec();
-        for (id, answer) in self.answers.iter().filter(|_| self.case.function().is_some()) {
+        for (id, answer) in
+            self.answers.iter().filter(|_| self.case.policy.shapes == Shapes::Returned)
+        {
             buffers[*id].shape.clone_from(&answer.stored(Set::First).shape);
         }
         buffers
@@ -169,7 +183,7 @@ impl Verifier {
         row.warnings.extend(self.warnings.iter().cloned());
         let unchecked: Vec<_> = self
             .unchecked()
-            .filter(|id| !self.case.is_random_output(*id))
+            .filter(|id| !self.case.rule(*id).is_random)
             .map(|id| &*self.case.buffers[id].name)
             .collect();
         if row.warnings.iter().any(|warning| warning.is(Code::ShapeByData)) {
@@ -195,13 +209,7 @@ fn not_probed(case: &Case) -> Option<Warning> {
     let cause = if !from_files.is_empty() {
         format!("the values of `{}` come from a file", from_files.join("`, `"))
     } else if case.inputs().count() > 0 && !case.has_random_input() {
-        match case.function() {
-            Some(_) => {
-                "another seed gives no other inputs of these shapes, as when `inputs` sets its own"
-                    .into()
-            }
-            None => "every input is constant".into(),
-        }
+        case.policy.remedies.same_inputs.into()
     } else {
         return None;
     };

@@ -69,11 +69,11 @@ impl Goal {
 
     fn fixed(warmup: Warmup) -> Option<Self> {
         match warmup {
-            Warmup::Auto => None,
             Warmup::Iterations(count) => Some(Self::Iterations(count)),
             Warmup::Time(time) => {
                 Some(Self::Watch { least_ns: time.as_nanos() as f64, least_slices: 0 })
             }
+            _ => None,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use kernmark_core::{Body, Level, Logger, Registry};
+use kernmark_core::{Level, Logger, Registry};
 use kernmark_workload::builder;
 
 use super::Monotonic;
@@ -40,18 +40,15 @@ fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io
     let _ = log::set_logger(Box::leak(Box::new(Libraries(Arc::clone(&session.held)))));
 
     let mut reader = BufReader::new(&channel);
-    // Python runs in another process, so this one's size says nothing of it.
-    let mut is_python = false;
+    // Where the code runs in another process, this one's size says nothing of it.
+    let mut runs_elsewhere = false;
     loop {
         let mut message: Message = protocol::receive(&mut reader)?;
-        if let Request::Prepare(job) = &mut message.request
-            && let Body::Closure(closure) = &mut job.program.body
-        {
-            closure.code = own.iter().find_map(|workload| workload.code_of(&closure.name));
-        }
         let (slot, mut loads_c) = (message.slot, false);
-        if let Request::Prepare(job) = &message.request {
-            is_python = job.program.body.is_python();
+        if let Request::Prepare(job) = &mut message.request {
+            builder::Workload::bind_closure(own, &mut job.program);
+            let backend = registry.get(&job.backend);
+            runs_elsewhere = backend.is_some_and(|own| own.capabilities().has_own_process);
             let steps = job.program.body.steps().unwrap_or_default();
             loads_c = steps.iter().any(|step| ["c", "cpp"].contains(&&*step.source.language));
         }
@@ -66,7 +63,7 @@ fn serve(registry: &Registry, scratch: PathBuf, own: &[builder::Workload]) -> io
             watch_for_faults(&scratch, &session.buffer_ranges(slot));
         }
         if let Ok(Reply::Inspection(seen)) = &mut answer.reply {
-            seen.usage.peak_memory_bytes = peak_memory_bytes().filter(|_| !is_python);
+            seen.usage.peak_memory_bytes = peak_memory_bytes().filter(|_| !runs_elsewhere);
         }
         protocol::send(&channel, &answer)?;
     }

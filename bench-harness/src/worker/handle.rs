@@ -6,15 +6,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kernmark_core::script::{COMPILING_LIMIT, Outline};
-use kernmark_core::scripted::Survey;
+use kernmark_core::script::{Outline, Survey};
 use kernmark_core::{
-    Body, Compiled, Device, DeviceKind, Error, ErrorKind, Level, Program, Result, Span, Warning,
-    log,
+    Capabilities, Compiled, Device, DeviceKind, Error, ErrorKind, Level, Program, Result, Span,
+    Threading, Warning, log,
 };
 use kernmark_results::Isolation;
 
-use super::process::Process;
+use super::process::{Deadline, Process};
 use super::protocol::{
     Check, Inside, Inspection, Job, Message, Pair, Prepared, Probe, Reply, Request, Writes,
 };
@@ -30,13 +29,14 @@ const WHOLE_FILE_LIMIT: Duration = Duration::from_secs(600);
 /// The least time that a model gets to load on a card, where an engine may be built for it first.
 const ENGINE_LIMIT: Duration = Duration::from_secs(1800);
 
+/// What code that compiles late gets beyond the time-out: nine more of it, within these bounds.
+const LEAST_GRACE: Duration = Duration::from_secs(10);
+const MOST_GRACE: Duration = Duration::from_secs(30);
+
 /// The limit on compiling and loading a target.
-fn loading_limit(program: &Program, kind: DeviceKind, timeout: Duration) -> Duration {
-    match &program.body {
-        Body::Steps(steps) => timeout.saturating_mul(steps.len() as u32),
-        Body::Model(_) if kind == DeviceKind::Gpu => timeout.max(ENGINE_LIMIT),
-        _ => timeout,
-    }
+fn loading_limit(program: &Program, is_tuned: bool, timeout: Duration) -> Duration {
+    let steps = program.body.steps().map_or(1, <[_]>::len);
+    if is_tuned { timeout.max(ENGINE_LIMIT) } else { timeout.saturating_mul(steps as u32) }
 }
 
 /// The most workers that are kept at once: those of a group, and the next group's first.
@@ -64,8 +64,10 @@ pub struct Worker<'a> {
     bytes: u64,
     /// Of its target.
     loading_limit: Duration,
-    /// Whether its target is Python, whose backend keeps the time-outs itself.
-    is_python: bool,
+    /// Of its target.
+    backend: String,
+    capabilities: Capabilities,
+    threads: Option<usize>,
     /// Whether it holds its target already, from an earlier generation.
     is_kept: bool,
     /// Whether its target has said that its process should be kept.
@@ -122,7 +124,9 @@ impl<'a> Worker<'a> {
             slot,
             bytes: 0,
             loading_limit: host.timeout,
-            is_python: false,
+            backend: String::new(),
+            capabilities: Capabilities::default(),
+            threads: None,
             is_kept: false,
             is_slow_to_start: false,
         }
@@ -167,17 +171,34 @@ impl<'a> Worker<'a> {
         self.connection.borrow().targets
     }
 
+    fn deadline(&self, request: &Request) -> Deadline<'_> {
+        let grace = self.host.timeout.saturating_mul(9).clamp(LEAST_GRACE, MOST_GRACE);
+        let mut limit = self.limit(request);
+        let is_loading = matches!(request, Request::Compile(..) | Request::Prepare(_));
+        let mut shown = if is_loading { limit } else { self.host.timeout };
+        if self.capabilities.compiles_late && !request.is_timed() {
+            limit = limit.saturating_add(grace);
+            shown = shown.saturating_add(grace);
+        }
+        Deadline { limit, shown, grace, backend: &self.backend, threads: self.threads }
+    }
+
+    fn use_backend(&mut self, backend: &str) {
+        self.backend = backend.into();
+        self.capabilities = self.host.capabilities(backend);
+    }
+
     /// The time-out is on one compile or batch, so a request gets room for what else it does.
     fn limit(&self, request: &Request) -> Duration {
         let filling = Duration::from_nanos(self.bytes.saturating_mul(FILLING_NS_PER_BYTE));
         let one = self.host.timeout;
         match request {
-            _ if self.is_python => (one.saturating_add(COMPILING_LIMIT)).saturating_mul(4),
             Request::Prepare(_) => self.loading_limit,
             Request::StartProfiler(_) => self.loading_limit.saturating_add(filling),
             Request::Compile(_, _, program) => {
-                let each = if program.has_whole_files() { one.max(WHOLE_FILE_LIMIT) } else { one };
-                loading_limit(program, DeviceKind::Cpu, each)
+                let is_slow = program.has_whole_files() && !self.capabilities.compiles_late;
+                let each = if is_slow { one.max(WHOLE_FILE_LIMIT) } else { one };
+                loading_limit(program, false, each)
             }
             Request::Slice(slice) => {
                 let filling = if slice.renews { filling } else { Duration::ZERO };
@@ -199,11 +220,11 @@ impl<'a> Worker<'a> {
         host.progress.tick();
         let level =
             Level::ALL.into_iter().rfind(|level| logger.enabled(*level)).unwrap_or(Level::None);
-        let limit = self.limit(&request);
+        let deadline = self.deadline(&request);
         let message = Message { level, slot: self.slot, request };
         let answer = match &mut self.connection.borrow_mut().link {
             Link::Local(session) => session.answer(message),
-            Link::Process(process) => process.call(host, &message, limit)?,
+            Link::Process(process) => process.call(host, &message, &deadline)?,
         };
         for (level, message) in answer.records {
             log!(logger, level, "{message}");
@@ -216,14 +237,14 @@ impl<'a> Worker<'a> {
     }
 
     pub fn compile(&mut self, backend: &str, arch: &str, program: Program) -> Result<Compiled> {
-        self.is_python = program.body.is_python();
+        self.use_backend(backend);
         let request = Request::Compile(backend.into(), arch.into(), Box::new(program));
         ask!(self, request, Reply::Compiled)
     }
 
-    pub fn outline(&mut self, program: Program) -> Result<Outline> {
-        self.is_python = true;
-        ask!(self, Request::Outline(Box::new(program)), Reply::Outline)
+    pub fn outline(&mut self, backend: &str, program: Program) -> Result<Outline> {
+        self.use_backend(backend);
+        ask!(self, Request::Outline(backend.into(), Box::new(program)), Reply::Outline)
     }
 
     pub fn survey(&mut self) -> Result<Survey> {
@@ -237,11 +258,22 @@ impl<'a> Worker<'a> {
     /// Compiles and loads a target, in place of any that this handle had.
     pub fn prepare(&mut self, mut job: Job) -> Result<Prepared> {
         job.is_loaded = std::mem::take(&mut self.is_kept);
-        self.is_python = job.program.body.is_python();
+        self.use_backend(&job.backend);
         self.connection.borrow_mut().targets += 1;
-        self.bytes = job.program.buffers.iter().map(|buffer| buffer.byte_len() as u64).sum();
-        self.loading_limit = loading_limit(&job.program, job.device.kind, self.host.timeout);
-        ask!(self, Request::Prepare(Box::new(job)), Reply::Prepared)
+        let program = &job.program;
+        self.bytes = program.buffers.iter().map(|buffer| buffer.byte_len() as u64).sum();
+        let steps = program.body.steps().unwrap_or_default();
+        self.threads = steps.iter().filter_map(|step| step.threads).max().or(program.threads);
+        let is_tuned =
+            self.capabilities.tunes_while_compiling && job.device.kind == DeviceKind::Gpu;
+        self.loading_limit = loading_limit(program, is_tuned, self.host.timeout);
+
+        let prepared = ask!(self, Request::Prepare(Box::new(job)), Reply::Prepared)?;
+        self.bytes = self.bytes.max(prepared.details.made_bytes);
+        if let Threading::Threads(threads) = prepared.threading {
+            self.threads = Some(threads);
+        }
+        Ok(prepared)
     }
 
     pub fn check(&mut self, check: Check) -> Result<Inspection> {
@@ -291,10 +323,11 @@ mod tests {
 
     #[test]
     fn an_engine_for_a_card_is_not_held_to_the_limit_on_a_batch() {
-        let model = Program::new(Vec::new(), Body::Model("net.onnx".into()));
-        let minutes =
-            |kind, given| loading_limit(&model, kind, Duration::from_mins(given)).as_secs() / 60;
-        assert_eq!([minutes(DeviceKind::Gpu, 1), minutes(DeviceKind::Gpu, 90)], [30, 90]);
-        assert_eq!(minutes(DeviceKind::Cpu, 1), 1);
+        let model = Program::new(Vec::new(), kernmark_core::Body::Model("net.onnx".into()));
+        let minutes = |is_tuned, given| {
+            loading_limit(&model, is_tuned, Duration::from_mins(given)).as_secs() / 60
+        };
+        assert_eq!([minutes(true, 1), minutes(true, 90)], [30, 90]);
+        assert_eq!(minutes(false, 1), 1);
     }
 }

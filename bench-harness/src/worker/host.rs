@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use kernmark_core::script::Scripting;
-use kernmark_core::{Error, ErrorKind, Logger, Registry, Result};
+use kernmark_core::{Capabilities, Context, Error, ErrorKind, Logger, Registry, Result, Snapshot};
 use kernmark_results::Isolation;
 
 use super::Timer;
@@ -33,6 +33,16 @@ pub struct Host {
 impl Host {
     pub fn kept(&self) -> MutexGuard<'_, Vec<(String, Box<dyn Any + Send>)>> {
         self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn capabilities(&self, backend: &str) -> Capabilities {
+        self.registry.get(backend).map(|backend| backend.capabilities()).unwrap_or_default()
+    }
+
+    /// What a backend's code is doing in the worker with this process id.
+    pub fn snapshot(&self, backend: &str, worker: u32) -> Snapshot {
+        let cx = Context::new(Arc::clone(&self.logger), self.scratch.path().into());
+        self.registry.get(backend).map(|own| own.snapshot(worker, &cx)).unwrap_or_default()
     }
 
     /// Fails once the user has stopped the run.

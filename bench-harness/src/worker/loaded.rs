@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use kernmark_core::scripted::Scripted;
 use kernmark_core::{
     Backend, Batch, Buffer, Cache, Context, Error, ErrorKind, Profiler, Result, Runner, Span,
     Threading,
@@ -11,7 +10,7 @@ use kernmark_core::{
 use super::memory::{LoopValues, Memory};
 use super::others::Others;
 use super::protocol::{
-    Check, Inside, Inspection, Job, Pair, Prepared, Probe, Served, Stage, Usage, Writes,
+    Check, Fault, Inside, Inspection, Job, Pair, Prepared, Probe, Served, Stage, Usage, Writes,
 };
 use super::readback::read_back;
 use super::slice::{Slice, Timed, Timer, overhead_ns, time_batch, time_slice};
@@ -105,13 +104,13 @@ impl Loaded {
         }
     }
 
-    pub fn scripted(&mut self) -> Result<&mut dyn Scripted> {
-        self.subject.runner().scripted().ok_or_else(out_of_turn)
+    pub fn runner(&mut self) -> &mut dyn Runner {
+        self.subject.runner()
     }
 
     /// Begins another generation with the runner that it has.
     pub fn go_on_as(&mut self, job: Job) -> Result<Prepared> {
-        self.scripted()?.go_on_as(&job.program)?;
+        self.runner().go_on_as(&job.program)?;
         let shared = Arc::clone(&self.memory.shared);
         self.memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
         self.job = job;
@@ -135,7 +134,7 @@ impl Loaded {
         let usage =
             Usage { details: runner.details(), peak_memory_bytes: None, served: self.served };
         // Such an answer may have nothing to look at.
-        if let Some(fault) = runner.scripted().map(Scripted::fault).transpose()?.flatten() {
+        if let Some(fault) = runner.fault()?.map(Fault::Other) {
             return Ok(Inspection { run_ns, fault: Some(fault), seen: Vec::new(), usage });
         }
         let fault = self.memory.fault(runner)?;
@@ -220,26 +219,22 @@ impl Loaded {
 
     /// The same target with a profiler in the place of its runner, which is freed first.
     pub fn into_profiled(
-        mut self,
+        self,
         backend: &dyn Backend,
         cx: &Context,
         writes: &Writes,
     ) -> Result<Self> {
-        if let Some(scripted) = self.subject.runner().scripted() {
-            scripted.start_recording()?;
-            return Ok(self);
+        let Subject::Runner(runner) = self.subject else { return Err(out_of_turn()) };
+        if let Some(profiler) = runner.into_profiler()? {
+            return Ok(Self { subject: Subject::Profiler(profiler), ..self });
         }
-        drop(self.subject);
         let profiler = backend.profiler(&self.job.device, &self.job.program, cx)?;
         let mut profiled = Self::new(self.job, Subject::Profiler(profiler), self.memory.shared);
         profiled.memory.write_all(profiled.subject.runner(), writes)?;
         Ok(profiled)
     }
 
-    pub fn into_spans(mut self) -> Result<Vec<Span>> {
-        if let Some(scripted) = self.subject.runner().scripted() {
-            return scripted.recorded();
-        }
+    pub fn into_spans(self) -> Result<Vec<Span>> {
         let Subject::Profiler(mut profiler) = self.subject else { return Err(out_of_turn()) };
         // So that the profile shows what fetching the results costs.
         for (id, buffer) in self.memory.buffers.iter().enumerate() {

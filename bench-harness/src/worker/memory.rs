@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use kernmark_core::contents::Pattern;
-use kernmark_core::{Buffer, BufferId, Error, Result, Role, Runner};
+use kernmark_core::{Buffer, BufferId, Result, Role, Runner};
 
-use super::protocol::{Contents, Writes};
+use super::protocol::{Contents, Fault, Writes};
 use crate::shared::SharedMemory;
 use crate::{buffers, machine};
 
@@ -150,10 +150,7 @@ impl Memory {
                 runner.write(id, self.shared.map(stored)?.elements().bytes)?
             }
             Contents::Pattern(pattern) => self.write_pattern(runner, id, pattern)?,
-            Contents::Drawn(seed) => {
-                let no_code = || Error::invalid("this backend cannot make inputs");
-                runner.scripted().ok_or_else(no_code)?.draw(id, *seed)?
-            }
+            Contents::Drawn(seed) => runner.draw(id, *seed)?,
         }
         self.written[id] = Some(contents.clone());
         Ok(())
@@ -192,10 +189,10 @@ impl Memory {
         runner.write(id, &self.staging[..length])
     }
 
-    /// The first write outside a buffer or into an input, in words.
-    pub fn fault(&self, runner: &mut dyn Runner) -> Result<Option<String>> {
+    /// The first write outside a buffer or into an input.
+    pub fn fault(&self, runner: &mut dyn Runner) -> Result<Option<Fault>> {
         if let Some(overrun) = runner.guards()?.into_iter().next() {
-            return Ok(Some(buffers::describe_overrun(&self.buffers, overrun)));
+            return Ok(Some(Fault::Other(buffers::describe_overrun(&self.buffers, overrun))));
         }
         for (id, contents) in self.written.iter().enumerate() {
             if let Some(contents) = contents
@@ -203,7 +200,7 @@ impl Memory {
                 && !matches!(contents, Contents::Drawn(_))
                 && let Some(change) = self.change_of(runner, id, contents)?
             {
-                return Ok(Some(change));
+                return Ok(Some(Fault::ChangedInput(change)));
             }
         }
         Ok(None)

@@ -20,7 +20,6 @@ mod watch;
 pub use child::serve_if_worker;
 pub use handle::Worker;
 pub use host::Host;
-pub use process::{ENDLESS_LOOP, was_killed};
 pub use protocol::{
     Check, Contents, Expectation, Job, Pair, Prepared, Probe, Readback, Seen, Stage, Usage, Writes,
 };

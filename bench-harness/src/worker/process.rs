@@ -1,4 +1,4 @@
-//! The harness's hold on a worker process.
+//! The supervisor: it starts a worker process, times it out, freezes it and buries it.
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -10,8 +10,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use kernmark_core::{Error, ErrorKind, Level, Result, log};
-use kernmark_results::{Status, TargetResult};
+use kernmark_core::{Error, ErrorKind, Level, Result, Snapshot, log};
+use kernmark_host::cores;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::Host;
@@ -27,8 +27,17 @@ const TAIL_BYTES: u64 = 600;
 /// What AMD's runtime prints before it aborts, for an unmapped address and for an impossible one.
 const BAD_ACCESS: [&str; 2] = ["Memory access fault by GPU", "MEMORY_APERTURE_VIOLATION"];
 
-/// The usual advice after a time-out.
-pub const ENDLESS_LOOP: &str = "look for an endless loop";
+/// How long one request is waited for.
+pub struct Deadline<'a> {
+    pub limit: Duration,
+    /// The limit that the user knows, without the room for what else the request does.
+    pub shown: Duration,
+    /// What is added at a time, while the backend says that it has a reason to be late.
+    pub grace: Duration,
+    pub backend: &'a str,
+    /// Those of its target, where they are known.
+    pub threads: Option<usize>,
+}
 
 pub struct Process {
     child: Child,
@@ -61,22 +70,34 @@ impl Process {
         })
     }
 
-    pub fn call(&mut self, host: &Host, message: &Message, limit: Duration) -> Result<Answer> {
+    pub fn call(
+        &mut self,
+        host: &Host,
+        message: &Message,
+        deadline: &Deadline<'_>,
+    ) -> Result<Answer> {
         if std::mem::take(&mut self.frozen) {
             self.signal(Signal::CONT);
         }
         let request = &message.request;
-        let reader = Wait { process: self, host, request, waited: Duration::ZERO, limit };
+        let mut wait = Wait::new(self, host, request, deadline);
         let answer = protocol::send(&self.channel, message)
-            .and_then(|()| protocol::receive(BufReader::new(reader)));
-        // Other requests get room for more than the one batch that the user has limited.
-        let shown_limit = if matches!(request, Request::Compile(..) | Request::Prepare(_)) {
-            limit
-        } else {
-            host.timeout
+            .and_then(|()| protocol::receive::<Answer>(BufReader::new(&mut wait)));
+        let place = wait.snapshot.place;
+        let mut answer = match answer {
+            Ok(answer) => answer,
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                self.end();
+                return Err(time_out(deadline, &circumstances(request, place)));
+            }
+            Err(_) => return Err(self.explain_its_end(host, request)),
         };
-        let answer = answer
-            .or_else(|error| self.explain_silence(host, &error, request.activity(), shown_limit))?;
+        if let Err(error) = &mut answer.reply
+            && error.exit_status().is_some()
+        {
+            let place = host.snapshot(deadline.backend, self.child.id()).place;
+            *error = with_likely_cause(error.clone().and(circumstances(request, place)));
+        }
         let printed = self.take_printed();
         if !printed.is_empty() && !request.is_timed() {
             log!(
@@ -89,48 +110,33 @@ impl Process {
         Ok(answer)
     }
 
-    /// Ends a worker that gave no answer, and fails with the reason.
-    fn explain_silence(
-        &mut self,
-        host: &Host,
-        error: &io::Error,
-        activity: &str,
-        limit: Duration,
-    ) -> Result<Answer> {
-        let status = self.end();
+    /// Buries a worker that has hung up, and tells why it did.
+    fn explain_its_end(&mut self, host: &Host, request: &Request) -> Error {
+        let status = self.end().unwrap_or_default();
+        let signal = status.signal().and_then(Signal::from_named_raw);
         // A scheduler signals all of a job's processes, and the harness's turn may come last.
-        if status.is_some_and(|status| status.signal() == Some(Signal::TERM.as_raw())) {
+        if signal == Some(Signal::TERM) {
             std::thread::sleep(POLL_INTERVAL);
         }
-        host.check_stop()?;
-        if error.kind() == io::ErrorKind::TimedOut {
-            let limit = humantime::format_duration(limit);
-            let message = format!(
-                "no answer in {limit} while {activity}; {ENDLESS_LOOP}, or raise --timeout"
-            );
-            return Err(Error::new(ErrorKind::Timeout, message));
+        if let Err(interruption) = host.check_stop() {
+            return interruption;
         }
         let printed = self.take_printed();
-        let mut message = format!("its process ended with {} while {activity}", describe(status));
+        let mut error = Error::ended(status).and(circumstances(request, None));
         if let Some(fault) = describe_fault(host.scratch.path(), self.child.id()) {
-            message += &format!(", {fault}");
+            error = error.and(format!(", {fault}"));
         }
-        message += match status.and_then(|status| status.signal()).and_then(Signal::from_named_raw)
-        {
+        error = match signal {
             Some(Signal::SEGV | Signal::BUS) => {
-                "; check its indices, and its `args` against its parameters"
+                error.and("; check its indices, and its `args` against its parameters")
             }
-            Some(Signal::ABORT) if BAD_ACCESS.iter().any(|words| printed.contains(words)) => {
+            Some(Signal::ABORT) if BAD_ACCESS.iter().any(|words| printed.contains(words)) => error.and(
                 "; a kernel made a bad access on the card, at which AMD's runtime ends the process, \
-                 so check its indices and its launch"
-            }
-            Some(Signal::KILL) => "; it may have run out of memory",
-            _ => "",
+                 so check its indices and its launch",
+            ),
+            _ => with_likely_cause(error),
         };
-        if !printed.is_empty() {
-            message += &format!("; it last printed:\n{printed}");
-        }
-        Err(Error::new(ErrorKind::Crashed, message))
+        if printed.is_empty() { error } else { error.and(format!("; it last printed:\n{printed}")) }
     }
 
     /// Closes the channel, and gives the process and its profiler time to end by themselves. Returns
@@ -205,25 +211,63 @@ fn this_program(under: &[OsString]) -> io::Result<Command> {
     Ok(command)
 }
 
-/// Whether a row's worker was ended by a signal that only something else sends.
-pub fn was_killed(row: &TargetResult) -> bool {
-    let reason = row.reason.as_deref().unwrap_or_default();
-    let was_by =
-        |signal: &Signal| reason.contains(&format!("ended with signal {} ", signal.as_raw()));
-    row.status == Status::Crashed && [Signal::KILL, Signal::TERM, Signal::HUP].iter().any(was_by)
+fn circumstances(request: &Request, place: Option<String>) -> String {
+    let place = place.map(|place| format!(", at {place}")).unwrap_or_default();
+    format!(" while {}{place}", request.activity())
 }
 
-fn describe(status: Option<ExitStatus>) -> String {
-    status.map_or("no status".into(), |status| status.to_string().replace(": ", " "))
+fn with_likely_cause(error: Error) -> Error {
+    let signal = error.exit_status().and_then(|status| status.signal());
+    error.and(if signal == Some(Signal::KILL.as_raw()) {
+        "; it may have run out of memory"
+    } else {
+        ""
+    })
 }
 
-/// Reads the channel until the limit, Ctrl-C or the worker's end.
+fn time_out(deadline: &Deadline<'_>, circumstances: &str) -> Error {
+    let advice = match deadline.threads.filter(|threads| *threads > cores()) {
+        Some(threads) => format!("{threads} threads take turns on {} cores, so use fewer", cores()),
+        None => "look for an endless loop".into(),
+    };
+    let limit = humantime::format_duration(deadline.shown);
+    Error::new(
+        ErrorKind::Timeout,
+        format!("no answer in {limit}{circumstances}; {advice}, or raise --timeout"),
+    )
+}
+
+/// Reads the channel until the deadline, Ctrl-C or the worker's end.
 struct Wait<'a> {
     process: &'a Process,
     host: &'a Host,
     request: &'a Request,
+    deadline: &'a Deadline<'a>,
     waited: Duration,
     limit: Duration,
+    /// The last that was taken.
+    snapshot: Snapshot,
+}
+
+impl<'a> Wait<'a> {
+    fn new(
+        process: &'a Process,
+        host: &'a Host,
+        request: &'a Request,
+        deadline: &'a Deadline<'a>,
+    ) -> Self {
+        let (waited, limit, snapshot) = (Duration::ZERO, deadline.limit, Snapshot::default());
+        Self { process, host, request, deadline, waited, limit, snapshot }
+    }
+
+    /// Gives more time to code that has a reason to be late, and once more after that reason is
+    /// gone: after a compiler, the call itself must still have its time.
+    fn extend(&mut self) -> bool {
+        let had_a_reason = self.waited < self.snapshot.may_take;
+        self.snapshot = self.host.snapshot(self.deadline.backend, self.process.child.id());
+        self.limit = self.waited + self.deadline.grace;
+        had_a_reason || self.waited < self.snapshot.may_take
+    }
 }
 
 impl Read for Wait<'_> {
@@ -247,7 +291,7 @@ impl Read for Wait<'_> {
             if !self.request.is_timed() {
                 self.host.progress.tick();
             }
-            if self.waited >= self.limit {
+            if self.waited >= self.limit && !self.extend() {
                 return Err(TimedOut.into());
             }
         }

@@ -8,12 +8,12 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
 use kernmark_core::contents::{Bounds, Pattern};
-use kernmark_core::script::Outline;
-use kernmark_core::scripted::Survey;
+use kernmark_core::script::{Outline, Survey};
 use kernmark_core::{
     BufferId, Cache, Compiled, Details, Device, Level, Program, Result, Span, Tensor, Threading,
     Warning,
 };
+use kernmark_workload::{Remedies, Shapes};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
@@ -43,7 +43,7 @@ pub enum Request {
     Devices(String),
     /// A backend, an architecture and a program.
     Compile(String, String, Box<Program>),
-    Outline(Box<Program>),
+    Outline(String, Box<Program>),
     Prepare(Box<Job>),
     Survey,
     Examine,
@@ -63,7 +63,7 @@ impl Request {
         match self {
             Self::Devices(_) => "listing its devices",
             Self::Compile(..) | Self::Prepare(_) | Self::StartProfiler(_) => "compiling or loading",
-            Self::Outline(_) => "being imported",
+            Self::Outline(..) => "being imported",
             Self::Survey => "running its first iteration",
             Self::Examine => "being verified after timing",
             Self::Check(check) => match check.stage {
@@ -161,6 +161,9 @@ pub enum Readback {
 pub struct Expectation {
     pub answer: Stored,
     pub bounds: Bounds,
+    pub shapes: Shapes,
+    /// Where the user sets the bounds.
+    pub remedy: String,
     /// Where it is judged as a whole instead, the error that is allowed.
     pub allowance: Option<f64>,
     /// Whether to say how near it is, as for a model.
@@ -246,11 +249,26 @@ pub struct Prepared {
 pub struct Inspection {
     /// The iteration of a check.
     pub run_ns: u64,
-    /// A write outside a buffer or into an input.
-    pub fault: Option<String>,
+    pub fault: Option<Fault>,
     /// One for each look, in order.
     pub seen: Vec<(BufferId, Seen)>,
     pub usage: Usage,
+}
+
+/// What is wrong with an iteration, whatever its outputs hold.
+#[derive(Serialize, Deserialize)]
+pub enum Fault {
+    ChangedInput(String),
+    Other(String),
+}
+
+impl Fault {
+    pub fn describe(self, remedies: &Remedies) -> String {
+        match self {
+            Self::ChangedInput(change) => format!("{change}; {}", remedies.changed_input),
+            Self::Other(why) => why,
+        }
+    }
 }
 
 /// How a process has fared so far.

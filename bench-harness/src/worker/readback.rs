@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use kernmark_core::contents::HeldAnswer;
 use kernmark_core::{Buffer, BufferId, Result, Runner, Tensor};
+use kernmark_workload::Shapes;
 
 use super::memory::{Memory, with_elements};
 use super::protocol::{Expectation, Readback, Seen};
@@ -22,7 +23,6 @@ pub fn read_back(
         return Ok(seen);
     }
     let buffer = &memory.buffers[id];
-    let is_exact = runner.scripted().is_some();
     with_elements(runner, id, buffer, |got| {
         Ok(match wanted {
             Readback::Compare(expectation) => {
@@ -30,7 +30,7 @@ pub fn read_back(
                 let mask =
                     expectation.mask.as_ref().map(|own| memory.shared.map(own)).transpose()?;
                 let mask = mask.as_ref().map(|own| own.elements());
-                other_shape(buffer, got, want.elements(), is_exact).map_or_else(
+                other_shape(buffer, got, want.elements(), expectation.shapes).map_or_else(
                     || compare(&buffer.name, got, want.elements(), mask, expectation),
                     Seen::OtherShape,
                 )
@@ -65,6 +65,7 @@ fn read_on_device(
             allowance: None,
             wants_nearness: false,
             mask: None,
+            ..
         }) => {
             let mapped = memory.shared.map(answer)?;
             let answer = HeldAnswer { key: answer.key, bytes: mapped.elements().bytes };
@@ -96,10 +97,11 @@ fn other_shape(
     buffer: &Buffer,
     got: Elements<'_>,
     want: Elements<'_>,
-    is_exact: bool,
+    shapes: Shapes,
 ) -> Option<String> {
-    let is_reshaped =
-        buffer.shape.is_empty() && (is_exact || got.count() > 1) && got.shape != want.shape;
+    let is_reshaped = buffer.shape.is_empty()
+        && (shapes == Shapes::Returned || got.count() > 1)
+        && got.shape != want.shape;
     (got.count() != want.count() || is_reshaped).then(|| {
         format!("`{}` has the shape {:?}, expected {:?}", buffer.name, got.shape, want.shape)
     })
@@ -127,14 +129,14 @@ fn compare(
     } else if let Some((allowed, nearness)) = expectation.allowance.zip(nearness.as_ref()) {
         nearness.excess(name, want.element.is_float(), allowed)
     } else if got.element == want.element && mask.is_none() {
-        buffers::mismatch(name, got, want, expectation.bounds)
+        buffers::mismatch(name, got, want, expectation.bounds, &expectation.remedy)
     } else {
         // In the answer's type, and with the answer's own values where they do not count.
         let pairs = got.values().zip(want.bits()).enumerate();
         let mut bits = pairs
             .map(|(at, (own, right))| if counts(at) { want.element.encode(own) } else { right });
         let alike = Tensor::from_bits(want.element, got.shape.into(), || bits.next().unwrap_or(0));
-        buffers::mismatch(name, (&alike).into(), want, expectation.bounds)
+        buffers::mismatch(name, (&alike).into(), want, expectation.bounds, &expectation.remedy)
     };
     Seen::Compared { mismatch, nearness }
 }

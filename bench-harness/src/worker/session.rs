@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use kernmark_core::script::{PYTHON, Scripting};
+use kernmark_core::script::Scripting;
 use kernmark_core::{Context, Error, ErrorKind, Level, Logger, Record, Registry, Result};
 
 use super::loaded::{Loaded, out_of_turn};
@@ -91,9 +91,11 @@ impl Session {
             Request::Compile(name, arch, program) => {
                 Reply::Compiled(backend(&name)?.compile(&program, &arch, cx)?)
             }
-            Request::Outline(program) => Reply::Outline(backend(PYTHON)?.outline(&program, cx)?),
-            Request::Survey => Reply::Survey(target?.scripted()?.survey()?),
-            Request::Examine => Reply::Note(target?.scripted()?.examine()?),
+            Request::Outline(name, program) => {
+                Reply::Outline(backend(&name)?.outline(&program, cx)?)
+            }
+            Request::Survey => Reply::Survey(target?.runner().survey()?),
+            Request::Examine => Reply::Note(target?.runner().examine()?),
             Request::Prepare(job) if job.is_loaded => Reply::Prepared(target?.go_on_as(*job)?),
             Request::Prepare(job) => {
                 // A slot that is used again frees its last target first.

@@ -27,20 +27,18 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn apply(&self, options: &mut Options, has_python: bool) -> Result<()> {
+    pub fn apply(&self, options: &mut Options) -> Result<()> {
         if let Some(precision) = &self.precision {
-            let backends: &[&str] =
-                if has_python { &["ort", "python", "tensorrt"] } else { &["ort", "tensorrt"] };
-            share(options, "--precision", backends, "precision", precision)?;
+            share(options, "--precision", "precision", precision)?;
         }
         if let Some(engine) = &self.engine {
-            share(options, "--engine", &["tensorrt"], "engine", &located(engine)?)?;
+            share(options, "--engine", "engine", &located(engine)?)?;
         }
         if !self.plugin.is_empty() {
             let paths = self.plugin.iter().map(|path| located(path)).collect::<Result<Vec<_>>>()?;
             let list = std::env::join_paths(paths)
                 .map_err(|error| Error::invalid(format!("--plugin: {error}; rename the file")))?;
-            share(options, "--plugin", &["ort", "tensorrt"], "plugins", &list.to_string_lossy())?;
+            share(options, "--plugin", "plugins", &list.to_string_lossy())?;
         }
         self.set.iter().try_for_each(|[backend, key, value]| set(options, backend, key, value))?;
         self.sweep
@@ -61,20 +59,22 @@ fn sweep(options: &mut Options, backend: &str, key: &str, values: &str) -> Resul
     }
 }
 
-/// Gives a flag's value to those of its backends that this build has and this run uses.
-fn share(options: &mut Options, flag: &str, to: &[&str], key: &str, value: &str) -> Result<()> {
+/// Gives a flag's value to those backends of this run that have such a setting.
+fn share(options: &mut Options, flag: &str, key: &str, value: &str) -> Result<()> {
     let (registry, asked) = (crate::backends::registry()?, options.backends.clone());
-    let is_used = |name: &&&str| {
-        registry.get(name).is_some() && (asked.is_empty() || asked.iter().any(|b| b == *name))
-    };
-    let mut backends = to.iter().filter(is_used).peekable();
-    if backends.peek().is_none() {
-        let to = to.join("` or `");
+    let takers = registry.iter().filter(|backend| backend.settings().contains(&key));
+    let takers: Vec<_> = takers.map(|backend| backend.name()).collect();
+    let is_used = |name: &&&str| asked.is_empty() || asked.iter().any(|own| own == *name);
+    if takers.is_empty() {
+        return Err(Error::invalid(format!("no backend of this build takes {flag}")));
+    }
+    if !takers.iter().any(|name| is_used(&name)) {
+        let takers = takers.join("` or `");
         return Err(Error::invalid(format!(
-            "{flag} is for the backend `{to}`, which this run leaves out; add it to --backend"
+            "{flag} is for the backend `{takers}`, which this run leaves out; add it to --backend"
         )));
     }
-    backends.try_for_each(|backend| set(options, backend, key, value))
+    takers.iter().filter(is_used).try_for_each(|backend| set(options, backend, key, value))
 }
 
 fn set(options: &mut Options, backend: &str, key: &str, value: &str) -> Result<()> {

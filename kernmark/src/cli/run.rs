@@ -1,13 +1,13 @@
 //! `kernmark run`.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kernmark_bench_harness::{
     FinishedRun, Harness, LaunchMode, Options, Sweeping, Warmup, WhenBusy,
 };
-use kernmark_core::{Cache, Error, ErrorKind, Level, Result, log};
+use kernmark_core::{Cache, Error, Result};
 use kernmark_report::Width;
 use kernmark_results::Results;
 
@@ -127,6 +127,8 @@ impl Args {
         options.launch = self.launch;
         options.timeout = self.timeout;
         options.seed = self.seed.unwrap_or(options.seed);
+        options.may_draw_seed = self.seed.is_none();
+        options.in_caller = self.in_caller;
         options.profile = self.profile || self.trace.is_some() || self.layers.is_some();
         options.explain = self.explain;
         options.no_verify = self.no_verify;
@@ -191,17 +193,11 @@ fn count_in_environment() -> Result<Option<u64>> {
 }
 
 pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -> Result<Exit> {
-    let mut options = args.options()?;
+    let options = args.options()?;
     let sweeping = args.sweeping(console);
     sweeping.check(&options)?;
     let files = args.open_files(&options, console)?;
-    let workloads = match &args.selection.paths[..] {
-        [path] if args.in_caller => vec![kernmark_workload::Workload::of_caller(path)?],
-        _ => args.selection.workloads(own, &options)?,
-    };
-    if args.seed.is_none() {
-        options.draw_seed_for(&workloads);
-    }
+    let workloads = args.selection.workloads(own, &options)?;
 
     catch_signals(harness)?;
     let finished = match args.cluster.submission(args.formats.words())? {
@@ -214,13 +210,6 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
         Some(submission) => harness.run_on_slurm(&workloads, &options, &sweeping, &submission)?,
     };
 
-    // Bad input that showed only when it ran leaves nothing to print.
-    if let Some(refusal) = finished.failure.as_ref().filter(|own| own.kind() == ErrorKind::Invalid)
-        && finished.has_nothing_to_save()
-    {
-        finished.remove_working_files();
-        return Err(refusal.clone());
-    }
     let written = write_all(&args, &finished, files, console);
     if let Some(failure) = finished.failure {
         return Err(failure);
@@ -235,20 +224,10 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
 /// Tries each output, even if one fails.
 fn write_all(args: &Args, finished: &FinishedRun, files: Files, console: &Console) -> Result<()> {
     let results = &finished.results;
-    if finished.has_nothing_to_save() && console.json_file().is_some_and(Path::exists) {
-        finished.remove_working_files();
-        log!(
-            &*console.logger(),
-            Level::Warning,
-            "stopped before any target had finished, so no file is replaced"
-        );
-        return Ok(());
-    }
-    console.tell_of_earlier_results(finished.set_earlier_results_aside()?);
-    let saved = console.emit_results(results, args.tables(results, console.width()));
-    if saved.is_ok() {
-        finished.remove_working_files();
-    }
+    let saved = finished.save(&*console.logger(), |earlier| {
+        console.tell_of_earlier_results(earlier);
+        console.emit_results(results, args.tables(results, console.width()))
+    });
     if finished.has_nothing_to_save() {
         return saved;
     }

@@ -104,9 +104,7 @@ impl Selection {
         (options.rtol, options.atol) = (self.rtol, self.atol);
         options.python.clone_from(&self.python);
         options.candidates.clone_from(&self.candidate);
-        let is_python =
-            |path: &PathBuf| path.is_dir() || path.extension().is_some_and(|end| end == "py");
-        self.engines.apply(&mut options, self.paths.iter().any(is_python))?;
+        self.engines.apply(&mut options)?;
         Ok(options)
     }
 
@@ -135,7 +133,7 @@ impl Selection {
             [] => Err(Error::invalid(
                 "name a manifest (.toml), a model (.onnx) or a Python file (.py); `kernmark init DIR` writes one",
             )),
-            all => Workload::expand_all(all, &options.overrides()),
+            all => Workload::expand_all(all, options),
         }
     }
 }

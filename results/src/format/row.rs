@@ -50,6 +50,9 @@ pub struct TargetResult {
     pub status: Status,
     /// Why not.
     pub reason: Option<String>,
+    /// The signal that ended its process, if it crashed so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i32>,
     /// What its outputs were checked against.
     pub verification: Verification,
     /// The time of one iteration, by the device's clock where it has a sound one.

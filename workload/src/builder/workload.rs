@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use kernmark_core::closure::{Kernel, Loop};
-use kernmark_core::{Error, Result};
+use kernmark_core::{Body, Error, Program, Result};
 
 use super::number::{Number, Part, path_text};
 use super::{Buffer, Step};
 use crate::manifest::schema::{Conditions, Manifest};
 use crate::manifest::written_axis::{Entry, WrittenAxis};
 use crate::manifest::{self, Document};
-use crate::{Overrides, model, problems};
+use crate::{Kind, Options, model, problems};
 
 /// Something to verify and time: a manifest, an ONNX model, or the same said in Rust.
 ///
@@ -161,15 +161,22 @@ impl Workload {
     }
 
     /// The code of one of its closures, for a worker.
-    #[doc(hidden)]
-    pub fn code_of(&self, (workload, variant): &(String, String)) -> Option<Loop> {
+    fn code_of(&self, (workload, variant): &(String, String)) -> Option<Loop> {
         let (_, steps) = self.variants.iter().find(|(name, _)| name == variant)?;
         Some(steps.first().filter(|_| *workload == self.name)?.closure.as_ref()?.1.clone())
     }
 
+    /// Gives a program that came from another process the code of its closure, if it has one.
+    #[doc(hidden)]
+    pub fn bind_closure(all: &[Self], program: &mut Program) {
+        if let Body::Closure(closure) = &mut program.body {
+            closure.code = all.iter().find_map(|workload| workload.code_of(&closure.name));
+        }
+    }
+
     /// The models among the workloads become variants of one, and a folder stands for its problems.
     #[doc(hidden)]
-    pub fn expand_all(all: &[Self], options: &Overrides) -> Result<Vec<crate::Workload>> {
+    pub fn expand_all(all: &[Self], options: &Options) -> Result<Vec<crate::Workload>> {
         let (mut expanded, mut is_a_suite) = (Vec::new(), false);
         for each in all {
             let in_folder = each.file.as_deref().map(problems::within).unwrap_or_default();
@@ -186,7 +193,7 @@ impl Workload {
     }
 
     #[doc(hidden)]
-    pub fn expand(&self, options: &Overrides) -> Result<crate::Workload> {
+    pub fn expand(&self, options: &Options) -> Result<crate::Workload> {
         let has_keys =
             !self.given.is_empty() || !self.keys.conditions.is_empty() || self.keys.model.is_some();
         let is_manifest =
@@ -217,13 +224,13 @@ impl Workload {
                 self.error("it has no variant; give it a `closure`, a `variant` or a `model`")
             );
         }
-        if options.is_against {
+        if options.against.is_some() {
             return Err(
                 self.error("--against cannot build an old version of a program's own variants")
             );
         }
         let cases = manifest::expand(&document, &manifest, options)?;
-        Ok(crate::Workload::named(manifest.name, self.file.as_deref(), cases))
+        Ok(crate::Workload::named(manifest.name, self.file.as_deref(), Kind::Manifest, cases))
     }
 
     fn describe_keys(&self, document: &Document) -> Result<Manifest> {

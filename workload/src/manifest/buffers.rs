@@ -10,18 +10,18 @@ use super::Location;
 use super::document::Document;
 use super::schema::{self, Init, Manifest, NameOr, Number};
 use crate::Fill;
-use crate::Overrides;
+use crate::Options;
 use crate::{Case, Point, npy};
 
 pub struct Buffers<'a> {
     document: &'a Document,
-    options: &'a Overrides,
+    options: &'a Options,
     /// Each file is read once for each element type, however many cases there are.
     files: HashMap<(String, PathBuf), Arc<Tensor>>,
 }
 
 impl<'a> Buffers<'a> {
-    pub fn new(document: &'a Document, options: &'a Overrides) -> Self {
+    pub fn new(document: &'a Document, options: &'a Options) -> Self {
         Self { document, options, files: HashMap::new() }
     }
 

@@ -11,13 +11,13 @@ use super::split::split_axes;
 use super::steps::Steps;
 use super::{Document, Located};
 use crate::axes::{self, Axis};
-use crate::{Case, Configuration, Overrides, Point, Tolerance, model, suggestion};
+use crate::{Case, Configuration, Options, Point, Tolerance, model, suggestion};
 
 /// The most combinations that `where` is asked about.
 const MAX_COMBINATIONS: f64 = 2e6;
 
 /// Every case that the axes give and `where` keeps.
-pub fn expand(document: &Document, manifest: &Manifest, options: &Overrides) -> Result<Vec<Case>> {
+pub fn expand(document: &Document, manifest: &Manifest, options: &Options) -> Result<Vec<Case>> {
     let axes = resolved_axes(document, manifest, options)?;
     let mut cases = match &manifest.model {
         None => kernel_cases(document, manifest, &axes, options)?,
@@ -35,7 +35,9 @@ pub fn expand(document: &Document, manifest: &Manifest, options: &Overrides) -> 
         case.work.bytes = amount(document, manifest.work.bytes.as_ref(), &case.axes)?;
         case.work.flops = amount(document, manifest.work.flops.as_ref(), &case.axes)?;
         case.tolerance = general;
-        case.own_tolerances.clone_from(&own_tolerances);
+        for (id, own) in &own_tolerances {
+            case.rules.entry(*id).or_default().tolerance = *own;
+        }
     }
     Ok(cases)
 }
@@ -56,7 +58,7 @@ fn model_cases(
     manifest: &Manifest,
     file: &Located<String>,
     axes: &[Axis],
-    options: &Overrides,
+    options: &Options,
 ) -> Result<Vec<Case>> {
     if !manifest.buffers.is_empty() || !manifest.variants.is_empty() {
         let message = "a `model` stands in place of buffers and variants; keep one or the other";
@@ -92,7 +94,7 @@ fn check_combinations(manifest: &Manifest, combinations: f64) -> Result<()> {
 fn tolerance(
     document: &Document,
     [rtol, atol]: [&Option<Located<f64>>; 2],
-    options: &Overrides,
+    options: &Options,
 ) -> Result<Tolerance> {
     let bound =
         |written: &Option<Located<f64>>| match written {
@@ -106,7 +108,7 @@ fn tolerance(
 fn own_tolerances(
     document: &Document,
     manifest: &Manifest,
-    options: &Overrides,
+    options: &Options,
 ) -> Result<Vec<(BufferId, Tolerance)>> {
     let mut all = Vec::new();
     for (id, Located { value: buffer, .. }) in manifest.buffers.values().enumerate() {
@@ -124,7 +126,7 @@ fn kernel_cases(
     document: &Document,
     manifest: &Manifest,
     axes: &[Axis],
-    options: &Overrides,
+    options: &Options,
 ) -> Result<Vec<Case>> {
     let whole = |error: Error| error.at(&document.name);
     if manifest.variants.is_empty() {

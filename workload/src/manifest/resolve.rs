@@ -6,13 +6,13 @@ use kernmark_host::tokens::is_identifier;
 
 use super::Document;
 use super::schema::Manifest;
-use crate::Overrides;
+use crate::Options;
 use crate::axes::{self, Axis};
 
 pub fn resolved_axes(
     document: &Document,
     manifest: &Manifest,
-    options: &Overrides,
+    options: &Options,
 ) -> Result<Vec<Axis>> {
     let mut all: Vec<Axis> = Vec::new();
     for (key, written) in &manifest.axes {
@@ -55,7 +55,7 @@ fn check_values(axis: &Axis) -> Result<(), String> {
 }
 
 /// Values for all of its names take the place of its rows. Values for some choose among them.
-fn overridden(mut axis: Axis, options: &Overrides) -> Result<Axis, String> {
+fn overridden(mut axis: Axis, options: &Options) -> Result<Axis, String> {
     let mut columns = Vec::new();
     for (index, name) in axis.names.iter().enumerate() {
         let Some(values) = options.axis_values(name) else { continue };

@@ -3,14 +3,21 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use kernmark_core::codes::Code;
-use kernmark_core::{Body, Buffer, Error, Result, Role, Warning};
+use kernmark_core::{Body, Buffer, ElementType, Error, Result, Role};
 use kernmark_model::Model;
 
 use super::dimensions::{Dimensions, Extent};
-use super::{contents, fit, sets};
+use super::{advice, contents, fit, sets};
 use crate::axes::Axis;
-use crate::{Case, Configuration, Fill, InputSet, Overrides, Point, Tolerance, npy};
+use crate::{
+    Case, Configuration, Fill, InputSet, Options, OutputRule, Point, Policy, Shapes, Tolerance, npy,
+};
+
+/// Rounding adds up through a model's many layers.
+const F32_RTOL: f64 = 1e-3;
+
+/// Engines approximate a sigmoid to within a part of its whole range, however near zero it comes out.
+const SQUASHING_ERROR: f64 = 1e-5;
 
 /// Gives those points of the open dimensions that are to run.
 pub type Points<'a> = &'a dyn Fn(&[Axis]) -> Result<Vec<Point>>;
@@ -19,7 +26,7 @@ pub type Points<'a> = &'a dyn Fn(&[Axis]) -> Result<Vec<Point>>;
 pub fn cases(
     path: &Path,
     listed: &[Axis],
-    options: &Overrides,
+    options: &Options,
     points: Points<'_>,
 ) -> Result<Vec<Case>> {
     let model = Arc::new(Model::read(path)?);
@@ -30,7 +37,7 @@ fn expand(
     model: &Arc<Model>,
     path: &Path,
     listed: &[Axis],
-    options: &Overrides,
+    options: &Options,
     points: Points<'_>,
 ) -> Result<Vec<Case>> {
     let sets: Arc<[_]> = sets::read(model, options)?.into();
@@ -49,7 +56,8 @@ fn expand(
     let configuration = Configuration {
         variant: "model".into(),
         bodies,
-        model: Some(Arc::clone(model)),
+        graph: Some(Arc::clone(model)),
+        warnings: Vec::from_iter(advice::denormal_weights(model)),
         ..Configuration::default()
     };
     let mut cases = Vec::new();
@@ -65,9 +73,10 @@ fn expand(
         };
         add_inputs(&mut case, model, shapes(&point)?, &sets[0])?;
         add_outputs(&mut case, model, options)?;
-        case.warnings = case_warnings(model);
+        case.warnings = advice::case_warnings(model);
         case.input_sets = if sets.len() > 1 { Arc::clone(&sets) } else { Arc::default() };
         case.axes = point;
+        case.policy = policy(&case);
         cases.push(case);
     }
     Ok(cases)
@@ -77,7 +86,7 @@ fn expand(
 fn extents(
     model: &Model,
     given: &InputSet,
-    options: &Overrides,
+    options: &Options,
     dimensions: &mut Dimensions,
 ) -> Result<Vec<Vec<Extent>>> {
     let mut all = Vec::new();
@@ -116,7 +125,7 @@ fn add_inputs(
     Ok(())
 }
 
-fn add_outputs(case: &mut Case, model: &Model, options: &Overrides) -> Result<()> {
+fn add_outputs(case: &mut Case, model: &Model, options: &Options) -> Result<()> {
     for (name, element) in &model.outputs {
         if let Some(file) = options.expected.get(name) {
             if let Some((input, _)) = case.inputs().find(|(_, fill)| fill.is_random()) {
@@ -127,11 +136,12 @@ fn add_outputs(case: &mut Case, model: &Model, options: &Overrides) -> Result<()
             }
             case.expected.push((case.buffers.len(), Arc::new(npy::read(file, *element)?)));
         }
+        case.rules.insert(case.buffers.len(), rule(model, name, *element));
         case.buffers.push(Buffer::new(name, *element, Vec::new(), Role::Out)?);
         case.fills.push(Fill::Nothing);
     }
     let has_no_use_for_one =
-        |id: usize| case.is_random_output(id) || case.expected.iter().any(|(own, _)| *own == id);
+        |id: usize| case.rule(id).is_random || case.expected.iter().any(|(own, _)| *own == id);
     let outputs = model.inputs.len()..case.buffers.len();
     if !outputs.is_empty() && outputs.into_iter().all(has_no_use_for_one) {
         case.reference = None;
@@ -139,24 +149,37 @@ fn add_outputs(case: &mut Case, model: &Model, options: &Overrides) -> Result<()
     Ok(())
 }
 
-fn case_warnings(model: &Model) -> Vec<Warning> {
-    let mut warnings = Vec::new();
-    if !model.other_outputs.is_empty() {
-        let message = format!(
-            "the work for `{}` is left out of the time, since only tensors of numbers are computed; \
-             export them as such to include it",
-            model.other_outputs.join("`, `")
-        );
-        warnings.push(Warning::new(Code::PartialModel, message));
+fn rule(model: &Model, output: &str, element: ElementType) -> OutputRule {
+    let operator_of = |outputs: &[(String, String)]| {
+        outputs.iter().find(|(name, _)| name == output).map(|(_, operator)| operator.clone())
+    };
+    let is_squashed = model.squashed_outputs.iter().any(|name| name == output);
+    OutputRule {
+        usual_rtol: (element == ElementType::F32).then_some(F32_RTOL),
+        least_atol: if is_squashed { SQUASHING_ERROR } else { 0.0 },
+        is_random: operator_of(&model.random_outputs).is_some(),
+        shaped_by: operator_of(&model.selected_outputs),
+        ..OutputRule::default()
     }
-    if let Some((_, operator)) = model.random_outputs.first() {
-        let names: Vec<_> = model.random_outputs.iter().map(|(name, _)| &**name).collect();
-        let message = format!(
-            "`{}` depends on the operator {operator}, so it is not verified; where the model lets you \
-             turn its noise off, --expected can check it",
-            names.join("`, `")
-        );
-        warnings.push(Warning::new(Code::NonDeterministic, message));
-    }
-    warnings
+}
+
+fn policy(case: &Case) -> Policy {
+    let is_users_mask = |id: &usize| {
+        let Buffer { name, shape, .. } = &case.buffers[*id];
+        matches!(case.fills[*id], Fill::File(_))
+            && name.to_lowercase().contains("mask")
+            && shape.len() == 2
+    };
+    let mut policy = Policy {
+        loads_slowly: true,
+        has_fixed_answers: true,
+        serves_requests: true,
+        plants: false,
+        reports_accuracy: true,
+        shapes: Shapes::Inferred,
+        padding_masks: (0..case.buffers.len()).filter(is_users_mask).collect(),
+        ..Policy::default()
+    };
+    policy.remedies.refusal = advice::guesses(case);
+    policy
 }

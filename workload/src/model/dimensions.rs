@@ -10,7 +10,7 @@ use kernmark_model::{Dim, Input};
 use super::contents::is_sample_rate;
 use crate::axes::{self, Axis};
 use crate::expr::Expr;
-use crate::{Overrides, Point, suggestion};
+use crate::{Options, Point, suggestion};
 
 /// One dimension of an input, as far as the file and the user's shapes decide it.
 pub enum Extent {
@@ -143,7 +143,7 @@ impl Dimensions {
     }
 
     /// Each open dimension's values, and the names of those that nobody set.
-    pub fn axes(&self, listed: &[Axis], options: &Overrides) -> Result<(Vec<Axis>, Vec<String>)> {
+    pub fn axes(&self, listed: &[Axis], options: &Options) -> Result<(Vec<Axis>, Vec<String>)> {
         if let Some(name) = axes::names(listed).find(|name| !self.defaults.contains_key(*name)) {
             let hint = suggestion(name, self.defaults.keys().map(|name| &**name));
             return Err(Error::invalid(format!("no open dimension `{name}`; {hint}")));

@@ -1,5 +1,6 @@
 //! ONNX models as workloads: a shape and sensible contents for each true input.
 
+mod advice;
 mod cases;
 mod contents;
 mod dimensions;

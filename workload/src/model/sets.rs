@@ -9,13 +9,13 @@ use kernmark_host::entries;
 use kernmark_model::{Input, Model};
 
 use super::dimensions::{Dimensions, describe};
-use crate::{InputSet, Memory, Overrides, npy};
+use crate::{InputSet, Memory, Options, npy};
 
 const MOST_SETS: usize = 100_000;
 
 /// The tensors of each set, in the order of the model's inputs. With none, one set holds the files of
 /// `--input NAME=FILE`, which otherwise stand in every set.
-pub fn read(model: &Model, options: &Overrides) -> Result<Vec<InputSet>> {
+pub fn read(model: &Model, options: &Options) -> Result<Vec<InputSet>> {
     let mut given = Vec::new();
     for input in &model.inputs {
         let file = options.inputs.get(&input.name);

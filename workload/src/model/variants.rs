@@ -1,21 +1,15 @@
 //! Makes the models of one run variants of each other.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use kernmark_core::codes::Code;
 use kernmark_core::{Buffer, Error, Result, Role, Warning};
 
-use crate::{Case, Configuration, Workload};
+use crate::{Case, Configuration, Kind, Workload};
 
 /// Each bare model joins the first one before it that takes the same inputs.
 pub fn join(all: Vec<Workload>) -> Result<Vec<Workload>> {
-    let is_bare = |workload: &Workload| {
-        let is_manifest =
-            |path: &Path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
-        workload.path.as_deref().is_some_and(|path| !is_manifest(path))
-            && workload.cases.iter().all(|case| case.is_model())
-    };
+    let is_bare = |workload: &Workload| matches!(workload.kind, Kind::Model);
     let mut families: Vec<Vec<Workload>> = Vec::new();
     for mut workload in all {
         let mut models = families

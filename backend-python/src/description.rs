@@ -1,37 +1,86 @@
 //! A program in the words of a session.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use kernmark_core::axis::{AxisValue, Point};
 use kernmark_core::call::{Binding, Snippet};
-use kernmark_core::script::{Function, Habits, Origin};
+use kernmark_core::script::{Function, Origin, ReferenceFacts};
 use kernmark_core::{
-    Arg, Body, Context, Device, ElementType, Error, Program, Result, Scalar, Step,
+    Arg, Body, Buffer, Context, Device, ElementType, Error, Program, Result, Scalar, Step,
 };
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::{Value, json};
 use xxhash_rust::xxh3::xxh3_64;
+
+/// All that a session needs to load a program. `Program` in `_subject.py` has the same fields.
+#[derive(Default, Serialize)]
+pub struct Description {
+    kind: &'static str,
+    threads: Option<usize>,
+    card: Option<usize>,
+    buffers: Vec<Buffer>,
+    seed: u64,
+    memory_bytes: f64,
+
+    steps: Vec<DescribedStep>,
+    /// One element for each buffer.
+    poisons: Vec<Vec<u8>>,
+
+    path: PathBuf,
+    variant: String,
+    candidate: Option<PathBuf>,
+    case_axes: Value,
+    own_axes: Value,
+    precision: Option<String>,
+    reference: ReferenceFacts,
+    /// The folder in which torch builds a candidate's extensions.
+    extensions: String,
+}
+
+#[derive(Serialize)]
+struct DescribedStep {
+    name: String,
+    path: String,
+    call: Snippet,
+    setup: Option<Snippet>,
+    axes: BTreeMap<String, Bound>,
+}
+
+#[derive(Serialize)]
+struct Bound {
+    value: Value,
+    is_type: bool,
+}
 
 pub fn digest(of: impl std::fmt::Debug) -> String {
     format!("{:016x}", xxh3_64(format!("{of:?}").as_bytes()))
 }
 
-/// All that a session needs to load it.
-pub fn describe(program: &Program, device: Option<&Device>, cx: &Context) -> Result<Value> {
-    let mut request = match &program.body {
+pub fn describe(program: &Program, device: Option<&Device>, cx: &Context) -> Result<Description> {
+    let own = match &program.body {
         Body::Function(function) => describe_function(function, program, cx)?,
         body => {
-            let poison = |(id, buffer): (usize, &kernmark_core::Buffer)| {
+            let poison = |(id, buffer): (usize, &Buffer)| {
                 buffer.element.poison(id).to_le_bytes()[..buffer.element.size()].to_vec()
             };
-            json!({
-                "kind": "steps",
-                "steps": body.steps()?.iter().map(|step| describe_step(step, program)).collect::<Result<Vec<_>>>()?,
-                "poisons": program.buffers.iter().enumerate().map(poison).collect::<Vec<_>>(),
-            })
+            let steps = body.steps()?.iter().map(|step| describe_step(step, program));
+            Description {
+                kind: "steps",
+                steps: steps.collect::<Result<_>>()?,
+                poisons: program.buffers.iter().enumerate().map(poison).collect(),
+                ..Description::default()
+            }
         }
     };
-    request["threads"] = json!(threads(program));
-    request["card"] = json!(device.and_then(|device| device.index.checked_sub(1)));
-    request["buffers"] = json!(program.buffers);
-    Ok(request)
+    Ok(Description {
+        threads: threads(program),
+        card: device.and_then(|device| device.index.checked_sub(1)),
+        buffers: program.buffers.clone(),
+        seed: cx.scripting().seed,
+        memory_bytes: cx.scripting().memory_bytes,
+        ..own
+    })
 }
 
 /// Those of its steps, or else of the options.
@@ -40,14 +89,14 @@ pub fn threads(program: &Program) -> Option<usize> {
     steps.iter().find_map(|step| step.threads).or(program.threads)
 }
 
-pub fn habits(program: &Program) -> Habits {
+pub fn reference_facts(program: &Program) -> ReferenceFacts {
     match &program.body {
-        Body::Function(function) => function.habits.clone(),
-        _ => Habits::default(),
+        Body::Function(function) => function.reference.clone(),
+        _ => ReferenceFacts::default(),
     }
 }
 
-fn describe_function(function: &Function, program: &Program, cx: &Context) -> Result<Value> {
+fn describe_function(function: &Function, program: &Program, cx: &Context) -> Result<Description> {
     let is_problem = function.origin == Origin::Problem;
     let precision = program.settings.get("precision");
     match precision.map(String::as_str) {
@@ -63,20 +112,18 @@ fn describe_function(function: &Function, program: &Program, cx: &Context) -> Re
         }
     }
     let extensions = cx.scratch().join(format!("extensions-{}", digest(&function.candidate)));
-    Ok(json!({
-        "kind": if is_problem { "problem" } else { "function" },
-        "path": function.path.to_string_lossy(),
-        "variant": function.variant,
-        "candidate": function.candidate.as_ref().map(|path| path.to_string_lossy()),
-        "case_axes": point(&function.case_axes),
-        "own_axes": point(&function.own_axes),
-        "precision": precision,
-        "seed": cx.scripting().seed,
-        "memory_bytes": cx.scripting().memory_bytes,
-        "is_survey": program.buffers.is_empty(),
-        "reuses_inputs": function.habits.reuses_inputs,
-        "extensions": extensions.to_string_lossy(),
-    }))
+    Ok(Description {
+        kind: if is_problem { "problem" } else { "function" },
+        path: function.path.clone(),
+        variant: function.variant.clone(),
+        candidate: function.candidate.clone(),
+        case_axes: point(&function.case_axes),
+        own_axes: point(&function.own_axes),
+        precision: precision.cloned(),
+        reference: function.reference.clone(),
+        extensions: extensions.to_string_lossy().into(),
+        ..Description::default()
+    })
 }
 
 fn point(axes: &Point) -> Value {
@@ -87,10 +134,10 @@ fn point(axes: &Point) -> Value {
     axes.iter().map(|(name, own)| (name.clone(), value(own))).collect()
 }
 
-fn describe_step(step: &Step, program: &Program) -> Result<Value> {
-    let mut axes = Map::new();
+fn describe_step(step: &Step, program: &Program) -> Result<DescribedStep> {
+    let mut axes = BTreeMap::new();
     let mut bind = |name: &str, value: Value, is_type: bool| {
-        axes.insert(name.into(), json!({ "value": value, "is_type": is_type }));
+        axes.insert(name.into(), Bound { value, is_type });
     };
     for (name, binding) in step.call.iter().flat_map(|call| &call.names) {
         match *binding {
@@ -109,13 +156,13 @@ fn describe_step(step: &Step, program: &Program) -> Result<Value> {
         Some(call) => call.statement.clone(),
         None => call_of_entry(step, program)?,
     };
-    Ok(json!({
-        "name": step.entry,
-        "path": step.source.path.to_string_lossy(),
-        "call": call,
-        "setup": step.call.as_ref().and_then(|call| call.setup.as_ref()),
-        "axes": axes,
-    }))
+    Ok(DescribedStep {
+        name: step.entry.clone(),
+        path: step.source.path.to_string_lossy().into(),
+        call,
+        setup: step.call.as_ref().and_then(|call| call.setup.clone()),
+        axes,
+    })
 }
 
 /// A step with `entry` and `args` is the call of that function.

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 
 use kernmark_core::text::{describe_point, quantity};
 use kernmark_core::{Error, Registry, Result, Role, Values};
-use kernmark_workload::{Case, Memory, Workload, check_size, suggestion};
+use kernmark_workload::{Case, Memory, Shapes, Workload, check_size, suggestion};
 
-use super::settings;
-use super::target::{Target, split_baseline};
 use crate::shared::SharedMemory;
+use crate::targets::{Target, settings, split_baseline};
 use crate::{MAX_COUNT, Options, Warmup};
 
 /// Past this, a thread pool would exhaust the system before it failed.
@@ -44,14 +43,14 @@ fn check_model_options(workloads: &[Workload], options: &Options) -> Result<()> 
         })
     };
     let fault = if let Some((flag, _)) = for_models.iter().find(|(_, is_set)| *is_set)
-        && !cases().any(|case| case.is_model())
+        && !cases().any(|case| case.policy.serves_requests)
     {
         format!("{flag} is for ONNX models, and this run has none")
     } else if let Some(name) = names.iter().find(is_taken) {
         format!("the workload has an axis `{name}` of its own; set that with --axis")
     } else if options.no_verify && (options.diverge || !options.expected.is_empty()) {
         "--no-verify leaves nothing for --diverge or --expected to do; leave one out".into()
-    } else if options.no_verify && cases().any(|case| case.is_problem()) {
+    } else if options.no_verify && cases().any(|case| !case.policy.is_trusted) {
         "a problem's candidates are always verified; leave out --no-verify".into()
     } else {
         return Ok(());
@@ -94,7 +93,7 @@ fn check_variants_and_axes(workloads: &[Workload], options: &Options) -> Result<
         .flat_map(|configuration| configuration.axes.keys());
     let axes: Vec<&str> =
         cases().flat_map(|case| case.axes.keys()).chain(own_axes).map(|name| &**name).collect();
-    known("axis or open dimension", options.all_axes().keys().map(|name| &**name), &axes)
+    known("axis or open dimension", options.axis_names().into_iter(), &axes)
 }
 
 fn check_buffers(workloads: &[Workload], options: &Options) -> Result<()> {
@@ -107,12 +106,12 @@ fn check_buffers(workloads: &[Workload], options: &Options) -> Result<()> {
     known(
         "model input",
         options.shapes.keys().map(|name| &**name),
-        &buffers(Case::is_model, false),
+        &buffers(|case| case.policy.shapes == Shapes::Inferred, false),
     )?;
     known(
         "model output",
         options.expected.keys().map(|name| &**name),
-        &buffers(Case::is_model, true),
+        &buffers(|case| case.policy.shapes == Shapes::Inferred, true),
     )
 }
 
@@ -148,7 +147,8 @@ fn check_ranges(options: &Options) -> Result<()> {
         .any(|bound| !(0.0..f64::INFINITY).contains(bound))
     {
         "a tolerance must be finite and not negative".into()
-    } else if let Some((name, _)) = options.all_axes().iter().find(|(_, values)| values.is_empty())
+    } else if let Some(name) =
+        options.axis_names().iter().find(|name| options.axis_values(name).is_none())
     {
         format!("the axis `{name}` has no values")
     } else if options.against.is_some() && options.baseline.is_some() {
@@ -176,7 +176,7 @@ fn known<'a>(what: &str, mut names: impl Iterator<Item = &'a str>, all: &[&str])
 pub fn check_cases(workload: &Workload, options: &Options) -> Result<()> {
     let available = Memory::now().available_bytes;
     // A Python case is checked once its buffers are known.
-    let mut known = workload.cases.iter().filter(|case| case.function().is_none());
+    let mut known = workload.cases.iter().filter(|case| !case.needs_survey);
     known.try_for_each(|case| check_within(&workload.name, case, options, available))
 }
 

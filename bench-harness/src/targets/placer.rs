@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kernmark_core::script::PYTHON;
-use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Level, Result, log};
+use kernmark_core::{Capabilities, Device, DeviceKind, Error, ErrorKind, Level, Result, log};
 use kernmark_results::BackendDevices;
-use kernmark_workload::{Case, Configuration, Point, suggestion};
+use kernmark_workload::{Case, Configuration, Point, Shapes, suggestion};
 
 use super::settings::vary;
 use super::target::{Target, split_baseline};
@@ -15,13 +14,13 @@ use crate::worker::{Host, Worker};
 
 /// Asks each backend for its devices when they are first needed, in a worker, so that the harness
 /// itself never loads a driver.
-pub struct Planner<'a> {
+pub struct Placer<'a> {
     pub host: &'a Host,
     options: &'a Options,
     pub found: BTreeMap<String, BackendDevices>,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> Placer<'a> {
     pub fn new(host: &'a Host, options: &'a Options) -> Self {
         Self { host, options, found: BTreeMap::new() }
     }
@@ -70,20 +69,25 @@ impl<'a> Planner<'a> {
     fn placed(&mut self, unplaced: &Target, backend: &str, body: usize) -> Result<Vec<Target>> {
         let settings = self.options.settings.get(backend).cloned().unwrap_or_default();
         let (options, text) = (self.options, self.options.device.as_deref());
-        let has_clients = self.host.registry.get(backend).is_some_and(|own| own.has_clients());
+        let capabilities = self.host.capabilities(backend);
         let found = self.devices(backend)?;
-        let devices = match backend {
-            PYTHON => {
-                Vec::from_iter(device_for_python(unplaced.configuration(), &found.devices, text))
-            }
-            _ => found.devices.iter().collect(),
+        let devices = match capabilities.code_picks_device {
+            true => Vec::from_iter(only_device(unplaced.configuration(), &found.devices, text)),
+            false => found.devices.iter().collect(),
         };
-        let placements = devices.into_iter().map(|device| match unplaced.case.lacks_a_candidate {
-            true => Err("it has no candidate".into()),
-            false => Ok((device.clone(), body)),
+        let is_surveyed =
+            capabilities.code_picks_device && unplaced.configuration().device.is_some();
+        let placements = devices.into_iter().map(|device| match unplaced.case.skipped {
+            Some(why) => Err(why.into()),
+            None if is_surveyed && !is_selected(text, device) => {
+                Err(format!("its inputs are on {}, which --device leaves out", device.name))
+            }
+            None => Ok((device.clone(), body)),
         });
         let target = |placement| Target {
             backend: backend.into(),
+            capabilities,
+            may_refuse: false,
             placement,
             settings: settings.clone(),
             threads: options.threads,
@@ -93,7 +97,7 @@ impl<'a> Planner<'a> {
         };
         let placed = placements.chain(found.reason.clone().map(Err)).map(target);
         let mut all: Vec<_> = placed.flat_map(|target| vary(target, options)).collect();
-        all.retain(|target| has_clients || target.concurrency <= Some(1));
+        all.retain(|target| capabilities.has_clients || target.concurrency <= Some(1));
         if all.is_empty() && !options.concurrency.is_empty() {
             all.push(target(Err("it takes one request at a time; add 1 to --concurrency".into())));
         }
@@ -122,6 +126,8 @@ impl<'a> Planner<'a> {
                 case: Arc::clone(case),
                 configuration: index,
                 backend: String::new(),
+                capabilities: Capabilities::default(),
+                may_refuse: false,
                 placement: Err(format!("no backend of this build runs {}", languages.join(" or "))),
                 against: against.map(String::from),
                 threads: options.threads,
@@ -141,10 +147,22 @@ impl<'a> Planner<'a> {
         }
         let text = options.device.as_deref();
         targets.retain(|target| {
-            target.device().map_or(text.is_none() || case.lacks_a_candidate, |device| {
-                is_selected(text, device)
-            })
+            let is_told_why = case.skipped.is_some()
+                || target.capabilities.code_picks_device && target.configuration().device.is_some();
+            target
+                .device()
+                .map_or(text.is_none() || is_told_why, |device| is_selected(text, device))
         });
+        let has_another_engine =
+            targets.iter().any(|target| !target.capabilities.fixes_shapes && target.can_run());
+        if has_another_engine
+            && case.policy.shapes == Shapes::Inferred
+            && options.backends.is_empty()
+        {
+            targets
+                .iter_mut()
+                .for_each(|target| target.may_refuse = target.capabilities.fixes_shapes);
+        }
         if let Some(text) = text
             && targets.is_empty()
             && let Some(remedy) = self.remedy_for_device(text, case)
@@ -188,8 +206,8 @@ impl<'a> Planner<'a> {
     }
 }
 
-/// Python runs on one device, since code that is written for a card seldom runs without one.
-fn device_for_python<'a>(
+/// Code that is written for a card seldom runs without one, so a card comes first.
+fn only_device<'a>(
     configuration: &'a Configuration,
     all: &'a [Device],
     text: Option<&str>,

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kernmark_core::script::PYTHON;
 use kernmark_core::text::bracketed;
-use kernmark_core::{Buffer, Device, DeviceKind, Program, Result};
+use kernmark_core::{Buffer, Capabilities, Device, DeviceKind, Program, Result};
 use kernmark_results::Isolation;
 use kernmark_workload::{Case, Configuration, Point};
 
@@ -19,6 +18,10 @@ pub struct Target {
     /// Its index in the case's configurations.
     pub configuration: usize,
     pub backend: String,
+    /// Of that backend.
+    pub capabilities: Capabilities,
+    /// Whether its backend's refusal only leaves it to another engine.
+    pub may_refuse: bool,
     /// Its device and the index in the configuration's bodies of a language for it, or why it has none.
     pub placement: Result<(Device, usize), String>,
     pub against: Option<String>,
@@ -91,16 +94,6 @@ impl Target {
         device.objection(&program).map_or(Ok((device, program)), Err)
     }
 
-    /// The most threads that its steps or the options ask for.
-    pub fn asked_threads(&self) -> Option<usize> {
-        let steps = self
-            .configuration()
-            .bodies
-            .iter()
-            .flat_map(|(_, body)| body.steps().unwrap_or_default());
-        steps.filter_map(|step| step.threads).max().or(self.threads)
-    }
-
     pub fn can_run(&self) -> bool {
         self.program().is_ok()
     }
@@ -122,8 +115,8 @@ impl Target {
     pub fn can_share_a_worker(&self, host: &Host) -> bool {
         let is_on_a_card = self.device().is_some_and(|device| device.kind == DeviceKind::Gpu);
         is_on_a_card
-            && !self.case.is_model()
-            && self.backend != PYTHON
+            && !self.case.policy.loads_slowly
+            && !self.capabilities.has_own_process
             && host.isolation == Isolation::Workers
     }
 

@@ -13,7 +13,7 @@ pub const THREADS: &str = "threads";
 pub fn vary(target: Target, options: &Options) -> Vec<Target> {
     let Some(kind) = target.device().map(|device| device.kind) else { return vec![target] };
     let swept = options.swept_settings.get(&target.backend).into_iter().flatten();
-    let (backend, is_model) = (target.backend.clone(), target.case.is_model());
+    let (backend, serves_requests) = (target.backend.clone(), target.case.policy.serves_requests);
     let mut all = vec![target];
     for (key, values) in swept {
         all = along(all, &format!("{backend}.{key}"), values, |target, value| {
@@ -25,7 +25,7 @@ pub fn vary(target: Target, options: &Options) -> Vec<Target> {
             target.threads = Some(*count)
         });
     }
-    if is_model {
+    if serves_requests {
         all = along(all, CONCURRENCY, &options.concurrency, |target, count| {
             target.concurrency = Some(*count)
         });

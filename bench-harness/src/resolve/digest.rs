@@ -51,7 +51,7 @@ fn describe_options(options: &Options) -> Result<BTreeMap<String, String>> {
     for (name, value) in object.as_object().into_iter().flatten() {
         described.insert(format!("option {name}"), value.to_string());
     }
-    if options.is_seed_random {
+    if options.may_draw_seed {
         described.insert("option seed".into(), "random".into());
     }
     Ok(described)
@@ -91,7 +91,7 @@ fn case_without_paths(case: &Case, files: &mut Files) -> Case {
     // They follow from the rest, and may name a path.
     case.warnings.clear();
     for configuration in &mut case.configurations {
-        for weights in configuration.model.iter().flat_map(|model| &model.weight_files) {
+        for weights in configuration.graph.iter().flat_map(|model| &model.weight_files) {
             files.add(weights);
         }
         configuration.bodies.iter_mut().for_each(|(_, body)| strip_body(body, files));

@@ -1,13 +1,11 @@
 //! What the user chose for a run.
 
-use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use kernmark_core::axis::AxisValue;
 use kernmark_core::{Cache, Values};
-use kernmark_workload::{Overrides, Workload};
 use serde::Serialize;
 
 /// The most iterations that a count or a fixed warm-up may ask for. Each one is stored.
@@ -85,10 +83,12 @@ pub struct Options {
     pub settings: BTreeMap<String, BTreeMap<String, String>>,
     /// The seed of the inputs and of the order of slices.
     pub seed: u64,
-    /// Whether nobody chose the seed, so that shards and a resumed run may each have their own.
-    #[doc(hidden)]
+    /// Whether nobody chose the seed, so that a run with candidates draws its own.
     #[serde(skip)]
-    pub is_seed_random: bool,
+    pub may_draw_seed: bool,
+    /// Whether a Python file stands for the functions of the process that called `kernmark.compare`.
+    #[doc(hidden)]
+    pub in_caller: bool,
     /// The interpreter for Python; `None` for the wheel's own, the active environment's or `python3`.
     pub python: Option<PathBuf>,
     /// The files and folders of the candidates for problems: each `--candidate`.
@@ -132,59 +132,35 @@ impl Default for Options {
             p99_under: None,
             swept_settings: BTreeMap::new(),
             seed: 1,
-            is_seed_random: false,
+            may_draw_seed: false,
+            in_caller: false,
             python: None,
             candidates: Vec::new(),
         }
     }
 }
 
+#[doc(hidden)]
 impl Options {
-    /// Takes a random seed if there are problems, since a candidate could know a fixed one's answers.
-    #[doc(hidden)]
-    pub fn draw_seed_for(&mut self, workloads: &[Workload]) {
-        if workloads.iter().flat_map(|workload| &workload.cases).any(|case| case.is_problem()) {
-            // Short enough to type, and for any reader of JSON to hold.
-            self.seed = RandomState::new().hash_one(0) >> 32;
-            self.is_seed_random = true;
-        }
-    }
-
-    pub(crate) fn p99_under_ns(&self) -> Option<f64> {
+    pub fn p99_under_ns(&self) -> Option<f64> {
         self.p99_under.map(|limit| limit.as_nanos() as f64)
     }
 
     /// Whether the time of each single request is wanted.
-    pub(crate) fn wants_p99(&self) -> bool {
+    pub fn wants_p99(&self) -> bool {
         self.p99_under.is_some() || !self.concurrency.is_empty()
     }
 
-    /// `axes` and `text_axes` as one.
-    pub(crate) fn all_axes(&self) -> BTreeMap<String, Vec<AxisValue>> {
-        let mut all = BTreeMap::<_, Vec<_>>::new();
-        for (name, numbers) in &self.axes {
-            all.insert(name.clone(), numbers.iter().copied().map(AxisValue::Integer).collect());
-        }
-        for (name, words) in &self.text_axes {
-            all.entry(name.clone()).or_default().extend(words.iter().cloned().map(AxisValue::Word));
-        }
-        all
+    /// The axes that are set, of integers or of words.
+    pub fn axis_names(&self) -> BTreeSet<&str> {
+        self.axes.keys().chain(self.text_axes.keys()).map(String::as_str).collect()
     }
 
-    /// The part that changes what a workload expands to.
-    #[doc(hidden)]
-    pub fn overrides(&self) -> Overrides {
-        Overrides {
-            axes: self.all_axes(),
-            shapes: self.shapes.clone(),
-            inputs: self.inputs.clone(),
-            input_sets: self.input_sets.clone(),
-            expected: self.expected.clone(),
-            rtol: self.rtol,
-            atol: self.atol,
-            candidates: self.candidates.clone(),
-            is_against: self.against.is_some(),
-        }
+    /// The values that an axis is set to, if any.
+    pub fn axis_values(&self, name: &str) -> Option<Vec<AxisValue>> {
+        let numbers = self.axes.get(name).into_iter().flatten().copied().map(AxisValue::Integer);
+        let words = self.text_axes.get(name).into_iter().flatten().cloned().map(AxisValue::Word);
+        Some(Vec::from_iter(numbers.chain(words))).filter(|values| !values.is_empty())
     }
 }
 

@@ -1,0 +1,129 @@
+//! Turns workloads into cases: it has Python files outlined, and reads the old versions of `--against`.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kernmark_core::script::PYTHON;
+use kernmark_core::{Body, Error, ErrorKind, Level, Program, Result, log};
+use kernmark_workload::{Case, Kind, OldVersion, Workload};
+
+use super::preflight;
+use crate::Options;
+use crate::worker::{Host, Worker};
+
+/// All cases of a run.
+#[derive(Default)]
+pub struct Resolved {
+    /// The user's, and then their old versions.
+    pub workloads: Vec<Workload>,
+    pub cases: Vec<Versions>,
+    pub against_commit: Option<String>,
+}
+
+/// A case, and under `--against` its old version.
+#[derive(Clone)]
+pub struct Versions {
+    pub workload: String,
+    pub new: Arc<Case>,
+    pub old: Option<Arc<Case>>,
+}
+
+/// Draws a seed if there are candidates, since they could know a fixed one's answers.
+pub fn with_seed(options: &Options, workloads: &[Workload]) -> Options {
+    let mut cases = workloads.iter().flat_map(|workload| &workload.cases);
+    let mut options = options.clone();
+    options.may_draw_seed &= cases.any(|case| !case.policy.is_trusted);
+    if options.may_draw_seed {
+        // Short enough to type, and for any reader of JSON to hold.
+        options.seed = RandomState::new().hash_one(0) >> 32;
+    }
+    options
+}
+
+/// Whether their cases are known without running any of the user's code.
+pub fn are_all_known(workloads: &[Workload]) -> bool {
+    workloads.iter().all(|workload| matches!(workload.kind, Kind::Manifest | Kind::Model))
+}
+
+impl Resolved {
+    /// Refuses what cannot go well. An old version from git is written out in the run's folder.
+    pub fn new(host: &Host, workloads: &[Workload], options: &Options) -> Result<Self> {
+        let workloads = outline_all(host, workloads, options)?;
+        preflight::check(&workloads, options, &host.registry)?;
+        let mut resolved = Self { workloads: workloads.clone(), ..Self::default() };
+        for (workload, name) in workloads.iter().zip(preflight::distinct_names(&workloads)?) {
+            let old_cases = match options.against.as_deref().zip(workload.path.as_deref()) {
+                Some((against, path)) => resolved.add_old_version(host, against, path, options)?,
+                None => Vec::new(),
+            };
+            let old: HashMap<_, _> = old_cases.iter().map(|case| (&case.axes, case)).collect();
+            resolved.cases.extend(workload.cases.iter().map(|case| Versions {
+                workload: name.clone(),
+                new: Arc::clone(case),
+                old: old.get(&case.axes).copied().cloned(),
+            }));
+        }
+        Ok(resolved)
+    }
+
+    fn add_old_version(
+        &mut self,
+        host: &Host,
+        against: &str,
+        path: &Path,
+        options: &Options,
+    ) -> Result<Vec<Arc<Case>>> {
+        let version = OldVersion::find(against, path, host.scratch.path())?;
+        let read = || {
+            let old = outline(host, &version.read(options)?, version.trees.as_ref(), options)?;
+            preflight::check_cases(&old, options).map(|()| old)
+        };
+        let mut old = read().map_err(|error| error.at(format!("--against {against}")))?;
+        for case in &mut old.cases {
+            Arc::make_mut(case).trees.clone_from(&version.trees);
+        }
+        self.against_commit = self.against_commit.take().or(version.commit);
+        self.workloads.push(old.clone());
+        Ok(old.cases)
+    }
+}
+
+/// The same workloads, with the cases of those that are Python files.
+pub fn outline_all(
+    host: &Host,
+    workloads: &[Workload],
+    options: &Options,
+) -> Result<Vec<Workload>> {
+    for notice in workloads.iter().flat_map(|workload| &workload.notices) {
+        log!(&*host.logger, Level::Warning, "{notice}");
+    }
+    workloads.iter().map(|workload| outline(host, workload, None, options)).collect()
+}
+
+fn outline(
+    host: &Host,
+    workload: &Workload,
+    trees: Option<&[PathBuf; 2]>,
+    options: &Options,
+) -> Result<Workload> {
+    let Kind::Functions(file) = &workload.kind else { return Ok(workload.clone()) };
+    if host.registry.get(PYTHON).is_none() {
+        return Err(Error::invalid("this build cannot run Python; turn on the feature `python`"));
+    }
+    host.progress.begin_phase(format!("importing {}", workload.name));
+    let mut program = Program::new(Vec::new(), Body::Function(file.clone()));
+    program.threads = options.threads;
+    program.trees = trees.cloned();
+    let outline =
+        Worker::start(host)?.outline(PYTHON, program).map_err(|error| match error.kind() {
+            ErrorKind::Interrupted => error,
+            _ => Error::invalid(error.to_string()).at(file
+                .path
+                .file_name()
+                .unwrap_or_default()
+                .display()),
+        })?;
+    workload.outlined(file, &outline, options)
+}
