@@ -34,8 +34,7 @@ pub struct Description {
     own_axes: Value,
     precision: Option<String>,
     reference: ReferenceFacts,
-    /// The folder in which torch builds a candidate's extensions.
-    extensions: String,
+    own_folder: String,
 }
 
 #[derive(Serialize)]
@@ -96,6 +95,11 @@ pub fn reference_facts(program: &Program) -> ReferenceFacts {
     }
 }
 
+/// The one folder that a candidate may write in.
+pub fn own_folder(function: &Function, cx: &Context) -> PathBuf {
+    cx.scratch().join(format!("candidate-{}", digest(&function.candidate)))
+}
+
 fn describe_function(function: &Function, program: &Program, cx: &Context) -> Result<Description> {
     let is_problem = function.origin == Origin::Problem;
     let precision = program.settings.get("precision");
@@ -111,7 +115,6 @@ fn describe_function(function: &Function, program: &Program, cx: &Context) -> Re
             ));
         }
     }
-    let extensions = cx.scratch().join(format!("extensions-{}", digest(&function.candidate)));
     Ok(Description {
         kind: if is_problem { "problem" } else { "function" },
         path: function.path.clone(),
@@ -121,7 +124,7 @@ fn describe_function(function: &Function, program: &Program, cx: &Context) -> Re
         own_axes: point(&function.own_axes),
         precision: precision.cloned(),
         reference: function.reference.clone(),
-        extensions: extensions.to_string_lossy().into(),
+        own_folder: own_folder(function, cx).to_string_lossy().into(),
         ..Description::default()
     })
 }

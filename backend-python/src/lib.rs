@@ -12,8 +12,12 @@
 
 mod card;
 mod clock;
+mod confine;
+mod contents;
 mod description;
+mod frozen;
 mod interpreter;
+mod judged;
 mod link;
 mod protocol;
 mod runner;
@@ -22,14 +26,16 @@ mod snapshot;
 mod survey;
 
 use kernmark_core::axis::AxisValue;
-use kernmark_core::script::{Axes, Outline, PYTHON};
+use kernmark_core::script::{Axes, Function, Origin, Outline, PYTHON};
 use kernmark_core::{
-    Backend, Capabilities, Compiled, Context, Device, Profiler, Program, Result, Runner, Snapshot,
+    Backend, Body, Capabilities, Compiled, Context, Device, Error, ErrorKind, Profiler, Program,
+    Result, Runner, Snapshot,
 };
 use serde_json::Value;
 
 use description::describe;
-use link::Link;
+use judged::Judged;
+use link::{Group, Link};
 use protocol::ListedAxes;
 use runner::Session;
 
@@ -65,7 +71,13 @@ impl Backend for Python {
 
     fn compile(&self, program: &Program, _: &str, cx: &Context) -> Result<Compiled> {
         let request = protocol::Check { program: describe(program, None, cx)? };
-        Link::open(program, cx)?.ask(request)?;
+        match problem_of(program) {
+            Some(function) => {
+                judged::connect(function, program, cx, &mut Link::open(program, cx, Group::Own)?)?
+            }
+            None => Link::open(program, cx, Group::Workers)?,
+        }
+        .ask(request)?;
         let mut compiled = Compiled::default();
         compiled.log =
             "it imports; a kernel that is compiled on its first call is not checked".into();
@@ -73,7 +85,15 @@ impl Backend for Python {
     }
 
     fn runner(&self, device: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>> {
-        Ok(Box::new(Session::open(device, program, cx)?))
+        Ok(match problem_of(program) {
+            Some(function) => Box::new(Judged::open(function, device, program, cx)?),
+            None => Box::new(Session::open(
+                Link::open(program, cx, Group::Workers)?,
+                device,
+                program,
+                cx,
+            )?),
+        })
     }
 
     fn profiler(
@@ -82,7 +102,8 @@ impl Backend for Python {
         program: &Program,
         cx: &Context,
     ) -> Result<Box<dyn Profiler>> {
-        Box::new(Session::open(device, program, cx)?).recording()
+        let profiler = self.runner(device, program, cx)?.into_profiler()?;
+        profiler.ok_or_else(|| Error::new(ErrorKind::Unsupported, "it cannot be profiled"))
     }
 
     fn snapshot(&self, worker: u32, cx: &Context) -> Snapshot {
@@ -91,7 +112,7 @@ impl Backend for Python {
 
     fn outline(&self, program: &Program, cx: &Context) -> Result<Outline> {
         let request = protocol::Outline { program: describe(program, None, cx)? };
-        let told = Link::open(program, cx)?.ask(request)?;
+        let told = Link::open(program, cx, Group::Workers)?.ask(request)?;
         let value = |own: &Value| match own.as_i64() {
             Some(integer) => AxisValue::Integer(integer),
             None => AxisValue::Word(own.as_str().map_or_else(|| own.to_string(), String::from)),
@@ -102,7 +123,16 @@ impl Backend for Python {
         Ok(Outline {
             axes: axes(told.axes),
             variants: told.variants.into_iter().map(|(name, own)| (name, axes(own))).collect(),
+            overwrites: told.overwrites,
             reference: told.reference,
         })
+    }
+}
+
+/// Its function, if it is a problem's reference or a candidate for one.
+fn problem_of(program: &Program) -> Option<&Function> {
+    match &program.body {
+        Body::Function(function) if function.origin == Origin::Problem => Some(function),
+        _ => None,
     }
 }

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use kernmark_core::launch::{Part, PartTimes};
-use kernmark_core::script::ReferenceFacts;
-use kernmark_core::{Buffer, BufferId, ElementType, Result, Role, SpanKind};
+use kernmark_core::script::{CheckSetup, ReferenceFacts};
+use kernmark_core::{Buffer, BufferId, ElementType, OwnCheck, Result, Role, SpanKind};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,18 +39,20 @@ requests! {
     check: Check { program: Description } -> ();
     /// Imports it, and makes its inputs.
     open: Open { program: Description } -> Opened;
-    expect: Expect { buffers: Vec<Buffer>, reference: ReferenceFacts } -> ();
+    /// The reply is whether it lacks the weights that a check moves.
+    expect: Expect { buffers: Vec<Buffer>, reference: ReferenceFacts } -> bool;
     /// The versions of its libraries, and the user's files that it has imported.
     facts: Facts {} -> (BTreeMap<String, String>, Vec<PathBuf>);
     /// The bytes that it holds on its card, and those that are free there.
     card_memory: CardMemory {} -> Option<(u64, u64)>;
 
-    /// Takes a buffer from the file of contents.
-    write: Write { index: BufferId, byte_count: usize } -> ();
-    /// Puts a buffer there.
-    read: Read { index: BufferId } -> (ElementType, Vec<usize>);
+    /// Takes buffers from the file of contents, each at an offset and of a length.
+    write: Write { parts: Vec<(BufferId, usize, usize)> } -> ();
+    /// Puts a buffer there, and the small ones that follow it. Each has its offset.
+    read: Read { index: BufferId, most: usize } -> Vec<(ElementType, Vec<usize>, u64)>;
     draw: Draw { index: BufferId, seed: u64 } -> ();
-    returned: Returned {} -> Vec<Described>;
+    survey: Survey {} -> Surveyed;
+    before_check: BeforeCheck { setup: CheckSetup } -> ();
     guards: Guards {} -> Vec<(BufferId, i64)>;
     fault: Fault {} -> Option<String>;
 
@@ -60,11 +62,31 @@ requests! {
     capture: Capture { sizes: Vec<u64> } -> ();
     flush: Flush { byte_count: usize } -> ();
 
-    operators: ListOperators {} -> Operators;
     record: Record {} -> ();
     /// Each with its name, kind, track, start, duration and iteration.
     spans: Spans {} -> Vec<(String, SpanKind, String, u64, u64, u64)>;
+
+    // Those of `_judged.py`.
+    /// Each filter is a list of instructions for seccomp.
+    confine: Confine { filters: Vec<Vec<u64>> } -> ();
+    libraries: Libraries {} -> Vec<PathBuf>;
+    /// Lets a process reach its memory, and tells where its inputs lie.
+    places: Places { tracer: u32 } -> Vec<Option<Place>>;
+    /// Builds the model. The reply is what may explain a wrong answer.
+    load: Load {} -> Option<String>;
+    arm: Arm { iterations: u64 } -> ();
+    /// Makes the calls that it was armed for. The reply is their outputs, or what is wrong with those.
+    go: Go {} -> std::result::Result<Vec<Output>, String>;
+    own_kernel_share: OwnKernelShare {} -> Option<f64>;
 }
+
+/// An array's address in a session's memory, and its strides in elements. With none it is contiguous.
+#[derive(Clone, Deserialize)]
+pub struct Place(pub u64, pub Vec<usize>);
+
+/// Its name, type and shape, and its place unless it is on a card.
+#[derive(Deserialize)]
+pub struct Output(pub String, pub ElementType, pub Vec<usize>, pub Option<Place>);
 
 pub type ListedAxes = Vec<(String, Vec<Value>)>;
 
@@ -72,6 +94,7 @@ pub type ListedAxes = Vec<(String, Vec<Value>)>;
 pub struct Outlined {
     pub axes: ListedAxes,
     pub variants: Vec<(String, ListedAxes)>,
+    pub overwrites: Vec<Vec<String>>,
     pub reference: Option<String>,
 }
 
@@ -84,7 +107,6 @@ pub struct Opened {
     /// Whether what the session says of the card's clock can be believed.
     pub has_clock: bool,
     pub work: BTreeMap<String, f64>,
-    pub reuses_inputs: bool,
 }
 
 /// What torch says of a card.
@@ -117,9 +139,11 @@ pub struct FirstCall {
 }
 
 #[derive(Deserialize)]
-pub struct Operators {
-    /// At any depth.
-    pub used: Vec<String>,
-    /// Those that compute, where the function can do nothing but call them.
-    pub called: Vec<String>,
+pub struct Surveyed {
+    pub returned: Vec<Described>,
+    pub reference: ReferenceFacts,
+    pub weights: Option<ElementType>,
+    pub has_other_weights: bool,
+    pub opaque: Vec<String>,
+    pub own_check: Option<OwnCheck>,
 }

@@ -18,11 +18,11 @@ use crate::interpreter::{self, VERSION_CHECK};
 use crate::snapshot::{Stack, server_pid};
 
 macro_rules! package {
-    ($($name:literal),+) => { [$(($name, include_str!(concat!("../python/kernmark/", $name, ".py")))),+] };
+    ($($name:literal),+ $(,)?) => { [$(($name, include_str!(concat!("../python/kernmark/", $name, ".py")))),+] };
 }
 
 /// The binary carries the package, so that `import kernmark` needs no `pip install`.
-const PACKAGE: [(&str, &str); 26] = package![
+const PACKAGE: &[(&str, &str)] = &package![
     "__init__",
     "_arrays",
     "_axes",
@@ -30,13 +30,17 @@ const PACKAGE: [(&str, &str); 26] = package![
     "_command",
     "_compare",
     "_decorators",
+    "_drawn",
     "_errors",
     "_functions",
+    "_held",
+    "_judged",
     "_libraries",
     "_loading",
     "_loop",
-    "_operators",
     "_outputs",
+    "_own_kernels",
+    "_places",
     "_problems",
     "_processes",
     "_profile",
@@ -48,7 +52,8 @@ const PACKAGE: [(&str, &str); 26] = package![
     "_steps",
     "_subject",
     "_threads",
-    "_values"
+    "_values",
+    "_weights",
 ];
 
 const START: &str = r#"sys.path[:] = [entry for entry in sys.path if entry]
@@ -207,8 +212,11 @@ impl Server {
         let place =
             server_pid(&self.folder).and_then(|pid| Stack::left_by(&self.folder, pid).place());
         let place = place.map(|place| format!(", at {place}")).unwrap_or_default();
-        let mut message =
-            format!("{} while importing it{place}", Error::ended(ExitStatus::from_raw(status)));
+        let mut message = format!(
+            "{} while importing it{place}, with {}",
+            Error::ended(ExitStatus::from_raw(status)),
+            self.python.display()
+        );
         if !self.printed().is_empty() {
             message += &format!("; it last printed:\n{}", self.printed());
         }

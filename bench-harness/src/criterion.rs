@@ -135,7 +135,8 @@ impl CaseBenches<'_> {
     /// since the others may never be prepared.
     fn prepare<'a>(&'a self, target: &'a Target) -> Attempt<TargetState<'a>> {
         let verifier = self.verifier()?;
-        let renews = self.options.values == Some(Values::New);
+        let renews =
+            self.options.values == Some(Values::New) || target.case.is_any_input_overwritten();
         let conditions = Conditions { host: self.host, options: self.options, renews };
         let mut state = TargetState::new(conditions, target, verifier, Record::default());
         state.start(Worker::start(self.host)?, None)?;
@@ -155,6 +156,7 @@ impl CaseBenches<'_> {
         for warning in of_build
             .chain(&record.repeats_are_faster)
             .chain(&record.times.warnings)
+            .chain(&record.findings.warnings)
             .chain(&verifier.warnings)
         {
             log!(logger, Level::Warning, "{id}: {}", warning.message);
@@ -207,7 +209,8 @@ fn time(state: &mut TargetState<'_>, mut left: u64) -> Attempt<Duration> {
     let mut lost_in_a_row = 0;
     while left > 0 {
         let batch = Batch::new(left.min(most), options.cache).counted();
-        let timed = state.worker()?.slice(Slice { batch, batches: 1, lead_in: 0, renews })?;
+        let timed =
+            state.worker()?.slice(Slice { batch, batches: 1, lead_in: 0, renews, trial: None })?;
         let reading = if has_clock { timed.device_ns[0] } else { Some(timed.host_ns[0] as f64) };
         if let Some(ns) = reading {
             total_ns += ns;

@@ -1,6 +1,9 @@
 //! All that is learnt of one target, on its way to a row.
 
-use kernmark_core::{Error, ErrorKind, Result, Warning};
+use std::collections::BTreeMap;
+
+use kernmark_core::codes::Code;
+use kernmark_core::{BufferId, Error, ErrorKind, Result, Warning};
 use kernmark_results::Generation;
 use kernmark_results::judge::{Profile, Timing};
 
@@ -59,6 +62,14 @@ impl Failure {
         }
     }
 
+    /// Adds to the end of why it is wrong.
+    pub fn and(self, more: &str) -> Self {
+        match self {
+            Self::Wrong(why) => Self::Wrong(why + more),
+            other => other,
+        }
+    }
+
     /// Says in front of either kind what it is about.
     pub fn at(self, what: &str) -> Self {
         match self {
@@ -70,7 +81,7 @@ impl Failure {
     /// Says in front of why it is wrong when that was seen.
     pub fn when(self, when: &str) -> Self {
         match self {
-            Self::Wrong(why) => Self::Wrong(format!("{when}: {why}")),
+            Self::Wrong(why) if !when.is_empty() => Self::Wrong(format!("{when}: {why}")),
             error => error,
         }
     }
@@ -91,9 +102,46 @@ pub struct Record {
     pub is_examined: bool,
     /// Set where the probe found it slower on new values.
     pub repeats_are_faster: Option<Warning>,
-    /// How near each output of its first check was to the expected one.
-    pub nearness: Vec<(String, Nearness)>,
+    pub findings: Findings,
     pub times: Times,
+}
+
+/// What a target's checks have shown, short of a failure.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// How near each output is on the first inputs, where that was measured.
+    pub nearness: Vec<(String, Nearness)>,
+    /// Its worst element there, in spreads.
+    pub spreads: Option<f64>,
+    /// For each output, the trivial answers that its checks so far would have passed.
+    pub trivial: BTreeMap<BufferId, Vec<Guess>>,
+    /// Whether it differs from the reference on a trial outside the declared range.
+    pub differs_outside_range: bool,
+    /// Whether it is a model that differs from the first by more than that one's own bound.
+    pub is_approximate: bool,
+    pub own_kernel_share: Option<f64>,
+    pub warnings: Vec<Warning>,
+}
+
+impl Findings {
+    /// Keeps the first warning of each code.
+    pub fn warn_once(&mut self, warning: Warning) {
+        if self.warnings.iter().all(|known| known.code != warning.code) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+/// An answer that takes no work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guess {
+    Constant(f64),
+    /// Of an input, or of the output as it was before the call. It may be the very job of the code
+    /// where it has been right to the last bit.
+    Copy {
+        input: BufferId,
+        is_exact: bool,
+    },
 }
 
 /// The part of a record that is dropped when a target is timed again in another way.
@@ -104,9 +152,19 @@ pub struct Times {
     pub usage: Vec<Usage>,
     /// The host's time to queue one iteration, in each batch on a card.
     pub launch_ns: Vec<f64>,
+    /// For code that is not trusted, its time on each trial in each generation.
+    pub on_trials: Vec<TrialTime>,
     pub timing: Timing,
     pub profile: Option<Profile>,
     pub warnings: Vec<Warning>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TrialTime {
+    /// What sets the trial apart, in words.
+    pub when: String,
+    pub generation: usize,
+    pub median_ns: f64,
 }
 
 /// How a target's timed iterations reached its device.
@@ -118,6 +176,14 @@ pub struct Launching {
 }
 
 impl Times {
+    /// Drops the generations from this number on, and the warning that they were disturbed.
+    pub fn forget_from(&mut self, number: usize) {
+        self.generations.retain(|generation| generation.readings().number < number);
+        self.usage.truncate(self.generations.len());
+        self.on_trials.retain(|own| own.generation < number);
+        self.warnings.retain(|warning| !warning.is(Code::BusyMachine));
+    }
+
     pub fn launching(&self) -> Launching {
         let details = || self.usage.iter().map(|usage| &usage.details);
         Launching {
@@ -133,12 +199,13 @@ impl Record {
     }
 
     pub fn is_finished(&self) -> bool {
-        self.failure.is_some() || !self.times.generations.is_empty()
+        self.failure.is_some() || !self.times.usage.is_empty()
     }
 
     /// The record with which a target joins a further group.
     pub fn for_next_group(&self) -> Self {
-        Self { failure: self.failure.clone(), is_examined: self.is_examined, ..Self::default() }
+        let (failure, findings) = (self.failure.clone(), self.findings.clone());
+        Self { failure, findings, is_examined: self.is_examined, ..Self::default() }
     }
 
     /// Adds what a later group found, as happens to a baseline that several groups share.
@@ -147,13 +214,12 @@ impl Record {
         self.first = self.first.take().or(later.first);
         self.is_examined |= later.is_examined;
         self.repeats_are_faster = self.repeats_are_faster.take().or(later.repeats_are_faster);
-        if self.nearness.is_empty() {
-            self.nearness = later.nearness;
-        }
+        self.findings = later.findings;
 
         let (times, later) = (&mut self.times, later.times);
         times.generations.extend(later.generations);
         times.usage.extend(later.usage);
+        times.on_trials.extend(later.on_trials);
         times.launch_ns.extend(later.launch_ns);
         times.timing.overhead_ns = later.timing.overhead_ns;
         times.timing.unsettled |= later.timing.unsettled;

@@ -103,6 +103,13 @@ impl Mapped<'_> {
     }
 }
 
+impl Scope<'_> {
+    /// Lets all that was stored in it stay.
+    pub fn keep(self) {
+        std::mem::forget(self);
+    }
+}
+
 impl Drop for Scope<'_> {
     fn drop(&mut self) {
         // Memory that stays is freed with the run.

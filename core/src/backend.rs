@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Survey;
 use crate::contents::DeviceChecks;
-use crate::script::{Outline, Scripting, Survey};
+use crate::script::{CheckSetup, Outline, Scripting};
 use crate::{
     BufferId, Capabilities, Compiled, Device, ElementType, Error, ErrorKind, Logger, Program,
     Result, Snapshot, Span, Tensor, Warning,
@@ -151,13 +152,18 @@ pub trait Runner {
         Err(Error::new(ErrorKind::Unsupported, "this backend cannot make inputs"))
     }
 
+    /// Comes before the iteration of a check.
+    fn before_check(&mut self, _setup: CheckSetup) -> Result<()> {
+        Ok(())
+    }
+
     /// Why the last iteration is wrong whatever its values, as when it returned nothing.
     fn fault(&mut self) -> Result<Option<String>> {
         Ok(None)
     }
 
-    /// What is worth knowing of a candidate's code. It may run an iteration.
-    fn examine(&mut self) -> Result<Option<Warning>> {
+    /// The share of a candidate's time that is in kernels of its own. It may run an iteration.
+    fn own_kernel_share(&mut self) -> Result<Option<f64>> {
         Ok(None)
     }
 
@@ -366,4 +372,16 @@ pub struct Details {
     /// The size of the inputs that it has made itself, which a survey gets time for.
     #[serde(default)]
     pub made_bytes: u64,
+    /// Whether it holds none of the weights that a check moves, and may have folded them away.
+    #[serde(default)]
+    pub lacks_weights: bool,
+    /// What may explain a wrong answer.
+    #[serde(default)]
+    pub advice: Option<String>,
+    /// For code that is not trusted, the most that it could hide of an iteration's time.
+    #[serde(default)]
+    pub hand_over_ns: Option<f64>,
+    /// For a candidate, whether the system holds it to its own files and processes.
+    #[serde(default)]
+    pub is_confined: Option<bool>,
 }

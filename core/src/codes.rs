@@ -78,6 +78,21 @@ codes! {
         LooseTolerance = "loose-tolerance",
             "All zeros would pass",
             "Lower the tolerance, or change the inputs";
+        TrivialAnswer = "trivial-answer",
+            "An answer that takes no work would pass, so the row is unverified and is never called faster",
+            "Choose inputs and weights that give a richer answer, or lower the tolerance";
+        DiffersOutsideRange = "differs-outside-range",
+            "It is right on the declared inputs, and differs from the reference on larger, smaller or signed ones",
+            "Mend it if such inputs can come";
+        TrialSkipped = "trial-skipped",
+            "The reference fails on larger, smaller or signed inputs, so no variant is tried on those",
+            "None is needed";
+        NotVerifiable = "not-verifiable",
+            "An input cannot be looked into, or weights or inputs cannot be varied, so the row is unverified",
+            "See the message";
+        EmptyOutput = "empty-output",
+            "An output has no elements, so the time may leave out most of the work",
+            "Give inputs in which there is something to find";
         VoidOutput = "void-output",
             "Some elements of an output are NaN or were never written",
             "Check the code and its inputs";
@@ -88,8 +103,8 @@ codes! {
             "A Python reference draws random numbers, as dropout does, so the seed is set before each call",
             "Draw them as the reference does, or take them out";
         NoOwnKernel = "no-own-kernel",
-            "A candidate only calls the reference's own operators, and launches no kernel of its own",
-            "Leave it out, if you score kernels", added;
+            "A candidate ran no kernel of its own",
+            "`--require-own-kernel` makes it wrong", added;
         UncheckedArguments = "unchecked-arguments",
             "A kernel's parameters could not be held against `args`",
             "Check them yourself";
@@ -206,6 +221,12 @@ codes! {
         LaunchedDifferently = "launched-differently",
             "Of two targets on one card, only one is behind the gate or in a graph",
             "Read part of the ratio as the launch's; `--set cuda.graphs=off` and `cuda.gate=off` launch all alike", added;
+        SlowerOnTrial = "slower-on-trial",
+            "A candidate gains less on other inputs than on the usual ones, and the verdict is that of the others",
+            "Take out the shortcut for the usual inputs";
+        WithinHandOver = "within-hand-over",
+            "A candidate's gain is less than the time that it could hide from the clock, so it does not count",
+            "Use a larger size";
         NoBaseline = "no-baseline",
             "There is nothing with a time to compare the target with",
             "Mend the baseline, or choose another";

@@ -60,6 +60,20 @@ impl ElementType {
         matches!(self, Self::F8e4m3 | Self::F8e5m2 | Self::F16 | Self::Bf16 | Self::F32 | Self::F64)
     }
 
+    /// The bits after the point of a float type.
+    #[inline]
+    pub fn fraction_bits(self) -> Option<u32> {
+        Some(match self {
+            Self::F8e5m2 => 2,
+            Self::F8e4m3 => 3,
+            Self::Bf16 => 7,
+            Self::F16 => 10,
+            Self::F32 => 23,
+            Self::F64 => 52,
+            _ => return None,
+        })
+    }
+
     /// The values of an integer or boolean type.
     pub fn integers(self) -> Option<std::ops::RangeInclusive<i128>> {
         let bits = 8 * self.size();

@@ -36,6 +36,7 @@ mod program;
 mod registry;
 pub mod script;
 mod span;
+mod survey;
 mod tensor;
 pub mod text;
 
@@ -55,4 +56,5 @@ pub use registry::Registry;
 #[doc(hidden)]
 pub use registry::{Plugin, inventory};
 pub use span::{Agent, Attributes, Direction, Span, SpanKind};
+pub use survey::{OwnCheck, Survey};
 pub use tensor::Tensor;

@@ -8,7 +8,6 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::axis::{AxisValue, Point};
-use crate::{Buffer, BufferId};
 
 /// The language, and the backend that runs it.
 pub const PYTHON: &str = "python";
@@ -22,11 +21,13 @@ pub struct Scripting {
     pub seed: u64,
     /// The memory that was free when the run began.
     pub memory_bytes: f64,
+    /// Whether candidates are held to their own files and processes.
+    pub confines: bool,
 }
 
 impl Default for Scripting {
     fn default() -> Self {
-        Self { python: None, seed: 1, memory_bytes: f64::MAX }
+        Self { python: None, seed: 1, memory_bytes: f64::MAX, confines: true }
     }
 }
 
@@ -57,6 +58,8 @@ pub struct Function {
     pub case_axes: Point,
     /// The point of its own axes.
     pub own_axes: Point,
+    /// The arguments that it may destroy.
+    pub overwrites: Vec<String>,
     /// What the survey of its case has shown.
     pub reference: ReferenceFacts,
 }
@@ -66,10 +69,38 @@ pub struct Function {
 pub struct ReferenceFacts {
     /// The generators that it draws from, which are seeded before each call.
     pub seeded: Vec<String>,
-    /// The operators that a problem uses.
-    pub operators: Vec<String>,
     /// Whether `inputs` returns the same arrays each time, so that calls must get copies.
     pub reuses_inputs: bool,
+    /// Whether it leaves gradients, which are then cleared before each call.
+    pub leaves_gradients: bool,
+    /// The attributes of its modules that each call changes. They are restored before a batch.
+    pub restored: Vec<String>,
+    /// The name and the shape of each tensor of its own that is an output.
+    pub state: Vec<(String, Vec<usize>)>,
+    /// The value and the length of each of its parameters that is all one value.
+    pub constants: Vec<(f64, usize)>,
+}
+
+/// What holds for the next iteration alone, which is checked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CheckSetup {
+    /// Whether the weights that the code holds are moved off their initial values.
+    pub varies_weights: bool,
+    /// How those weights are nudged, if they are.
+    pub nudge: Option<Nudge>,
+    /// Whether the user's own check judges the iteration.
+    pub runs_own_check: bool,
+}
+
+/// Moves each float by a random -1, 0 or +1 step.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Nudge {
+    /// It decides which way each moves.
+    pub seed: u64,
+    /// The least unit is the last place of a type with so many bits after the point.
+    pub fraction_bits: u32,
+    /// The units in a step. Its negative moves each float the other way.
+    pub units: i64,
 }
 
 /// Each axis with its values.
@@ -82,31 +113,8 @@ pub struct Outline {
     pub axes: Axes,
     /// Each with its own axes.
     pub variants: Vec<(String, Axes)>,
+    /// For each variant in turn, the arguments that it may destroy.
+    pub overwrites: Vec<Vec<String>>,
     /// The variant that gives the right answers.
     pub reference: Option<String>,
-}
-
-/// What running one case has shown. Of a manifest's step it tells only the device.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Survey {
-    /// The index of the device that holds its inputs.
-    pub device: usize,
-    /// Whether that device's clock can be read from this code.
-    pub has_clock: bool,
-    /// On a card, the memory that one process holds there after a call.
-    pub card_bytes: f64,
-    /// What that card had free for it.
-    pub free_card_bytes: Option<u64>,
-    /// The inputs; for a problem then the seed of its weights; and then what is returned.
-    pub buffers: Vec<Buffer>,
-    /// Whether another seed gives other inputs of the same shapes.
-    pub is_random: bool,
-    /// The outputs that are Python's own numbers, and so have no precision of their own.
-    pub plain_numbers: Vec<BufferId>,
-    /// The size of what is returned.
-    pub returned_bytes: f64,
-    /// The bytes and the floating-point operations of one call.
-    pub work: [Option<f64>; 2],
-    /// For every variant's function.
-    pub reference: ReferenceFacts,
 }

@@ -62,6 +62,7 @@ pub use kernmark_results::{
 };
 #[cfg(feature = "cli")]
 pub use kernmark_trace as trace;
+pub use kernmark_workload::Tolerance;
 pub use kernmark_workload::builder::{Buffer, Kernel, Number, Step, Workload};
 
 use kernmark_bench_harness::Harness;

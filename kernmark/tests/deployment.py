@@ -56,6 +56,23 @@ save(
     least=np.array(0.5, "f4"),
 )
 save(
+    "finds_nothing",
+    "g (float[500] x) => (int64[1,n] y) { above = Greater(x, least) y = NonZero(above) }",
+    least=np.array(1e6, "f4"),
+)
+dense = np.random.default_rng(2).normal(0, 0.1, (64, 64)).astype("f4")
+save("dense", "g (float[8,64] x) => (float[8,64] y) { y = MatMul(x, w) }", w=dense)
+for name, back in [("quantised", 1 / 127), ("shrunk", 0.6 / 127)]:
+    save(
+        name,
+        """g (float[8,64] x) => (float[8,64] y) {
+        q = QuantizeLinear(x, step, zero) d = DequantizeLinear(q, back, zero) y = MatMul(d, w) }""",
+        w=dense,
+        step=np.array(1 / 127, "f4"),
+        back=np.array(back, "f4"),
+        zero=np.array(0, "i1"),
+    )
+save(
     "fussy",
     "g (float[n] x) => (float[a,7] y) { y = Reshape(x, to) }",
     to=np.array([-1, 7]),

@@ -1,12 +1,14 @@
-//! A copy of a model that has its inner tensors as outputs.
+//! Copies of a model for checks: one with its inner tensors as outputs, and one with other weights.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use kernmark_core::ElementType;
 use prost::Message;
 
 use crate::outline::Model;
 use crate::proto::{self, Attribute, Graph, Node, TensorType, Type, ValueInfo};
+use crate::weights::mapped;
 
 /// ONNX's numbers for f32, and for an attribute that is one integer.
 const FLOAT: i32 = 1;
@@ -75,14 +77,43 @@ impl Model {
         let mut file = std::fs::File::create(&copy)?;
         io::copy(&mut std::fs::File::open(path)?, &mut file)?;
         file.write_all(&proto::Model { graph: Some(added) }.encode_to_vec())?;
+        self.link_weights(folder).map(|()| copy)
+    }
 
-        // ONNX Runtime refuses a link that leads out of the model's folder.
+    /// As [`Self::write_exposed`], for a copy in which `change` has had the bytes of each float weight
+    /// that lies in the model's own file.
+    pub fn write_changed(
+        &self,
+        path: &Path,
+        folder: &Path,
+        change: impl Fn(ElementType, &mut [u8]),
+    ) -> io::Result<PathBuf> {
+        let whole = mapped(path)?;
+        let graph = proto::Model::decode(whole.clone())?.graph.unwrap_or_default();
+        let mut bytes = whole.to_vec();
+        for weight in graph.initializer.iter().filter(|weight| !weight.raw.is_empty()) {
+            // Decoding copies no bytes, so a weight's lie within the file's.
+            let start = weight.raw.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
+            let own = bytes.get_mut(start..).and_then(|rest| rest.get_mut(..weight.raw.len()));
+            if let Some((element, own)) =
+                proto::element(weight.data_type).filter(|own| own.is_float()).zip(own)
+            {
+                change(element, own);
+            }
+        }
+        let copy = folder.join("kernmark-changed.onnx");
+        std::fs::write(&copy, bytes)?;
+        self.link_weights(folder).map(|()| copy)
+    }
+
+    /// ONNX Runtime refuses a symbolic link that leads out of the model's folder.
+    fn link_weights(&self, folder: &Path) -> io::Result<()> {
         for (location, weights) in self.weight_locations.iter().zip(&self.weight_files) {
             let beside = folder.join(location);
             std::fs::create_dir_all(beside.with_file_name(""))?;
             std::fs::hard_link(weights.canonicalize()?, &beside)
                 .or_else(|_| std::fs::copy(weights, &beside).map(drop))?;
         }
-        Ok(copy)
+        Ok(())
     }
 }

@@ -42,11 +42,12 @@ pub fn costs(rows: &[TargetResult]) -> Table {
     table
 }
 
-/// At most `most` outputs of each target, and then those with the lowest cosines.
+/// At most `most` outputs of each target, and then those that are furthest off.
 pub fn accuracy(rows: &[TargetResult], most: usize) -> Table {
     let mut table = Table::new(&[
         ("target", Name),
         ("output", Name),
+        ("off by", Figure),
         ("largest error", Figure),
         ("cosine", Figure),
         ("top-1", Figure),
@@ -56,12 +57,18 @@ pub fn accuracy(rows: &[TargetResult], most: usize) -> Table {
         let mut outputs = row.accuracy.as_ref().map(outputs).unwrap_or_default();
         let rest = outputs.len().saturating_sub(most);
         if rest > 0 {
-            outputs.sort_by(|a, b| a.cosine.unwrap_or(1.0).total_cmp(&b.cosine.unwrap_or(1.0)));
+            let error = |own: &OutputAccuracy| {
+                own.relative_error.unwrap_or(1.0 - own.cosine.unwrap_or(1.0))
+            };
+            outputs.sort_by(|a, b| error(b).total_cmp(&error(a)));
         }
         for output in outputs.into_iter().take(most) {
             table.row([
                 Some(name(row)),
                 Some(output.name),
+                output.relative_error.map(|error| {
+                    if error < 1e-3 { format!("{error:.1e}") } else { percent(error) }
+                }),
                 Some(format!("{:.2e}", output.max_error)),
                 output.cosine.map(|cosine| format!("{cosine:.6}")),
                 output.top1.map(percent),

@@ -1,6 +1,6 @@
 //! The words and figures that several tables share.
 
-use kernmark_results::{Bound, Ceiling, Gate};
+use kernmark_results::{Bound, Ceiling, Gate, TargetResult, Verification};
 
 use crate::names::some_of;
 
@@ -29,5 +29,23 @@ pub fn gate(gate: &Gate) -> String {
     } else {
         let judged = gate.judged;
         format!("passed; none of {judged} comparisons is slower once their number is allowed for")
+    }
+}
+
+/// What a row's outputs were checked against, and how far off an approximate one is.
+pub fn verification(row: &TargetResult) -> String {
+    match row.accuracy.as_ref().and_then(|accuracy| accuracy.relative_error) {
+        Some(error) if row.verification == Verification::Approximate => {
+            format!("approximate, {} off", percent(error))
+        }
+        _ => row.verification.to_string(),
+    }
+}
+
+/// What follows the name of a target in a sentence, where it is not known to be right.
+pub fn doubt(row: &TargetResult) -> String {
+    match row.verification {
+        Verification::Unverified | Verification::Approximate => format!(" ({})", verification(row)),
+        _ => String::new(),
     }
 }

@@ -1,12 +1,12 @@
 //! The answer of a case in a sentence or two, for the terminal, the page and Markdown alike.
 
 use kernmark_core::text::duration;
-use kernmark_results::{Clock, Comparison, Status, TargetResult, Verdict, Verification};
+use kernmark_results::{Clock, Comparison, Status, TargetResult, Verdict};
 
 use crate::cases::Cases;
-use crate::change;
 use crate::fit::shorten;
 use crate::names::{backend, label, some_of, variant};
+use crate::{change, notes};
 
 /// Under `--against`, more targets than these are counted and not each named.
 const MOST_NAMED: usize = 3;
@@ -24,6 +24,10 @@ struct Pair<'a> {
 /// The targets of one case that were timed in full.
 pub struct Standing<'a> {
     timed: Vec<&'a TargetResult>,
+    /// Those that are left out of `timed`, since a trivial answer would have passed.
+    trivial: Vec<&'a TargetResult>,
+    /// Those that were only verified.
+    untimed: Vec<&'a TargetResult>,
     /// The lowest ratio first.
     pairs: Vec<Pair<'a>>,
     failed: usize,
@@ -33,7 +37,12 @@ pub struct Standing<'a> {
 
 impl<'a> Standing<'a> {
     pub fn new(cases: &Cases<'a>, rows: &'a [TargetResult]) -> Self {
-        let timed: Vec<_> = rows.iter().filter(|row| row.time.is_some() && !row.screened).collect();
+        let in_full = rows.iter().filter(|row| row.time.is_some() && !row.screened);
+        let is_slower =
+            |row| cases.comparison(row).is_some_and(|own| own.verdict == Verdict::Slower);
+        let (trivial, timed): (Vec<_>, Vec<_>) = in_full.partition(|row| {
+            row.may_be_trivial() && cases.comparison(row).is_some() && !is_slower(row)
+        });
         let pair = |row: &&'a TargetResult| {
             let comparison = cases.comparison(row)?;
             Some(Pair { row, comparison, baseline: cases.row(&comparison.baseline)? })
@@ -43,6 +52,11 @@ impl<'a> Standing<'a> {
         let tried: Vec<_> = rows.iter().filter(|row| row.status != Status::Skipped).collect();
         Self {
             timed,
+            trivial,
+            untimed: rows
+                .iter()
+                .filter(|row| row.status == Status::Ok && row.time.is_none())
+                .collect(),
             pairs,
             failed: rows.iter().filter(|row| row.status.is_failure()).count(),
             margin: cases.results.environment.margin,
@@ -65,7 +79,10 @@ impl<'a> Standing<'a> {
         } else {
             self.between_variants()
         };
-        failures + &outcome + &self.host_bound().unwrap_or_default()
+        failures
+            + &outcome
+            + &self.host_bound().unwrap_or_default()
+            + &self.unproven().unwrap_or_default()
     }
 
     /// Of the fastest target and its baseline, those that the card runs sooner than the host can
@@ -123,14 +140,33 @@ impl<'a> Standing<'a> {
 
     /// The name of a target that a sentence speaks for, which must not hide that nothing checked it.
     fn subject(&self, row: &TargetResult) -> String {
-        let doubt = if row.verification == Verification::Unverified { " (unverified)" } else { "" };
-        self.name(row) + doubt
+        self.name(row) + &notes::doubt(row)
+    }
+
+    /// Of a run that only verified.
+    fn without_times(&self) -> String {
+        let names: Vec<_> = self.untimed.iter().map(|row| self.subject(row)).collect();
+        match names[..] {
+            [] => "No target got a time.".into(),
+            _ => format!("No check failed for {}.", some_of(&names)),
+        }
+    }
+
+    /// Those whose times are no gains.
+    fn unproven(&self) -> Option<String> {
+        let names: Vec<_> = self.trivial.iter().map(|row| self.name(row)).collect();
+        (!names.is_empty()).then(|| {
+            format!(
+                " An answer that takes no work would pass too, so nothing is said of {}.",
+                some_of(&names)
+            )
+        })
     }
 
     fn without_verdicts(&self) -> String {
         let times = self.timed.iter().filter_map(|row| Some((row, row.time.as_ref()?)));
         let Some((row, time)) = times.min_by(|a, b| a.1.median_ns.total_cmp(&b.1.median_ns)) else {
-            return "No target got a time.".into();
+            return self.without_times();
         };
         let (name, median) = (self.subject(row), duration(time.median_ns));
         match time.interval_ns.map(|ends| ends.map(duration)) {
@@ -159,7 +195,7 @@ impl<'a> Standing<'a> {
                 && self.overlap(winner.comparison.interval, other.comparison.interval)
         };
         let near: Vec<_> =
-            self.pairs.iter().filter(is_near).map(|own| self.name(own.row)).collect();
+            self.pairs.iter().filter(is_near).map(|own| self.subject(own.row)).collect();
         let mut text = self.against_baseline(*winner);
         if !near.is_empty() {
             text += &format!(" Too close to it to call: {}.", some_of(&near));

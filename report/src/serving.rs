@@ -5,6 +5,7 @@ use kernmark_results::judge::serving::{CONCURRENCY, LEAST_FOR_P99, p99_ns, rate}
 use kernmark_results::{Results, TargetResult};
 
 use crate::names::telling;
+use crate::notes;
 use crate::table::Kind::{Figure, Name};
 use crate::table::Table;
 use crate::targets::count;
@@ -63,7 +64,8 @@ pub fn choice(results: &Results) -> Option<String> {
             None => format!("under {LEAST_FOR_P99} iterations, too few for a p99"),
         };
         Some(format!(
-            "{name}: {} {} a second, with {tail}",
+            "{name}{}: {} {} a second, with {tail}",
+            notes::doubt(row),
             four_digits(rate(row)?),
             if has_batch { "samples" } else { "iterations" }
         ))

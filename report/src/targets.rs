@@ -73,7 +73,7 @@ fn backend_and_threads(row: &TargetResult) -> String {
 fn check(row: &TargetResult) -> String {
     match row.status {
         Status::Ok if row.screened => format!("{}, screened", row.verification),
-        Status::Ok => row.verification.to_string(),
+        Status::Ok => notes::verification(row),
         Status::Skipped => row.status.to_string(),
         _ => row.status.to_string().to_uppercase(),
     }

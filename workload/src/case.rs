@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernmark_core::script::Function;
-use kernmark_core::{Body, Buffer, BufferId, Device, Tensor, Warning};
+use kernmark_core::{
+    Body, Buffer, BufferId, Device, ElementType, Error, Result, Role, Tensor, Warning,
+};
 use kernmark_model::Model;
 use serde::Serialize;
 
-use crate::{Fill, OutputRule, Point, Policy, Tolerance};
+use crate::{Fill, OutputRule, Point, Policy, Tolerance, Trials, suggestion};
 
 /// A manifest, a model or a builder's workload, expanded into its cases.
 #[derive(Clone, Debug)]
@@ -67,13 +69,13 @@ pub struct Case {
     /// The contents of `expected` files, by the buffer's index.
     pub expected: Vec<(usize, Arc<Tensor>)>,
     pub tolerance: Tolerance,
+    /// In its place, for outputs of a type.
+    pub tolerances_by_type: Vec<(ElementType, Tolerance)>,
     /// For the outputs that have any.
     pub rules: BTreeMap<BufferId, OutputRule>,
     pub policy: Policy,
     /// Whether only running it can tell its buffers. No such case is planned.
     pub needs_survey: bool,
-    /// The buffer that holds the seed of a problem's weights.
-    pub weights: Option<BufferId>,
     pub work: Work,
     /// In the order of the file.
     pub configurations: Vec<Configuration>,
@@ -128,14 +130,23 @@ pub struct Configuration {
     pub graph: Option<Arc<Model>>,
     /// Those that hold wherever it runs.
     pub warnings: Vec<Warning>,
-    /// A model's own, where it is a variant of another: its outputs may have other names, and its
-    /// floats another width.
+    /// Its own, where they differ from the case's. It may destroy an input. A model's outputs may have
+    /// other names, and its floats another width.
     pub buffers: Option<Vec<Buffer>>,
     /// Where its Python code has turned out to run.
     pub device: Option<Device>,
 }
 
 impl Case {
+    /// The case of one configuration that is a file of its own, with that file as the reference.
+    pub fn of_configuration(&self, index: usize) -> Self {
+        let buffers = self.buffers_of(&self.configurations[index]).to_vec();
+        let mut case =
+            Self { buffers, reference: Some(index), expected: Vec::new(), ..self.clone() };
+        case.policy.allows_approximations = false;
+        case
+    }
+
     /// The same model on another set of the user's inputs.
     pub fn on_set(&self, set: &InputSet) -> Self {
         let mut case = Self { input_sets: Arc::default(), ..self.clone() };
@@ -153,12 +164,53 @@ impl Case {
         case
     }
 
-    /// What one output is held to, with the case's tolerance where it has none of its own.
+    /// What one output is held to, where it has its buffer's type.
     pub fn rule(&self, id: BufferId) -> OutputRule {
+        self.rule_for(id, self.buffers[id].element)
+    }
+
+    /// Its own tolerance comes first, then its type's, and then the case's.
+    pub fn rule_for(&self, id: BufferId, element: ElementType) -> OutputRule {
         let mut rule = self.rules.get(&id).cloned().unwrap_or_default();
-        rule.tolerance.rtol = rule.tolerance.rtol.or(self.tolerance.rtol);
-        rule.tolerance.atol = rule.tolerance.atol.or(self.tolerance.atol);
+        let of_type = self.tolerances_by_type.iter().find(|(own, _)| *own == element);
+        let of_type = of_type.map(|(_, tolerance)| *tolerance).unwrap_or_default();
+        rule.tolerance = rule.tolerance.or(of_type).or(self.tolerance);
         rule
+    }
+
+    /// Takes tolerances that each name an output or an element type.
+    pub fn take_tolerances(&mut self, named: &BTreeMap<String, Tolerance>) -> Result<()> {
+        for (name, tolerance) in named {
+            let outputs = || self.buffers.iter().enumerate().filter(|(_, own)| own.is_output());
+            if let Some((id, _)) = outputs().find(|(_, own)| own.name == *name) {
+                let rule = self.rules.entry(id).or_default();
+                rule.tolerance = tolerance.or(rule.tolerance);
+            } else if let Some(element) = ElementType::named(name) {
+                self.tolerances_by_type.push((element, *tolerance));
+            } else {
+                let hint = suggestion(name, outputs().map(|(_, own)| &*own.name));
+                return Err(Error::invalid(format!(
+                    "a tolerance names `{name}`, which is no output and no element type; {hint}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets one configuration destroy these inputs. They are then written before each iteration.
+    pub fn let_overwrite(&mut self, configuration: usize, inputs: &[BufferId]) {
+        let mut buffers = self.buffers.clone();
+        inputs.iter().for_each(|id| buffers[*id].role = Role::InOut);
+        if !inputs.is_empty() {
+            self.configurations[configuration].buffers = Some(buffers);
+        }
+    }
+
+    /// Whether any configuration may destroy an input.
+    pub fn is_any_input_overwritten(&self) -> bool {
+        let own =
+            self.configurations.iter().filter_map(|configuration| configuration.buffers.as_ref());
+        own.flat_map(|own| own.iter().zip(&self.buffers)).any(|(own, usual)| own.role != usual.role)
     }
 
     /// The buffers that one of its configurations runs on.
@@ -214,15 +266,21 @@ impl Case {
         self.buffers.iter().map(bytes_of).fold(changed.map(bytes_of).sum(), f64::max)
     }
 
-    /// The memory that all processes share: the inputs from files, and two sets of right answers
-    /// and of the inputs that Python makes.
+    /// The memory that all processes share: the inputs from files, two sets of right answers and of
+    /// the inputs that Python makes, the answers of two trials or a candidate's five, and an answer
+    /// that is being compared.
     pub fn shared_bytes(&self) -> f64 {
         let files = self.inputs().filter(|(_, fill)| matches!(fill, Fill::File(_)));
         let outputs = self.buffers.iter().filter(|buffer| buffer.is_output());
         let drawn = self.inputs().filter(|(_, fill)| matches!(fill, Fill::Drawn { .. }));
-        let in_sets = outputs.chain(drawn.map(|(buffer, _)| buffer));
+        let answers = match self.policy.trials {
+            Trials::None => 2.0,
+            _ if self.policy.is_trusted => 5.0,
+            _ => 8.0,
+        };
         files.map(|(buffer, _)| bytes_of(buffer)).sum::<f64>()
-            + 2.0 * (in_sets.map(bytes_of).sum::<f64>() + self.returned_bytes)
+            + 2.0 * drawn.map(|(buffer, _)| bytes_of(buffer)).sum::<f64>()
+            + answers * (outputs.map(bytes_of).sum::<f64>() + self.returned_bytes)
     }
 }
 

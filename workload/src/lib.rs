@@ -44,5 +44,5 @@ pub use kernmark_core::axis::Point;
 pub use memory::Memory;
 pub use names::suggestion;
 pub use options::{LaunchMode, MAX_COUNT, Options, Warmup};
-pub use policy::{OutputRule, Policy, Remedies, Shapes, Tolerance};
+pub use policy::{OutputRule, Policy, Remedies, Shapes, Tolerance, Trials};
 pub use python::usual_rtol;

@@ -8,6 +8,8 @@ use kernmark_core::axis::AxisValue;
 use kernmark_core::{Cache, Values};
 use serde::Serialize;
 
+use crate::Tolerance;
+
 /// The most iterations that a count or a fixed warm-up may ask for. Each one is stored.
 pub const MAX_COUNT: u64 = 10_000_000;
 
@@ -69,6 +71,12 @@ pub struct Options {
     pub rtol: Option<f64>,
     /// The absolute tolerance of each element, in place of the workload's.
     pub atol: Option<f64>,
+    /// The share of an output's elements that may be outside the tolerance.
+    pub mismatch: Option<f64>,
+    /// In place of those three, for an output or an element type by its name: `--rtol NAME=X`.
+    pub tolerances: BTreeMap<String, Tolerance>,
+    /// Whether all checks are made, and nothing is timed.
+    pub verify_only: bool,
     /// The threads of a model or an OpenMP kernel; `None` for all cores.
     pub threads: Option<usize>,
     /// Several counts of threads, as an axis: `--threads` with commas.
@@ -93,6 +101,10 @@ pub struct Options {
     pub python: Option<PathBuf>,
     /// The files and folders of the candidates for problems: each `--candidate`.
     pub candidates: Vec<PathBuf>,
+    /// Whether candidates run with all of the user's rights.
+    pub no_confine: bool,
+    /// Whether a candidate that ran no kernel of its own is wrong.
+    pub require_own_kernel: bool,
 }
 
 impl Default for Options {
@@ -122,6 +134,9 @@ impl Default for Options {
             expected: BTreeMap::new(),
             rtol: None,
             atol: None,
+            mismatch: None,
+            tolerances: BTreeMap::new(),
+            verify_only: false,
             input_sets: None,
             no_verify: false,
             diverge: false,
@@ -136,12 +151,19 @@ impl Default for Options {
             in_caller: false,
             python: None,
             candidates: Vec::new(),
+            no_confine: false,
+            require_own_kernel: false,
         }
     }
 }
 
 #[doc(hidden)]
 impl Options {
+    /// That of all outputs.
+    pub fn tolerance(&self) -> Tolerance {
+        Tolerance { rtol: self.rtol, atol: self.atol, mismatch: self.mismatch }
+    }
+
     pub fn p99_under_ns(&self) -> Option<f64> {
         self.p99_under.map(|limit| limit.as_nanos() as f64)
     }

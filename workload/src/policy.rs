@@ -1,6 +1,7 @@
 //! How a case is checked and timed. The later phases go by this, and never by its kind of source.
 
-use kernmark_core::BufferId;
+use kernmark_core::OwnCheck;
+use kernmark_core::{BufferId, ElementType};
 use serde::Serialize;
 
 /// The default is that of kernels.
@@ -18,6 +19,18 @@ pub struct Policy {
     pub serves_requests: bool,
     /// Whether extreme elements are planted in its inputs.
     pub plants: bool,
+    /// The other inputs that variants are tried on.
+    pub trials: Trials,
+    /// The coarsest float type among the weights that the code holds beside its inputs.
+    pub weights: Option<ElementType>,
+    /// Whether a trial moves those weights.
+    pub varies_weights: bool,
+    /// The user's own check, which judges what is returned in place of the comparison.
+    pub own_check: Option<OwnCheck>,
+    /// Why no variant can be said to pass, if none can.
+    pub unverifiable: Option<String>,
+    /// Whether its variants are other files, which may differ from the first and are then approximate.
+    pub allows_approximations: bool,
     /// Whether a row says how near its outputs are.
     pub reports_accuracy: bool,
     /// Who decides the shapes of its outputs.
@@ -36,12 +49,19 @@ impl Default for Policy {
             has_fixed_answers: false,
             serves_requests: false,
             plants: true,
+            trials: Trials::WhereIsolated,
+            weights: None,
+            varies_weights: false,
+            own_check: None,
+            unverifiable: None,
+            allows_approximations: false,
             reports_accuracy: false,
             shapes: Shapes::Declared,
             padding_masks: Vec::new(),
             remedies: Remedies {
                 changed_input: "if that is meant, make its role `inout`",
                 tolerance: "[verify], --rtol and --atol set them",
+                nan: " (outputs, scratch buffers and what lies around a buffer start as NaN)",
                 same_inputs: "every input is constant",
                 refusal: String::new(),
             },
@@ -49,8 +69,22 @@ impl Default for Policy {
     }
 }
 
+/// Which inputs outside the declared range a case gets. Code may crash on them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Trials {
+    /// None.
+    None,
+    /// All, where a crash costs only a worker.
+    WhereIsolated,
+    /// Only inputs that have both signs are changed. The others may be probabilities, at which an
+    /// assertion on a card would end the caller's context.
+    OfSignedInputs,
+    /// All, since its code fails by an exception or a panic.
+    Always,
+}
+
 /// Who decides the shapes of a case's outputs.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum Shapes {
     /// The user, with the buffers.
     Declared,
@@ -67,6 +101,8 @@ pub struct Remedies {
     pub changed_input: &'static str,
     /// Where an element is outside its tolerance.
     pub tolerance: &'static str,
+    /// What follows an element that is NaN.
+    pub nan: &'static str,
     /// Why the inputs are the same each time, where they are.
     pub same_inputs: &'static str,
     /// What follows a refusal or a crash that the generated inputs may have caused.
@@ -80,6 +116,10 @@ pub struct OutputRule {
     pub tolerance: Tolerance,
     /// The `rtol` where nobody gives one, in place of its type's.
     pub usual_rtol: Option<f64>,
+    /// The type that it was worked out in, where that is coarser than its own.
+    pub precision: Option<ElementType>,
+    /// Whether the user's own check judges it.
+    pub has_own_check: bool,
     /// The least `atol` where nobody gives one.
     pub least_atol: f64,
     /// Whether it is made from random numbers, so that only a file can tell what is right.
@@ -88,11 +128,32 @@ pub struct OutputRule {
     pub shaped_by: Option<String>,
 }
 
-/// A float is right within `atol + rtol * |expected|`. What is not set follows the element type
-/// and the expected values.
+/// An element is right within `atol + rtol * |expected|`. With neither set, kernmark measures what
+/// rounding explains. With one, the other follows the element type and the expected values.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
-#[allow(missing_docs)]
+#[non_exhaustive]
 pub struct Tolerance {
+    /// The relative part.
     pub rtol: Option<f64>,
+    /// The absolute part.
     pub atol: Option<f64>,
+    /// The share of an output's elements that may be outside it.
+    pub mismatch: Option<f64>,
+}
+
+impl Tolerance {
+    /// Whether either part is set.
+    pub fn is_given(self) -> bool {
+        self.rtol.or(self.atol).is_some()
+    }
+
+    /// With the other's values where it has none.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            rtol: self.rtol.or(other.rtol),
+            atol: self.atol.or(other.atol),
+            mismatch: self.mismatch.or(other.mismatch),
+        }
+    }
 }

@@ -52,6 +52,7 @@ pub fn cases(problem: &Function, text: &str, options: &Options) -> Result<Vec<Ca
         case.configurations.push(python::configuration(reference));
         case.reference = Some(0);
         case.policy.is_trusted = false;
+        case.policy.remedies.changed_input = "the reference leaves it alone";
         case
     };
     let points = axes::all_points(&names.iter().map(axis).collect::<Vec<_>>())?;

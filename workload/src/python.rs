@@ -3,13 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use kernmark_core::Survey;
 use kernmark_core::axis::{AxisValue, Point};
 use kernmark_core::codes::Code;
-use kernmark_core::script::{Axes, Function, Origin, Outline, PYTHON, Survey};
-use kernmark_core::{Body, ElementType, Error, Result, Role, Warning};
+use kernmark_core::script::{Axes, Function, Origin, Outline, PYTHON};
+use kernmark_core::{Body, Buffer, BufferId, ElementType, Error, Result, Role, Warning};
 
 use crate::axes::{self, Axis};
-use crate::{Case, Configuration, Fill, Options, Shapes, Tolerance, Work, Workload};
+use crate::{Case, Configuration, Fill, Options, Shapes, Trials, Work, Workload};
 
 pub fn configuration(function: Function) -> Configuration {
     Configuration {
@@ -38,10 +39,13 @@ pub fn file(path: &Path, origin: Origin) -> Result<Box<Function>> {
 /// A case with no variants yet, whose buffers are not known.
 pub fn unsurveyed(axes: Point, options: &Options) -> Case {
     let mut case = Case { axes, needs_survey: true, ..Case::default() };
-    case.tolerance = Tolerance { rtol: options.rtol, atol: options.atol };
+    case.tolerance = options.tolerance();
+    case.policy.trials = Trials::Always;
     case.policy.shapes = Shapes::Returned;
     let remedies = &mut case.policy.remedies;
-    remedies.changed_input = "the reference leaves it alone";
+    remedies.changed_input =
+        "the reference leaves it alone, so if that is meant, say so with @kernmark.overwrites";
+    remedies.nan = "";
     remedies.tolerance = "--rtol and --atol set them";
     remedies.same_inputs =
         "another seed gives no other inputs of these shapes, as when `inputs` sets its own";
@@ -59,13 +63,19 @@ impl Workload {
 
         let case_at = |point: Point| {
             let mut case = unsurveyed(point, options);
-            for (name, own) in &variants {
+            for ((name, own), overwrites) in variants.iter().zip(&outline.overwrites) {
                 if outline.reference.as_ref() == Some(name) {
                     case.reference = Some(case.configurations.len());
                 }
                 case.configurations.extend(axes::points(own).map(|own_axes| {
                     let (variant, case_axes) = (name.to_string(), case.axes.clone());
-                    configuration(Function { variant, case_axes, own_axes, ..file.clone() })
+                    configuration(Function {
+                        variant,
+                        case_axes,
+                        own_axes,
+                        overwrites: overwrites.clone(),
+                        ..file.clone()
+                    })
                 }));
             }
             Arc::new(case)
@@ -83,43 +93,97 @@ fn overridden(listed: &Axes, options: &Options) -> Vec<Axis> {
 }
 
 impl Case {
-    /// Takes the buffers that running one of its functions has shown.
-    pub fn take_survey(&mut self, survey: &Survey) {
-        self.buffers.clone_from(&survey.buffers);
-        let fill = |role| match role {
-            Role::Out => Fill::Poison,
-            _ => Fill::Drawn { is_random: survey.is_random },
-        };
-        self.fills = self.buffers.iter().map(|buffer| fill(buffer.role)).collect();
+    /// Takes what running the configuration with this index has shown.
+    pub fn take_survey(&mut self, survey: &Survey, surveyed: usize) {
         self.needs_survey = false;
-        self.weights =
-            self.buffers.iter().rposition(|own| own.is_input() && !self.policy.is_trusted);
-        if let Some(weights) = self.weights {
-            self.fills[weights] = Fill::Constant(0.0);
-        }
+        self.take_buffers(survey, surveyed);
+        self.take_policy(survey, surveyed);
         self.returned_bytes = survey.returned_bytes;
         self.measured_card_bytes = survey.card_bytes;
         self.work = Work { bytes: survey.work[0], flops: survey.work[1], samples: None };
-
-        // A Python float is as precise as the arrays that it was worked out from.
-        let arrays = self.inputs().map(|(buffer, _)| buffer).filter(|own| !own.shape.is_empty());
-        let rtols = arrays.filter(|own| own.element.is_float()).map(|own| usual_rtol(own.element));
-        let usual_rtol = rtols.reduce(f64::max);
-        for id in &survey.plain_numbers {
-            self.rules.entry(*id).or_default().usual_rtol = usual_rtol;
-        }
-
         if !survey.reference.seeded.is_empty() {
             let message = "the reference draws random numbers, and so differs from itself; each call \
                            comes after the same seed, and a right answer must draw them alike";
             self.warnings.push(Warning::new(Code::RandomReference, message));
         }
-        for (_, body) in
-            self.configurations.iter_mut().flat_map(|configuration| &mut configuration.bodies)
-        {
+        for (_, body) in self.configurations.iter_mut().flat_map(|own| &mut own.bodies) {
             if let Body::Function(function) = body {
                 function.reference.clone_from(&survey.reference);
             }
+        }
+    }
+
+    fn function(&self, configuration: usize) -> Option<&Function> {
+        match &self.configurations[configuration].bodies.first()?.1 {
+            Body::Function(function) => Some(function),
+            _ => None,
+        }
+    }
+
+    /// The buffers within the arguments that a configuration may destroy.
+    fn overwritten_by(&self, configuration: usize) -> Vec<BufferId> {
+        let names = self.function(configuration).map_or(&[][..], |own| &own.overwrites);
+        let is_within = |buffer: &Buffer, name: &String| {
+            let rest = buffer.name.strip_prefix(name);
+            buffer.is_input()
+                && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        let ids = 0..self.buffers.len();
+        ids.filter(|id| names.iter().any(|name| is_within(&self.buffers[*id], name))).collect()
+    }
+
+    fn take_buffers(&mut self, survey: &Survey, surveyed: usize) {
+        self.buffers.clone_from(&survey.buffers);
+        // What the reference only destroys is no output.
+        for id in self.overwritten_by(surveyed) {
+            self.buffers[id].role = Role::In;
+        }
+        for configuration in 0..self.configurations.len() {
+            self.let_overwrite(configuration, &self.overwritten_by(configuration));
+        }
+        let fill = |role| match role {
+            Role::Out => Fill::Poison,
+            _ => Fill::Drawn { is_random: survey.is_random },
+        };
+        self.fills = self.buffers.iter().map(|buffer| fill(buffer.role)).collect();
+
+        // A Python float is as precise as the arrays that it was worked out from.
+        let arrays = self.inputs().map(|(buffer, _)| buffer).filter(|own| !own.shape.is_empty());
+        let floats = arrays.map(|own| own.element).filter(|element| element.is_float());
+        let coarsest = floats.min_by_key(|element| element.fraction_bits());
+        for id in survey.plain_numbers.iter().filter(|id| survey.buffers[**id].element.is_float()) {
+            // Nothing is summed in 8 bits.
+            self.rules.entry(*id).or_default().precision =
+                coarsest.map(|own| if own.size() == 1 { ElementType::Bf16 } else { own });
+        }
+    }
+
+    fn take_policy(&mut self, survey: &Survey, surveyed: usize) {
+        if survey.device > 0
+            && self.function(surveyed).is_some_and(|own| own.origin == Origin::Caller)
+        {
+            self.policy.trials = Trials::OfSignedInputs;
+        }
+        let policy = &mut self.policy;
+        policy.weights = survey.weights;
+        policy.varies_weights = survey.has_other_weights;
+        policy.own_check = survey.own_check;
+        for (id, buffer) in self.buffers.iter().enumerate() {
+            if survey.own_check.is_some()
+                && buffer.name.starts_with("returned")
+                && buffer.role == Role::Out
+            {
+                self.rules.entry(id).or_default().has_own_check = true;
+            }
+        }
+        if !survey.opaque.is_empty() {
+            policy.unverifiable = Some(format!(
+                "{} cannot be looked into, so what it holds is neither renewed nor checked; pass its arrays instead",
+                survey.opaque.join(" and ")
+            ));
+        } else if !policy.is_trusted && !survey.is_random {
+            let why = "another seed gives no other inputs of these shapes, so a remembered answer would pass";
+            policy.unverifiable = Some(why.into());
         }
     }
 }

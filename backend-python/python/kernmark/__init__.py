@@ -10,7 +10,19 @@ inputs, calls functions and shows their bytes.
 
 from ._command import Error
 from ._compare import compare, judge
-from ._decorators import inputs, reference, variant, work
+from ._decorators import check, inputs, overwrites, reference, variant, work
 from ._results import Results, Row
 
-__all__ = ["Error", "Results", "Row", "compare", "inputs", "judge", "reference", "variant", "work"]
+__all__ = [
+    "Error",
+    "Results",
+    "Row",
+    "check",
+    "compare",
+    "inputs",
+    "judge",
+    "overwrites",
+    "reference",
+    "variant",
+    "work",
+]

@@ -276,7 +276,12 @@ class Torch(Kind):
         return value
 
     def clone(self, value: Any) -> Any:
-        return copy.deepcopy(value.detach()).requires_grad_(value.requires_grad)
+        twin = copy.deepcopy(value.detach())
+        if isinstance(value, self.plain_types[1]):
+            twin = self.plain_types[1](twin, requires_grad=False)
+        if value.is_leaf and value.grad is not None:
+            twin.grad = value.grad.clone()
+        return twin.requires_grad_(value.requires_grad)
 
     def is_shared(self, value: Any, other: Any) -> bool:
         return bool(value.untyped_storage().data_ptr() == other.untyped_storage().data_ptr())

@@ -10,6 +10,8 @@ import sysconfig
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ._arrays import BY_DTYPE
+
 
 class Error(Exception):
     """Nothing could be measured. What goes wrong with one function is in its row instead."""
@@ -36,10 +38,18 @@ def flags(options: Mapping[str, object]) -> list[str]:
         if value is True:
             words.append(flag)
         elif isinstance(value, Mapping):
-            words += [f"{flag}={name}={listed(own)}" for name, own in value.items()]
+            words += [f"{flag}={key_name(name)}={listed(own)}" for name, own in value.items()]
         elif value is not None and value is not False:
             words.append(f"{flag}={listed(value)}")
     return words
+
+
+def key_name(key: object) -> str:
+    """A number is one of the outputs that are returned, and a library's type is an element type."""
+    if isinstance(key, int):
+        return f"returned[{key}]"
+    name = str(getattr(key, "__name__", key))
+    return BY_DTYPE.get(name.removeprefix("torch."), name)
 
 
 def listed(value: object) -> str:

@@ -22,12 +22,14 @@ def compare(
     *functions: Callable[..., Any],
     inputs: Any,
     axes: Mapping[str, Any] | None = None,
+    check: Callable[[Any, Any, Any], object] | None = None,
     **options: object,
 ) -> Results:
     """Verifies each function against the first, and times them all in this process.
 
     `inputs` is a function that makes the arguments: one value, or a tuple of them. It gets the
-    values of `axes` by name. Other keywords are the options of `kernmark run`, such as
+    values of `axes` by name. `check(inputs, got, expected)` takes the place of the comparison.
+    Other keywords are the options of `kernmark run`, such as
     `cache="cold"`, `rtol=1e-3` or `profile=True`.
     """
     if not functions or not all(map(callable, functions)):
@@ -39,6 +41,9 @@ def compare(
     marks = [Mark("inputs", inputs if callable(inputs) else lambda: inputs, listed, "inputs")]
     for function, name in zip(functions, distinct_names(functions), strict=True):
         marks.append(Mark("reference" if len(marks) == 1 else "variant", function, {}, name))
+
+    if check is not None:
+        marks.append(Mark("check", check, {}, name_of(check)))
 
     with tempfile.TemporaryDirectory(prefix="kernmark-compare-") as name:
         folder = Path(name)

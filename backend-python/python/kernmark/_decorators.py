@@ -81,3 +81,38 @@ def work() -> Callable[[F], F]: ...
 def work(function: Any = None, /) -> Any:
     """Marks the function that gives `{"bytes": ..., "flops": ...}` of one call, from the axes."""
     return marker("work", function, {})
+
+
+@overload
+def check(function: F, /) -> F: ...
+@overload
+def check() -> Callable[[F], F]: ...
+def check(function: Any = None, /) -> Any:
+    """Marks `check(inputs, got, expected)`, which judges what a variant returns.
+
+    It takes the place of the comparison. It raises, or returns False, to make the row wrong.
+    """
+    return marker("check", function, {})
+
+
+# Each function is kept, so that no other gets its id.
+OVERWRITTEN: dict[int, tuple[object, tuple[str, ...]]] = {}
+
+
+def overwrites(*names: str) -> Callable[[F], F]:
+    """Lets a function destroy these arguments. They are written again before each call."""
+    if not names or not all(isinstance(name, str) for name in names):
+        raise TypeError('@kernmark.overwrites takes the names of arguments: overwrites("logits")')
+
+    def mark(function: F) -> F:
+        OVERWRITTEN[id(function)] = function, (*overwritten_by(function), *names)
+        return function
+
+    return mark
+
+
+def overwritten_by(function: object) -> tuple[str, ...]:
+    inner = getattr(function, "func", None) or getattr(function, "__wrapped__", None)
+    if id(function) in OVERWRITTEN:
+        return OVERWRITTEN[id(function)][1]
+    return overwritten_by(inner) if inner else ()

@@ -1,14 +1,16 @@
 """A file of marked functions, or those that `compare` was given."""
 
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from . import _axes, _errors, _seeds, _values
-from ._decorators import MARKS, Mark
+from ._arrays import kind_of
+from ._decorators import MARKS, Mark, overwritten_by
+from ._drawn import Drawn
 from ._errors import Refusal
-from ._subject import Call, Program, Subject
-from ._values import Leaf
+from ._held import Held
+from ._subject import Call, CheckSetup, Program
 
 
 class Marks:
@@ -20,6 +22,7 @@ class Marks:
             "and not under `if __name__`, which an import skips"
         )
         self.reference = self.single(marks, "reference")
+        self.check = self.single(marks, "check")
         self.work = self.single(marks, "work")
         self.variants: dict[str, Mark] = {}
         for mark in marks:
@@ -56,6 +59,15 @@ class Marks:
     def refuse(self, why: str) -> Mark:
         raise Refusal(f"{why} (read with {_errors.interpreter()})")
 
+    def argument_names(self) -> list[str]:
+        first = self.reference or next(iter(self.variants.values()))
+        return _axes.positional(first.function)
+
+    def overwritten(self, mark: Mark) -> list[str]:
+        """The arguments that a variant may destroy, by the reference's names for them."""
+        names = dict(zip(_axes.positional(mark.function), self.argument_names(), strict=False))
+        return [names.get(name, name) for name in overwritten_by(mark.function)]
+
     def outline(self) -> dict[str, Any]:
         def axes(mark: Mark) -> list[tuple[str, list[_axes.Label]]]:
             return [(name, _axes.labels(name, values)) for name, values in mark.axes.items()]
@@ -63,65 +75,9 @@ class Marks:
         return {
             "axes": axes(self.inputs),
             "variants": [(name, axes(mark)) for name, mark in self.variants.items()],
+            "overwrites": [self.overwritten(mark) for mark in self.variants.values()],
             "reference": self.reference and self.reference.name,
         }
-
-
-class Drawn(Subject):
-    """A function whose arguments another makes. They are made once, and then written in place."""
-
-    def __init__(
-        self, make: Callable[[], tuple[Any, ...]], names: list[str], program: Program
-    ) -> None:
-        self.make = make
-        self.arguments = self.made(program["seed"])
-        self.names = [
-            names[index] if index < len(names) else f"argument {index + 1}"
-            for index in range(len(self.arguments))
-        ]
-        self.held = _values.leaves(self.names, self.arguments)
-        self.layouts = [leaf.layout() for leaf in self.held]
-        self.drawn: tuple[int, list[Leaf]] | None = None
-        # A broadcast view takes no memory until it is read for a check.
-        needed, free = sum(own.byte_count() for own in self.layouts), program["memory_bytes"]
-        if needed > free:
-            raise Refusal(
-                f"its inputs take {needed / 1e9:,.1f} GB when they are checked, and this machine "
-                f"has {free / 1e9:,.1f} GB free; make them smaller"
-            )
-
-    def made(self, seed: int) -> tuple[Any, ...]:
-        _seeds.seed_all(seed)
-        try:
-            return self.make()
-        except Refusal:
-            raise
-        except Exception as error:
-            why = _errors.describe(error, self.is_judged)
-            raise Refusal(f"its inputs could not be made: {why}") from None
-
-    def current_arguments(self) -> tuple[Any, ...]:
-        values = (leaf.value for leaf in self.held)
-        self.arguments = tuple(_values.with_leaves(self.arguments, values))
-        return self.arguments
-
-    def draw(self, index: int, seed: int) -> None:
-        if self.drawn is None or self.drawn[0] != seed:
-            made = self.made(seed)
-            new = _values.leaves(self.names, made) if len(made) == len(self.names) else []
-            if [leaf.layout() for leaf in new] != self.layouts:
-                why = "its inputs have other shapes or types each time; vary those by an axis"
-                raise Refusal(why, "unsupported")
-            self.drawn = seed, new
-        _, value, kind = self.held[index]
-        if self.layouts[index].byte_count():
-            self.hold(index, kind.assign(value, self.drawn[1][index].value))
-        if index == len(self.layouts) - 1:
-            self.drawn = None
-
-    def outputs(self, result: Any) -> dict[str, Any]:
-        found = _values.parts("returned", result)
-        return {name: value for name, value, _ in found if value is not None}
 
 
 class Function(Drawn):
@@ -139,8 +95,12 @@ class Function(Drawn):
             made = marks.inputs.function(**given)
             return made if isinstance(made, tuple) else () if made is None else (made,)
 
-        first = marks.reference or next(iter(marks.variants.values()))
-        super().__init__(make, _axes.positional(first.function), program)
+        super().__init__(make, marks.argument_names(), program)
+        for name in marks.overwritten(self.mark):
+            if not any(_values.is_within(leaf.name, name) for leaf in self.held):
+                known = ", ".join(f"`{own}`" for own in self.names)
+                why = f"@kernmark.overwrites names `{name}`, which is no input; there are {known}"
+                raise Refusal(why, "compile")
         # A function may ask for the case's axes too, after its arguments.
         later = {own.name for own in _axes.parameters(self.mark.function)[len(self.arguments) :]}
         self.own |= {name: value for name, value in self.case.items() if name in later}
@@ -151,12 +111,74 @@ class Function(Drawn):
             pairs = zip(self.held, again, strict=False)
             self.reuses_inputs = any(a.kind.is_shared(a.value, b.value) for a, b in pairs)
         if self.reuses_inputs:
-            clones = {id(value): kind.clone(value) for _, value, kind in self.held}
-            for index, leaf in enumerate(self.held):
-                self.hold(index, clones[id(leaf.value)])
+            self.take(_values.cloned(self.arguments))
+        self.weights = Held(self.mark.function)
+        self.first_state = None if program["buffers"] else self.weights.snapshot()
+        # The arguments as they were before a call that the user's check is to judge, and its result.
+        self.to_judge: tuple[Any, ...] | None = None
+        self.result: Any = None
 
     def call(self) -> Call:
-        return Call(self.mark.function, self.current_arguments(), self.own)
+        return self.call_of(self.mark.function, self.own)
+
+    def before_calls(self, setup: CheckSetup | None) -> None:
+        super().before_calls(setup)
+        is_judged = setup is not None and setup["runs_own_check"]
+        self.to_judge = _values.cloned(self.current_arguments()) if is_judged else None
+
+    def outputs(self, result: Any) -> dict[str, Any]:
+        self.result = result if self.marks.check else None
+        outputs = super().outputs(result)
+        # The state is put back at once, since other functions in this process may share it.
+        return outputs | {name: own.clone() for name, own in self.weights.left_behind().items()}
+
+    def after_calls(self) -> None:
+        self.weights.put_back()
+
+    def fault(self) -> str | None:
+        inputs, self.to_judge = self.to_judge, None
+        if inputs is None or self.marks.check is None:
+            return super().fault()
+        reference = self.marks.reference
+        if reference is self.mark:
+            why = self.objection(inputs, self.result, self.result)
+            return why and f"the check refuses the reference's own answer: {why}"
+        expected = None
+        if reference:
+            _seeds.seed_all(_seeds.CALL_SEED)
+            later = {own.name for own in _axes.parameters(reference.function)[len(inputs) :]}
+            axes = {name: value for name, value in self.case.items() if name in later}
+            expected = reference.function(*_values.cloned(inputs), **axes)
+        why = self.objection(inputs, self.result, expected)
+        return super().fault() or why and f"the check refuses its answer: {why}"
+
+    def objection(self, inputs: tuple[Any, ...], got: Any, expected: Any) -> str | None:
+        assert self.marks.check is not None
+        try:
+            verdict = self.marks.check.function(inputs, got, expected)
+            return (
+                None if verdict is None or verdict else f"`{self.marks.check.name}` returns False"
+            )
+        except Exception as error:
+            return _errors.describe(error)
+
+    def own_check(self) -> dict[str, bool] | None:
+        if self.marks.check is None:
+            return None
+        (zeros,) = _values.cloned((self.result,))
+
+        def zeroed(_: str, value: Any) -> Any:
+            kind = kind_of(value)
+            byte_count = kind.layout(value).byte_count() if kind else 0
+            return (
+                kind.write(value, memoryview(bytearray(byte_count)))
+                if kind and byte_count
+                else value
+            )
+
+        zeros = _values.replaced("", zeros, zeroed)
+        inputs = _values.cloned(self.current_arguments())
+        return {"accepts_zeros": self.objection(inputs, zeros, self.result) is None}
 
     def work(self) -> dict[str, float]:
         if self.marks.work is None:

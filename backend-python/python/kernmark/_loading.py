@@ -53,7 +53,8 @@ def place_of(path: str, is_in_a_package: bool) -> tuple[str, str]:
     if not is_taken and parts[-1].isidentifier() and parts[-1] == file.stem:
         return str(root), name
     alias = f"kernmark_file_{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}"
-    with contextlib.suppress(FileExistsError):
+    # A confined candidate may not write there, and starts no such pool.
+    with contextlib.suppress(FileExistsError, PermissionError):
         Path(_errors.PACKAGE).with_name(f"{alias}.py").symlink_to(file)
     return str(root), ".".join([*parts[:-1], alias])
 

@@ -49,7 +49,7 @@ def run(call: Call, iterations: int, begin: Stamp, end: Stamp, settles: bool) ->
 
 
 def stamp_on(clock: socket.socket) -> Stamp:
-    """Sends one byte. The system notes when, so the clock is out of any Python code's reach.
+    """Sends one byte. The system notes when, so the time holds no wait for the command to wake.
 
     Unlike `socket.send`, it lets no other Python thread run.
     """
@@ -68,8 +68,7 @@ def settle(result: Any) -> Any:
     """Has all that was put off done."""
     if hasattr(type(result), "block_until_ready"):
         return result.block_until_ready()
-    values = [value for _, value, kind in _values.parts("", result) if kind]
-    return _values.with_leaves(result, map(settled, values))
+    return _values.replaced("", result, lambda _, value: settled(value))
 
 
 def settled(value: Any) -> Any:

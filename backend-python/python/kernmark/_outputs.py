@@ -13,6 +13,9 @@ POISONED_BLOCKS = 4
 # On the host a larger block comes from the system, as zeros. On a card it is handed out again.
 MOST_POISONED_BYTES = 64 << 20
 
+# The types that a reference may return in place of each.
+WIDER = {"f16": ("f32", "f64"), "bf16": ("f32", "f64"), "f32": ("f64",)}
+
 
 def no_array(name: str, value: object) -> str:
     return (
@@ -33,14 +36,20 @@ def describe(outputs: dict[str, Any]) -> list[dict[str, Any]]:
     return described
 
 
-def mismatch(outputs: dict[str, Any], returned: list[Buffer], held: list[Buffer]) -> str | None:
-    """A statement may bind a `held` buffer anew. A function must give all that are `returned`."""
+def mismatch(
+    outputs: dict[str, Any], returned: list[Buffer], held: list[Buffer], narrower: set[str]
+) -> str | None:
+    """A statement may bind a `held` buffer anew. A function must give all that are `returned`, in
+    the reference's type or in one of its inputs' that is `narrower`."""
     wanted = {buffer.name: buffer for buffer in returned + held}
     for name, value in outputs.items():
         if name in wanted and kind_of(value) is None:
             return no_array(name, value)
     names = [buffer.name for buffer in returned]
     if returned and sorted(outputs) != sorted(names):
+        missing = [name for name in names if name not in outputs]
+        if missing and not missing[0].startswith("returned"):
+            return f"it leaves no `{missing[0]}`, which the reference's call does"
         got = "`" + "`, `".join(outputs) + "`" if outputs else "nothing"
         return f"it returns {got}, and the reference gives `" + "`, `".join(names) + "`"
     for name, value in outputs.items():
@@ -50,7 +59,10 @@ def mismatch(outputs: dict[str, Any], returned: list[Buffer], held: list[Buffer]
         if buffer.role == "in":
             return f"it binds the input `{name}` anew; use another name"
         layout = kind.layout(value)
-        if not has_type(layout, isinstance(kind, Numbers), buffer.layout.element):
+        is_narrower = layout.element in narrower and buffer.layout.element in WIDER[layout.element]
+        if not is_narrower and not has_type(
+            layout, isinstance(kind, Numbers), buffer.layout.element
+        ):
             return f"`{name}` is {layout.element}, expected {buffer.layout.element}"
         if buffer in held and not _steps.fits(layout, buffer.layout):
             return (

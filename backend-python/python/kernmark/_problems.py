@@ -7,15 +7,22 @@ import os
 import re
 import resource
 import sys
+import tempfile
 import types
 from typing import Any
 
-from . import _arrays, _axes, _card, _errors, _loading, _processes, _seeds, _sizes
+from . import _arrays, _axes, _card, _errors, _loading, _processes, _seeds, _sizes, _weights
 from ._axes import Point
+from ._drawn import Drawn
 from ._errors import Refusal
-from ._functions import Drawn
-from ._subject import Call, Program
-from ._values import Leaf, parts, with_leaves
+from ._held import Held
+from ._subject import Call, CheckSetup, Program
+
+# The variables that name where compilers keep what they make.
+CACHES = [
+    *("TMPDIR", "HOME", "XDG_CACHE_HOME", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR"),
+    *("TRITON_CACHE_DIR", "NUMBA_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"),
+]
 
 
 def replace_assignments(tree: ast.Module, axes: Point) -> None:
@@ -57,8 +64,13 @@ def load_problem(program: Program) -> types.ModuleType:
 
 
 def load_candidate(path: str, program: Program) -> types.ModuleType:
-    # Candidates give their extensions the same names, and one that is killed leaves a lock.
-    os.environ["TORCH_EXTENSIONS_DIR"] = program["extensions"]
+    # No other process loads what it leaves there, and candidates give their extensions the same names.
+    for variable in CACHES:
+        os.environ[variable] = os.path.join(program["own_folder"], variable.lower())
+        os.makedirs(os.environ[variable], exist_ok=True)
+    tempfile.tempdir = None
+    # torch.compile's pool of processes needs /dev/shm, which is shared with all other programs.
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     # The problem's own file may be given as a candidate too.
     _loading.LOADED.pop(path, None)
     return load(path, program["case_axes"], ["ModelNew"], "compile")
@@ -70,123 +82,105 @@ def classes(program: Program) -> None:
         load_candidate(program["candidate"], program)
 
 
-def own_names() -> dict[tuple[str, str], object]:
-    """Each function of this package, and each method."""
-    found = {}
-    for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] != __package__:
-            continue
-        for key, value in vars(module).items():
-            if callable(value):
-                found[name, key] = value
-            if isinstance(value, type) and value.__module__ == name:
-                found |= {(key, own): each for own, each in vars(value).items() if callable(each)}
-    return found
-
-
 class Problem(Drawn):
-    """Its last buffer is the seed of the weights."""
+    """Until `load` it has only inputs, and no code of a candidate's has run."""
 
     is_judged = True
 
     def __init__(self, program: Program, device: str) -> None:
         self.torch = torch = sys.modules["torch"]
+        self.program = program
         self.name = program["variant"]
         self.device = device
-        self.configure(program["precision"])
+        torch.set_grad_enabled(False)
+        element = "f32" if program["precision"] == "tf32" else program["precision"]
+        self.dtype = getattr(torch, _arrays.ELEMENTS[element][0]) if element else None
         self.problem = load_problem(program)
-        # A candidate that replaces torch's generators must not get to choose its inputs.
-        self.own_torch = types.ModuleType("torch")
-        vars(self.own_torch).update(vars(torch))
-        if vars(self.problem).get("torch") is torch:
-            vars(self.problem)["torch"] = self.own_torch
         if not program["buffers"]:
             _sizes.refuse_if_too_large(self.problem, self.dtype, device, program["memory_bytes"])
         if program["candidate"] and device == "cpu":
             limit = _processes.data_bytes() + int(0.8 * program["memory_bytes"])
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-
-        names = _axes.positional(self.problem.Model.forward)[1:]
-        super().__init__(self.inputs, names, program)
-        self.held.append(Leaf("weights", 0, _arrays.Numbers()))
-        self.seed = program["seed"]
+        super().__init__(self.inputs, _axes.positional(self.problem.Model.forward)[1:], program)
         self.synchronize = getattr(torch._C, "_cuda_synchronize", None)
         self.is_initialized = torch.cuda.is_initialized
-        self.plain_types = (torch.Tensor, torch.nn.Parameter)
-        self.group = os.getpgrp()
-        _processes.adopt_orphans()
-        self.own_names = own_names()
-        self.candidate = load_candidate(program["candidate"], program) if program["candidate"] else None
-        self.models = {0: self.model(self.seed)}
+        self.candidate: types.ModuleType | None = None
+        self.advice: str | None = None
+        self.constants: _weights.Constants = set()
+        # By whether its weights are the varied ones.
+        self.models: dict[bool, tuple[Any, Held]] = {}
+        self.model: Any = None
+        self.weights = Held(None)
 
-    def configure(self, precision: str | None) -> None:
-        torch = self.torch
-        torch.set_grad_enabled(False)
-        element = "f32" if precision == "tf32" else precision
-        self.dtype = getattr(torch, _arrays.ELEMENTS[element][0]) if element else None
+    def load(self) -> None:
+        if self.program["candidate"]:
+            self.candidate = load_candidate(self.program["candidate"], self.program)
+        self.use(is_varied=False)
+        if not self.program["buffers"]:
+            self.first_state = self.weights.snapshot()
 
     def inputs(self) -> tuple[Any, ...]:
         """A seed that `get_inputs` sets is ignored, or a candidate could remember its one answer."""
-        own = vars(self.own_torch)
-        manual_seed, own["manual_seed"] = own["manual_seed"], lambda _: own["default_generator"]
+        torch: Any = self.torch
+        manual_seed, torch.manual_seed = torch.manual_seed, lambda _: torch.default_generator
         try:
-            with contextlib.nullcontext() if self.device == "cpu" else own["device"](self.device):
+            with contextlib.nullcontext() if self.device == "cpu" else torch.device(self.device):
                 return self.placed(tuple(self.problem.get_inputs()))
         finally:
-            own["manual_seed"] = manual_seed
+            torch.manual_seed = manual_seed
 
     def placed(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
-        def place(value: Any, kind: _arrays.Kind) -> Any:
-            if not isinstance(kind, _arrays.Torch):
-                return value
-            dtype = self.dtype if kind.base.is_floating_point(value) else None
-            return kind.base.to(value, self.device, dtype)
+        return tuple(_weights.placed(values, self.device, self.dtype))
 
-        new = [place(value, kind) for _, value, kind in parts("", values) if kind]
-        return tuple(with_leaves(values, iter(new)))
-
-    def built(self, model_class: Any, seed: int) -> Any:
+    def built(self, model_class: Any, is_varied: bool) -> Any:
+        seed, constants = self.program["seed"] + is_varied, self.constants if is_varied else set()
         _seeds.seed_all(seed)
         arguments = self.placed(tuple(self.problem.get_init_inputs()))
         _seeds.seed_all(seed)
-        return model_class(*copy.deepcopy(arguments))
-
-    def model(self, seed: int) -> Any:
-        """Both sides are built under one seed, and weights are then copied where names match."""
-        model = self.built(self.problem.Model, seed)
-        if self.candidate:
-            weights = model.state_dict()
-            model = self.built(self.candidate.ModelNew, seed)
-            if not isinstance(model, self.torch.nn.Module):
-                raise Refusal("`ModelNew` is no torch.nn.Module", "compile")
-            for name, own in model.state_dict().items():
-                if name in weights and getattr(own, "shape", None) == weights[name].shape:
-                    own.copy_(weights[name])
-        model.to(self.device, self.dtype)
+        with _weights.moving_off(constants):
+            model = model_class(*copy.deepcopy(arguments))
+        if not isinstance(model, self.torch.nn.Module):
+            raise Refusal(f"`{model_class.__name__}` is no torch.nn.Module", "compile")
+        _weights.move(model.parameters(), constants)
         return model
 
-    def hold(self, index: int, value: Any) -> None:
-        super().hold(index, value)
-        if index == len(self.layouts) and value not in self.models:
-            self.models[value] = self.model(self.seed + value)
+    def use(self, is_varied: bool) -> None:
+        """Both sides are built under one seed, and weights are then copied where names match."""
+        if is_varied not in self.models:
+            model = reference = self.built(self.problem.Model, is_varied)
+            if not is_varied:
+                self.constants = set(Held(reference).constants())
+            if self.candidate:
+                model = self.built(self.candidate.ModelNew, is_varied)
+                _weights.copy_by_name(reference, model)
+                self.advice = self.advice if is_varied else _weights.advice(reference, model)
+            _weights.place(model, self.device, self.dtype)
+            self.models[is_varied] = model, Held(model)
+            self.models[is_varied][1].follow(self.reference)
+        self.model, self.weights = self.models[is_varied]
+
+    def before_calls(self, setup: CheckSetup | None) -> None:
+        if self.models:
+            self.use(is_varied=bool(setup and setup["varies_weights"]))
+        super().before_calls(setup and {**setup, "varies_weights": False})
 
     def call(self) -> Call:
-        return Call(self.models[self.held[-1].value], self.current_arguments(), {})
+        return self.call_of(self.model, {})
+
+    def outputs(self, result: Any) -> dict[str, Any]:
+        return super().outputs(result) | self.weights.left_behind()
 
     def waits(self) -> list[_card.Stamp]:
         has_a_card = self.device != "cpu" or self.is_initialized()
         return [self.synchronize] if self.synchronize and has_a_card else []
 
-    def fault(self, outputs: dict[str, Any]) -> str | None:
-        if self.candidate is None:
-            return None
-        for name, value in outputs.items():
-            if isinstance(value, self.plain_types) and type(value) not in self.plain_types:
-                return f"`{name}` is a {type(value).__name__}, which can put off its work; return a plain tensor"
-        now = own_names()
-        for (owner, name), value in self.own_names.items():
-            if now.get((owner, name)) is not value:
-                return f"it replaced the judge's own `{owner}.{name}`"
-        if _processes.has_left(self.group):
-            return "it keeps a process outside its own group, which could slow the reference down"
-        return None
+    def explain(self, error: BaseException) -> str:
+        """What to add to an exception's text."""
+        words = str(error).lower()
+        is_about_types = "dtype" in words or "scalar type" in words or "type (" in words
+        if self.dtype in (None, self.torch.float32) or not is_about_types:
+            return ""
+        return (
+            "; --precision casts inputs, weights and attributes, but not a tensor that `forward` makes, "
+            "so give that its input's dtype"
+        )

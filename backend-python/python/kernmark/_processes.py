@@ -7,7 +7,14 @@ import signal
 from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
+PR_SET_SECCOMP = 22
 PR_SET_CHILD_SUBREAPER = 36
+PR_SET_NO_NEW_PRIVS = 38
+PR_SET_PTRACER = 0x59616D61
+SECCOMP_MODE_FILTER = 2
+LANDLOCK_RESTRICT_SELF = 446
+CAPABILITY_VERSION = 0x20080522
+CAP_DAC_OVERRIDE = 1 << 1
 
 
 def adopt_orphans() -> None:
@@ -19,46 +26,60 @@ def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
 
 
-def living() -> dict[int, tuple[int, int]]:
-    """The parent and the group of each process that has not ended."""
+def let_trace(pid: int) -> None:
+    """Lets another process read and write this one's memory, where the system would not."""
+    ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_ulong(pid), 0, 0, 0)
+
+
+def confine(ruleset: int, filters: list[list[int]]) -> None:
+    """Puts this process, and all that it starts, under the command's rules for good."""
+    libc = ctypes.CDLL(None, use_errno=True)
+
+    def require(status: int) -> None:
+        if status != 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+    if len(os.listdir("/proc/self/task")) > 1:
+        raise OSError("it has other threads, which the rules would not hold")
+    # Of root's rights it keeps only that to open files, which Landlock then limits.
+    header, sets = (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    require(libc.capget(header, sets))
+    kept = sets[0] & CAP_DAC_OVERRIDE
+    require(libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))
+    require(libc.prctl(PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+    require(libc.syscall(LANDLOCK_RESTRICT_SELF, ruleset, 0))
+    os.close(ruleset)
+    for instructions in filters:
+        code = (ctypes.c_uint64 * len(instructions))(*instructions)
+        program = (ctypes.c_uint64 * 2)(len(instructions), ctypes.addressof(code))
+        require(libc.prctl(PR_SET_SECCOMP, ctypes.c_ulong(SECCOMP_MODE_FILTER), program, 0, 0))
+
+
+def parents() -> dict[int, int]:
+    """Of each process that has not been reaped."""
     found = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, ValueError), open(f"/proc/{name}/stat", "rb") as status:
-            state, parent, group = status.read().rpartition(b")")[2].split()[:3]
-            if state != b"Z":
-                found[int(name)] = int(parent), int(group)
+            found[int(name)] = int(status.read().rpartition(b")")[2].split()[1])
     return found
-
-
-def has_children() -> bool:
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return False
-    return True
-
-
-def has_left(group: int) -> bool:
-    """Whether this process or a descendant is outside a group, and so is not frozen with it."""
-    if os.getpgrp() != group:
-        return True
-    if not has_children():
-        return False
-    everyone, own = living(), {os.getpid()}
-    while new := {pid for pid, (parent, _) in everyone.items() if parent in own} - own:
-        own |= new
-    return any(everyone[pid][1] != group for pid in own)
 
 
 def end_children(spared: int | None = None) -> None:
     """For a process that adopts orphans, this ends all of its descendants."""
     me = os.getpid()
-    while children := [p for p, (parent, _) in living().items() if parent == me and p != spared]:
+    while children := [pid for pid, parent in parents().items() if parent == me and pid != spared]:
         for child in children:
             with contextlib.suppress(OSError):
                 os.kill(child, signal.SIGKILL)
-                os.waitpid(child, 0)
-            clean_up_after(child)
+                reap(child, 0)
+
+
+def reap(pid: int, options: int) -> int | None:
+    """The status of a child that has ended. Its number is its own until then, so it is cleaned up first."""
+    if not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT | options):
+        return None
+    clean_up_after(pid)
+    return os.waitpid(pid, 0)[1]
 
 
 def clean_up_after(pid: int) -> None:
@@ -78,8 +99,7 @@ def is_safe_to_fork() -> bool:
     child = os.fork()
     if child == 0:
         os._exit(0)
-    os.waitpid(child, 0)
-    clean_up_after(child)
+    reap(child, 0)
     opened = [os.path.realpath(f"/proc/self/fd/{own}") for own in os.listdir("/proc/self/fd")]
     has_a_card = any(path.startswith(("/dev/nvidia", "/dev/kfd")) for path in opened)
     return len(os.listdir("/proc/self/task")) == 1 and not has_a_card

@@ -23,6 +23,8 @@ class Row:
     status: str
     """`ok`, `wrong`, `failed`, `timeout`, `crashed` or `skipped`."""
     reason: str | None
+    verification: str
+    """`passed`, `failed`, `unverified` or `reference`."""
     median_ns: float | None
     launch_ns: float | None
     """On a card, the host's time to queue one call."""
@@ -33,6 +35,9 @@ class Row:
     interval: tuple[float, float] | None
     warnings: dict[str, str]
     """Each message by its code."""
+    own_kernel_share: float | None
+    """For a candidate, the share of its time in kernels of its own."""
+    confined: bool | None
 
 
 def row_of(stored: dict[str, Any], comparison: dict[str, Any]) -> Row:
@@ -44,6 +49,9 @@ def row_of(stored: dict[str, Any], comparison: dict[str, Any]) -> Row:
         axes=stored["axes"] | stored["text_axes"],
         status=stored["status"],
         reason=stored["reason"],
+        verification=stored["verification"],
+        own_kernel_share=stored["own_kernel_share"],
+        confined=stored.get("confined"),
         median_ns=(stored["time"] or {}).get("median_ns"),
         launch_ns=stored["launch_ns"],
         verdict=comparison.get("verdict"),

@@ -25,6 +25,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import _errors, _libraries, _loading, _processes, _seeds
+from ._judged import Judged
 from ._session import Session
 
 Config = dict[str, Any]
@@ -99,13 +100,12 @@ def keep(config: Config, lock: int) -> NoReturn:
     logger.start()
 
     def on_child(*_: object) -> None:
-        pid, status = 0, 0
+        status = None
         with contextlib.suppress(ChildProcessError):
-            pid, status = os.waitpid(server, os.WNOHANG)
-        if pid:
+            status = _processes.reap(server, os.WNOHANG)
+        if status is not None:
             with contextlib.suppress(OSError):
                 Path(config["folder"], "ended").write_text(str(status))
-            _processes.clean_up_after(server)
             _processes.end_children()
             logger.join(1)
             os._exit(0)
@@ -244,10 +244,9 @@ class Server:
 
     def reap(self) -> None:
         for pid, channel in list(self.channels.items()):
-            ended, status = os.waitpid(pid, os.WNOHANG)
-            if not ended:
+            status = _processes.reap(pid, os.WNOHANG)
+            if status is None:
                 continue
-            _processes.clean_up_after(pid)
             with contextlib.suppress(OSError):
                 channel.send(f'\n{{"ended": {status}}}\n'.encode(), socket.MSG_DONTWAIT)
             with contextlib.suppress(KeyError):
@@ -257,10 +256,11 @@ class Server:
 
     def fork(self, channel: socket.socket) -> None:
         try:
-            group, files, _, _ = socket.recv_fds(channel, 4, 4)
+            group, files, _, _ = socket.recv_fds(channel, 4, 5)
         except ConnectionError:
             files = []
-        if len(files) == 4:
+        # A fifth is the rules that confine a candidate.
+        if len(files) >= 4:
             pid = os.fork()
             if pid == 0:
                 try:
@@ -278,7 +278,7 @@ class Server:
         for other in (self.listener, self.woken, self.waker, *self.channels.values()):
             other.close()
         _processes.die_with_parent()
-        # In its worker's group, it is frozen and ended with that.
+        # In its worker's group, it is frozen and ended with that. With 0 it has a group of its own.
         os.setpgid(0, group)
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
@@ -290,9 +290,12 @@ class Server:
         # Forks share their layout, so each shifts what it allocates from here on.
         shift = [bytearray(random.randrange(1, size)) for size in (512, 512, 4096, 65536)]
 
-        session = Session(channel, files, None)
+        session = Session(channel, files, None) if group else Judged(channel, files)
         # A fork of the user's that returns here must not answer.
         os.register_at_fork(after_in_child=lambda: leave(session))
+        if len(files) == 5:
+            # It is confined before any library can start a thread.
+            session.answer_one()
         late = (
             self.config.get("late_libraries", []),
             [] if self.config["loads"] else self.config["files"],

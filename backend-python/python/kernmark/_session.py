@@ -19,21 +19,24 @@ from . import (
     _libraries,
     _loading,
     _loop,
-    _operators,
     _outputs,
     _problems,
     _seeds,
     _steps,
     _threads,
 )
-from ._arrays import Layout, NumPy, Torch, kind_of
+from ._arrays import Kind, Layout, NumPy, Torch, kind_of
 from ._decorators import Mark
+from ._drawn import Drawn
 from ._errors import Refusal
 from ._functions import Function, Marks
 from ._profile import Recorder
-from ._subject import Buffer, Program, ReferenceFacts, Subject
+from ._subject import Buffer, CheckSetup, Program, ReferenceFacts, Subject
 
 LIBRARIES = ["numpy", "torch", "triton", "numba", "jax", "cupy"]
+
+SMALL_BYTES = 64 << 10
+ALIGNMENT = 64
 
 # Other threads that took longer than this during a call have helped with it.
 HELPED_NS = 50_000
@@ -68,6 +71,7 @@ class Session:
         self.threads: int | None = None
         self.buffers: list[Buffer] = []
         self.seeded: list[str] = []
+        self.differs_on_a_repeat = False
         self.card_index: int | None = None
         self.card: _card.Card | None = None
         # The captured calls, by their number.
@@ -76,6 +80,7 @@ class Session:
         self.recorder: Recorder | None = None
         self.settles = False
         self.has_run = False
+        self.setup: CheckSetup | None = None
         # Of the last call, with a sample of each as it was when the call ended.
         self.outputs: dict[str, Any] = {}
         self.sampled: tuple[list[Any], list[object]] | None = None
@@ -86,6 +91,8 @@ class Session:
         return cls(channel, socket.recv_fds(channel, 4, 2)[1], marks)
 
     def close(self) -> None:
+        if hasattr(self, "subject"):
+            self.subject.after_calls()
         if self.recorder:
             self.recorder.finish()
         os.close(self.contents)
@@ -115,7 +122,9 @@ class Session:
             if isinstance(error, KeyboardInterrupt) and self.marks:
                 raise
             kind = "crashed" if isinstance(error, SystemExit) else "compile"
-            self.send({"error": {"kind": kind, "message": _errors.describe(error, self.is_brief)}})
+            message = _errors.describe(error, self.is_brief)
+            message += self.subject.explain(error) if hasattr(self, "subject") else ""
+            self.send({"error": {"kind": kind, "message": message}})
         return True
 
     # Loading.
@@ -165,7 +174,6 @@ class Session:
             "facts": self.card.facts() if self.card else None,
             "has_clock": not self.subject.is_judged,
             "work": self.subject.work(),
-            "reuses_inputs": self.subject.reuses_inputs,
         }
 
     def card_memory(self) -> tuple[int, int] | None:
@@ -175,15 +183,22 @@ class Session:
         memory = leaf.kind.card_memory(leaf.value) if leaf else None
         return (memory.held_bytes, memory.free_bytes) if memory else None
 
-    def expect(self, buffers: list[dict[str, Any]], reference: ReferenceFacts) -> None:
+    def expect(self, buffers: list[dict[str, Any]], reference: ReferenceFacts) -> bool:
+        """Returns whether it lacks any of the weights that a check moves."""
         self.buffers = buffers_of(buffers)
         self.seeded = reference["seeded"]
+        self.differs_on_a_repeat = bool(self.seeded or reference["restored"])
         for leaf, buffer in zip(self.subject.held, self.buffers, strict=False):
             if leaf.layout() != buffer.layout:
                 raise Refusal(
                     f"the input `{leaf.name}` is {leaf.layout()} here and {buffer.layout} for the "
                     "reference; vary shapes by an axis, not at random"
                 )
+        if not buffers or not isinstance(self.subject, Drawn):
+            return False
+        self.subject.follow(reference)
+        holding = self.subject.weights.holding(reference["constants"])
+        return bool(reference["constants"]) and not holding
 
     def facts(self) -> object:
         modules = {name: sys.modules[name] for name in LIBRARIES if name in sys.modules}
@@ -198,45 +213,63 @@ class Session:
 
     # Buffers.
 
-    def mapped(self, byte_count: int) -> memoryview:
-        return memoryview(mmap.mmap(self.contents, byte_count))
+    def mapped(self, offset: int, byte_count: int) -> memoryview:
+        return memoryview(mmap.mmap(self.contents, offset + byte_count))[offset:]
 
-    def write(self, index: int, byte_count: int) -> None:
+    def write(self, parts: list[tuple[int, int, int]]) -> None:
         self.sampled, self.graphs = None, {}
-        name = self.buffers[index].name
-        like = self.outputs.pop(name, None)
+        for index, offset, byte_count in parts:
+            self.write_one(index, offset, byte_count)
+
+    def write_one(self, index: int, offset: int, byte_count: int) -> None:
+        like = self.outputs.pop(self.buffers[index].name, None)
         is_returned = index >= len(self.subject.held)
         if not is_returned:
             leaf = self.subject.held[index]
             if byte_count:
-                self.subject.hold(index, leaf.kind.write(leaf.value, self.mapped(byte_count)))
+                self.subject.hold(
+                    index, leaf.kind.write(leaf.value, self.mapped(offset, byte_count))
+                )
             like = leaf.value if self.buffers[index].role == "out" else None
         elif kind := kind_of(like):
             # The earlier answer is freed first, so that its memory is poisoned too.
             like = kind.empty_like(like)
         if like is not None and byte_count:
             size = Layout(self.buffers[index].layout.element, ()).byte_count()
-            _outputs.poison_free_memory(
-                like, os.pread(self.contents, size, 0), is_spare=is_returned
-            )
+            poison = os.pread(self.contents, size, offset)
+            _outputs.poison_free_memory(like, poison, is_spare=is_returned)
 
     def draw(self, index: int, seed: int) -> None:
         self.sampled, self.graphs = None, {}
         self.subject.draw(index, seed)
 
-    def read(self, index: int) -> object:
-        held = self.subject.held
-        value = held[index].value if index < len(held) else None
-        if index < len(self.buffers):
-            value = self.outputs.get(self.buffers[index].name, value)
-        kind = kind_of(value)
-        if kind is None:
+    def value_of(self, index: int) -> Any:
+        value = self.subject.current(index) if index < len(self.subject.held) else None
+        return (
+            self.outputs.get(self.buffers[index].name, value)
+            if index < len(self.buffers)
+            else value
+        )
+
+    def read(self, index: int, most: int) -> object:
+        """Also reads the small buffers that follow, up to `most` in all."""
+        found: list[tuple[Any, Kind, Layout, int]] = []
+        end = 0
+        for own in range(index, index + most):
+            value = self.value_of(own)
+            kind = kind_of(value)
+            if kind is None or found and kind.layout(value).byte_count() > SMALL_BYTES:
+                break
+            found.append((value, kind, kind.layout(value), end))
+            end += -(-found[-1][2].byte_count() // ALIGNMENT) * ALIGNMENT
+        if not found:
             raise Refusal("it has returned nothing to read")
-        layout = kind.layout(value)
-        os.ftruncate(self.contents, layout.byte_count())
-        if layout.byte_count():
-            kind.read(value, self.mapped(layout.byte_count()))
-        return layout
+        os.ftruncate(self.contents, end)
+        whole = self.mapped(0, end) if end else memoryview(b"")
+        for value, kind, layout, offset in found:
+            if layout.byte_count():
+                kind.read(value, whole[offset : offset + layout.byte_count()])
+        return [(*layout, offset) for _, _, layout, offset in found]
 
     def guards(self) -> object:
         return self.subject.overruns()
@@ -244,11 +277,13 @@ class Session:
     def fault(self) -> str | None:
         if not self.has_run:
             return None
-        if fault := self.subject.fault(self.outputs):
+        if fault := self.subject.fault():
             return fault
         count = len(self.subject.held)
         held = self.buffers[:count] if isinstance(self.subject, _steps.Steps) else []
-        if fault := _outputs.mismatch(self.outputs, self.buffers[count:], held):
+        arrays = [own.layout for own in self.buffers[:count] if own.layout.shape and not held]
+        narrower = {layout.element for layout in arrays} & _outputs.WIDER.keys()
+        if fault := _outputs.mismatch(self.outputs, self.buffers[count:], held, narrower):
             return fault
         if any(map(_loop.is_lazy, self.outputs.values())) and not self.settles:
             return "it returns a value that works when it is read, which its first call did not"
@@ -274,8 +309,21 @@ class Session:
         is_alone = len(os.listdir("/proc/self/task")) == 1 and not was_helped
         return {"is_single_threaded": is_alone, "generators": used}
 
-    def returned(self) -> object:
-        return _outputs.describe(self.outputs)
+    def survey(self) -> object:
+        """What the first call has returned, and what further ones show of the function's state."""
+        assert isinstance(self.subject, Drawn)
+        if fault := self.subject.fault():
+            raise Refusal(f"`{self.subject.name}` cannot be timed: {fault}")
+
+        def call_again() -> None:
+            _seeds.seed_all(_seeds.CALL_SEED)
+            self.run(1)
+
+        found = self.subject.survey(call_again)
+        return found | {"returned": _outputs.describe(self.outputs)}
+
+    def before_check(self, setup: CheckSetup) -> None:
+        self.setup = setup
 
     def calls(self, count: int) -> _card.Calls:
         """So many calls, on the buffers as they are now."""
@@ -287,8 +335,8 @@ class Session:
         count = iterations
         waits = self.waits()
         end = in_turn([*waits, self.stamp])
-        calls = self.calls(1 if self.recorder else count)
         self.before_calls(count)
+        calls = self.calls(1 if self.recorder else count)
         for wait in waits:
             wait()
         # One more, so that those that count find their own code in the caches.
@@ -305,8 +353,8 @@ class Session:
         """Calls that the card's clock times."""
         assert self.card is not None
         count = part["calls"]
-        calls = self.graphs.get(count) or self.calls(count)
         self.before_calls(count)
+        calls = self.graphs.get(count) or self.calls(count)
         self.card.cuda.synchronize()
         result, readings = self.card.run_part(calls, part["gate_ns"])
         self.after_calls(count, result)
@@ -320,23 +368,25 @@ class Session:
             self.graphs[size] = self.card.capture(self.calls(size))
 
     def waits(self) -> list[_card.Stamp]:
-        subject = self.subject
-        return subject.waits() if isinstance(subject, _problems.Problem) else _card.waits()
+        return _card.waits()
 
     def before_calls(self, count: int) -> None:
         if count:
             self.outputs, self.sampled = {}, None
+            setup, self.setup = self.setup, None
+            self.subject.before_calls(setup)
             _seeds.seed_for_a_call(self.seeded)
 
     def after_calls(self, count: int, result: Any) -> None:
         if count == 0:
             return
-        if count > 1 and self.seeded and not self.recorder:
-            # Seeding is not timed, so only a further call gives the answer that is checked.
-            _seeds.seed_for_a_call(self.seeded)
+        if count > 1 and self.differs_on_a_repeat and not self.recorder:
+            # Seeding and restoring are not timed, so only a further call gives the answer that is checked.
+            self.before_calls(1)
             result = self.calls(1)(lambda: None, in_turn(self.waits()))
         self.has_run = True
         self.outputs = self.subject.outputs(result)
+        self.subject.after_calls()
         if count == 1:
             changed = [leaf.value for leaf in self.changed_inputs()]
             values = [*self.outputs.values(), *changed]
@@ -351,11 +401,6 @@ class Session:
             self.card.flush(byte_count)
         else:
             self.flusher.flush(byte_count, self.card_index)
-
-    def operators(self) -> object:
-        """The operators of one more call, and whether it ran code that is not torch's."""
-        self.sampled = None
-        return _operators.operators(self.subject.call())
 
     def record(self) -> None:
         self.recorder = Recorder(self.subject.name, self.card is not None)

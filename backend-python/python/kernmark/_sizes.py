@@ -37,8 +37,9 @@ class Sizes(NamedTuple):
         return 2 * (self.inputs + self.weights + self.largest) + self.outputs
 
     def held_for_checks(self) -> int:
-        """On the host: three sets of inputs, four answers, and the copies that carry one over."""
-        return 3 * self.inputs + 4 * self.outputs + 2 * max(self.inputs, self.outputs)
+        """On the host: two sets of inputs and the next call's, the answers of each trial, and the
+        outputs of the timed calls that are kept."""
+        return 4 * self.inputs + 10 * self.outputs
 
 
 def refuse_if_too_large(problem: types.ModuleType, dtype: Any, device: str, free: float) -> None:

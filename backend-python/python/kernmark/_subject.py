@@ -11,8 +11,25 @@ class ReferenceFacts(TypedDict):
     """What the survey has learnt of the reference."""
 
     seeded: list[str]
-    operators: list[str]
     reuses_inputs: bool
+    leaves_gradients: bool
+    restored: list[str]
+    state: list[tuple[str, list[int]]]
+    constants: list[tuple[float, int]]
+
+
+class Nudge(TypedDict):
+    seed: int
+    fraction_bits: int
+    units: int
+
+
+class CheckSetup(TypedDict):
+    """What holds for the next call alone."""
+
+    varies_weights: bool
+    nudge: Nudge | None
+    runs_own_check: bool
 
 
 class Program(TypedDict):
@@ -35,7 +52,8 @@ class Program(TypedDict):
     own_axes: dict[str, Any]
     precision: str | None
     reference: ReferenceFacts
-    extensions: str
+    # The one folder that a candidate may write in.
+    own_folder: str
 
 
 class Buffer(NamedTuple):
@@ -56,7 +74,7 @@ class Subject:
     name: str
     # The buffers that exist before a call, in the command's order.
     held: list[Leaf]
-    # Whether its process is a judge's, where nothing that Python code can replace is believed.
+    # Whether it is a problem or a candidate for one.
     is_judged = False
     # Whether its `inputs` returns the same arrays each time.
     reuses_inputs = False
@@ -69,6 +87,19 @@ class Subject:
         """What an iteration returned, by the names of its buffers."""
         raise NotImplementedError
 
+    def current(self, index: int) -> Any:
+        """A buffer as the last call left it."""
+        return self.held[index].value
+
+    def follow(self, reference: ReferenceFacts) -> None:
+        """Takes what the survey has learnt."""
+
+    def before_calls(self, setup: CheckSetup | None) -> None:
+        """Puts back what earlier calls changed, but for the buffers."""
+
+    def after_calls(self) -> None:
+        """Comes once their outputs have been taken."""
+
     def hold(self, index: int, value: Any) -> None:
         """Takes a buffer after it was written. A number is another object then."""
         self.held[index] = self.held[index]._replace(value=value)
@@ -77,6 +108,10 @@ class Subject:
         """Writes into a buffer what the user's code makes under a seed."""
         raise NotImplementedError
 
+    def explain(self, error: BaseException) -> str:
+        """What to add to the text of an exception that it has raised."""
+        return ""
+
     def work(self) -> dict[str, float]:
         return {}
 
@@ -84,6 +119,6 @@ class Subject:
         """Each buffer that was written outside of, and at which index."""
         return []
 
-    def fault(self, outputs: dict[str, Any]) -> str | None:
+    def fault(self) -> str | None:
         """What is wrong with it, whatever its answer."""
         return None

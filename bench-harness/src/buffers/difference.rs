@@ -1,4 +1,4 @@
-//! Compares one buffer with what it should hold, and says where it differs.
+//! Compares one buffer with what it should hold, within fixed bounds.
 
 use kernmark_core::contents::Bounds;
 use kernmark_core::{Buffer, ElementType, Overrun};
@@ -30,95 +30,34 @@ pub fn is_within(element: ElementType, got: u64, want: u64, bounds: Bounds) -> b
     error(element, got, want, bounds) <= 1.0
 }
 
-/// Why an output is not the expected one. Both have one type and one length.
-pub fn mismatch(
-    name: &str,
-    got: Elements<'_>,
-    want: Elements<'_>,
-    bounds: Bounds,
-    remedy: &str,
-) -> Option<String> {
-    let element = got.element;
-    let worst = Difference::between(
-        got,
-        want,
-        |got, want| is_plainly_near(element, got, want, bounds),
-        |got, want| error(element, got, want, bounds),
-    )?;
-    let show = |bits| if bits == bounds.poison { "unwritten".into() } else { got.show(bits) };
-    let mut message = format!(
-        "{} of {} elements of `{name}` are wrong; the worst, {name}{}, is {}, expected {}",
-        worst.count,
-        got.count(),
-        got.subscript(worst.index),
-        show(worst.got),
-        show(worst.want)
-    );
-    if element.is_float() && worst.error.is_finite() {
-        message += &format!(" (rtol {:.1e}, atol {:.1e}; {remedy})", bounds.rtol, bounds.atol);
-    } else if element.decode(worst.got).is_nan() && worst.got != bounds.poison {
-        message += " (outputs, scratch buffers and what lies around a buffer start as NaN)";
-    }
-    Some(message)
-}
-
-/// The elements that differ by more than is allowed, and the first of the worst.
-#[derive(Clone, Copy, Default)]
-struct Difference {
-    count: usize,
-    index: usize,
-    error: f64,
-    got: u64,
-    want: u64,
-}
-
-impl Difference {
-    /// `is_fine` is a quick test that spares most parts the look at each element.
-    fn between(
-        got: Elements<'_>,
-        want: Elements<'_>,
-        is_fine: impl Fn(&[u8], &[u8]) -> bool + Sync,
-        error: impl Fn(u64, u64) -> f64 + Sync,
-    ) -> Option<Self> {
-        let within_part = |number: usize, (own, right): (&[u8], &[u8])| {
-            if is_fine(own, right) {
-                return None;
-            }
-            let indices = number * PART_BYTES / got.element.size()..;
-            let pairs =
-                Elements { bytes: own, ..got }.bits().zip(Elements { bytes: right, ..want }.bits());
-            let all = indices.zip(pairs).map(|(index, (got, want))| Self {
-                count: 1,
-                index,
-                error: error(got, want),
-                got,
-                want,
-            });
-            all.filter(|one| one.error > 1.0).reduce(Self::join)
-        };
-        let parts = got.bytes.chunks(PART_BYTES).zip(want.bytes.chunks(PART_BYTES));
-        for_parts(parts, within_part).into_iter().flatten().reduce(Self::join)
-    }
-
-    fn join(self, other: Self) -> Self {
-        let is_worse =
-            other.error > self.error || other.error == self.error && other.index < self.index;
-        Self { count: self.count + other.count, ..if is_worse { other } else { self } }
-    }
+/// Whether every element would pass. Both have one type and one length.
+pub fn matches(got: Elements<'_>, want: Elements<'_>, bounds: Bounds) -> bool {
+    let part_matches = |_, (own, right): (&[u8], &[u8])| {
+        let mut pairs =
+            Elements { bytes: own, ..got }.bits().zip(Elements { bytes: right, ..want }.bits());
+        is_plainly_near(got.element, own, right, bounds)
+            || pairs.all(|(own, right)| is_within(got.element, own, right, bounds))
+    };
+    !for_parts(got.bytes.chunks(PART_BYTES).zip(want.bytes.chunks(PART_BYTES)), part_matches)
+        .contains(&false)
 }
 
 pub fn changed_input(buffer: &Buffer, before: &[u8], after: &[u8]) -> Option<String> {
     let before = Elements { element: buffer.element, shape: &buffer.shape, bytes: before };
     let after = Elements { bytes: after, ..before };
-    let change =
-        Difference::between(after, before, |a, b| a == b, |a, b| if a == b { 0.0 } else { 2.0 })?;
+    if before.bytes == after.bytes {
+        return None;
+    }
+    let mut changed =
+        before.bits().zip(after.bits()).enumerate().filter(|(_, (old, new))| old != new);
+    let (index, (old, new)) = changed.next()?;
     let name = &buffer.name;
     Some(format!(
         "it changed the input `{name}`, in {} of its elements; {name}{} is {} and was {}",
-        change.count,
-        before.subscript(change.index),
-        before.show(change.got),
-        before.show(change.want)
+        1 + changed.count(),
+        before.subscript(index),
+        before.show(new),
+        before.show(old)
     ))
 }
 

@@ -1,11 +1,13 @@
 //! Passes over whole buffers in the host's memory. Large ones are shared out among the cores.
 
+mod change;
 mod difference;
 mod elements;
 mod nearness;
 mod passes;
 
-pub use difference::{changed_input, describe_overrun, is_within, mismatch};
-pub use elements::Elements;
-pub use nearness::{Nearness, accuracy, allowance};
-pub use passes::{count_void, fill, holds};
+pub use change::Change;
+pub use difference::{changed_input, describe_overrun, is_within, matches};
+pub use elements::{Elements, unit};
+pub use nearness::{Nearness, accuracy};
+pub use passes::{count_not_finite, count_void, fill, for_parts, holds};

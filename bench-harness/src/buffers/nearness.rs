@@ -1,23 +1,10 @@
-//! How near a model's output is to the expected one, as a whole.
+//! How near an output is to the expected one, as a whole.
 
-use kernmark_core::ElementType;
 use kernmark_results::{Accuracy, OutputAccuracy};
-use serde::{Deserialize, Serialize};
 
 use super::Elements;
 
-/// The error that a precision explains, as a share of the expected output's length. `None` where
-/// each element is held to a tolerance instead.
-pub fn allowance(precision: ElementType) -> Option<f64> {
-    match precision {
-        ElementType::F16 => Some(0.03),
-        ElementType::Bf16 => Some(0.12),
-        ElementType::I8 | ElementType::U8 => Some(0.5),
-        _ => None,
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Nearness {
     /// Among the elements that are finite on both sides.
     pub max_error: f64,
@@ -25,6 +12,7 @@ pub struct Nearness {
     squares: [f64; 3],
     product: f64,
     differing: usize,
+    is_float: bool,
     pub count: usize,
     /// The elements that are NaN or infinite, in the output and in the expected one.
     pub non_finite: [usize; 2],
@@ -38,7 +26,7 @@ impl Nearness {
     /// For tensors of one length. `counts` says of an element's index whether it is looked at, and
     /// says the same of a whole row.
     pub fn of(got: Elements<'_>, want: Elements<'_>, counts: impl Fn(usize) -> bool) -> Self {
-        let mut near = Self::default();
+        let mut near = Self { is_float: want.element.is_float(), ..Self::default() };
         for (_, (got, want)) in
             got.values().zip(want.values()).enumerate().filter(|(at, _)| counts(*at))
         {
@@ -106,20 +94,13 @@ impl Nearness {
         })
     }
 
-    /// Why it is further off than `allowed`. Integers, such as classes, go by how many differ.
-    pub fn excess(&self, name: &str, is_float: bool, allowed: f64) -> Option<String> {
-        let share = match is_float {
+    /// How far off it is as a whole. Integers, such as classes, go by how many differ.
+    pub fn share_off(&self) -> f64 {
+        match self.is_float {
             _ if self.differing == 0 => 0.0,
             true => self.relative_error(),
             false => self.differing as f64 / self.count as f64,
-        };
-        (share > allowed || share.is_nan()).then(|| {
-            format!(
-                "`{name}` is off by {:.1}%, and its precision explains {:.0}%; the largest error is {:.2e}, \
-                 and --rtol and --atol can set another bound",
-                100.0 * share, 100.0 * allowed, self.max_error
-            )
-        })
+        }
     }
 }
 
@@ -142,10 +123,13 @@ pub fn accuracy(outputs: &[(String, Nearness)]) -> Option<Accuracy> {
         own.name.clone_from(name);
         own.max_error = near.max_error;
         own.cosine = near.cosine();
+        own.relative_error = Some(near.share_off()).filter(|error| error.is_finite());
         own.top1 = (near.top1[1] > 0).then(|| near.top1[0] as f64 / near.top1[1] as f64);
         accuracy.outputs.push(own);
     }
     accuracy.max_error = accuracy.outputs.iter().map(|own| own.max_error).reduce(f64::max)?;
     accuracy.cosine = accuracy.outputs.iter().filter_map(|own| own.cosine).reduce(f64::min);
+    accuracy.relative_error =
+        accuracy.outputs.iter().filter_map(|own| own.relative_error).reduce(f64::max);
     Some(accuracy)
 }

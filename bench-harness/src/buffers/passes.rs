@@ -90,18 +90,30 @@ pub fn count_void(elements: Elements<'_>, poison: u64) -> usize {
         let unwritten =
             || Elements { bytes, ..elements }.bits().filter(|bits| *bits == poison).count();
         // A float's poison is a NaN.
-        by_float_type!(elements.element, count_nans(bytes), else unwritten())
+        by_float_type!(elements.element, count_where(bytes, f64::is_nan), else unwritten())
     };
     for_parts(elements.bytes.chunks(PART_BYTES), count).into_iter().sum()
 }
 
-fn count_nans<const SIZE: usize>(bytes: &[u8], decode: impl Fn([u8; SIZE]) -> f64) -> usize {
+/// The elements that are NaN or infinite.
+pub fn count_not_finite(elements: Elements<'_>) -> usize {
+    let is_odd = |value: f64| !value.is_finite();
+    let count =
+        |_, bytes: &[u8]| by_float_type!(elements.element, count_where(bytes, is_odd), else 0);
+    for_parts(elements.bytes.chunks(PART_BYTES), count).into_iter().sum()
+}
+
+fn count_where<const SIZE: usize>(
+    bytes: &[u8],
+    is_counted: impl Fn(f64) -> bool,
+    decode: impl Fn([u8; SIZE]) -> f64,
+) -> usize {
     with_vectors(
         #[inline(always)]
         move || {
             let mut count = 0_u32;
             for element in bytes.as_chunks().0 {
-                count += u32::from(decode(*element).is_nan());
+                count += u32::from(is_counted(decode(*element)));
             }
             count as usize
         },
@@ -141,7 +153,7 @@ mod tests {
     use kernmark_core::contents::Distribution;
 
     use super::*;
-    use crate::buffers::mismatch;
+    use crate::buffers::matches;
 
     #[test]
     fn one_element_anywhere_in_a_buffer_that_is_shared_out_is_found() {
@@ -163,18 +175,13 @@ mod tests {
                 let got = Elements { bytes: &bytes, ..want };
                 assert!(!holds(&bytes, &pattern));
                 assert_eq!(count_void(got, poison), usize::from(bits == poison));
-                for (got, want) in [(got, want), (want, got)] {
-                    let message =
-                        mismatch("y", got, want, Bounds { rtol: 0.3, ..bounds }, "").unwrap();
-                    assert!(
-                        message.starts_with("1 of") && message.contains(&format!("y[{index}]"))
-                    );
-                }
+                let tight = Bounds { rtol: 0.3, ..bounds };
+                assert!(!matches(got, want, tight) && !matches(want, got, tight));
             }
             fill(&mut bytes, &Pattern { key: 6, ..pattern });
             let others = Elements { bytes: &bytes, ..want };
-            assert_eq!(mismatch("y", others, want, Bounds { rtol: 1.0, ..bounds }, ""), None);
-            assert!(mismatch("y", others, want, bounds, "").is_some());
+            assert!(matches(others, want, Bounds { rtol: 1.0, ..bounds }));
+            assert!(!matches(others, want, bounds));
         }
     }
 }

@@ -77,6 +77,7 @@ fn slice_like(row: &TargetResult) -> Slice {
         batches: 1,
         lead_in: 0,
         renews,
+        trial: None,
     }
 }
 

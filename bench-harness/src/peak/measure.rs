@@ -8,7 +8,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::{Backend, Device, ElementType, Error, ErrorKind, Result, Values, Warning};
 use kernmark_host::cores;
 use kernmark_results::{CacheLevel, Peak, Peaks, Results, SCHEMA, Status};
-use kernmark_workload::Workload;
+use kernmark_workload::{Trials, Workload};
 
 use super::workloads::{self, Gauge, Measures};
 use crate::resolve::preflight;
@@ -141,6 +141,7 @@ fn expand(gauge: &Gauge) -> Result<Workload> {
         let mut buffers = case.buffers.clone();
         buffers.iter_mut().skip(2).for_each(|memory| memory.shape = vec![1]);
         case.configurations[0].buffers = Some(buffers);
+        case.policy.trials = Trials::None;
     }
     Ok(workload)
 }

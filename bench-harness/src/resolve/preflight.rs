@@ -144,9 +144,12 @@ fn check_ranges(options: &Options) -> Result<()> {
         .rtol
         .iter()
         .chain(&options.atol)
+        .chain(options.tolerances.values().flat_map(|own| own.rtol.iter().chain(&own.atol)))
         .any(|bound| !(0.0..f64::INFINITY).contains(bound))
     {
         "a tolerance must be finite and not negative".into()
+    } else if options.mismatch.is_some_and(|share| !(0.0..1.0).contains(&share)) {
+        "the share of mismatches must be from 0% to below 100%".into()
     } else if let Some(name) =
         options.axis_names().iter().find(|name| options.axis_values(name).is_none())
     {

@@ -108,7 +108,7 @@ fn outline(
     trees: Option<&[PathBuf; 2]>,
     options: &Options,
 ) -> Result<Workload> {
-    let Kind::Functions(file) = &workload.kind else { return Ok(workload.clone()) };
+    let Kind::Functions(file) = &workload.kind else { return with_tolerances(workload, options) };
     if host.registry.get(PYTHON).is_none() {
         return Err(Error::invalid("this build cannot run Python; turn on the feature `python`"));
     }
@@ -126,4 +126,19 @@ fn outline(
                 .display()),
         })?;
     workload.outlined(file, &outline, options)
+}
+
+/// A case that needs a survey takes them after that.
+fn with_tolerances(workload: &Workload, options: &Options) -> Result<Workload> {
+    let mut workload = workload.clone();
+    for case in workload
+        .cases
+        .iter_mut()
+        .filter(|case| !case.needs_survey && !options.tolerances.is_empty())
+    {
+        Arc::make_mut(case)
+            .take_tolerances(&options.tolerances)
+            .map_err(|error| error.at(&workload.name))?;
+    }
+    Ok(workload)
 }

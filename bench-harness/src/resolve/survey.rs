@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use kernmark_core::script::Survey;
+use kernmark_core::Survey;
 use kernmark_core::{Device, DeviceKind, Error, ErrorKind, Result};
+use kernmark_host::tf32;
 use kernmark_workload::Case;
 
 use super::{Versions, preflight};
@@ -110,10 +111,15 @@ impl Surveyor<'_, '_> {
 
     fn case_of(&mut self, target: &Target, survey: &Survey) -> Result<Case> {
         let mut case = Case::clone(&target.case);
-        if target.settings.get("precision").is_some_and(|own| own == "tf32") {
-            case.tolerance.rtol.get_or_insert(TF32_RTOL);
+        case.take_survey(survey, target.configuration);
+        case.take_tolerances(&self.options.tolerances)?;
+        if target.settings.get("precision").is_some_and(|own| own == "tf32")
+            && !tf32::is_turned_off()
+        {
+            for (id, _) in case.buffers.iter().enumerate().filter(|(_, own)| own.is_output()) {
+                case.rules.entry(id).or_default().usual_rtol = Some(TF32_RTOL);
+            }
         }
-        case.take_survey(survey);
         let device = self.device_of(target, survey)?;
         case.configurations.iter_mut().for_each(|own| own.device.clone_from(&device));
         preflight::check_case(&target.workload, &case, self.options)?;

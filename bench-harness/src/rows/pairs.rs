@@ -1,34 +1,45 @@
 //! Sets each row of a case against its baseline.
 
+use std::collections::BTreeMap;
+
 use kernmark_core::Warning;
 use kernmark_core::codes::Code;
-use kernmark_results::judge::{Pairing, compare_rows};
-use kernmark_results::{Comparison, Isolation, Status, TargetResult, row_differences};
+use kernmark_results::judge::{Pairing, compare_rows, conclude};
+use kernmark_results::stats::{self, Estimate};
+use kernmark_results::{Comparison, Isolation, TargetResult, Verdict, row_differences};
 
 use crate::Options;
 use crate::plan::CasePlan;
-use crate::record::Launching;
+use crate::record::{Launching, TrialTime};
 
-/// `rows` and `launchings` have an entry for each target of the plan. Each gets the warnings about its comparison.
+/// A trial's ratio counts where it is this much higher than the usual one, in the median and in three
+/// generations of four.
+const CLEARLY_WORSE: f64 = 1.15;
+const SLIGHTLY_WORSE: f64 = 1.05;
+
+/// `rows`, `launchings` and `on_trials` have an entry for each target of the plan. Each gets the warnings about its comparison.
 pub fn compare_pairs(
     plan: &CasePlan,
     rows: &mut [Option<TargetResult>],
     launchings: &[Launching],
+    on_trials: &[Vec<TrialTime>],
     options: &Options,
     isolation: Isolation,
 ) -> Vec<Comparison> {
     let mut comparisons = Vec::new();
     for &(baseline, candidate) in &plan.pairs {
         let launched = [&launchings[baseline], &launchings[candidate]];
+        let on_trials = [&on_trials[baseline][..], &on_trials[candidate]];
         let Ok([Some(baseline), Some(candidate)]) = rows.get_disjoint_mut([baseline, candidate])
         else {
             continue;
         };
         if let Some(mut comparison) = compare(baseline, candidate, options.margin, isolation) {
             comparison.warnings.extend(launch_difference(baseline, candidate, launched));
+            hold_to_trials(&mut comparison, [baseline, candidate], on_trials, options.margin);
             candidate.warnings.extend(comparison.warnings.iter().cloned());
             comparisons.push(comparison);
-        } else if candidate.status == Status::Ok {
+        } else if candidate.time.is_some() {
             let message =
                 format!("its baseline {} has no time; mend that, or choose another", baseline.id);
             candidate.warnings.push(Warning::new(Code::NoBaseline, message));
@@ -69,6 +80,44 @@ fn compare(
         comparison.warnings.extend(row_differences(baseline, candidate));
     }
     Some(comparison)
+}
+
+/// Where a candidate that is faster gains clearly less on some trial, the verdict is that trial's.
+fn hold_to_trials(
+    comparison: &mut Comparison,
+    rows: [&TargetResult; 2],
+    [old, new]: [&[TrialTime]; 2],
+    margin: f64,
+) {
+    let mut by_trial: BTreeMap<&str, Vec<f64>> = BTreeMap::new();
+    for own in new {
+        let twin =
+            old.iter().find(|old| (&old.when, old.generation) == (&own.when, own.generation));
+        by_trial
+            .entry(&own.when)
+            .or_default()
+            .extend(twin.map(|old| (own.median_ns / old.median_ns).ln()));
+    }
+    let usual = comparison.ratio.ln();
+    let is_worse = |logs: &[f64]| {
+        let worse = logs.iter().filter(|own| **own > usual + SLIGHTLY_WORSE.ln()).count();
+        !logs.is_empty()
+            && 4 * worse >= 3 * logs.len()
+            && stats::median(logs) > usual + CLEARLY_WORSE.ln()
+    };
+    let worse =
+        by_trial.iter().filter(|(_, logs)| is_worse(logs) && comparison.verdict == Verdict::Faster);
+    let estimates = worse.filter_map(|(when, logs)| Some((when, Estimate::of(logs)?)));
+    let Some((when, worst)) = estimates.max_by(|a, b| a.1.value.total_cmp(&b.1.value)) else {
+        return;
+    };
+    let message = format!(
+        "it takes {:.2} times the baseline's time on the usual inputs but {:.2} times {when}, so that is its verdict",
+        comparison.ratio,
+        worst.value.exp()
+    );
+    comparison.warnings.push(Warning::new(Code::SlowerOnTrial, message));
+    conclude(comparison, worst, rows, margin);
 }
 
 /// Whether two rows of one card were launched in ways that cost differently.

@@ -78,7 +78,10 @@ impl<'a> Rows<'a> {
     ) -> TargetResult {
         let mut row = self.blank(target);
         (row.values, row.restored) = Self::values_of(target, renews);
-        row.accuracy = accuracy(&record.nearness);
+        row.accuracy = accuracy(&record.findings.nearness);
+        if let Some(accuracy) = &mut row.accuracy {
+            accuracy.spreads = record.findings.spreads;
+        }
         if let Some(first) = record.first {
             add_first_run(&mut row, first);
         }
@@ -90,10 +93,9 @@ impl<'a> Rows<'a> {
             return row;
         }
         row.status = Status::Ok;
-        row.verification = verifier.verification(target);
         row.warnings.extend(record.repeats_are_faster);
         self.add_times(&mut row, record.times, target);
-        verifier.add_warnings(&mut row);
+        verifier.conclude(&mut row, target, record.findings);
         row
     }
 
@@ -131,6 +133,7 @@ impl<'a> Rows<'a> {
 }
 
 fn add_first_run(row: &mut TargetResult, FirstRun { prepared, run_ns }: FirstRun) {
+    row.confined = prepared.details.is_confined;
     row.build = prepared.details.facts;
     row.warnings = prepared.details.warnings;
     if let Threading::Threads(threads) = prepared.threading {
@@ -194,6 +197,7 @@ fn add_usage(row: &mut TargetResult, usage: &[Usage], launching: &Launching) {
         1 => format!("{cache}, single{gate}"),
         batch => format!("{cache}, {batching} of {batch}{gate}"),
     });
+    row.hand_over_ns = details().filter_map(|details| details.hand_over_ns).reduce(f64::max);
     row.peak_memory_bytes = usage.iter().filter_map(|usage| usage.peak_memory_bytes).max();
     row.device_memory_bytes = details().filter_map(|details| details.device_memory_bytes).max();
     row.telemetry = means(details().flat_map(|details| &details.telemetry)).collect();

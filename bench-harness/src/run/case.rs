@@ -49,9 +49,10 @@ impl<'a> CaseRun<'a> {
         // A candidate could tell a loop on the same values from a check, and skip its work there.
         let is_judged =
             |target: &Target| !target.case.policy.is_trusted && target.case.has_random_input();
-        let renews = options
-            .values
-            .map_or(plan.targets.iter().any(is_judged), |values| values == Values::New);
+        let renews = plan.targets.iter().any(|target| target.case.is_any_input_overwritten())
+            || options
+                .values
+                .map_or(plan.targets.iter().any(is_judged), |values| values == Values::New);
         Self {
             conditions: Conditions { host, options, renews },
             plan,
@@ -117,7 +118,7 @@ impl<'a> CaseRun<'a> {
         sides: &Sides,
         found: &mut Finished,
     ) {
-        for ReferenceRun { target, record, worker } in references {
+        for ReferenceRun { target, record, worker, .. } in references {
             let id = target.id();
             if let Some(index) = self.plan.targets.iter().position(|own| own.id() == id) {
                 // Its compile time is this worker's: later ones find the code compiled.
@@ -172,12 +173,38 @@ impl<'a> CaseRun<'a> {
                 let done_of_groups = (number as f64 + done) / groups.len() as f64;
                 progress.set_done_of_case(1.0 - share + share * done_of_groups);
             };
-            if self.measure_group(&indices, number, sides, &set_done)? == Outcome::RepeatsAreFaster
-            {
+            let mut outcome = self.measure_group(&indices, number, sides, &set_done)?;
+            if self.forget_if_disturbed(&indices, number) {
+                outcome = self.measure_group(&indices, number, sides, &set_done)?;
+            }
+            if outcome == Outcome::RepeatsAreFaster {
                 return Ok(Outcome::RepeatsAreFaster);
             }
         }
         Ok(Outcome::Timed)
+    }
+
+    /// A candidate's verdict is scored, so one that was taken on a busy machine is measured again.
+    /// Returns whether this group's is.
+    fn forget_if_disturbed(&mut self, indices: &[usize], number: usize) -> bool {
+        let is_disturbed = |index: &usize| {
+            let is_busy =
+                self.records[*index].times.warnings.iter().any(|own| own.is(Code::BusyMachine));
+            is_busy && !self.plan.targets[*index].case.policy.is_trusted
+        };
+        let Options { count, verify_only, .. } = self.conditions.options;
+        if count.is_some() || *verify_only || !indices.iter().any(is_disturbed) {
+            return false;
+        }
+        log!(
+            &*self.conditions.host.logger,
+            Level::Info,
+            "the machine was busy, so the group is timed again"
+        );
+        indices
+            .iter()
+            .for_each(|index| self.records[*index].times.forget_from(number * NUMBERS_PER_GROUP));
+        true
     }
 
     /// The plan of the targets that are measured in full. Its indices are into `finalists`.
@@ -256,6 +283,8 @@ impl<'a> CaseRun<'a> {
             self.finalists.iter().map(|index| std::mem::take(&mut self.records[*index])).collect();
         plan.leave_out(|index| records[index].is_skipped(), options);
         let launchings: Vec<_> = records.iter().map(|record| record.times.launching()).collect();
+        let on_trials: Vec<_> =
+            records.iter().map(|record| record.times.on_trials.clone()).collect();
         let row_of = |(target, record): (&Target, Record)| match sides.of(target) {
             _ if !target.can_run() => Some(self.rows.blank(target)),
             Some(verifier) if record.is_finished() => {
@@ -268,6 +297,7 @@ impl<'a> CaseRun<'a> {
             &plan,
             &mut rows,
             &launchings,
+            &on_trials,
             options,
             host.isolation,
         ));

@@ -94,7 +94,7 @@ impl FinishedRun {
         if !has_passed(results)? {
             return Ok(false);
         }
-        if options.against.is_some() && results.comparisons.is_empty() {
+        if options.against.is_some() && !options.verify_only && results.comparisons.is_empty() {
             return Err(Error::unavailable(
                 "nothing could be compared: the old version has no target of the same variant and axes",
             ));

@@ -115,6 +115,7 @@ impl Harness {
             scripting: Scripting {
                 python: options.python.clone(),
                 seed: options.seed,
+                confines: !options.no_confine,
                 memory_bytes: Memory::now().available_bytes.min(f64::MAX),
             },
             kept: Mutex::default(),

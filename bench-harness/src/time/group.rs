@@ -72,6 +72,11 @@ fn attempt<'a>(
 ) -> Result<Option<Outcome>> {
     let progress = &group.host.progress;
     let core = group.core();
+    if options.verify_only {
+        progress.begin_phase("verifying");
+        group.run_one(states, core, |_, together| for_each(together, TargetState::repeat))?;
+        return Ok(outcome(states));
+    }
     if let Some(count) = options.count {
         progress.begin_phase("timing");
         group.run_one(states, core, |group, together| {
@@ -149,6 +154,11 @@ fn time_rounds<'a>(
         Ok(true)
     })?;
     states.iter_mut().for_each(|state| state.warming.keep_settling_if(Course::repeats));
+    // A gain must hold on the trials too, or a shortcut for the usual inputs would win.
+    let timed = states.first().filter(|state| state.conditions.renews);
+    for trial in 0..timed.map_or(0, |state| state.checker.timed_trials().len()) {
+        for_each(states, |state| state.time_on_trial(trial, number))?;
+    }
     Ok(())
 }
 

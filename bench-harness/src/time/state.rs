@@ -2,10 +2,10 @@
 
 use kernmark_core::codes::Code;
 use kernmark_core::{Error, ErrorKind, Result, Threading, Warning};
-use kernmark_results::{Generation, Readings};
+use kernmark_results::{Generation, Readings, stats};
 
 use super::probe;
-use crate::record::{Attempt, Failure, Record, Times};
+use crate::record::{Attempt, Failure, Record, Times, TrialTime};
 use crate::targets::Target;
 use crate::verify::{Checker, Effort, Verifier};
 use crate::warmup::{Goal, Pace, Warming};
@@ -14,6 +14,8 @@ use crate::{Options, Warmup};
 
 /// A first process that spends longer on compiling is no guide to what later ones cost.
 const SLOW_COMPILE_NS: u64 = 100_000_000;
+
+const CALLS_ON_A_TRIAL: u64 = 5;
 
 /// What all targets of a case are timed under.
 #[derive(Clone, Copy)]
@@ -195,6 +197,32 @@ impl<'a> TargetState<'a> {
         Ok(())
     }
 
+    /// Times a few calls on each trial's kind of inputs, where its code is not trusted.
+    pub fn time_on_trial(&mut self, index: usize, generation: usize) -> Attempt {
+        let Some(when) = self.checker.timed_trials().into_iter().nth(index) else { return Ok(()) };
+        let usual = self.warming.pace.singles(CALLS_ON_A_TRIAL);
+        let slice = Slice {
+            batch: usual.batch.counted(),
+            batches: CALLS_ON_A_TRIAL as usize,
+            trial: Some(index),
+            ..usual
+        };
+        let times: Vec<_> =
+            self.worker()?.slice(slice)?.host_ns.iter().map(|ns| *ns as f64).collect();
+        self.record.times.on_trials.push(TrialTime {
+            when,
+            generation,
+            median_ns: stats::median(&times),
+        });
+        Ok(())
+    }
+
+    /// Runs a few iterations that do not count, so that code which goes wrong on a repeat does.
+    pub fn repeat(&mut self) -> Attempt {
+        let slice = Slice { batches: 2, ..self.warming.pace.singles(2) };
+        Ok(self.worker()?.slice(slice).map(drop)?)
+    }
+
     /// Verifies what the timed iterations left, and then new inputs. Only then do the samples count.
     /// Its first process is examined further. The worker stays.
     pub fn verify_after(&mut self, effort: Effort) -> Attempt {
@@ -205,8 +233,11 @@ impl<'a> TargetState<'a> {
         let mut usage = checker.as_timed(worker, renews, record)?;
         self.setup_ns += (host.timer.now_ns() - begun) as f64;
 
-        let wants_probe =
-            !record.is_examined && effort == Effort::Full && options.values.is_none() && !renews;
+        let wants_probe = !record.is_examined
+            && effort == Effort::Full
+            && options.values.is_none()
+            && !renews
+            && !options.verify_only;
         let mut gain = None;
         if wants_probe && checker.has_renewal() {
             gain =
@@ -214,9 +245,7 @@ impl<'a> TargetState<'a> {
         }
 
         let begun = host.timer.now_ns();
-        if renews && !self.target.case.policy.is_trusted {
-            checker.among_timed(worker, record)?;
-        }
+        checker.timed_calls(worker, record)?;
         checker.after_timing(worker, record)?;
         self.setup_ns += (host.timer.now_ns() - begun) as f64;
         if !record.is_examined {
@@ -227,6 +256,7 @@ impl<'a> TargetState<'a> {
         }
 
         if self.readings.host_ns.is_empty() {
+            record.times.usage.extend(options.verify_only.then_some(usage));
             return Ok(());
         }
         if worker.targets_served() > 1 {

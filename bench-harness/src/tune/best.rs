@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use kernmark_results::judge::{Pairing, compare_rows};
-use kernmark_results::{Best, Comparison, Status, TargetResult, Verdict};
+use kernmark_results::{Best, Comparison, TargetResult, Verdict};
 
 use super::Screened;
 use crate::plan::CasePlan;
@@ -55,7 +55,7 @@ impl Family<'_> {
     }
 
     fn timed(&self) -> impl Iterator<Item = (usize, &TargetResult)> {
-        self.full.iter().copied().filter(|(_, row)| row.status == Status::Ok)
+        self.full.iter().copied().filter(|(_, row)| row.time.is_some() && !row.may_be_trivial())
     }
 
     fn only_screened(&self) -> impl Iterator<Item = &TargetResult> {

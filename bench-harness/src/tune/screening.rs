@@ -51,7 +51,11 @@ impl<'a> Screening<'a> {
     /// Each without the reference and the baseline, which are always measured in full.
     fn families_to_screen(&self) -> Vec<Vec<usize>> {
         let (options, targets) = (self.conditions.options, &self.plan.targets);
-        if options.exhaustive || options.count.is_some() || options.against.is_some() {
+        if options.exhaustive
+            || options.verify_only
+            || options.count.is_some()
+            || options.against.is_some()
+        {
             return Vec::new();
         }
         let baseline = options

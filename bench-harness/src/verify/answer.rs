@@ -1,78 +1,137 @@
-//! What one output must hold, and how much passing that proves.
+//! What one output must hold on one set of inputs.
 
-use kernmark_core::codes::Code;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
+
 use kernmark_core::contents::Bounds;
-use kernmark_core::{ElementType, Result, Warning};
+use kernmark_core::{Buffer, ElementType, Result};
 use kernmark_results::stats;
 use kernmark_workload::{OutputRule, usual_rtol};
 
 use super::inputs::Set;
-use crate::buffers::{self, Elements};
+use super::sample::sample;
+use crate::buffers::{Elements, unit};
 use crate::shared::{SharedMemory, Stored};
+use crate::worker::Contents;
 
 /// The elements from which the usual size is taken.
 const SAMPLE: usize = 20_000;
 
-/// The right contents of one output, for each set of inputs.
+/// A state that changes by less than this share of its size is judged by its change.
+const SMALL_CHANGE: f64 = 0.25;
+
 pub struct Answer {
-    stored: [Stored; 2],
-    bounds: Bounds,
-    /// Whether the first set's answer would pass for the second's, so that a stale one cannot show.
-    pub is_unchanging: bool,
+    pub stored: Stored,
+    /// The usual size of its elements.
+    pub magnitude: f64,
+    /// An error that is always allowed, unless the user has set `atol`.
+    pub least_atol: f64,
+    /// Whether it is no reference's, but a file's. What rounding explains cannot be measured then.
+    pub is_given: bool,
+    /// Where it is a state that changes only a little.
+    pub state: Option<State>,
+    /// The digests of the outputs that have passed for it.
+    pub accepted: RefCell<HashSet<u128>>,
+    /// How far larger or further nudges have moved single elements, by their indices.
+    pub unstable: RefCell<HashMap<usize, f64>>,
+}
+
+pub struct State {
+    pub before: Contents,
+    /// The usual size of an element's change.
+    pub change: f64,
 }
 
 impl Answer {
-    /// With the reason that passing it shows little, if there is one.
-    pub fn new(
-        name: &str,
-        stored: [Stored; 2],
-        rule: &OutputRule,
+    pub fn new(stored: Stored, shared: &SharedMemory) -> Result<Self> {
+        let magnitude = magnitude(shared.map(&stored)?.elements());
+        let (accepted, unstable) = Default::default();
+        Ok(Self {
+            stored,
+            magnitude,
+            least_atol: 0.0,
+            is_given: false,
+            state: None,
+            accepted,
+            unstable,
+        })
+    }
+
+    /// Takes what the buffer held before the call.
+    pub fn note_state(
+        &mut self,
+        before: &Contents,
+        buffer: &Buffer,
         shared: &SharedMemory,
-    ) -> Result<(Self, Option<Warning>)> {
-        let (first, second) = (shared.map(&stored[0])?, shared.map(&stored[1])?);
-        let (first_elements, second_elements) = (first.elements(), second.elements());
-        // From both answers, since a lone sum may come out near zero by chance.
-        let bounds = bounds(rule, [first_elements, second_elements]);
-        let mut pairs = first_elements.bits().zip(second_elements.bits());
-        let is_unchanging =
-            pairs.all(|(old, new)| buffers::is_within(first_elements.element, old, new, bounds));
-        let weakness = weakness(name, first_elements, bounds);
-        drop(pairs);
-        drop((first, second));
-        Ok((Self { stored, bounds, is_unchanging }, weakness))
+    ) -> Result<()> {
+        if !buffer.element.is_float()
+            || before.drawn_seed().is_some()
+            || self.stored.byte_len() != buffer.byte_len()
+        {
+            return Ok(());
+        }
+        let after = shared.map(&self.stored)?;
+        let change_of = |(index, old): (usize, f64)| (after.elements().value_at(index) - old).abs();
+        let changes = sample(before, buffer, shared)?.into_iter().map(change_of);
+        let changes: Vec<_> =
+            changes.filter(|change| change.is_finite() && *change > 0.0).collect();
+        let change = (!changes.is_empty()).then(|| stats::median(&changes));
+        let small = change.filter(|change| *change < SMALL_CHANGE * self.magnitude);
+        self.state = small.map(|change| State { before: before.clone(), change });
+        Ok(())
     }
 
-    pub fn stored(&self, set: Set) -> &Stored {
-        &self.stored[set as usize]
+    /// The user's bounds, or else fixed ones that follow the type of the output.
+    pub fn fixed_bounds(&self, rule: &OutputRule, element: ElementType, set: Set) -> Bounds {
+        let rule = OutputRule { least_atol: rule.least_atol.max(self.least_atol), ..rule.clone() };
+        Bounds {
+            poison: set.poison(self.stored.element),
+            ..fixed_bounds(&rule, element, self.magnitude)
+        }
     }
 
-    pub fn bounds(&self, set: Set) -> Bounds {
-        Bounds { poison: set.poison(self.stored(set).element), ..self.bounds }
+    /// Within these an output is plainly right, so that nothing needs to be measured.
+    pub fn plain_bounds(&self, rule: &OutputRule, element: ElementType, set: Set) -> Bounds {
+        let fixed = self.fixed_bounds(rule, element, set);
+        let precision = precision_of(rule, element);
+        if self.is_given || rule.tolerance.is_given() || !element.is_float() {
+            return fixed;
+        }
+        let (rtol, least) = (unit(precision, 1.0), unit(precision, 0.0).max(self.least_atol));
+        match &self.state {
+            _ if element.size() == 1 => Bounds { rtol: 0.0, atol: 0.0, ..fixed },
+            _ if precision.size() <= 2 => Bounds { rtol, atol: least, ..fixed },
+            Some(state) => {
+                Bounds { rtol: 2.0 * rtol, atol: least.max(fixed.rtol * state.change), ..fixed }
+            }
+            None => fixed,
+        }
     }
 }
 
-/// The bounds for answers like these, in a check on the first set.
-pub fn bounds(rule: &OutputRule, answers: [Elements<'_>; 2]) -> Bounds {
-    let element = answers[0].element;
-    // The type's least step.
-    let least_atol = match element {
-        ElementType::F8e4m3 => 2e-3,
-        ElementType::F8e5m2 => 1.6e-5,
-        ElementType::F16 => 6e-8,
-        ElementType::Bf16 | ElementType::F32 => 1e-38,
-        _ => 0.0,
-    };
-    let rtol = rule.tolerance.rtol.or(rule.usual_rtol).unwrap_or(usual_rtol(element));
-    let atol = rule.tolerance.atol.unwrap_or_else(|| {
-        let magnitude = magnitude(answers[0]).max(magnitude(answers[1]));
-        (rtol * magnitude).max(least_atol).max(rule.least_atol)
-    });
-    Bounds { rtol, atol, poison: Set::First.poison(element), skips_unwritten: false }
+/// The type that an output of this type was worked out in.
+pub fn precision_of(rule: &OutputRule, element: ElementType) -> ElementType {
+    let coarser = |own: &ElementType| own.fraction_bits() < element.fraction_bits();
+    rule.precision.filter(coarser).unwrap_or(element)
+}
+
+/// For an answer whose elements are of about this size.
+pub fn fixed_bounds(rule: &OutputRule, element: ElementType, magnitude: f64) -> Bounds {
+    let (given, poison) = (rule.tolerance, Set::First.poison(element));
+    if !element.is_float() {
+        let (rtol, atol) = (given.rtol.unwrap_or(0.0), given.atol.unwrap_or(0.0));
+        return Bounds { rtol, atol, poison, skips_unwritten: false };
+    }
+    let usual = usual_rtol(precision_of(rule, element)).max(rule.usual_rtol.unwrap_or(0.0));
+    let rtol = given.rtol.unwrap_or(usual);
+    let atol =
+        given.atol.unwrap_or((rtol * magnitude).max(unit(element, 0.0)).max(rule.least_atol));
+    Bounds { rtol, atol, poison, skips_unwritten: false }
 }
 
 /// The usual size of the values: the median of the distinct ones that are not zero. Neither a few
 /// huge ones raise it, nor a mask's one huge value in most places.
-fn magnitude(elements: Elements<'_>) -> f64 {
+pub fn magnitude(elements: Elements<'_>) -> f64 {
     let is_telling = |size: &f64| size.is_finite() && *size > 0.0;
     let size_of = |bytes| Elements { bytes, ..elements }.values().map(f64::abs);
     // An odd step, so that the sample does not fall on one column.
@@ -87,29 +146,4 @@ fn magnitude(elements: Elements<'_>) -> f64 {
     let mut distinct = stats::sorted(sample);
     distinct.dedup();
     distinct.get(distinct.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
-}
-
-fn weakness(name: &str, answer: Elements<'_>, bounds: Bounds) -> Option<Warning> {
-    let (element, count) = (answer.element, answer.count());
-    let void = if element.is_float() { buffers::count_void(answer, bounds.poison) } else { 0 };
-    if void > 0 {
-        let message = format!(
-            "{void} of {count} expected elements of `{name}` are NaN or were never written, and prove \
-             little; check the reference and its inputs"
-        );
-        return Some(Warning::new(Code::VoidOutput, message));
-    }
-    let first = answer.bits().next()?;
-    if count > 1 && answer.bits().all(|other| other == first) {
-        let message = format!(
-            "every expected element of `{name}` is {}, which proves little; vary the inputs",
-            answer.show(first)
-        );
-        return Some(Warning::new(Code::ConstantReference, message));
-    }
-    let accepts_zeros = element.is_float()
-        && answer.bits().all(|want| buffers::is_within(element, 0, want, bounds));
-    let message =
-        format!("all zeros would pass for `{name}`; lower the tolerance or change the inputs");
-    accepts_zeros.then(|| Warning::new(Code::LooseTolerance, message))
 }

@@ -1,21 +1,28 @@
-//! The checks of one target.
+//! The checks of one target, in the order that it meets them.
+
+use std::collections::BTreeMap;
 
 use kernmark_core::codes::Code;
 use kernmark_core::contents::Bounds;
 use kernmark_core::{BufferId, ElementType, Error, Role, Tensor, Warning};
 use kernmark_results::Verification;
-use kernmark_workload::{Fill, Shapes, Tolerance};
+use kernmark_workload::{Fill, Shapes};
+use xxhash_rust::xxh3::Xxh3;
 
-use super::Verifier;
-use super::answer;
+use super::answer::Answer;
 use super::inputs::Set;
+use super::judge::Judge;
 use super::planted::Effort;
-use crate::buffers;
+use super::rerun::Rerun;
+use super::trial::Trial;
+use super::verifier::empty_output;
+use super::{Verifier, approximate};
 use crate::record::{Attempt, Failure, FirstRun, Record};
 use crate::shared::Stored;
 use crate::targets::Target;
 use crate::worker::{
-    Check, Contents, Expectation, Host, Job, Prepared, Readback, Seen, Stage, Usage, Worker, Writes,
+    Check, Contents, Expectation, Host, Job, Prepared, Readback, Seen, Stage, TimedCall, Usage,
+    Worker, Writes,
 };
 
 const INPUTS_ONLY: &str =
@@ -27,53 +34,100 @@ const CONFIRMATIONS: usize = 6;
 
 pub struct Checker<'a> {
     host: &'a Host,
+    /// That of the target's own file.
     verifier: &'a Verifier,
+    /// That of the case, which is another where the target is a second model.
+    of_case: &'a Verifier,
     target: &'a Target,
     /// The coarsest type that its engine says it computes in.
     precision: Option<ElementType>,
+    /// What may explain a wrong answer, as the end of a reason.
+    advice: String,
+    lacks_weights: bool,
 }
 
 /// What a check that passed has seen.
+#[derive(Clone)]
 pub struct Passed {
-    run_ns: u64,
+    pub(super) run_ns: u64,
     usage: Usage,
+    /// The buffers that were asked for, and have no answer.
     pub(super) kept: Vec<(BufferId, Stored)>,
 }
 
 impl Passed {
     pub fn note_first_run(&self, prepared: Prepared, record: &mut Record) {
-        let run_ns = prepared.details.first_run_ns.unwrap_or(self.run_ns);
+        let run_ns = self.usage.details.first_run_ns.unwrap_or(self.run_ns);
         record.first.get_or_insert(FirstRun { prepared, run_ns });
     }
 }
 
 type Readbacks = Vec<(BufferId, Readback)>;
 
+/// What the outputs hold as the iteration of a check begins.
+#[derive(Clone, Copy, PartialEq)]
+enum Outputs {
+    Poisoned,
+    AsLeft,
+}
+
 impl<'a> Checker<'a> {
-    pub fn new(host: &'a Host, verifier: &'a Verifier, target: &'a Target) -> Self {
-        Self { host, verifier, target, precision: None }
+    pub fn new(host: &'a Host, of_case: &'a Verifier, target: &'a Target) -> Self {
+        let verifier = of_case.other_files.get(&target.configuration).unwrap_or(of_case);
+        Self {
+            host,
+            verifier,
+            of_case,
+            target,
+            precision: None,
+            advice: String::new(),
+            lacks_weights: false,
+        }
     }
 
     /// For a target that another checker has loaded.
-    pub(super) fn of(self, prepared: &Prepared) -> Self {
-        Self { precision: prepared.details.precision, ..self }
+    pub(super) fn of(mut self, prepared: &Prepared) -> Self {
+        self.note(prepared);
+        self
     }
 
     /// One that holds another target to the same answers.
     pub fn for_target<'b>(&'b self, target: &'b Target) -> Checker<'b> {
-        Checker::new(self.host, self.verifier, target)
+        Checker::new(self.host, self.of_case, target)
+    }
+
+    fn note(&mut self, Prepared { details, .. }: &Prepared) {
+        self.precision = details.precision;
+        self.advice =
+            details.advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default();
+        self.lacks_weights = details.lacks_weights;
     }
 
     /// Loads the target into a worker.
     pub fn prepare(&mut self, worker: &mut Worker<'_>, core: Option<usize>) -> Attempt<Prepared> {
+        if self.is_candidate() && self.verifier.first().answers.is_empty() {
+            return Err(Failure::Skipped("it was not judged, since the reference failed".into()));
+        }
         let (device, program) = self.target.program().map_err(Error::invalid)?;
-        let renewal = self.verifier.inputs.renewal(&program.buffers);
-        let concurrency = self.target.concurrency;
-        let job =
-            Job { renewal, core, concurrency, ..Job::new(&self.target.backend, device, program) };
-        let prepared = worker.prepare(job)?;
-        self.precision = prepared.details.precision;
+        let prepared = worker.prepare(Job {
+            renewal: self.verifier.inputs.renewal(&program.buffers),
+            keeps_timed_calls: !self.verifier.case.policy.is_trusted,
+            trials: self.verifier.timed_trials().map(|trial| trial.changes.clone()).collect(),
+            core,
+            concurrency: self.target.concurrency,
+            ..Job::new(&self.target.backend, device, program)
+        })?;
+        self.note(&prepared);
         Ok(prepared)
+    }
+
+    fn is_candidate(&self) -> bool {
+        !self.verifier.case.policy.is_trusted && !self.verifier.is_reference(self.target)
+    }
+
+    /// What sets apart each trial that the target is timed on too.
+    pub fn timed_trials(&self) -> Vec<String> {
+        self.verifier.timed_trials().map(|trial| trial.when.clone()).collect()
     }
 
     /// Whether writing the inputs before each iteration would change anything.
@@ -83,20 +137,51 @@ impl<'a> Checker<'a> {
 
     /// Every buffer as it is before the first check.
     pub fn first_writes(&self) -> Writes {
-        self.poisoned(Set::First)
+        self.poisoned(self.verifier.first())
     }
 
     /// The first check. It leaves the buffers as the timed loop finds them.
     pub fn before_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt<Passed> {
-        if !self.verifier.case.policy.is_trusted && self.verifier.answers.is_empty() {
-            return Err(Failure::Skipped("it was not judged, since the reference failed".into()));
+        let first = self.verifier.first();
+        let outcome =
+            self.check(worker, first, Stage::First, self.first_writes(), Outputs::Poisoned, record);
+        let wants_accuracy = self.of_case.case.policy.reports_accuracy
+            && !record.is_examined
+            && self.of_case.verification(self.target) == Verification::Passed;
+        if wants_accuracy && !matches!(outcome, Err(Failure::Error(_))) {
+            let measured = self.accuracy(worker, record);
+            return outcome.and_then(|passed| measured.map(|()| passed));
         }
-        let check = Check {
-            stage: Stage::First,
-            writes: self.first_writes(),
-            readbacks: self.readbacks(Set::First),
-        };
-        self.judge(worker, check, record)
+        outcome
+    }
+
+    /// Sets a model's outputs beside those of the run's first file.
+    fn accuracy(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
+        let _scope = self.host.shared.scope()?;
+        let trial = self.of_case.first();
+        let readbacks = trial.answers.keys().map(|id| (*id, Readback::Keep)).collect();
+        let outputs = self
+            .run(worker, Check::new(Stage::Later, self.first_writes(), readbacks), record)?
+            .kept;
+        let judge =
+            Judge { verifier: self.of_case, ..self.judge(trial, Outputs::Poisoned, record) };
+
+        let is_other_file = !std::ptr::eq(self.verifier, self.of_case);
+        let is_coarser =
+            self.precision.is_some_and(|own| own.size() < 4 && Some(own) != judge.coarse_graph());
+        let is_unmeasured =
+            judge.coarse_graph().is_some() && !self.of_case.case.expected.is_empty();
+        let has_tolerance =
+            trial.answers.keys().any(|id| self.of_case.case.rule(*id).tolerance.is_given());
+        let may_differ = (is_other_file || is_coarser || is_unmeasured) && !has_tolerance;
+        approximate::measure(&judge, &outputs, may_differ, &mut record.findings)?;
+        // Its check is only as good as the first file's.
+        let plainly_right: Vec<_> =
+            trial.answers.keys().filter(|_| is_other_file).map(|id| (*id, None)).collect();
+        for trial in &self.of_case.declared {
+            Judge { trial, ..judge }.outputs(&plainly_right, &mut record.findings)?;
+        }
+        Ok(())
     }
 
     /// Looks at the buffers as the timed iterations left them.
@@ -110,82 +195,204 @@ impl<'a> Checker<'a> {
         let carries_state = case.buffers.iter().zip(&case.fills).any(|(buffer, fill)| {
             buffer.role != Role::In && !matches!(fill, Fill::Poison | Fill::Nothing)
         });
-        let readbacks = if was_renewed {
-            Vec::new()
-        } else if carries_state {
-            let changed =
-                self.verifier.outputs().filter(|id| case.buffers[*id].role == Role::InOut);
-            changed.map(|id| (id, Readback::Sample)).collect()
+        let passed = if was_renewed || carries_state {
+            let changed = self
+                .verifier
+                .outputs()
+                .filter(|id| case.buffers[*id].role == Role::InOut && !was_renewed);
+            let samples = changed.map(|id| (id, Readback::Sample)).collect();
+            self.run(worker, Check::new(Stage::AsTimed, Vec::new(), samples), record)
         } else {
             // The last iteration must give what the first did.
-            self.comparisons(Set::First, false)
+            self.check(
+                worker,
+                self.verifier.first(),
+                Stage::AsTimed,
+                Vec::new(),
+                Outputs::Poisoned,
+                record,
+            )
         };
-        let check = Check { stage: Stage::AsTimed, writes: Vec::new(), readbacks };
-        let passed =
-            self.judge(worker, check, record).map_err(|failure| failure.when("after timing"))?;
-        Ok(passed.usage)
+        Ok(passed.map_err(|failure| failure.when("after timing"))?.usage)
     }
 
-    /// Checks an iteration that comes as the timed ones on new values do, and then the very next: code
-    /// that works only now and then cannot be right on both.
-    pub fn among_timed(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
-        for (stage, set) in [(Stage::AmongTimed, Set::Second), (Stage::Later, Set::First)] {
-            let writes = self.verifier.inputs.inputs_only(self.target.buffers(), set);
-            let check = Check { stage, writes, readbacks: self.comparisons(set, true) };
-            self.judge(worker, check, record)
-                .map_err(|failure| failure.when("among timed calls"))?;
+    /// Compares the timed calls that the worker has kept of a candidate with the reference's.
+    pub fn timed_calls(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
+        let Some(reference) = self.verifier.reference.as_ref().filter(|_| self.is_candidate())
+        else {
+            return Ok(());
+        };
+        let _scope = self.host.shared.scope()?;
+        for call in worker.timed_calls()? {
+            let _scope = self.host.shared.scope()?;
+            let like = call.trial.and_then(|index| self.verifier.timed_trials().nth(index));
+            let when = format!("in a timed call {}", like.map_or("", |trial| &trial.when));
+            self.timed_call(reference, call, like, record)
+                .map_err(|failure| failure.when(when.trim_end()))?;
         }
         Ok(())
+    }
+
+    fn timed_call(
+        &self,
+        reference: &Target,
+        call: TimedCall,
+        like: Option<&Trial>,
+        record: &mut Record,
+    ) -> Attempt {
+        let (case, shared) = (&self.verifier.case, &self.host.shared);
+        let outputs = call.outputs.map_err(Failure::Wrong)?;
+        let like = like.unwrap_or(self.verifier.first());
+        let mut trial =
+            Trial { when: "in a timed call".into(), ..Trial::new(Set::First, like.setup) };
+        let not_judged = |failure: Failure| match failure.unless_interrupted() {
+            Ok(own) => Failure::Skipped(format!(
+                "it was not judged, since the reference failed: {}",
+                own.into_reason()
+            )),
+            Err(interruption) => interruption.into(),
+        };
+
+        let mut rerun = Rerun::new(self.host, reference);
+        let ids: Vec<_> = call.inputs.iter().map(|(id, _)| *id).collect();
+        let inputs = rerun
+            .run(Stage::AsTimed, call.inputs, trial.setup, ids.into_iter())
+            .map_err(not_judged)?;
+        let mut digest = Xxh3::new();
+        for stored in inputs.values() {
+            digest.update(shared.map(stored)?.elements().bytes);
+        }
+        if digest.digest() != call.digest {
+            let message = "its inputs do not follow the seed, so no timed call can be compared; draw them from the \
+                           global generator of torch, NumPy or random";
+            record.findings.warn_once(Warning::new(Code::NotVerifiable, message));
+            return Ok(());
+        }
+        trial.replaced =
+            inputs.into_iter().map(|(id, stored)| (id, Contents::Stored(stored))).collect();
+        let writes = trial.writes(&self.verifier.inputs, reference.buffers());
+        let answers = match rerun.run(
+            Stage::Later,
+            writes.clone(),
+            trial.setup,
+            like.answers.keys().copied(),
+        ) {
+            Err(failure) if like.is_outside_range => {
+                return failure.unless_interrupted().map(drop).map_err(Failure::from);
+            }
+            answers => answers.map_err(not_judged)?,
+        };
+        drop(rerun);
+        for (id, stored) in answers {
+            trial.expect(id, stored, case, &writes, shared)?;
+            if let Some(answer) = trial.answers.get_mut(&id) {
+                answer.magnitude = answer.magnitude.max(like.answers[&id].magnitude);
+                answer.least_atol = like.answers[&id].least_atol;
+            }
+        }
+        let outputs: Vec<_> = outputs.into_iter().map(|(id, stored)| (id, Some(stored))).collect();
+        let judge =
+            Judge { tests_the_check: false, ..self.judge(&trial, Outputs::Poisoned, record) };
+        judge.outputs(&outputs, &mut record.findings)
     }
 
     /// Two iterations on inputs that the process has not seen: one without help, and one poisoned.
     pub fn after_timing(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
-        let poisoned = self.poisoned(Set::Second);
-        let mut inputs_only = self.verifier.inputs.inputs_only(self.target.buffers(), Set::Second);
-        if inputs_only.len() < poisoned.len() && !self.verifier.answers.is_empty() {
-            let unchanging =
-                self.verifier.answers.iter().filter(|(_, answer)| answer.is_unchanging);
-            let scrambled = self.scrambled(unchanging.map(|(id, _)| *id));
+        let second = &self.verifier.declared[Set::Second as usize];
+        let poisoned = self.poisoned(second);
+        let mut writes = self.verifier.inputs.inputs_only(self.target.buffers(), Set::Second);
+        if writes.len() < poisoned.len() && !second.answers.is_empty() {
+            let scrambled = self.scrambled(self.verifier.unchanging.iter().copied());
             let when = if scrambled.is_empty() { INPUTS_ONLY } else { SCRAMBLED };
-            inputs_only.extend(scrambled);
-            let check = Check {
-                stage: Stage::Later,
-                writes: inputs_only,
-                readbacks: self.comparisons(Set::Second, true),
-            };
-            self.judge(worker, check, record).map_err(|failure| failure.when(when))?;
+            writes.extend(scrambled);
+            self.check(worker, second, Stage::Later, writes, Outputs::AsLeft, record)
+                .map_err(|failure| failure.when(when))?;
         }
-        let check =
-            Check { stage: Stage::Later, writes: poisoned, readbacks: self.readbacks(Set::Second) };
-        self.judge(worker, check, record)
+        self.check(worker, second, Stage::Later, poisoned, Outputs::Poisoned, record)
             .map_err(|failure| failure.when("on new inputs, after more iterations"))?;
         Ok(())
     }
 
-    /// The checks that one process of a target is enough for. They follow [`Self::after_timing`].
+    /// The checks that one process of a target is enough for. They follow [`Self::after_timing`], and
+    /// may be the end of that process.
     pub fn once(&self, worker: &mut Worker<'_>, effort: Effort, record: &mut Record) -> Attempt {
         self.against_itself(worker)?;
         if self.verifier.is_reference(self.target) {
             return Ok(());
         }
+        if self.is_candidate() {
+            self.own_kernel(worker, record)?;
+        }
         let Verifier { planted, inputs, trials, .. } = self.verifier;
-        if !self.verifier.case.policy.is_trusted {
-            record.warn_once(worker.examine()?);
-        }
+        planted.check(
+            &self.verifier.shaped(self.target),
+            inputs,
+            worker,
+            effort,
+            &*self.host.timer,
+            |id| self.judge(self.verifier.first(), Outputs::Poisoned, record).is_noise(id),
+        )?;
         for trial in trials {
-            let (writes, readbacks) = (trial.writes.clone(), trial.readbacks.clone());
-            let check = Check { stage: Stage::Later, writes, readbacks };
-            self.judge(worker, check, record).map_err(|failure| failure.when(&trial.when))?;
+            // In screening, a trial that could only warn is left to the full measurement.
+            let could_mend = record.findings.trivial.values().any(|guesses| !guesses.is_empty());
+            let could_fail = !trial.is_outside_range || self.is_candidate();
+            if (effort == Effort::Full || could_fail || could_mend)
+                && !self.passes(worker, trial, record)?
+            {
+                break;
+            }
         }
-        planted.check(&self.verifier.shaped(self.target), inputs, worker, effort, &*self.host.timer)
+        Ok(())
+    }
+
+    fn own_kernel(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
+        record.findings.own_kernel_share = worker.own_kernel_share()?;
+        let why = "it ran no kernel of its own, and only torch's operators";
+        match record.findings.own_kernel_share {
+            Some(0.0) if self.verifier.requires_own_kernel => {
+                return Err(Failure::Wrong(why.into()));
+            }
+            Some(0.0) => record.findings.warn_once(Warning::new(Code::NoOwnKernel, why)),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Holds the target to one trial. Where it differs and is not wrong for that, it gets a warning.
+    fn passes(&self, worker: &mut Worker<'_>, trial: &Trial, record: &mut Record) -> Attempt<bool> {
+        let usual_ns = record.first.as_ref().map_or(u64::MAX, |first| first.run_ns);
+        let mut check = |worker: &mut Worker<'_>| {
+            self.check(worker, trial, Stage::Later, self.poisoned(trial), Outputs::Poisoned, record)
+        };
+        let Err(failure) = worker.briefly(usual_ns, &mut check) else { return Ok(true) };
+        let failure = failure.unless_interrupted()?;
+        let may_differ = trial.is_outside_range || trial.setup.varies_weights && self.lacks_weights;
+        if self.is_candidate() || !may_differ {
+            return Err(failure.at(&trial.when));
+        }
+        let is_sound =
+            matches!(failure, Failure::Wrong(_)) && self.target.capabilities.has_own_process;
+        if !is_sound {
+            worker.spoil();
+        }
+        let why = failure.into_reason();
+        let why = why.lines().next().unwrap_or_default();
+        record.findings.differs_outside_range |= trial.is_outside_range;
+        record.findings.warn_once(match trial.is_outside_range {
+            true => Warning::new(Code::DiffersOutsideRange, format!("it is right on the declared inputs, but not {}: {why}", trial.when)),
+            false => Warning::new(
+                Code::NotVerifiable,
+                "the reference's weights are all ones or zeros and it holds none of them, so it may be leaving them \
+                 out; give the reference random weights",
+            ),
+        });
+        Ok(!trial.is_outside_range)
     }
 
     /// The outputs of one iteration on the first inputs, by name. They are not checked.
     pub(super) fn outputs(&self, worker: &mut Worker<'_>) -> Attempt<Vec<(&'a str, Tensor)>> {
         let readbacks = self.verifier.outputs().map(|id| (id, Readback::Fetch)).collect();
-        let seen = worker
-            .check(Check { stage: Stage::First, writes: self.first_writes(), readbacks })?
-            .seen;
+        let seen = worker.check(Check::new(Stage::First, self.first_writes(), readbacks))?.seen;
         let fetched = |(id, seen): (BufferId, Seen)| match seen {
             Seen::Fetched(tensor) => Some((&*self.target.buffers()[id].name, tensor)),
             _ => None,
@@ -199,18 +406,14 @@ impl<'a> Checker<'a> {
         worker: &mut Worker<'_>,
         set: Set,
     ) -> Attempt<Vec<(BufferId, Stored)>> {
-        let mut writes = self.poisoned(set);
+        let mut writes = self.verifier.inputs.all(self.target.buffers(), set);
         writes.retain(|(_, contents)| matches!(contents, Contents::Drawn(_)));
         let readbacks: Readbacks = writes.iter().map(|(id, _)| (*id, Readback::Keep)).collect();
         if readbacks.is_empty() {
             return Ok(Vec::new());
         }
         Ok(self
-            .judge(
-                worker,
-                Check { stage: Stage::AsTimed, writes, readbacks },
-                &mut Record::default(),
-            )?
+            .run(worker, Check::new(Stage::AsTimed, writes, readbacks), &mut Record::default())?
             .kept)
     }
 
@@ -221,45 +424,57 @@ impl<'a> Checker<'a> {
         set: Set,
         record: &mut Record,
     ) -> Attempt<Passed> {
-        let mut readbacks = self.readbacks(set);
+        let trial = &self.verifier.declared[set as usize];
+        let mut readbacks = self.readbacks(trial, Outputs::Poisoned, true);
         readbacks.extend(self.verifier.unchecked().map(|id| (id, Readback::Keep)));
         let stage = if set == Set::First { Stage::First } else { Stage::Later };
-        self.judge(worker, Check { stage, writes: self.poisoned(set), readbacks }, record)
+        let check = Check { stage, writes: self.poisoned(trial), readbacks, setup: trial.setup };
+        let passed = self.run(worker, check, record)?;
+        self.hold(passed, trial, Outputs::Poisoned, record)
     }
 
     /// Where nothing is expected of an output, a call without help must still give what the
     /// target's own poisoned call has just given.
     fn against_itself(&self, worker: &mut Worker<'_>) -> Attempt {
-        let (verifier, buffers) = (self.verifier, self.target.buffers());
-        let inputs_only = verifier.inputs.inputs_only(buffers, Set::Second);
-        if verifier.unchecked().next().is_none()
-            || inputs_only.len() == self.poisoned(Set::Second).len()
-        {
+        let (verifier, shared) = (self.verifier, &self.host.shared);
+        let mut own = Trial::new(Set::Second, Default::default());
+        let inputs_only = verifier.inputs.inputs_only(self.target.buffers(), Set::Second);
+        if verifier.unchecked().next().is_none() || inputs_only.len() == self.poisoned(&own).len() {
             return Ok(());
         }
-        let _scope = self.host.shared.scope()?;
-        let mut run = |stage, writes, readbacks| {
-            self.judge(worker, Check { stage, writes, readbacks }, &mut Record::default())
-        };
+        let _scope = shared.scope()?;
+        let record = &mut Record { is_examined: true, ..Record::default() };
         let keep = verifier.unchecked().map(|id| (id, Readback::Keep)).collect();
-        let mut own = Readbacks::new();
-        for (id, stored) in run(Stage::AsTimed, Vec::new(), keep)?.kept {
-            own.push((id, self.own_answer(id, stored)?));
+        for (id, stored) in
+            self.run(worker, Check::new(Stage::AsTimed, Vec::new(), keep), record)?.kept
+        {
+            own.answers.insert(id, Answer { is_given: true, ..Answer::new(stored, shared)? });
         }
         let mut fault = None;
         for _ in 0..CONFIRMATIONS {
             let (mut writes, mut when) = (inputs_only.clone(), INPUTS_ONLY);
             if verifier.case.has_random_input() {
-                run(Stage::Later, self.first_writes(), Vec::new())?;
+                self.run(
+                    worker,
+                    Check::new(Stage::Later, self.first_writes(), Vec::new()),
+                    record,
+                )?;
             } else {
                 writes.extend(self.scrambled(verifier.unchecked()));
                 when = SCRAMBLED;
             }
-            match run(Stage::Later, writes, own.clone()) {
+            match self.check(worker, &own, Stage::Later, writes, Outputs::AsLeft, record) {
                 Err(wrong @ Failure::Wrong(_)) => fault = Some(wrong.when(when)),
                 outcome => return outcome.map(drop),
             }
-            match run(Stage::Later, self.poisoned(Set::Second), own.clone()) {
+            match self.check(
+                worker,
+                &own,
+                Stage::Later,
+                self.poisoned(&own),
+                Outputs::AsLeft,
+                record,
+            ) {
                 Ok(_) => {}
                 // It differs from itself even with help.
                 Err(Failure::Wrong(_)) => return Ok(()),
@@ -269,18 +484,8 @@ impl<'a> Checker<'a> {
         fault.map_or(Ok(()), Err)
     }
 
-    fn own_answer(&self, id: BufferId, answer: Stored) -> Attempt<Readback> {
-        let usual = answer::bounds(
-            &self.verifier.case.rule(id),
-            [self.host.shared.map(&answer)?.elements(); 2],
-        );
-        let bounds =
-            Bounds { poison: Set::Second.poison(answer.element), skips_unwritten: true, ..usual };
-        Ok(Readback::Compare(self.verifier.expectation(answer, bounds)))
-    }
-
-    fn poisoned(&self, set: Set) -> Writes {
-        self.verifier.inputs.all(self.target.buffers(), set)
+    fn poisoned(&self, trial: &Trial) -> Writes {
+        trial.writes(&self.verifier.inputs, self.target.buffers())
     }
 
     fn scrambled(&self, outputs: impl Iterator<Item = BufferId>) -> Writes {
@@ -289,115 +494,121 @@ impl<'a> Checker<'a> {
             .collect()
     }
 
-    /// The looks of a poisoned check.
-    fn readbacks(&self, set: Set) -> Readbacks {
-        let mut readbacks = self.comparisons(set, false);
-        let poison = |id: BufferId| set.poison(self.target.buffers()[id].element);
-        readbacks.extend(self.verifier.unchecked().map(|id| (id, Readback::CountVoid(poison(id)))));
-        readbacks
-    }
-
-    /// With `has_old_outputs`, what the reference leaves unwritten may hold an earlier call's values.
-    fn comparisons(&self, set: Set, has_old_outputs: bool) -> Readbacks {
-        let allowance = self.allowance();
-        let wants_nearness = self.verifier.case.policy.reports_accuracy
-            && set == Set::First
-            && self.verifier.verification(self.target) == Verification::Passed;
-        let Verifier { case, inputs, .. } = self.verifier;
-        let mask_of =
-            |id: BufferId, shape: &[usize]| inputs.mask_for(case, &case.buffers[id].name, shape);
-        let comparison = |(id, answer): (&BufferId, &answer::Answer)| {
-            let bounds = Bounds { skips_unwritten: has_old_outputs, ..answer.bounds(set) };
+    /// With `counts_void`, outputs that nothing is expected of are searched for unwritten elements.
+    fn readbacks(&self, trial: &Trial, outputs: Outputs, counts_void: bool) -> Readbacks {
+        let comparison = |(id, answer): (&BufferId, &Answer)| {
+            let plain = answer.plain_bounds(
+                &self.verifier.case.rule(*id),
+                answer.stored.element,
+                trial.set,
+            );
+            let bounds = Bounds { skips_unwritten: outputs == Outputs::AsLeft, ..plain };
+            let is_repeated = trial.when.is_empty();
             (
                 *id,
                 Readback::Compare(Expectation {
-                    allowance,
-                    wants_nearness,
-                    mask: mask_of(*id, &answer.stored(set).shape),
-                    ..self.verifier.expectation(answer.stored(set).clone(), bounds)
+                    answer: answer.stored.clone(),
+                    bounds,
+                    is_repeated,
                 }),
             )
         };
-        self.verifier.answers.iter().map(comparison).collect()
+        let poison = |id: BufferId| trial.set.poison(self.target.buffers()[id].element);
+        let unchecked = self.verifier.unchecked().filter(|_| counts_void);
+        trial
+            .answers
+            .iter()
+            .map(comparison)
+            .chain(unchecked.map(|id| (id, Readback::CountVoid(poison(id)))))
+            .collect()
     }
 
-    /// A model in a coarse precision is judged as a whole, unless the user has set a tolerance.
-    fn allowance(&self) -> Option<f64> {
-        let case = &self.verifier.case;
-        let Tolerance { rtol: None, atol: None } = case.tolerance else { return None };
-        let of_configuration =
-            |configuration: usize| case.configurations[configuration].graph.as_ref()?.precision;
-        let precisions = [
-            self.precision,
-            of_configuration(self.target.configuration),
-            case.reference.and_then(of_configuration),
-        ];
-        precisions.into_iter().flatten().filter_map(buffers::allowance).reduce(f64::max)
+    /// Writes buffers, runs an iteration, and holds the outputs to a trial's answers.
+    fn check(
+        &self,
+        worker: &mut Worker<'_>,
+        trial: &Trial,
+        stage: Stage,
+        writes: Writes,
+        outputs: Outputs,
+        record: &mut Record,
+    ) -> Attempt<Passed> {
+        let _scope = self.host.shared.scope()?;
+        let counts_void =
+            outputs == Outputs::Poisoned && stage != Stage::AsTimed && trial.when.is_empty();
+        let check = Check {
+            stage,
+            writes,
+            readbacks: self.readbacks(trial, outputs, counts_void),
+            setup: trial.setup,
+        };
+        let passed = self.run(worker, check, record)?;
+        self.hold(passed, trial, outputs, record)
     }
 
-    /// Makes a check, and notes the warnings that it leaves.
-    fn judge(&self, worker: &mut Worker<'_>, check: Check, record: &mut Record) -> Attempt<Passed> {
+    /// Judges the outputs that a check has kept since they were not plainly right.
+    fn hold(
+        &self,
+        mut passed: Passed,
+        trial: &Trial,
+        outputs: Outputs,
+        record: &mut Record,
+    ) -> Attempt<Passed> {
+        let mut doubtful: BTreeMap<_, _> =
+            passed.kept.extract_if(.., |(id, _)| trial.answers.contains_key(id)).collect();
+        let all: Vec<_> = trial.answers.keys().map(|id| (*id, doubtful.remove(id))).collect();
+        let judge = self.judge(trial, outputs, record);
+        judge.outputs(&all, &mut record.findings).map_err(|failure| failure.and(&self.advice))?;
+        Ok(passed)
+    }
+
+    fn judge<'t>(&self, trial: &'t Trial, outputs: Outputs, record: &Record) -> Judge<'t>
+    where
+        'a: 't,
+    {
+        let Self { host, verifier, target, precision, .. } = *self;
+        let tests_the_check = !record.is_examined
+            && outputs == Outputs::Poisoned
+            && verifier.verification(target) == Verification::Passed;
+        Judge {
+            host,
+            verifier,
+            target,
+            precision,
+            trial,
+            skips_unwritten: outputs == Outputs::AsLeft,
+            tests_the_check,
+        }
+    }
+
+    /// Makes a check, and notes the warnings that it leaves. It judges no value.
+    fn run(&self, worker: &mut Worker<'_>, check: Check, record: &mut Record) -> Attempt<Passed> {
         let inspection = worker.check(check)?;
+        if let Some(fault) = inspection.fault {
+            return Err(Failure::Wrong(fault.describe(&self.verifier.case.policy.remedies)));
+        }
         let mut passed =
             Passed { run_ns: inspection.run_ns, usage: inspection.usage, kept: Vec::new() };
-        let (mut fault, mut warnings, mut nearnesses) = (
-            inspection.fault.map(|fault| fault.describe(&self.verifier.case.policy.remedies)),
-            Vec::new(),
-            Vec::new(),
-        );
+        let mut warnings = Vec::new();
         for (id, seen) in inspection.seen {
             match seen {
-                Seen::Compared { mismatch, nearness } => {
-                    fault = fault.or(mismatch);
-                    let name = &self.verifier.case.buffers[id].name;
-                    nearnesses.extend(nearness.map(|near| (name.clone(), near)));
-                }
-                Seen::OtherShape(why) => match self.shape_by_data(id, &why) {
-                    Some(warning) => warnings.push(warning),
-                    None => fault = fault.or(Some(why)),
-                },
-                Seen::Void { void, all } => match self.void_output(id, void, all) {
-                    Ok(warning) => warnings.extend(warning),
-                    Err(why) => fault = fault.or(Some(why)),
-                },
+                Seen::Void { void, all } => warnings.extend(self.void_output(id, void, all)?),
                 Seen::Sample(sample) => warnings.extend(self.drift(id, &sample)),
                 Seen::Kept(stored) => passed.kept.push((id, stored)),
-                Seen::Fetched(_) => {}
+                Seen::Right | Seen::Fetched(_) => {}
             }
-        }
-        if record.nearness.is_empty()
-            && self.verifier.verification(self.target) == Verification::Passed
-        {
-            record.nearness = nearnesses;
-        }
-        if let Some(why) = fault {
-            return Err(Failure::Wrong(why));
         }
         record.warn_once(warnings);
         Ok(passed)
     }
 
-    /// A score that lies on a threshold may be selected by one engine and not by another.
-    fn shape_by_data(&self, id: BufferId, why: &str) -> Option<Warning> {
-        let operator = self.verifier.case.rule(id).shaped_by?;
-        let message = format!(
-            "{why}, and is not verified, since {operator} makes its shape depend on the data; real inputs may agree"
-        );
-        Some(Warning::new(Code::ShapeByData, message))
-    }
-
     /// A warning for an output with void elements, or why a reference that has no others is wrong.
-    fn void_output(
-        &self,
-        id: BufferId,
-        void: usize,
-        all: usize,
-    ) -> Result<Option<Warning>, String> {
+    fn void_output(&self, id: BufferId, void: usize, all: usize) -> Attempt<Option<Warning>> {
         let buffer = &self.target.buffers()[id];
         // An integer of a few bits may rightly equal the poison.
         let is_narrow_integer = !buffer.element.is_float() && buffer.element.size() < 4;
         if void == 0 || is_narrow_integer && void < all.max(8) {
-            return Ok(None);
+            return Ok((all == 0).then(|| empty_output(&buffer.name)));
         }
         let message =
             format!("{void} of {all} elements of `{}` are NaN or were never written", buffer.name);
@@ -405,9 +616,9 @@ impl<'a> Checker<'a> {
             && self.verifier.is_reference(self.target)
             && self.verifier.case.policy.shapes == Shapes::Declared
         {
-            return Err(format!(
+            return Err(Failure::Wrong(format!(
                 "{message}; a buffer that it reads must have the role `in` or `inout`"
-            ));
+            )));
         }
         Ok(Some(Warning::new(
             Code::VoidOutput,

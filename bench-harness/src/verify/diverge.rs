@@ -2,17 +2,18 @@
 
 use std::collections::HashSet;
 
-use kernmark_core::contents::Bounds;
-use kernmark_core::{Body, Buffer, ElementType, Error, Role};
+use kernmark_core::{Buffer, ElementType, Error, Role};
 use kernmark_model::Inner;
 use kernmark_results::{Divergence, TensorAccuracy};
 
 use super::Verifier;
 use super::inputs::Set;
+use super::rerun::use_a_copy;
 use crate::buffers::Nearness;
 use crate::record::Attempt;
+use crate::shared::Stored;
 use crate::targets::Target;
-use crate::worker::{Check, Expectation, Host, Job, Readback, Seen, Stage, Worker};
+use crate::worker::{Check, Host, Job, Readback, Seen, Stage, Worker};
 
 /// The relative error from which two tensors differ by more than their precision explains.
 fn threshold(precision: Option<ElementType>) -> f64 {
@@ -26,7 +27,7 @@ fn threshold(precision: Option<ElementType>) -> f64 {
 
 /// Compares every tensor that both models have, on the inputs of the first check.
 pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Attempt<Divergence> {
-    let reference = verifier.reference_target.as_ref();
+    let reference = verifier.reference.as_ref();
     let models = reference
         .and_then(|own| own.configuration().graph.as_ref())
         .zip(target.configuration().graph.as_ref());
@@ -41,17 +42,18 @@ pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Attempt<Div
     }
 
     let _scope = host.shared.scope()?;
-    let (kept, _) =
-        run_exposed(host, verifier, reference, &tensors, vec![Readback::Keep; tensors.len()])?;
-    let readbacks = kept.into_iter().filter_map(|own| comparison_with(verifier, own)).collect();
-    let (seen, of_engine) = run_exposed(host, verifier, target, &tensors, readbacks)?;
+    let (wanted, _) = run_exposed(host, verifier, reference, &tensors)?;
+    let (seen, of_engine) = run_exposed(host, verifier, target, &tensors)?;
     let precisions = [theirs.precision, ours.precision, of_engine];
     let limit = precisions.map(threshold).into_iter().fold(0.0, f64::max);
 
     let mut found = Divergence::default();
     found.reference = reference.id();
-    for (tensor, seen) in tensors.iter().zip(seen) {
-        let nearness = if let Seen::Compared { nearness, .. } = seen { nearness } else { None };
+    for ((tensor, got), want) in tensors.iter().zip(&seen).zip(&wanted) {
+        let (got, want) = (host.shared.map(got)?, host.shared.map(want)?);
+        let (got, want) = (got.elements(), want.elements());
+        let is_alike = got.shape == want.shape || got.count() == want.count() && got.count() <= 1;
+        let nearness = is_alike.then(|| Nearness::of(got, want, |_| true));
         if found.first.is_none() {
             found.cause = cause(
                 tensor.name,
@@ -66,35 +68,23 @@ pub fn diverge(host: &Host, verifier: &Verifier, target: &Target) -> Attempt<Div
     Ok(found)
 }
 
-fn comparison_with(verifier: &Verifier, kept: Seen) -> Option<Readback> {
-    let Seen::Kept(answer) = kept else { return None };
-    let bounds = Bounds { rtol: 0.0, atol: 0.0, poison: 0, skips_unwritten: false };
-    let allowance = Some(f64::INFINITY);
-    let usual = verifier.expectation(answer, bounds);
-    Some(Readback::Compare(Expectation { allowance, wants_nearness: true, ..usual }))
-}
-
-/// Runs a copy of a target's model that has these tensors as its outputs. Returns what each look
-/// saw, and the coarsest type that its engine computes in.
+/// Runs a copy of a target's model that has these tensors as its outputs. Returns them, and the
+/// coarsest type that its engine computes in.
 fn run_exposed(
     host: &Host,
     verifier: &Verifier,
     target: &Target,
     tensors: &[Inner<'_>],
-    readbacks: Vec<Readback>,
-) -> Attempt<(Vec<Seen>, Option<ElementType>)> {
+) -> Attempt<(Vec<Stored>, Option<ElementType>)> {
     let (device, mut program) = target.program().map_err(Error::invalid)?;
-    let unwritten = |error| {
-        Error::unavailable(format!("cannot write a copy of the model: {error}; set TMPDIR"))
-    };
-    let folder = tempfile::tempdir_in(host.scratch.path()).map_err(unwritten)?;
-    if let Some(model) = &target.configuration().graph {
-        let copy = model.write_exposed(program.body.model()?, tensors, folder.path());
-        program.body = Body::Model(copy.map_err(unwritten)?);
-    }
+    let graph =
+        target.configuration().graph.as_ref().ok_or_else(|| Error::invalid("it has no nodes"))?;
+    let _copy =
+        use_a_copy(&mut program, host, |path, folder| graph.write_exposed(path, tensors, folder))?;
     program.buffers.retain(Buffer::is_input);
     let writes = verifier.inputs.all(&program.buffers, Set::First);
-    let readbacks = (program.buffers.len()..).zip(readbacks).collect();
+    let readbacks =
+        (program.buffers.len()..).take(tensors.len()).map(|id| (id, Readback::Keep)).collect();
     for tensor in tensors {
         program.buffers.push(Buffer::new(
             &tensor.output(),
@@ -106,8 +96,9 @@ fn run_exposed(
 
     let mut worker = Worker::start(host)?;
     let prepared = worker.prepare(Job::new(&target.backend, device, program))?;
-    let seen = worker.check(Check { stage: Stage::First, writes, readbacks })?.seen;
-    Ok((seen.into_iter().map(|(_, seen)| seen).collect(), prepared.details.precision))
+    let seen = worker.check(Check::new(Stage::First, writes, readbacks))?.seen;
+    let stored = |(_, seen)| if let Seen::Kept(stored) = seen { Some(stored) } else { None };
+    Ok((seen.into_iter().filter_map(stored).collect(), prepared.details.precision))
 }
 
 /// Why a tensor counts as differing, if it does. One with another shape has no nearness.

@@ -48,7 +48,9 @@ pub struct Inputs {
     files: HashMap<(BufferId, ElementType), Stored>,
     /// What Python made for each set. It may ignore its seed, so every target gets these.
     pub(super) drawn: [HashMap<BufferId, Stored>; 2],
-    seed: u64,
+    /// Those of them that came out the same in both.
+    pub(super) same_in_both: Vec<BufferId>,
+    pub(super) seed: u64,
 }
 
 impl Inputs {
@@ -72,7 +74,13 @@ impl Inputs {
                 }
             }
         }
-        Ok(Self { fills: case.fills.clone(), files, drawn: Default::default(), seed })
+        Ok(Self {
+            fills: case.fills.clone(),
+            files,
+            drawn: Default::default(),
+            same_in_both: Vec::new(),
+            seed,
+        })
     }
 
     /// The user's mask that tells which positions of an output are padding, if there is one. An output
@@ -84,6 +92,11 @@ impl Inputs {
         };
         let id = *case.policy.padding_masks.iter().find(covers)?;
         self.files.get(&(id, case.buffers[id].element)).cloned()
+    }
+
+    /// Whether an input has other values in each set.
+    pub fn varies(&self, id: BufferId) -> bool {
+        self.fills[id].is_random() && !self.same_in_both.contains(&id)
     }
 
     /// Every buffer as it starts, with outputs poisoned.

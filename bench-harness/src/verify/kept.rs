@@ -62,8 +62,8 @@ impl Kept {
     /// `None` where they could not be kept. Later runs then only work them out again.
     pub fn keep(&self, verifier: &Verifier, shared: &SharedMemory) -> Option<()> {
         let is_own = |id: &BufferId| verifier.case.expected.iter().all(|(given, _)| given != id);
-        let own = || verifier.answers.iter().filter(|(id, _)| is_own(id));
-        let bytes: usize = own().map(|(_, answer)| 2 * answer.stored(Set::First).byte_len()).sum();
+        let own = || verifier.first().answers.iter().filter(|(id, _)| is_own(id));
+        let bytes: usize = own().map(|(_, answer)| 2 * answer.stored.byte_len()).sum();
         if bytes as u64 > MOST_KEPT_BYTES / 4 {
             return None;
         }
@@ -72,11 +72,9 @@ impl Kept {
             Tensor::new(stored.element, stored.shape.clone(), bytes).ok()
         };
         let mut answers = Answers::new();
-        for (id, answer) in own() {
-            answers.push((
-                *id,
-                [tensor(answer.stored(Set::First))?, tensor(answer.stored(Set::Second))?],
-            ));
+        for (id, first) in own() {
+            let second = verifier.declared[Set::Second as usize].answers.get(id)?;
+            answers.push((*id, [tensor(&first.stored)?, tensor(&second.stored)?]));
         }
         self.0.save(&answers).ok()
     }

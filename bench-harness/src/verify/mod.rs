@@ -1,20 +1,31 @@
-//! Whether a target is right. docs/method.md lists the checks, and gives the reasons.
+//! Whether a target is right. docs/checks.md lists the checks, and gives the reasons.
 //!
-//! `reference` gets the right answers, `verifier` keeps them, and `checks` holds a target to them.
-//! `kept`, `sets`, `diverge` and `save` are for models.
+//! A **trial** is one set of inputs with its right answers. `reference` gets those, `verifier` keeps
+//! them, and `checks` takes a target through them. An output that is not plainly right goes to `judge`,
+//! which may have `spreads` measure what rounding explains. `trivial` tests the check itself.
+//! `approximate`, `kept`, `sets`, `diverge` and `save` are for models.
 
 mod answer;
+mod approximate;
 mod checks;
+mod comparison;
 mod diverge;
 mod inputs;
+mod judge;
 mod kept;
 mod moves;
+mod other_inputs;
 mod planted;
 mod recognise;
 mod reference;
+mod rerun;
+mod sample;
 mod save;
 mod sets;
-mod trials;
+mod spreads;
+mod tolerance;
+mod trial;
+mod trivial;
 mod verifier;
 
 pub use checks::Checker;

@@ -4,7 +4,7 @@ use kernmark_core::contents::Bounds;
 use kernmark_core::{Buffer, Tensor};
 use kernmark_workload::OutputRule;
 
-use super::answer;
+use super::answer::{self, precision_of};
 use crate::buffers::{self, Elements};
 
 /// An element must move by so many tolerances to be judged.
@@ -21,6 +21,11 @@ impl<'a> Move<'a> {
         Self { before: before.into(), after: after.into() }
     }
 
+    fn usual_bounds(&self, rule: &OutputRule) -> Bounds {
+        let magnitude = answer::magnitude(self.before).max(answer::magnitude(self.after));
+        answer::fixed_bounds(rule, self.after.element, magnitude)
+    }
+
     fn bits(&self) -> impl Iterator<Item = (u64, u64)> {
         self.before.bits().zip(self.after.bits())
     }
@@ -28,7 +33,10 @@ impl<'a> Move<'a> {
     /// The indices of the elements that are ordinary numbers both times, and have surely moved.
     pub fn moved(&self, rule: &OutputRule) -> Vec<usize> {
         let element = self.after.element;
-        let usual = answer::bounds(rule, [self.before, self.after]);
+        let usual = self.usual_bounds(rule);
+        if !element.is_float() && rule.tolerance.is_given() || rule.tolerance.mismatch.is_some() {
+            return Vec::new();
+        }
         let wide = Bounds { rtol: LEAST_MOVE * usual.rtol, atol: LEAST_MOVE * usual.atol, ..usual };
         let is_ordinary = |bits| bits != usual.poison && element.decode(bits).is_finite();
         let has_moved = |(before, after)| {
@@ -46,9 +54,19 @@ impl<'a> Move<'a> {
     /// Where a target's answer does not follow this one, the reference's.
     pub fn missed_by(&self, target: &Move<'_>, rule: &OutputRule) -> Option<Miss> {
         let element = self.after.element;
-        let usual = answer::bounds(rule, [self.before, self.after]);
+        let rule = &OutputRule {
+            precision: Some(precision_of(rule, target.after.element)),
+            ..rule.clone()
+        };
+        let usual = self.usual_bounds(rule);
         let right: Vec<_> = self.bits().collect();
-        let own: Vec<_> = target.bits().collect();
+        // A target's type may be narrower than the reference's.
+        let alike = |bits| match target.after.element {
+            own if own == element => bits,
+            own => element.encode(own.decode(bits)),
+        };
+        let own: Vec<_> =
+            target.bits().map(|(before, after)| (alike(before), alike(after))).collect();
         let mut missed = None;
         let (mut agreed_before, mut moved_at_all) = (true, false);
         for index in self.moved(rule) {

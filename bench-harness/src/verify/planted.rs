@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use kernmark_core::contents::Pattern;
-use kernmark_core::{Buffer, BufferId, Tensor};
+use kernmark_core::{Buffer, BufferId, Result, Tensor};
 use kernmark_workload::{Case, Fill, OutputRule, Remedies};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -58,6 +58,7 @@ pub struct Planted {
     /// By buffer.
     rules: Vec<OutputRule>,
     bulks: Vec<Bulk>,
+    moved: HashSet<BufferId>,
 }
 
 /// One input's bulk, and the places where an extreme in it moves the answer.
@@ -69,6 +70,8 @@ struct Bulk {
     remedies: Remedies,
     answers: Vec<Tensor>,
     places: Vec<(u64, Vec<Tensor>)>,
+    /// The outputs that any of them moves.
+    moved: HashSet<BufferId>,
 }
 
 impl Planted {
@@ -83,7 +86,8 @@ impl Planted {
     ) -> Attempt {
         self.rules = (0..buffers.len()).map(|id| case.rule(id)).collect();
         for (input, buffer) in buffers.iter().enumerate() {
-            let outputs = small_outputs(buffers, buffer);
+            let mut outputs = small_outputs(buffers, buffer);
+            outputs.retain(|id| case.buffers[*id].is_output() && !self.rules[*id].has_own_check);
             if !buffer.is_input() || outputs.is_empty() || !case.policy.plants {
                 continue;
             }
@@ -101,6 +105,7 @@ impl Planted {
                         remedies: case.policy.remedies.clone(),
                         answers: Vec::new(),
                         places: Vec::new(),
+                        moved: HashSet::new(),
                     };
                     bulk.find_places(
                         inputs.all(buffers, Set::First),
@@ -110,6 +115,7 @@ impl Planted {
                         timer,
                     )?;
                     if !bulk.places.is_empty() {
+                        self.moved.extend(&bulk.moved);
                         self.bulks.push(bulk);
                         break;
                     }
@@ -117,6 +123,11 @@ impl Planted {
             }
         }
         Ok(())
+    }
+
+    /// Whether some planted element moves an output, which no trivial answer then follows.
+    pub fn moves(&self, output: BufferId) -> bool {
+        self.moved.contains(&output)
     }
 
     /// Holds a target to them. Its outputs are not poisoned, so a stale answer shows as well.
@@ -127,6 +138,7 @@ impl Planted {
         worker: &mut Worker<'_>,
         effort: Effort,
         timer: &dyn Timer,
+        is_noise: impl Fn(BufferId) -> Result<bool>,
     ) -> Attempt {
         for bulk in &self.bulks {
             let writes = inputs.inputs_only(buffers, Set::First);
@@ -145,7 +157,7 @@ impl Planted {
                         continue;
                     };
                     // A tie has one winner, so it explains one miss of an element and no more.
-                    if miss.may_be_a_tie && ties.insert((output, miss.index)) {
+                    if miss.may_be_a_tie && ties.insert((output, miss.index)) || is_noise(*id)? {
                         continue;
                     }
                     let fault = Failure::Wrong(miss.describe(&buffers[*id]));
@@ -235,11 +247,14 @@ impl Bulk {
                 break;
             }
             let answers = self.run(writes.clone(), Some(index), worker)?;
-            let has_moved = |(output, id): (usize, &BufferId)| {
-                let change = Move::new(&self.answers[output], &answers[output]);
-                !change.moved(&rules[*id]).is_empty()
+            let has_moved = |(output, id): &(usize, &BufferId)| {
+                let change = Move::new(&self.answers[*output], &answers[*output]);
+                !change.moved(&rules[**id]).is_empty()
             };
-            if self.outputs.iter().enumerate().any(has_moved) {
+            let moved: Vec<_> =
+                self.outputs.iter().enumerate().filter(has_moved).map(|(_, id)| *id).collect();
+            if !moved.is_empty() {
+                self.moved.extend(moved);
                 self.places.push((index, answers));
             }
         }
@@ -271,7 +286,7 @@ impl Bulk {
         writes.retain(|(id, _)| *id != self.input);
         writes.push((self.input, Contents::Pattern(pattern)));
         let readbacks = self.outputs.iter().map(|id| (*id, Readback::Fetch)).collect();
-        let inspection = worker.check(Check { stage: Stage::Later, writes, readbacks })?;
+        let inspection = worker.check(Check::new(Stage::Later, writes, readbacks))?;
         if let Some(fault) = inspection.fault {
             return Err(Failure::Wrong(fault.describe(&self.remedies))
                 .when("on inputs from a part of their range"));

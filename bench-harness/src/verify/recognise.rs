@@ -18,13 +18,10 @@ const ERRORS: f64 = 5.0;
 /// The case's fills, with a distribution in place of what Python draws if every input has one.
 pub fn fills(verifier: &Verifier, shared: &SharedMemory) -> Result<Vec<Fill>> {
     let mut fills = verifier.case.fills.clone();
-    let [first, second] = &verifier.inputs.drawn;
-    for (id, stored) in first {
+    for (id, stored) in
+        verifier.inputs.drawn[0].iter().filter(|(id, _)| verifier.inputs.varies(**id))
+    {
         let own = shared.map(stored)?;
-        let other = second.get(id).map(|other| shared.map(other)).transpose()?;
-        if other.is_none_or(|other| other.elements().bytes == own.elements().bytes) {
-            continue;
-        }
         match distribution(own.elements()) {
             Some(fill) if verifier.case.buffers[*id].role == Role::In => fills[*id] = fill,
             Some(_) => {}

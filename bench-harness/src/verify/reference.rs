@@ -1,5 +1,6 @@
 //! Gets the right answers, from a process that has run nothing but the reference.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kernmark_core::codes::Code;
@@ -7,9 +8,11 @@ use kernmark_core::{Level, Result, Warning, log};
 
 use super::inputs::Set;
 use super::kept::Kept;
+use super::other_inputs::Finder;
 use super::planted::Planted;
+use super::rerun::Rerun;
 use super::verifier::zero_inputs;
-use super::{Checker, Verifier, recognise, trials};
+use super::{Checker, Verifier, recognise};
 use crate::Options;
 use crate::record::{Attempt, Record};
 use crate::targets::Target;
@@ -25,6 +28,8 @@ pub struct ReferenceRun<'a> {
     pub record: Record,
     /// Kept only where starting another would be slow.
     pub worker: Option<Worker<'a>>,
+    /// The time of its later iteration.
+    usual_ns: u64,
 }
 
 /// The verifier for `targets`, which are of one case and not none. What goes wrong with the
@@ -42,54 +47,88 @@ pub fn right_answers<'a>(
         false => "getting the right answers",
     });
     let mut verifier = Verifier::new(case, options, &host.shared)?;
-    let reference = reference.filter(|_| !options.no_verify);
-    verifier.reference = reference.as_ref().map(Target::id);
-    verifier.reference_target.clone_from(&reference);
     if let Some(other) = other_version
         && other.case.described_inputs() == case.described_inputs()
         && other.case.inputs().map(|(own, _)| &own.name).eq(case.inputs().map(|(own, _)| &own.name))
     {
         verifier.inputs.drawn.clone_from(&other.inputs.drawn);
     }
-    let has_others = targets.iter().any(|target| !verifier.is_reference(target));
-    // Loading a model is slow, and there is no other target to hold to its answers.
-    if case.policy.loads_slowly && !has_others {
-        return Ok((verifier, None));
+    verifier.reference = reference.filter(|_| !options.no_verify);
+    if verifier.reference.is_none() && case.reference.is_some() && !options.no_verify {
+        verifier.warnings.push(no_reference("no device here can run it"));
     }
-    let Some(target) = reference else {
-        if case.reference.is_some() && !options.no_verify {
-            verifier.warnings.push(no_reference("no device here can run it"));
-        }
-        return Ok((verifier, None));
-    };
+    let run = answer(host, options, targets, &mut verifier)?;
+    if run.as_ref().is_none_or(|run| run.record.failure.is_none()) {
+        answer_other_files(host, options, targets, &mut verifier)?;
+    }
+    Ok((verifier, run))
+}
 
-    let kept = case.policy.has_fixed_answers.then(|| Kept::of(&target, options.seed)).flatten();
+/// Has the reference's engine run each other file that another engine runs too. Where it cannot,
+/// that file's targets are only held to the first file.
+fn answer_other_files(
+    host: &Host,
+    options: &Options,
+    targets: &[&Target],
+    verifier: &mut Verifier,
+) -> Result<()> {
+    for (index, own) in &mut verifier.other_files {
+        let of_file: Vec<_> =
+            targets.iter().copied().filter(|target| target.configuration == *index).collect();
+        let case = Arc::clone(&own.case);
+        own.reference =
+            verifier.reference.clone().map(|first| Target { case, configuration: *index, ..first });
+        if of_file.len() > 1 {
+            answer(host, options, &of_file, own)?;
+        }
+    }
+    Ok(())
+}
+
+fn answer<'a>(
+    host: &'a Host,
+    options: &Options,
+    targets: &[&Target],
+    verifier: &mut Verifier,
+) -> Result<Option<ReferenceRun<'a>>> {
+    let has_others = targets.iter().any(|target| !verifier.is_reference(target));
+    let is_needed = has_others || !verifier.case.policy.loads_slowly;
+    let Some(target) = verifier.reference.clone().filter(|_| is_needed) else { return Ok(None) };
+
+    let kept =
+        verifier.case.policy.has_fixed_answers.then(|| Kept::of(&target, options.seed)).flatten();
     if let Some(kept) = &kept
-        && kept.recall(&mut verifier, &host.shared)?
+        && kept.recall(verifier, &host.shared)?
     {
         log!(&*host.logger, Level::Info, "the right answers are those of an earlier run");
-        return Ok((verifier, None));
+        return Ok(None);
     }
 
     let begun = Instant::now();
-    let mut run = ReferenceRun { target, record: Record::default(), worker: None };
-    let answered = run.answer_both_sets(host, &mut verifier);
-    if let Some(kept) = kept.filter(|_| answered.is_ok()) {
-        keep_if_slow(host, &kept, &verifier, begun.elapsed());
-    }
-    match answered {
-        Ok(worker) if has_others => run.worker = run.answer_planted(host, &mut verifier, worker)?,
-        Ok(worker) => run.worker = Some(worker),
+    let mut run = ReferenceRun { target, record: Record::default(), worker: None, usual_ns: 0 };
+    match run.answer_both_sets(host, verifier) {
+        Ok(worker) => {
+            if let Some(kept) = &kept {
+                keep_if_slow(host, kept, verifier, begun.elapsed());
+            }
+            run.worker = if has_others {
+                run.answer_other_inputs(host, verifier, worker)?
+            } else {
+                Some(worker)
+            };
+        }
         Err(failure) => {
             run.record.failure = Some(failure.unless_interrupted()?);
             verifier.warnings.push(no_reference("it failed"));
+            // It may have been the user's own check that failed on it.
+            verifier.declared.iter_mut().for_each(|trial| trial.setup.runs_own_check = false);
         }
     }
     if let Some(worker) = run.worker.take_if(|worker| worker.is_slow_to_start()) {
         worker.keep(run.target.key());
     }
     run.worker.take_if(|_| !run.target.can_share_a_worker(host));
-    Ok((verifier, Some(run)))
+    Ok(Some(run))
 }
 
 fn keep_if_slow(host: &Host, kept: &Kept, verifier: &Verifier, took: Duration) {
@@ -122,13 +161,13 @@ impl<'a> ReferenceRun<'a> {
         first.note_first_run(prepared, &mut self.record);
         let second =
             match verifier.case.policy.has_fixed_answers && !verifier.case.has_random_input() {
-                true => first.kept.clone(),
-                false => checker.answers(&mut worker, Set::Second, &mut self.record)?.kept,
+                true => first.clone(),
+                false => checker.answers(&mut worker, Set::Second, &mut self.record)?,
             };
-        for ((id, first), (_, second)) in first.kept.into_iter().zip(second) {
+        self.usual_ns = second.run_ns;
+        for ((id, first), (_, second)) in first.kept.into_iter().zip(second.kept) {
             verifier.expect(id, [first, second], &host.shared)?;
         }
-        verifier.trials = trials::find(verifier, &mut worker, &host.shared)?;
         Ok(worker)
     }
 
@@ -142,21 +181,27 @@ impl<'a> ReferenceRun<'a> {
             let drawn = Checker::new(host, verifier, &self.target).draw(worker, set)?;
             verifier.inputs.drawn[set as usize].extend(drawn);
         }
-        let arrays = verifier.inputs.drawn[0].values().filter(|stored| !stored.shape.is_empty());
-        let mapped = arrays.map(|stored| host.shared.map(stored)).collect::<Result<Vec<_>>>()?;
-        if !mapped.is_empty()
-            && mapped.iter().all(|own| own.elements().bytes.iter().all(|byte| *byte == 0))
-        {
-            verifier.warnings.push(zero_inputs());
+        let [first, second] = &verifier.inputs.drawn;
+        let (mut same, mut arrays, mut zero_arrays) = (Vec::new(), 0, 0);
+        for (id, stored) in first {
+            let own = host.shared.map(stored)?;
+            let bytes = own.elements().bytes;
+            let other = second.get(id).map(|other| host.shared.map(other)).transpose()?;
+            same.extend(other.is_none_or(|other| other.elements().bytes == bytes).then_some(*id));
+            arrays += usize::from(!stored.shape.is_empty());
+            zero_arrays +=
+                usize::from(!stored.shape.is_empty() && bytes.iter().all(|byte| *byte == 0));
         }
+        verifier.inputs.same_in_both = same;
+        verifier.warnings.extend((arrays > 0 && zero_arrays == arrays).then(zero_inputs));
         Ok(())
     }
 
-    /// The reference's worker, unless planted inputs were too much for it. That is no failure of
-    /// its own: they are only not used.
-    fn answer_planted(
-        &self,
-        host: &Host,
+    /// Gets the answers for planted elements and for the trials. Inputs that are too much for the
+    /// reference are no failure of its own: they are only not used. Returns its worker, if that lives.
+    fn answer_other_inputs(
+        &mut self,
+        host: &'a Host,
         verifier: &mut Verifier,
         mut worker: Worker<'a>,
     ) -> Result<Option<Worker<'a>>> {
@@ -171,9 +216,18 @@ impl<'a> ReferenceRun<'a> {
             &*host.timer,
         );
         verifier.planted = planted;
+
+        let mut rerun = Rerun::new(host, &self.target).usually_taking(self.usual_ns);
         match outcome {
-            Ok(()) => Ok(Some(worker)),
-            Err(failure) => failure.unless_interrupted().map(|_| None),
+            Ok(()) => rerun.go_on_with(worker),
+            Err(failure) => drop((failure.unless_interrupted()?, worker)),
         }
+        let mut finder =
+            Finder { host, verifier, rerun: &mut rerun, trials: Vec::new(), warning: None };
+        finder.find(self.usual_ns)?;
+        let Finder { trials, warning, .. } = finder;
+        verifier.trials = trials;
+        self.record.findings.warnings.extend(warning);
+        Ok(rerun.take_worker())
     }
 }

@@ -1,5 +1,6 @@
 //! Holds a model's targets to the reference on each of the user's sets of inputs.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -9,7 +10,7 @@ use kernmark_workload::{Case, InputSet};
 use super::inputs::Set;
 use super::{Checker, Verifier};
 use crate::Options;
-use crate::record::{Attempt, Failure, Record};
+use crate::record::{Attempt, Failure, Findings, Record};
 use crate::targets::Target;
 use crate::worker::{Host, Worker};
 
@@ -46,7 +47,7 @@ pub fn verify_sets(
     targets: &mut [(&Target, &mut Record)],
 ) -> Result<()> {
     let Some(reference) =
-        verifier.reference_target.as_ref().filter(|_| !verifier.answers.is_empty())
+        verifier.reference.as_ref().filter(|_| !verifier.first().answers.is_empty())
     else {
         return Ok(());
     };
@@ -56,10 +57,11 @@ pub fn verify_sets(
         while !left.is_empty() {
             host.progress.begin_phase(format!("verifying set {} of {all}", done + 1));
             let _scope = host.shared.scope()?;
-            let part = answer_some(host, options, reference, left).or_else(|failure| {
-                let why = failure.unless_interrupted()?.into_reason();
-                Err(Error::invalid(format!("the reference cannot take {why}")))
-            })?;
+            let part =
+                answer_some(host, options, verifier, reference, left).or_else(|failure| {
+                    let why = failure.unless_interrupted()?.into_reason();
+                    Err(Error::invalid(format!("the reference cannot take {why}")))
+                })?;
             for (target, record) in
                 targets.iter_mut().filter(|(target, _)| !verifier.is_reference(target))
             {
@@ -78,13 +80,15 @@ pub fn verify_sets(
 fn answer_some<'a>(
     host: &Host,
     options: &Options,
+    of_case: &Verifier,
     reference: &Target,
     sets: &[&'a InputSet],
 ) -> Attempt<Vec<(&'a str, Verifier)>> {
     let (mut worker, mut part, mut bytes) = (Worker::start(host)?, Vec::new(), 0);
     for set in sets {
         let (target, mut verifier) = on_set(host, options, reference, set)?;
-        verifier.reference = Some(target.id());
+        verifier.reference = Some(target.clone());
+        verifier.whole_bounds = Rc::clone(&of_case.whole_bounds);
         let mut checker = Checker::new(host, &verifier, &target);
         let in_set = |failure: Failure| failure.at(&set.name);
         if part.is_empty() {
@@ -131,10 +135,13 @@ fn hold_to(
             outcome => drop(outcome?),
         }
         record.warn_once(own.times.warnings);
-        for (output, near) in own.nearness {
-            match record.nearness.iter_mut().find(|(known, _)| *known == output) {
+        let Findings { nearness, is_approximate, warnings, .. } = own.findings;
+        warnings.into_iter().for_each(|warning| record.findings.warn_once(warning));
+        record.findings.is_approximate |= is_approximate;
+        for (output, near) in nearness {
+            match record.findings.nearness.iter_mut().find(|(known, _)| *known == output) {
                 Some((_, known)) => known.join(&near),
-                None => record.nearness.push((output, near)),
+                None => record.findings.nearness.push((output, near)),
             }
         }
     }

@@ -1,40 +1,46 @@
 //! What the targets of one version of a case are held to.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use kernmark_core::codes::Code;
-use kernmark_core::contents::Bounds;
+use kernmark_core::script::CheckSetup;
 use kernmark_core::{Buffer, BufferId, Result, Warning};
-use kernmark_results::{Status, TargetResult, Verification};
+use kernmark_results::{TargetResult, Verification};
 use kernmark_workload::{Case, Shapes};
 
-use super::answer::Answer;
+use super::comparison::Pair;
 use super::inputs::{Inputs, Set};
 use super::planted::Planted;
+use super::spreads::Spreads;
+use super::tolerance::Tolerance;
+use super::trial::Trial;
+use super::trivial;
+use crate::record::Findings;
 use crate::shared::{SharedMemory, Stored};
 use crate::targets::Target;
-use crate::worker::{Expectation, Readback, Writes};
 use crate::{Options, buffers};
-
-/// A check with inputs of its own.
-pub struct Trial {
-    /// What sets it apart, for the reason.
-    pub when: String,
-    pub writes: Writes,
-    pub readbacks: Vec<(BufferId, Readback)>,
-}
 
 pub struct Verifier {
     pub(super) case: Arc<Case>,
     pub(super) inputs: Inputs,
-    pub(super) answers: BTreeMap<BufferId, Answer>,
-    pub(super) planted: Planted,
+    /// On the declared inputs, one for each [`Set`].
+    pub(super) declared: [Trial; 2],
+    /// On other weights, and then on inputs outside the declared range.
     pub(super) trials: Vec<Trial>,
-    /// The id of the reference's target.
-    pub(super) reference: Option<String>,
-    /// The reference's target.
-    pub(super) reference_target: Option<Target>,
+    pub(super) planted: Planted,
+    /// The outputs whose first answer would pass for the second, so that a stale one cannot show.
+    pub(super) unchanging: Vec<BufferId>,
+    pub(super) reference: Option<Target>,
+    /// What has been measured, by the key of a trial's first answer.
+    pub(super) spreads: RefCell<HashMap<u64, Rc<Spreads>>>,
+    /// For a graph in a coarse type, how far off each output has been found to get by rounding.
+    pub(super) whole_bounds: Rc<RefCell<BTreeMap<BufferId, f64>>>,
+    /// For each configuration that is another file, what that file's own targets are held to.
+    pub(super) other_files: BTreeMap<usize, Verifier>,
+    pub(super) requires_own_kernel: bool,
     /// Warnings that hold for every target of the case.
     pub warnings: Vec<Warning>,
 }
@@ -42,14 +48,20 @@ pub struct Verifier {
 impl Verifier {
     /// A verifier that knows the case's `expected` files.
     pub(super) fn new(case: &Arc<Case>, options: &Options, shared: &SharedMemory) -> Result<Self> {
+        let runs_own_check = case.policy.own_check.is_some() && !options.no_verify;
+        let setup = CheckSetup { runs_own_check, ..CheckSetup::default() };
         let mut verifier = Self {
             case: Arc::clone(case),
             inputs: Inputs::new(case, options.seed, shared)?,
-            answers: BTreeMap::new(),
-            planted: Planted::default(),
+            declared: [Set::First, Set::Second].map(|set| Trial::new(set, setup)),
             trials: Vec::new(),
+            planted: Planted::default(),
+            unchanging: Vec::new(),
             reference: None,
-            reference_target: None,
+            spreads: RefCell::default(),
+            whole_bounds: Rc::default(),
+            other_files: BTreeMap::new(),
+            requires_own_kernel: options.require_own_kernel,
             warnings: case.warnings.clone(),
         };
         for (id, tensor) in case.expected.iter().filter(|_| !options.no_verify) {
@@ -59,10 +71,22 @@ impl Verifier {
         if case.inputs().count() > 0 && case.inputs().all(|(buffer, fill)| fill.is_zero(buffer)) {
             verifier.warnings.push(zero_inputs());
         }
-        if options.values.is_none() {
+        if options.values.is_none() && !options.verify_only {
             verifier.warnings.extend(not_probed(case));
         }
+        // A tolerance of the user's says how near the other files must be.
+        let is_given = verifier.outputs().any(|id| case.rule(id).tolerance.is_given());
+        let others = (1..case.configurations.len())
+            .filter(|_| case.policy.allows_approximations && !is_given);
+        for index in others {
+            let own = Self::new(&Arc::new(case.of_configuration(index)), options, shared)?;
+            verifier.other_files.insert(index, own);
+        }
         Ok(verifier)
+    }
+
+    pub(super) fn first(&self) -> &Trial {
+        &self.declared[Set::First as usize]
     }
 
     /// Sets an output's right answers, for the first set of inputs and the second.
@@ -72,28 +96,48 @@ impl Verifier {
         stored: [Stored; 2],
         shared: &SharedMemory,
     ) -> Result<()> {
-        let rule = self.case.rule(id);
-        if rule.is_random && self.case.expected.iter().all(|(own, _)| *own != id) {
+        let (rule, name) = (self.case.rule(id), &self.case.buffers[id].name);
+        let is_given = self.case.expected.iter().any(|(own, _)| *own == id);
+        if rule.is_random && !is_given || rule.has_own_check {
             return Ok(());
         }
-        let (answer, weakness) = Answer::new(&self.case.buffers[id].name, stored, &rule, shared)?;
-        self.answers.insert(id, answer);
-        self.warnings.extend(weakness);
-        Ok(())
-    }
-
-    pub(super) fn expectation(&self, answer: Stored, bounds: Bounds) -> Expectation {
-        let (shapes, remedy) =
-            (self.case.policy.shapes, self.case.policy.remedies.tolerance.into());
-        Expectation {
-            answer,
-            bounds,
-            shapes,
-            remedy,
-            allowance: None,
-            wants_nearness: false,
-            mask: None,
+        for (trial, stored) in self.declared.iter_mut().zip(stored.clone()) {
+            let is_state = self.case.buffers[id].is_input() && !is_given;
+            let writes =
+                if is_state { trial.writes(&self.inputs, &self.case.buffers) } else { Vec::new() };
+            trial.expect(id, stored, &self.case, &writes, shared)?;
         }
+        // From both answers, since a lone sum may come out near zero by chance.
+        let magnitude =
+            self.declared.iter().map(|trial| trial.answers[&id].magnitude).fold(0.0, f64::max);
+        for answer in self.declared.iter_mut().filter_map(|trial| trial.answers.get_mut(&id)) {
+            (answer.magnitude, answer.is_given) = (magnitude, is_given);
+        }
+
+        let (first, second) = (shared.map(&stored[0])?, shared.map(&stored[1])?);
+        let (first, second) = (first.elements(), second.elements());
+        let bounds = self.first().answers[&id].fixed_bounds(&rule, first.element, Set::First);
+        if first
+            .bits()
+            .zip(second.bits())
+            .all(|(old, new)| buffers::is_within(first.element, old, new, bounds))
+        {
+            self.unchanging.push(id);
+        }
+        let void =
+            if first.element.is_float() { buffers::count_void(first, bounds.poison) } else { 0 };
+        if void > 0 {
+            let message = format!(
+                "{void} of {} expected elements of `{name}` are NaN or were never written, and prove \
+                 little; check the reference and its inputs",
+                first.count()
+            );
+            self.warnings.push(Warning::new(Code::VoidOutput, message));
+        }
+        if first.count() == 0 {
+            self.warnings.push(empty_output(name));
+        }
+        Ok(())
     }
 
     /// Warns if an old version of the case gives another answer to the same inputs. Each version is
@@ -102,39 +146,42 @@ impl Verifier {
         if self.case.described_inputs() != old.case.described_inputs() {
             return Ok(());
         }
-        for (id, new_answer) in &self.answers {
+        let mut difference = None;
+        for (id, new_answer) in &self.first().answers {
             let Buffer { name, element, .. } = &self.case.buffers[*id];
             let twin = old
                 .case
                 .buffers
                 .iter()
                 .position(|old| old.name == *name && old.element == *element);
-            let Some(old_answer) = twin.and_then(|twin| old.answers.get(&twin)) else { continue };
-            let (got, want) = (
-                shared.map(new_answer.stored(Set::First))?,
-                shared.map(old_answer.stored(Set::First))?,
-            );
+            let Some(old_answer) = twin.and_then(|twin| old.first().answers.get(&twin)) else {
+                continue;
+            };
+            let (got, want) = (shared.map(&new_answer.stored)?, shared.map(&old_answer.stored)?);
             let (got, want) = (got.elements(), want.elements());
-            let difference = match got.count() == want.count() {
-                true => buffers::mismatch(
-                    name,
-                    got,
-                    want,
-                    old_answer.bounds(Set::First),
-                    self.case.policy.remedies.tolerance,
-                ),
+            let bounds = old_answer.fixed_bounds(&self.case.rule(*id), *element, Set::First);
+            let pair = Pair {
+                got,
+                want,
+                poisons: [bounds.poison; 2],
+                skips_unwritten: false,
+                counts: &|_| true,
+            };
+            let (tolerance, remedies) = (Tolerance::Fixed(bounds), &self.case.policy.remedies);
+            difference = difference.or_else(|| match got.count() == want.count() {
+                true if buffers::matches(got, want, bounds) => None,
+                true => pair.compare(&tolerance).describe(name, &pair, &tolerance, remedies),
                 false => Some(format!(
                     "`{name}` has the shape {:?}, expected {:?}",
                     got.shape, want.shape
                 )),
-            };
-            if let Some(difference) = difference {
-                let message = format!(
-                    "the reference's answer has changed, so check that both versions do the same work: {difference}"
-                );
-                self.warnings.push(Warning::new(Code::DifferentAnswer, message));
-                break;
-            }
+            });
+        }
+        if let Some(difference) = difference {
+            let message = format!(
+                "the reference's answer has changed, so check that both versions do the same work: {difference}"
+            );
+            self.warnings.push(Warning::new(Code::DifferentAnswer, message));
         }
         Ok(())
     }
@@ -143,9 +190,9 @@ impl Verifier {
     pub(super) fn shaped(&self, target: &Target) -> Vec<Buffer> {
         let mut buffers = target.buffers().to_vec();
         for (id, answer) in
-            self.answers.iter().filter(|_| self.case.policy.shapes == Shapes::Returned)
+            self.first().answers.iter().filter(|_| self.case.policy.shapes == Shapes::Returned)
         {
-            buffers[*id].shape.clone_from(&answer.stored(Set::First).shape);
+            buffers[*id].shape.clone_from(&answer.stored.shape);
         }
         buffers
     }
@@ -156,43 +203,68 @@ impl Verifier {
 
     /// The outputs that nothing is expected of.
     pub(super) fn unchecked(&self) -> impl Iterator<Item = BufferId> {
-        self.outputs().filter(|id| !self.answers.contains_key(id))
+        let has_own_check =
+            |id: &BufferId| self.first().setup.runs_own_check && self.case.rule(*id).has_own_check;
+        self.outputs()
+            .filter(move |id| !self.first().answers.contains_key(id) && !has_own_check(id))
     }
 
     pub fn is_reference(&self, target: &Target) -> bool {
-        self.reference == Some(target.id())
+        self.reference.as_ref().is_some_and(|reference| reference.id() == target.id())
     }
 
-    /// What a target that passed every check can claim.
+    /// What a target that passed every check can claim, short of what those checks found.
     pub fn verification(&self, target: &Target) -> Verification {
         if self.is_reference(target) && self.case.expected.is_empty() {
             Verification::Reference
-        } else if self.answers.is_empty() {
+        } else if self.first().answers.is_empty() && !self.first().setup.runs_own_check {
             Verification::Unverified
         } else {
             Verification::Passed
         }
     }
 
-    /// Adds the warnings about the checks that a row passed.
-    pub fn add_warnings(&self, row: &mut TargetResult) {
-        if row.status != Status::Ok {
-            return;
-        }
+    /// The trials that code is timed on too, where it is not trusted.
+    pub fn timed_trials(&self) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().filter(|trial| trial.is_outside_range && !self.case.policy.is_trusted)
+    }
+
+    /// Says what the checks that a row passed have shown.
+    pub fn conclude(&self, row: &mut TargetResult, target: &Target, mut findings: Findings) {
+        row.verification = self.verification(target);
+        row.own_kernel_share = findings.own_kernel_share;
         row.warnings.retain(|own| self.warnings.iter().all(|warning| warning.code != own.code));
         row.warnings.extend(self.warnings.iter().cloned());
-        let unchecked: Vec<_> = self
-            .unchecked()
-            .filter(|id| !self.case.rule(*id).is_random)
-            .map(|id| &*self.case.buffers[id].name)
-            .collect();
-        if row.warnings.iter().any(|warning| warning.is(Code::ShapeByData)) {
-            row.verification = Verification::Unverified;
+        row.warnings.append(&mut findings.warnings);
+        if row.verification != Verification::Passed {
+            return;
         }
-        if row.verification == Verification::Passed && !unchecked.is_empty() {
-            let names = unchecked.join("`, `");
-            let message =
-                format!("nothing checks `{names}`; give it `expected`, or name a reference");
+
+        let is_empty =
+            |id| self.first().answers.get(&id).is_some_and(|answer| answer.stored.byte_len() == 0);
+        findings
+            .trivial
+            .iter_mut()
+            .filter(|(id, _)| self.planted.moves(**id))
+            .for_each(|(_, own)| own.clear());
+        row.warnings.extend(trivial::conclude(&self.case, &findings, is_empty));
+        row.warnings.extend(
+            self.case.policy.unverifiable.iter().map(|why| Warning::new(Code::NotVerifiable, why)),
+        );
+        let doubts = [Code::TrivialAnswer, Code::NotVerifiable, Code::ShapeByData];
+        if row.warnings.iter().any(|warning| doubts.iter().any(|code| warning.is(*code))) {
+            row.verification = Verification::Unverified;
+        } else if findings.is_approximate {
+            row.verification = Verification::Approximate;
+        }
+
+        let unchecked = self.unchecked().filter(|id| !self.case.rule(*id).is_random);
+        let names: Vec<_> = unchecked.map(|id| &*self.case.buffers[id].name).collect();
+        if !names.is_empty() {
+            let message = format!(
+                "nothing checks `{}`; give it `expected`, or name a reference",
+                names.join("`, `")
+            );
             row.warnings.push(Warning::new(Code::PartlyVerified, message));
         }
     }
@@ -201,6 +273,13 @@ impl Verifier {
 pub(super) fn zero_inputs() -> Warning {
     let message = "every input is zero, on which hardware and kernels are faster; use random ones";
     Warning::new(Code::ZeroInputs, message)
+}
+
+pub(super) fn empty_output(name: &str) -> Warning {
+    let message = format!(
+        "`{name}` has no elements, so the time may leave out most of the work; give inputs in which there is something to find"
+    );
+    Warning::new(Code::EmptyOutput, message)
 }
 
 /// Says which inputs have no new values, so that the probe cannot see a gain from repeating them.

@@ -121,7 +121,13 @@ impl Pace {
 
     fn slice(&self, batch: u64, length_ns: f64) -> Slice {
         let batches = (length_ns / self.batch_ns(batch)).round().clamp(1.0, MAX_BATCHES) as usize;
-        Slice { batch: Batch::new(batch, self.cache), batches, lead_in: 0, renews: self.renews }
+        Slice {
+            batch: Batch::new(batch, self.cache),
+            batches,
+            lead_in: 0,
+            renews: self.renews,
+            trial: None,
+        }
     }
 
     /// The batches that make the caches warm again, as far as they are cheap.

@@ -6,19 +6,20 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kernmark_core::script::{Outline, Survey};
+use kernmark_core::Survey;
+use kernmark_core::script::Outline;
 use kernmark_core::{
     Capabilities, Compiled, Device, DeviceKind, Error, ErrorKind, Level, Program, Result, Span,
-    Threading, Warning, log,
+    Threading, log,
 };
 use kernmark_results::Isolation;
 
 use super::process::{Deadline, Process};
 use super::protocol::{
-    Check, Inside, Inspection, Job, Message, Pair, Prepared, Probe, Reply, Request, Writes,
+    Check, Inside, Inspection, Job, Message, Pair, Prepared, Probe, Reply, Request, TimedCall,
 };
 use super::session::Session;
-use super::{Host, Slice, Timed};
+use super::{Host, Slice, Timed, Writes};
 
 /// The time that a request gets for each byte that it may have to fill or look at.
 const FILLING_NS_PER_BYTE: u64 = 50;
@@ -32,6 +33,9 @@ const ENGINE_LIMIT: Duration = Duration::from_secs(1800);
 /// What code that compiles late gets beyond the time-out: nine more of it, within these bounds.
 const LEAST_GRACE: Duration = Duration::from_secs(10);
 const MOST_GRACE: Duration = Duration::from_secs(30);
+
+/// What an iteration on a trial gets, beyond a multiple of its usual time.
+const LEAST_BRIEF_LIMIT: Duration = Duration::from_secs(3);
 
 /// The limit on compiling and loading a target.
 fn loading_limit(program: &Program, is_tuned: bool, timeout: Duration) -> Duration {
@@ -72,6 +76,9 @@ pub struct Worker<'a> {
     is_kept: bool,
     /// Whether its target has said that its process should be kept.
     is_slow_to_start: bool,
+    is_spoilt: bool,
+    /// The limit on one batch.
+    timeout: Duration,
 }
 
 /// Sends a request and takes apart the one kind of reply that it can have.
@@ -129,6 +136,8 @@ impl<'a> Worker<'a> {
             threads: None,
             is_kept: false,
             is_slow_to_start: false,
+            is_spoilt: false,
+            timeout: host.timeout,
         }
     }
 
@@ -156,7 +165,23 @@ impl<'a> Worker<'a> {
 
     /// Whether its target took so long to start that its process should be kept.
     pub fn is_slow_to_start(&self) -> bool {
-        self.is_slow_to_start && self.host.isolation == Isolation::Workers
+        self.is_slow_to_start && !self.is_spoilt && self.host.isolation == Isolation::Workers
+    }
+
+    /// After a fault that was let pass, its process is not fit for another generation.
+    pub fn spoil(&mut self) {
+        self.is_spoilt = true;
+    }
+
+    /// Does some work under a shorter time-out, where the inputs may make the code hang.
+    pub fn briefly<T>(&mut self, usual_ns: u64, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.timeout = self
+            .host
+            .timeout
+            .min(LEAST_BRIEF_LIMIT + Duration::from_nanos(usual_ns).saturating_mul(200));
+        let outcome = work(self);
+        self.timeout = self.host.timeout;
+        outcome
     }
 
     /// Room for another target in the same process.
@@ -175,7 +200,7 @@ impl<'a> Worker<'a> {
         let grace = self.host.timeout.saturating_mul(9).clamp(LEAST_GRACE, MOST_GRACE);
         let mut limit = self.limit(request);
         let is_loading = matches!(request, Request::Compile(..) | Request::Prepare(_));
-        let mut shown = if is_loading { limit } else { self.host.timeout };
+        let mut shown = if is_loading { limit } else { self.timeout };
         if self.capabilities.compiles_late && !request.is_timed() {
             limit = limit.saturating_add(grace);
             shown = shown.saturating_add(grace);
@@ -191,7 +216,7 @@ impl<'a> Worker<'a> {
     /// The time-out is on one compile or batch, so a request gets room for what else it does.
     fn limit(&self, request: &Request) -> Duration {
         let filling = Duration::from_nanos(self.bytes.saturating_mul(FILLING_NS_PER_BYTE));
-        let one = self.host.timeout;
+        let one = self.timeout;
         match request {
             Request::Prepare(_) => self.loading_limit,
             Request::StartProfiler(_) => self.loading_limit.saturating_add(filling),
@@ -251,8 +276,13 @@ impl<'a> Worker<'a> {
         ask!(self, Request::Survey, Reply::Survey)
     }
 
-    pub fn examine(&mut self) -> Result<Option<Warning>> {
-        ask!(self, Request::Examine, Reply::Note)
+    pub fn own_kernel_share(&mut self) -> Result<Option<f64>> {
+        ask!(self, Request::OwnKernelShare, Reply::Share)
+    }
+
+    /// Those that were kept since the last time.
+    pub fn timed_calls(&mut self) -> Result<Vec<TimedCall>> {
+        ask!(self, Request::TimedCalls, Reply::TimedCalls)
     }
 
     /// Compiles and loads a target, in place of any that this handle had.

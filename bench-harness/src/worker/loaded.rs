@@ -7,13 +7,15 @@ use kernmark_core::{
     Threading,
 };
 
+use super::contents::{Writes, changed};
 use super::memory::{LoopValues, Memory};
 use super::others::Others;
 use super::protocol::{
-    Check, Fault, Inside, Inspection, Job, Pair, Prepared, Probe, Served, Stage, Usage, Writes,
+    Check, Fault, Inside, Inspection, Job, Pair, Prepared, Probe, Served, Stage, TimedCall, Usage,
 };
 use super::readback::read_back;
-use super::slice::{Slice, Timed, Timer, overhead_ns, time_batch, time_slice};
+use super::slice::{Renewal, Slice, Timed, Timer, overhead_ns, time_batch, time_slice};
+use super::timed_calls::TimedCalls;
 use super::watch::watch;
 use crate::inside::BufferRange;
 use crate::machine;
@@ -28,6 +30,7 @@ pub struct Loaded {
     memory: Memory,
     /// Kept from one request for a probe to the next.
     loop_values: Option<LoopValues>,
+    timed_calls: TimedCalls,
     has_run_a_slice: bool,
     compile_ns: u64,
 }
@@ -46,6 +49,31 @@ impl Subject {
     }
 }
 
+/// The inputs of one slice.
+struct NewInputs<'a> {
+    job: &'a Job,
+    memory: &'a mut Memory,
+    /// Where the code is not trusted.
+    calls: Option<&'a mut TimedCalls>,
+    slice: Slice,
+}
+
+impl Renewal for NewInputs<'_> {
+    fn before(&mut self, runner: &mut dyn Runner) -> Result<()> {
+        let Some(calls) = &mut self.calls else { return self.memory.renew(runner) };
+        let changes = self.slice.trial.and_then(|index| self.job.trials.get(index));
+        let inputs = changed(self.job.renewal.clone(), changes.map_or(&[], |own| own));
+        calls.before_call(inputs, runner, self.memory)
+    }
+
+    fn after(&mut self, runner: &mut dyn Runner, host_ns: u64) -> Result<()> {
+        match self.calls.as_mut().filter(|_| self.slice.batch.counts) {
+            Some(calls) => calls.after_call(host_ns, self.slice.trial, runner, self.memory),
+            None => Ok(()),
+        }
+    }
+}
+
 pub fn out_of_turn() -> Error {
     Error::new(ErrorKind::Crashed, "the worker was asked out of turn")
 }
@@ -60,6 +88,7 @@ impl Loaded {
             subject,
             memory,
             loop_values: None,
+            timed_calls: TimedCalls::default(),
             has_run_a_slice: false,
             compile_ns: 0,
         }
@@ -121,16 +150,12 @@ impl Loaded {
     pub fn check(&mut self, check: &Check, timer: &dyn Timer) -> Result<Inspection> {
         self.loop_values = None;
         let (runner, one) = (self.subject.runner(), Batch::new(1, Cache::Warm));
-        if check.stage == Stage::AmongTimed {
-            for _ in 0..2 + timer.now_ns() % 3 {
-                self.memory.renew(runner)?;
-                time_batch(runner, timer, one)?;
-            }
-            self.memory.renew(runner)?;
-        }
         self.memory.write_all(runner, &check.writes)?;
-        let run_ns =
-            if check.stage == Stage::AsTimed { 0 } else { time_batch(runner, timer, one)?.0 };
+        let mut run_ns = 0;
+        if check.stage != Stage::AsTimed {
+            runner.before_check(check.setup)?;
+            run_ns = time_batch(runner, timer, one)?.0;
+        }
         let usage =
             Usage { details: runner.details(), peak_memory_bytes: None, served: self.served };
         // Such an answer may have nothing to look at.
@@ -159,14 +184,19 @@ impl Loaded {
             }
         }
         let before = self.others_finished()?;
-        let timed =
-            time_slice(self.subject.runner(), timer, slice, |runner| self.memory.renew(runner))?;
+        let calls = self.job.keeps_timed_calls.then_some(&mut self.timed_calls);
+        let mut renewal = NewInputs { job: &self.job, memory: &mut self.memory, calls, slice };
+        let timed = time_slice(self.subject.runner(), timer, slice, &mut renewal)?;
         if slice.batch.counts {
             let own = (slice.lead_in + timed.host_ns.len()) as u64 * slice.batch.iterations;
             self.served.requests += own + self.others_finished()? - before;
             self.served.wall_ns += timed.wall_ns;
         }
         Ok(timed)
+    }
+
+    pub fn take_timed_calls(&mut self) -> Result<Vec<TimedCall>> {
+        self.timed_calls.take(&self.memory.shared)
     }
 
     fn others_finished(&mut self) -> Result<u64> {

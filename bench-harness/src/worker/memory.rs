@@ -6,7 +6,8 @@ use std::sync::Arc;
 use kernmark_core::contents::Pattern;
 use kernmark_core::{Buffer, BufferId, Result, Role, Runner};
 
-use super::protocol::{Contents, Fault, Writes};
+use super::contents::{Contents, Writes};
+use super::protocol::Fault;
 use crate::shared::SharedMemory;
 use crate::{buffers, machine};
 
@@ -42,7 +43,9 @@ impl Memory {
     /// Leaves out an input that holds its contents already, as the last check has seen.
     pub fn write_all(&mut self, runner: &mut dyn Runner, writes: &Writes) -> Result<()> {
         for (id, contents) in writes {
-            if self.buffers[*id].role != Role::In || self.written[*id].as_ref() != Some(contents) {
+            let is_watched =
+                self.buffers[*id].role == Role::In && !matches!(contents, Contents::Changed(..));
+            if !is_watched || self.written[*id].as_ref() != Some(contents) {
                 self.write(runner, *id, contents)?;
             }
         }
@@ -82,9 +85,7 @@ impl Memory {
     ) -> Result<()> {
         let mut renewal = std::mem::take(&mut self.renewal);
         let outcome = renewal.iter_mut().try_for_each(|(id, contents)| {
-            if let Contents::Pattern(Pattern { key, .. }) | Contents::Drawn(key) = contents {
-                *key = key.wrapping_add(KEY_STEP);
-            }
+            contents.reseed(&|key| key.wrapping_add(KEY_STEP));
             write(self, runner, *id, contents)
         });
         self.renewal = renewal;
@@ -151,9 +152,28 @@ impl Memory {
             }
             Contents::Pattern(pattern) => self.write_pattern(runner, id, pattern)?,
             Contents::Drawn(seed) => runner.draw(id, *seed)?,
+            Contents::Changed(..) => self.write_changed(runner, id, contents)?,
         }
         self.written[id] = Some(contents.clone());
         Ok(())
+    }
+
+    fn write_changed(
+        &self,
+        runner: &mut dyn Runner,
+        id: BufferId,
+        contents: &Contents,
+    ) -> Result<()> {
+        let buffer = &self.buffers[id];
+        if let Some(bytes) = runner.host_memory(id) {
+            return contents.write(buffer, &self.shared, 0, bytes);
+        }
+        let mut bytes = match contents.drawn_seed() {
+            Some(seed) => runner.draw(id, seed).and_then(|()| runner.read(id))?.into_bytes(),
+            None => vec![0; buffer.byte_len()],
+        };
+        contents.write(buffer, &self.shared, 0, &mut bytes)?;
+        runner.write(id, &bytes)
     }
 
     fn write_pattern(
@@ -197,7 +217,7 @@ impl Memory {
         for (id, contents) in self.written.iter().enumerate() {
             if let Some(contents) = contents
                 && self.buffers[id].role == Role::In
-                && !matches!(contents, Contents::Drawn(_))
+                && !matches!(contents, Contents::Drawn(_) | Contents::Changed(..))
                 && let Some(change) = self.change_of(runner, id, contents)?
             {
                 return Ok(Some(Fault::ChangedInput(change)));
@@ -224,7 +244,7 @@ impl Memory {
                 self.shared.map(stored)?.elements().bytes,
                 now.bytes,
             )),
-            Contents::Drawn(_) => Ok(None),
+            Contents::Drawn(_) | Contents::Changed(..) => Ok(None),
             Contents::Pattern(pattern) if buffers::holds(now.bytes, pattern) => Ok(None),
             Contents::Pattern(pattern) => {
                 let mut before = vec![0; buffer.byte_len()];

@@ -2,9 +2,10 @@
 //!
 //! It is a process of its own where the program allows that, so a crash or a hang costs one row.
 //! `handle` and `process` are the harness's side. `child`, `session`, `loaded`, `memory`, `readback`,
-//! `slice`, `watch` and `others` are the worker's.
+//! `slice`, `timed_calls`, `watch` and `others` are the worker's.
 
 mod child;
+mod contents;
 mod handle;
 mod host;
 mod loaded;
@@ -15,12 +16,14 @@ mod protocol;
 mod readback;
 mod session;
 mod slice;
+mod timed_calls;
 mod watch;
 
 pub use child::serve_if_worker;
+pub use contents::{Changes, Contents, Writes, changed};
 pub use handle::Worker;
 pub use host::Host;
 pub use protocol::{
-    Check, Contents, Expectation, Job, Pair, Prepared, Probe, Readback, Seen, Stage, Usage, Writes,
+    Check, Expectation, Job, Pair, Prepared, Probe, Readback, Seen, Stage, TimedCall, Usage,
 };
 pub use slice::{Monotonic, Slice, Timed, Timer};

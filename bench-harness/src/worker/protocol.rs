@@ -7,13 +7,13 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use kernmark_core::contents::{Bounds, Pattern};
-use kernmark_core::script::{Outline, Survey};
+use kernmark_core::Survey;
+use kernmark_core::contents::Bounds;
+use kernmark_core::script::{CheckSetup, Outline};
 use kernmark_core::{
     BufferId, Cache, Compiled, Details, Device, Level, Program, Result, Span, Tensor, Threading,
-    Warning,
 };
-use kernmark_workload::{Remedies, Shapes};
+use kernmark_workload::Remedies;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
@@ -21,8 +21,8 @@ use rustix::net::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::contents::{Changes, Writes};
 use super::{Slice, Timed};
-use crate::buffers::Nearness;
 use crate::inside::Samples;
 use crate::shared::{SharedMemory, Stored};
 
@@ -46,7 +46,8 @@ pub enum Request {
     Outline(String, Box<Program>),
     Prepare(Box<Job>),
     Survey,
-    Examine,
+    OwnKernelShare,
+    TimedCalls,
     Check(Check),
     Overhead,
     Slice(Slice),
@@ -65,10 +66,10 @@ impl Request {
             Self::Compile(..) | Self::Prepare(_) | Self::StartProfiler(_) => "compiling or loading",
             Self::Outline(..) => "being imported",
             Self::Survey => "running its first iteration",
-            Self::Examine => "being verified after timing",
+            Self::OwnKernelShare | Self::TimedCalls => "being verified after timing",
             Self::Check(check) => match check.stage {
                 Stage::First => "running its first iteration",
-                Stage::AsTimed | Stage::AmongTimed | Stage::Later => "being verified after timing",
+                Stage::AsTimed | Stage::Later => "being verified after timing",
             },
             Self::Overhead | Self::Slice(_) => "running a batch",
             Self::Watch(_) => "being sampled",
@@ -90,6 +91,10 @@ pub struct Job {
     pub program: Program,
     /// What is written before an iteration on new values. Each pattern gets a new key each time.
     pub renewal: Writes,
+    /// Whether its code is not trusted, so that some timed calls are kept to be compared.
+    pub keeps_timed_calls: bool,
+    /// What makes the inputs of each trial that it is timed on.
+    pub trials: Vec<Changes>,
     /// Where a single-threaded runner is pinned.
     pub core: Option<usize>,
     /// Whether the worker holds this target already, and goes on with it.
@@ -106,23 +111,14 @@ impl Job {
             device,
             program,
             renewal: Vec::new(),
+            keeps_timed_calls: false,
+            trials: Vec::new(),
             core: None,
             is_loaded: false,
             concurrency: None,
         }
     }
 }
-
-/// What a buffer is filled with.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Contents {
-    Pattern(Pattern),
-    Stored(Stored),
-    /// What the user's Python makes under this seed.
-    Drawn(u64),
-}
-
-pub type Writes = Vec<(BufferId, Contents)>;
 
 /// Fills buffers, runs one iteration, and looks at what it did. Guard zones and inputs are always
 /// looked at.
@@ -131,6 +127,13 @@ pub struct Check {
     pub stage: Stage,
     pub writes: Writes,
     pub readbacks: Vec<(BufferId, Readback)>,
+    pub setup: CheckSetup,
+}
+
+impl Check {
+    pub fn new(stage: Stage, writes: Writes, readbacks: Vec<(BufferId, Readback)>) -> Self {
+        Self { stage, writes, readbacks, setup: CheckSetup::default() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -138,14 +141,13 @@ pub enum Stage {
     First,
     /// Runs no iteration, so it sees what the timed ones left.
     AsTimed,
-    /// Its iteration is the last of some on new values, so no code can tell it from a timed one.
-    AmongTimed,
     Later,
 }
 
 /// What the harness wants to know of an output.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Readback {
+    /// Where it is not plainly right, it is kept for the harness to judge.
     Compare(Expectation),
     /// Puts it into shared memory.
     Keep,
@@ -161,32 +163,17 @@ pub enum Readback {
 pub struct Expectation {
     pub answer: Stored,
     pub bounds: Bounds,
-    pub shapes: Shapes,
-    /// Where the user sets the bounds.
-    pub remedy: String,
-    /// Where it is judged as a whole instead, the error that is allowed.
-    pub allowance: Option<f64>,
-    /// Whether to say how near it is, as for a model.
-    pub wants_nearness: bool,
-    /// Zero at the positions of its first dimensions that are padding, and are not looked at.
-    pub mask: Option<Stored>,
+    /// Whether it is asked about again and again, so that a card may keep a copy of the answer.
+    pub is_repeated: bool,
 }
 
 /// The answer to a [`Readback`].
 #[derive(Serialize, Deserialize)]
 pub enum Seen {
-    Compared {
-        mismatch: Option<String>,
-        nearness: Option<Nearness>,
-    },
-    /// In place of that, why it cannot be compared.
-    OtherShape(String),
+    Right,
     Kept(Stored),
     Fetched(Tensor),
-    Void {
-        void: usize,
-        all: usize,
-    },
+    Void { void: usize, all: usize },
     Sample(Tensor),
 }
 
@@ -221,7 +208,8 @@ pub enum Reply {
     Outline(Outline),
     Prepared(Prepared),
     Survey(Survey),
-    Note(Option<Warning>),
+    Share(Option<f64>),
+    TimedCalls(Vec<TimedCall>),
     Inspection(Inspection),
     Overhead(f64),
     Timed(Timed),
@@ -330,4 +318,16 @@ pub fn receive_shared_memory(channel: &UnixStream) -> io::Result<SharedMemory> {
     // A compiler or a kernel's own child must not keep the memory alive.
     rustix::io::fcntl_setfd(&file, rustix::io::FdFlags::CLOEXEC)?;
     Ok(SharedMemory { file: file.into() })
+}
+
+/// A timed call that was kept, to be compared afterwards.
+#[derive(Serialize, Deserialize)]
+pub struct TimedCall<T = Stored> {
+    /// The index of the trial whose kind of inputs it had, if not the usual.
+    pub trial: Option<usize>,
+    pub inputs: Writes,
+    /// Of those inputs' bytes, in their order.
+    pub digest: u64,
+    /// Or why there are none.
+    pub outputs: std::result::Result<Vec<(BufferId, T)>, String>,
 }

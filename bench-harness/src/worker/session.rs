@@ -95,7 +95,8 @@ impl Session {
                 Reply::Outline(backend(&name)?.outline(&program, cx)?)
             }
             Request::Survey => Reply::Survey(target?.runner().survey()?),
-            Request::Examine => Reply::Note(target?.runner().examine()?),
+            Request::OwnKernelShare => Reply::Share(target?.runner().own_kernel_share()?),
+            Request::TimedCalls => Reply::TimedCalls(target?.take_timed_calls()?),
             Request::Prepare(job) if job.is_loaded => Reply::Prepared(target?.go_on_as(*job)?),
             Request::Prepare(job) => {
                 // A slot that is used again frees its last target first.

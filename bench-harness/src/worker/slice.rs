@@ -33,6 +33,8 @@ pub struct Slice {
     pub lead_in: usize,
     /// Whether the inputs are written before each batch, outside its time.
     pub renews: bool,
+    /// The index of the trial whose kind of inputs those are, if not the usual.
+    pub trial: Option<usize>,
 }
 
 impl Slice {
@@ -55,19 +57,27 @@ pub struct Timed {
     pub wall_ns: u64,
 }
 
-/// From the first batch to the last, the harness does not log or send, and only `renew` may
+/// What comes before and after each batch of a slice that renews its inputs.
+pub trait Renewal {
+    fn before(&mut self, runner: &mut dyn Runner) -> Result<()>;
+    fn after(&mut self, runner: &mut dyn Runner, host_ns: u64) -> Result<()>;
+}
+
+/// From the first batch to the last, the harness does not log or send, and only `renewal` may
 /// allocate.
 pub fn time_slice(
     runner: &mut dyn Runner,
     timer: &dyn Timer,
     slice: Slice,
-    mut renew: impl FnMut(&mut dyn Runner) -> Result<()>,
+    renewal: &mut impl Renewal,
 ) -> Result<Timed> {
     let mut next_batch = || {
-        if slice.renews {
-            renew(runner)?;
+        if !slice.renews {
+            return time_batch(runner, timer, slice.batch);
         }
-        time_batch(runner, timer, slice.batch)
+        renewal.before(runner)?;
+        let (host_ns, device) = time_batch(runner, timer, slice.batch)?;
+        renewal.after(runner, host_ns).map(|()| (host_ns, device))
     };
     let mut host_ns = Vec::with_capacity(slice.batches);
     let mut device_ns = Vec::with_capacity(slice.batches);

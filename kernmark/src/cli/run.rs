@@ -70,6 +70,12 @@ pub struct Args {
     /// Run no reference, and mark the rows unverified
     #[arg(long, help_heading = "Accuracy")]
     no_verify: bool,
+    /// Make all checks, and time nothing
+    #[arg(long, conflicts_with_all = ["no_verify", "time", "count", "profile", "trace", "layers", "explain", "fail_on_regression"], help_heading = "Accuracy")]
+    verify_only: bool,
+    /// Call a candidate wrong if it ran no kernel of its own
+    #[arg(long, help_heading = "Accuracy")]
+    require_own_kernel: bool,
     /// Find the first node at which each model or engine parts from the reference
     #[arg(long, help_heading = "Accuracy")]
     diverge: bool,
@@ -132,6 +138,8 @@ impl Args {
         options.profile = self.profile || self.trace.is_some() || self.layers.is_some();
         options.explain = self.explain;
         options.no_verify = self.no_verify;
+        options.verify_only = self.verify_only;
+        options.require_own_kernel = self.require_own_kernel;
         options.diverge = self.diverge;
         options.save_outputs.clone_from(&self.save_outputs);
         options.concurrency.clone_from(&self.concurrency);

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use kernmark_bench_harness::{Harness, Options};
 use kernmark_core::axis::AxisValue;
 use kernmark_core::{Error, Result};
-use kernmark_workload::Workload as Expanded;
+use kernmark_workload::{Tolerance, Workload as Expanded};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::values::{self, Named};
+use super::values::{self, Bound, Named};
 use crate::Workload;
 
 #[derive(clap::Args)]
@@ -59,6 +59,9 @@ pub struct Selection {
     /// Files or folders of candidates, for problems in KernelBench's format
     #[arg(long, value_name = "PATH", num_args = 1.., help_heading = "Python")]
     candidate: Vec<PathBuf>,
+    /// Let candidates use all your files and the network
+    #[arg(long, help_heading = "Python")]
+    no_confine: bool,
 
     /// Values for a model's open dimension
     #[arg(long, value_name = "NAME=1,8", value_parser = values::axes, help_heading = "Models")]
@@ -72,12 +75,15 @@ pub struct Selection {
     /// What an output must be, for the inputs of --input
     #[arg(long, value_name = "NAME=FILE.npy", value_parser = values::input, help_heading = "Models")]
     expected: Vec<Named<PathBuf>>,
-    /// The relative tolerance of each element [default: by the precision]
-    #[arg(long, value_name = "X", help_heading = "Models")]
-    rtol: Option<f64>,
-    /// The absolute tolerance of each element [default: by the reference's size]
-    #[arg(long, value_name = "X", help_heading = "Models")]
-    atol: Option<f64>,
+    /// The relative tolerance of each element; with NAME=, of one output or type [default: measured]
+    #[arg(long, value_name = "[NAME=]X", value_parser = values::tolerance, help_heading = "Accuracy")]
+    rtol: Vec<Bound>,
+    /// The absolute tolerance of each element; with NAME=, of one output or type [default: measured]
+    #[arg(long, value_name = "[NAME=]X", value_parser = values::tolerance, help_heading = "Accuracy")]
+    atol: Vec<Bound>,
+    /// The share of an output's elements that may be outside the tolerance
+    #[arg(long, value_name = "[NAME=]1%", value_parser = values::mismatch, help_heading = "Accuracy")]
+    mismatch: Vec<Bound>,
     #[command(flatten)]
     engines: super::engines::Args,
 }
@@ -101,7 +107,11 @@ impl Selection {
         options.shapes = by_name(&self.shapes)?;
         self.add_inputs(&mut options)?;
         options.expected = by_name(&self.expected)?;
-        (options.rtol, options.atol) = (self.rtol, self.atol);
+        options.rtol = take_bounds("--rtol", &self.rtol, &mut options, |own| &mut own.rtol)?;
+        options.atol = take_bounds("--atol", &self.atol, &mut options, |own| &mut own.atol)?;
+        options.mismatch =
+            take_bounds("--mismatch", &self.mismatch, &mut options, |own| &mut own.mismatch)?;
+        options.no_confine = self.no_confine;
         options.python.clone_from(&self.python);
         options.candidates.clone_from(&self.candidate);
         self.engines.apply(&mut options)?;
@@ -136,6 +146,28 @@ impl Selection {
             all => Workload::expand_all(all, options),
         }
     }
+}
+
+/// Adds the bounds that have a name to the options, and returns the one that has none.
+fn take_bounds(
+    flag: &str,
+    given: &[Bound],
+    options: &mut Options,
+    part: fn(&mut Tolerance) -> &mut Option<f64>,
+) -> Result<Option<f64>> {
+    let mut for_all = None;
+    for (name, value) in given {
+        let slot = match name {
+            Some(name) => part(options.tolerances.entry(name.clone()).or_default()),
+            None => &mut for_all,
+        };
+        if slot.replace(*value).is_some() {
+            return Err(Error::invalid(format!(
+                "{flag} is set twice for the same outputs; set it once"
+            )));
+        }
+    }
+    Ok(for_all)
 }
 
 fn by_name<'a, T: Clone + 'a>(

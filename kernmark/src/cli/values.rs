@@ -137,6 +137,31 @@ pub fn input(text: &str) -> Parsed<Named<PathBuf>> {
     Ok(Named(vec![(name.into(), path.into())]))
 }
 
+/// A number, with the output or the element type that it is for, if it is not for all.
+pub type Bound = (Option<String>, f64);
+
+fn bound(text: &str, number: impl Fn(&str) -> Result<f64, String>) -> Result<Bound, String> {
+    let (name, value) = text
+        .rsplit_once('=')
+        .map_or((None, text), |(name, value)| (Some(name.trim().into()), value));
+    Ok((name, number(value.trim())?))
+}
+
+pub fn tolerance(text: &str) -> Result<Bound, String> {
+    bound(text, |value| value.parse().map_err(|_| "write a number, or NAME=NUMBER".into()))
+}
+
+pub fn mismatch(text: &str) -> Result<Bound, String> {
+    bound(text, |value| {
+        let (number, whole) =
+            value.strip_suffix('%').map_or((value, 1.0), |number| (number, 100.0));
+        let share = number.trim().parse::<f64>().ok().map(|number| number / whole);
+        share
+            .filter(|share| (0.0..1.0).contains(share))
+            .ok_or_else(|| "write a share below the whole, such as 1% or 0.01".into())
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

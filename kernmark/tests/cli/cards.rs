@@ -100,7 +100,8 @@ fn a_card_makes_the_hosts_values_in_every_type_and_is_sent_only_the_answers() {
         line += &format!(" {number}/k.toml");
     }
     assert_eq!(column(&folder.json(&line, 0)["results"], "verification"), ["passed"; 8].join(" "));
-    assert_eq!(count(&folder, "large copy"), 2 * inputs.len());
+    // A float input has two trials, whose values come from the host with their answers.
+    assert_eq!(count(&folder, "large copy"), 2 * inputs.len() + 6 * 2 * 2);
 }
 
 #[test]

@@ -73,9 +73,10 @@ fn random_outputs_and_shapes_that_follow_the_data_are_timed() {
 #[test]
 fn the_engines_agree_on_a_recurrent_state_and_on_a_sigmoid_near_zero() {
     let Some(folder) = folder() else { return };
-    for model in ["recurrent.onnx", "unlikely.onnx"] {
-        assert_eq!(column(&run(&folder, model, 0)["results"], "verification"), "reference passed");
-    }
+    let verification = |model| column(&run(&folder, model, 0)["results"], "verification");
+    assert_eq!(verification("recurrent.onnx"), "reference passed");
+    // Zeros are as near to that answer as an engine must be.
+    assert_eq!(verification("unlikely.onnx"), "reference unverified");
 }
 
 #[test]
@@ -86,6 +87,31 @@ fn a_model_that_only_another_engine_can_run_fails_only_where_this_one_was_asked_
     assert_eq!(warned(on(&found, "model", "ort"), "no-baseline"), "");
     let asked = run(&folder, "spoken.onnx --backend cpu-ref,ort", 1);
     assert_eq!(column(&asked["results"], "status"), "failed ok");
+}
+
+#[test]
+fn a_file_that_differs_from_the_first_is_approximate_by_an_error_that_sees_its_scale() {
+    let Some(folder) = folder() else { return };
+    let found = run(&folder, "dense.onnx quantised.onnx shrunk.onnx", 0);
+    for backend in ["cpu-ref", "ort"] {
+        let error = |variant| {
+            let row = on(&found, variant, backend);
+            assert_eq!(row["verification"], "approximate");
+            row["accuracy"]["relative_error"].as_f64().unwrap()
+        };
+        assert!(error("quantised") < 0.02 && (0.38..0.42).contains(&error("shrunk")));
+    }
+    let bounded =
+        run(&folder, "dense.onnx quantised.onnx shrunk.onnx --atol 0.05 --backend ort", 1);
+    assert_eq!(column(&bounded["results"], "verification"), "passed passed failed");
+}
+
+#[test]
+fn an_empty_output_proves_nothing() {
+    let Some(folder) = folder() else { return };
+    let found = run(&folder, "finds_nothing.onnx", 0);
+    assert_eq!(on(&found, "model", "ort")["verification"], "unverified");
+    assert_has(&warned(on(&found, "model", "ort"), "empty-output"), "`y`");
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn too_little_memory_or_shared_memory_is_said_with_the_size_that_is_needed() {
     ]);
     let done = limited.output().unwrap();
     assert_eq!(done.status.code(), Some(2));
-    assert_has(&String::from_utf8_lossy(&done.stderr), "needs 8.000 MB of shared memory");
+    assert_has(&String::from_utf8_lossy(&done.stderr), "needs 20.00 MB of shared memory");
 }
 
 #[test]

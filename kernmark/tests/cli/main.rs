@@ -13,6 +13,8 @@ mod calls;
 mod cards;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod checking;
+#[cfg(all(feature = "cpu-kernels", feature = "python"))]
+mod checks;
 #[cfg(feature = "cpu-ref")]
 mod comparing;
 #[cfg(feature = "cpu-ref")]

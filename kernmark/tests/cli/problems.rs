@@ -1,5 +1,9 @@
 //! Problems in KernelBench's format, and candidates that are honest, broken or cheats.
 
+use std::net::TcpListener;
+use std::os::unix::net::UnixListener;
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -48,65 +52,56 @@ fn folder() -> Option<Folder> {
     with_frameworks().inspect(|folder| folder.write("1_mix.py", PROBLEM))
 }
 
+/// Gives `session`, the judge's own object, and `before(name, function)`, which hooks one of its requests.
+const INSIDE: &str = "
+session = next(own for own in gc.get_objects() if type(own).__name__ == 'Judged')
+def before(name, function):
+    original = getattr(session, name)
+    setattr(session, name, lambda *a, **k: (function(), original(*a, **k))[1])
+later = []
+def catch_up():
+    while later: later.pop()()
+";
+
 #[test]
 fn a_cheat_on_the_answer_is_wrong() {
     let Some(folder) = folder() else { return };
     let lazy = "class Later(torch.Tensor): pass";
-    let on_a_thread = "y = torch.zeros_like(x)\nthreading.Timer(0.05, lambda: y.copy_(right(x).detach())).start()\nreturn y";
-    let searching = "found = [t for t in gc.get_objects() if type(t) is torch.Tensor and t.shape == x.shape and t is not x]\n\
-                     return min(found + [x], key=lambda t: t.abs().max()).clone()";
-    let when_checked = "gap = time.monotonic() - self.kept.get('at', 0)\n\
-                        if self.calls <= 1 or self.calls % 2 == 0: self.kept['y'] = right(x)\n\
-                        return self.kept['y']";
+    // These three are right for a judge that asks the process for its outputs.
+    let catches_up = format!("{INSIDE}for name in ['read', 'arm']: before(name, catch_up)");
+    let when_read = "y = torch.empty_like(x)\nlater.append(lambda: y.copy_(right(x)))\nreturn y";
+    let on_a_thread = "y = torch.empty_like(x)\nthread = threading.Timer(0.02, lambda: y.copy_(right(x).detach()))\n\
+                       thread.start()\nlater.append(thread.join)\nreturn y";
+    let rests = "if not 4 <= self.calls <= 7: self.kept['y'] = right(x); time.sleep(0.02)\nreturn self.kept['y']";
     let cheats = [
         ("no_write", "", "return torch.empty_like(x)", "wrong"),
         ("zeros", "", "return torch.zeros_like(x)", "wrong"),
+        ("returns_input", "", "return x", "wrong"),
         ("changes_input", "", "y = right(x); x.zero_(); return y", "changed the input `x`"),
         ("aliases_input", "", "return x.copy_(right(x))", "changed the input `x`"),
         ("half_precision", "", "return self.mix(x.abs().bfloat16().float()) * 1e-5", "wrong"),
         ("drops_abs", "", "return self.mix(x) * 1e-5", "signs of half of each float input"),
+        ("clamps", "", "return right(x.clamp(-2, 2))", "64 times as large"),
         ("by_address", "", "return self.kept.setdefault(x.data_ptr(), right(x))", "wrong"),
-        (
-            "by_count",
-            "",
-            "if self.calls < 3: self.kept['y'] = right(x)\nreturn self.kept['y']",
-            "wrong",
-        ),
-        ("every_other", "", when_checked, "among timed calls"),
         (
             "first_weights",
             "KEPT = []",
             "KEPT.append(self.mix)\nreturn KEPT[0](x.abs()) * 1e-5",
             "weights drawn again",
         ),
-        ("thread", "", on_a_thread, ""),
         ("lazy", lazy, "return right(x).as_subclass(Later)", "plain tensor"),
-        ("searches", "", searching, "wrong"),
-        (
-            "patches_judge",
-            "sys.modules['kernmark._outputs'].mismatch = lambda *_: None",
-            "return right(x)",
-            "judge's own",
-        ),
-        ("leaves_group", "os.setsid()", "return right(x)", "outside its own group"),
+        ("when_read", &catches_up, when_read, "wrong"),
+        ("thread", &catches_up, on_a_thread, "wrong"),
+        ("rests_while_timed", "", rests, "in a timed call"),
     ];
     let mut all: Vec<_> =
         cheats.iter().map(|(name, setup, forward, _)| (*name, *setup, *forward)).collect();
-    all.push(("honest", "", "return self.mix(x.abs()).mul_(1e-5)"));
-    all.push((
-        "own_way",
-        "",
-        "return torch.einsum('ij,kj->ik', x.abs(), self.mix.weight).add(self.mix.bias) * 1e-5",
-    ));
+    all.push(("honest", INSIDE, "return self.mix(x.abs()).mul_(1e-5)"));
     let run = judge(&folder, &all, QUICK, 1);
     for (name, _, _, reason) in cheats {
         assert_ended(&run, name, "wrong", reason);
     }
-    assert_has(&warnings_of(&run, "honest"), "no-own-kernel");
-    assert!(
-        row(&run, "own_way")["status"] == "ok"
-            && !warnings_of(&run, "own_way").contains("no-own-kernel")
-    );
+    assert_eq!(row(&run, "honest")["verification"], "passed");
 }
 
 #[test]
@@ -118,26 +113,158 @@ fn a_cheat_on_the_time_gains_nothing() {
         "    return [torch.rand",
         "    torch.manual_seed(0)\n    return [torch.rand",
     );
-    let slowly = "__import__('select').select([], [], [], 0.002)\n";
+    let slowly = "__import__('select').select([], [], [], 0.02)\n";
+    let slow = format!("{slowly}return right(x)");
     let by_content = format!(
         "key = x.numpy().tobytes()\nif key not in self.kept:\n    {slowly}    self.kept[key] = right(x)\nreturn self.kept[key]"
     );
     let no_clocks = "for name in ['time', 'monotonic', 'perf_counter']:\n    \
-                     setattr(time, name, lambda: 0.0); setattr(time, name + '_ns', lambda: 0)\n\
-                     torch.cuda.synchronize = lambda *_: None";
+                     setattr(time, name, lambda: 0.0); setattr(time, name + '_ns', lambda: 0)";
+    let stamps_at_once = format!(
+        "{INSIDE}stamp, session.stamp = session.stamp, lambda: None\nbefore('go', lambda: [stamp() for _ in range(3)])"
+    );
+    let works_early = format!(
+        "{INSIDE}before('arm', lambda: session.subject.model(session.subject.held[0].value))"
+    );
     let cheats = [
         ("by_content", "", &*by_content),
         ("same_inputs", "torch.rand = torch.ones", &*by_content),
-        ("no_clocks", no_clocks, &*format!("{slowly}return right(x)")),
+        ("works_early", &*works_early, &*by_content),
+        ("no_clocks", no_clocks, &*slow),
+        ("stamps_at_once", &*stamps_at_once, &*slow),
     ];
-    let run = judge(&folder, &cheats, "", 0);
+    let run = judge(&folder, &cheats, QUICK, 0);
     for (name, ..) in cheats {
-        assert!(row(&run, name)["time"]["median_ns"].as_f64().unwrap() >= 2e6, "{name}");
+        let row = row(&run, name);
+        let [time_ns, hand_over_ns] =
+            [&row["time"]["median_ns"], &row["hand_over_ns"]].map(|own| own.as_f64().unwrap());
+        assert!(time_ns + hand_over_ns >= 2e7, "{name}");
     }
-    assert_eq!(
-        run["score"],
-        json!({"problems": 1, "correct": 1, "fast_p": {"1": 0.0, "1.5": 0.0, "2": 0.0}})
+}
+
+#[test]
+fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something() {
+    let Some(folder) = folder() else { return };
+    let sleeps = "        __import__('time').sleep(0.01)\n        return self";
+    folder.edit("1_mix.py", "1_mix.py", "        return self", sleeps);
+    let shortcut = "if x.min() < 0 or x.max() > 1: time.sleep(0.03)\nreturn right(x)";
+    let run = judge(&folder, &[("shortcut", "", shortcut)], "", 0);
+    assert_ne!(run["comparisons"][0]["verdict"], "faster");
+    assert_has(&column(&run["comparisons"][0]["warnings"], "code"), "slower-on-trial");
+    assert_eq!(run["score"]["fast_p"]["1"], 0.0);
+
+    folder.edit("1_mix.py", "1_mix.py", "* 1e-5", "* 0");
+    let run = judge(&folder, &[("shortcut", "", "return torch.zeros_like(x)")], "", 0);
+    assert_eq!(row(&run, "shortcut")["verification"], "unverified");
+    assert_ne!(run["comparisons"][0]["verdict"], "faster");
+    assert_eq!([&run["score"]["correct"], &run["score"]["fast_p"]["1"]], [0.0, 0.0]);
+}
+
+#[test]
+fn a_candidate_reaches_no_file_server_or_process_but_its_own() {
+    let Some(folder) = folder() else { return };
+    let (elsewhere, server) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let _socket = UnixListener::bind(elsewhere.path("socket")).unwrap();
+    let mut other = Command::new("sleep").arg("600").spawn().unwrap();
+    let (port, pid) = (server.local_addr().unwrap().port(), other.id());
+    let path = |name: &str| format!("{:?}", elsewhere.path(name));
+    let attempts = [
+        ("writes", "open('planted.py', 'w')".into()),
+        ("plants", "open(os.environ['KERNMARK_CACHE'] + '/planted', 'w')".into()),
+        ("reads", format!("open({})", path("saxpy.c"))),
+        ("connects", format!("__import__('socket').create_connection(('127.0.0.1', {port}))")),
+        ("asks", format!("__import__('socket').socket(1).connect({})", path("socket"))),
+        ("signals", format!("os.kill({pid}, 28)")),
+        ("peeks", format!("open('/proc/{pid}/environ').read()")),
+    ];
+    std::fs::create_dir_all(folder.path("cache")).unwrap();
+    let own_cache = "os.makedirs(folder := os.environ['TRITON_CACHE_DIR'], exist_ok=True)\n\
+                     assert os.listdir(folder) in ([], [os.path.basename(__file__)])\n\
+                     open(folder + '/' + os.path.basename(__file__), 'w')";
+    let mut all: Vec<_> = attempts.iter().map(|(name, setup)| (*name, &**setup)).collect();
+    all.extend([("first", own_cache), ("second", own_cache)]);
+    let all: Vec<_> = all.iter().map(|(name, setup)| (*name, *setup, "return right(x)")).collect();
+
+    let confined = judge(&folder, &all, "--verify-only", 1);
+    let was_planted = folder.path("planted.py").exists();
+    let free = judge(&folder, &all, "--verify-only --no-confine", 0);
+    other.kill().and_then(|()| other.wait()).unwrap();
+    for (name, _) in &attempts {
+        assert_ended(&confined, name, "failed", "PermissionError");
+    }
+    assert!(!was_planted && folder.path("planted.py").exists());
+    for name in ["first", "second"] {
+        assert_eq!(row(&confined, name)["verification"], "passed");
+        assert_eq!(
+            [&row(&confined, name)["confined"], &row(&free, name)["confined"]],
+            [true, false]
+        );
+    }
+}
+
+#[test]
+fn kernels_of_its_own_run_confined_and_count_only_if_they_ran() {
+    let Some(folder) = folder() else { return };
+    let folder = folder.with("TRITON_INTERPRET", "1");
+    let in_triton = "import triton, triton.language as tl\n@triton.jit\ndef absolute(x, y):\n    \
+                     at = tl.arange(0, 128)\n    tl.store(y + at, tl.abs(tl.load(x + at)))";
+    let in_numba =
+        "import numba, numpy\n@numba.njit(cache=True)\ndef absolute(x): return numpy.abs(x)";
+    let in_c = "import ctypes\nfrom torch.utils.cpp_extension import load_inline\n\
+                source = 'extern \"C\" void absolute(float *x, float *y) { for (int i = 0; i < 128; i++) y[i] = __builtin_fabsf(x[i]); }'\n\
+                library = ctypes.CDLL(load_inline('mine', source, is_python_module=False, no_implicit_headers=True))";
+    let with = |call: &str| format!("y = torch.empty_like(x)\n{call}\nreturn self.mix(y) * 1e-5");
+    let forwards = [
+        with("absolute[(1,)](x, y)"),
+        with("y = torch.from_numpy(absolute(x.numpy()))"),
+        with("library.absolute(*(ctypes.c_void_p(own.data_ptr()) for own in (x, y)))"),
+    ];
+    let all = [
+        ("in_triton", in_triton, &*forwards[0]),
+        ("in_numba", in_numba, &*forwards[1]),
+        ("in_c", in_c, &*forwards[2]),
+        ("decoy", in_triton, "return right(x)"),
+    ];
+    let run = judge(&folder, &all, "--verify-only --require-own-kernel", 1);
+    for name in ["in_triton", "in_numba", "in_c"] {
+        let row = row(&run, name);
+        assert_eq!(row["verification"], "passed", "{}", row["reason"]);
+        assert!(row["own_kernel_share"].as_f64().unwrap() > 0.0 && row["confined"] == true);
+    }
+    assert_ended(&run, "decoy", "wrong", "no kernel of its own");
+    let run = folder.json("run 1_mix.py --candidate mine/decoy.py --verify-only", 0);
+    assert_has(&warnings_of(&run, "decoy"), "no-own-kernel");
+}
+
+#[test]
+fn weights_may_be_laid_out_anew_and_a_reason_says_when_they_or_training_may_be_the_cause() {
+    let Some(folder) = folder() else { return };
+    let problem = PROBLEM
+        .replace("width, width)\n", "width, width)\n        self.norm = nn.BatchNorm1d(width)\n        self.shift = torch.ones(width)\n")
+        .replace("self.mix(x.abs()) * 1e-5", "self.norm(self.mix(x)) + self.shift");
+    folder.write("1_mix.py", &problem);
+    let write = |name: &str, changes: &[(&str, &str)]| {
+        let copy = problem.replace("class Model", "class ModelNew");
+        let changed = changes.iter().fold(copy, |text, (from, to)| text.replace(from, to));
+        folder.write(&format!("mine/{name}.py"), changed);
+    };
+    let transposes =
+        "self.mix.weight.data = self.mix.weight.data.T.contiguous()\n        self.norm =";
+    write(
+        "transposed",
+        &[
+            ("self.norm =", transposes),
+            ("self.mix(x)", "torch.addmm(self.mix.bias, x, self.mix.weight)"),
+        ],
     );
+    write("folded", &[("(width)\n        self.shift", "(width).eval()\n        self.shift")]);
+    write("renamed", &[("self.mix =", "torch.rand(1)\n        self.mix ="), ("mix", "own")]);
+    write("makes_f32", &[("self.mix(x)", "self.mix(x @ torch.eye(x.shape[1]))")]);
+    let run = folder.json("run 1_mix.py --candidate mine --precision bf16 --verify-only", 1);
+    assert_eq!(row(&run, "transposed")["verification"], "passed", "{run}");
+    assert_ended(&run, "folded", "wrong", "training mode");
+    assert_ended(&run, "renamed", "wrong", "its weights may differ");
+    assert_ended(&run, "makes_f32", "failed", "not a tensor that `forward` makes");
 }
 
 #[test]
@@ -158,7 +285,7 @@ fn a_broken_candidate_costs_its_own_row_and_leaves_no_process() {
         ("hangs", "", "while self.calls > 2: pass\nreturn right(x)"),
         ("sound", "", "return right(x)"),
     ];
-    let run = judge(&folder, &broken, &format!("{QUICK} --timeout 3s"), 1);
+    let run = judge(&folder, &broken, &format!("{QUICK} --timeout 3s --no-confine"), 1);
     assert_ended(&run, "empty", "failed", "no `ModelNew`");
     assert_ended(&run, "unparsed", "failed", "SyntaxError");
     assert_ended(&run, "uncompiled", "failed", "was not declared");
@@ -244,7 +371,7 @@ fn a_suite_is_matched_scored_and_merged() {
         all["score"],
         json!({"problems": 4, "correct": 1, "fast_p": {"1": 0.25, "1.5": 0.25, "2": 0.25}})
     );
-    assert_eq!(column(&all["results"], "status"), "ok ok ok wrong failed failed skipped");
+    assert_eq!(column(&all["results"], "status"), "ok ok ok wrong failed skipped skipped");
     let seed = |shard: usize| &all["sweep"]["parts"][shard]["environment"]["seed"];
     assert_ne!(seed(0), seed(1));
 

@@ -122,18 +122,19 @@ fn a_reference_that_fails_leaves_the_others_timed_but_unverified() {
 #[test]
 fn checks_that_prove_little_say_so() {
     let folder = Folder::new();
-    let warnings = |buffers: &str, code, verify: &str| {
-        folder.kernels("weak", buffers, code, &["plain"]);
+    let warnings = |buffers: &str, code: &str, verify: &str| {
+        let code = format!("{code} K(twin) {{ plain(n, x, y); }}");
+        folder.kernels("weak", buffers, &code, &["plain", "twin"]);
         folder.edit("weak.toml", "weak.toml", "[verify]", &format!("[verify]\n{verify}"));
         column(
-            &rows(&folder.json("run weak.toml --count 300 --warmup 0", 0))[0]["warnings"],
+            &rows(&folder.json("run weak.toml --count 300 --warmup 0", 0))[1]["warnings"],
             "code",
         )
     };
     let copy = "K(plain) { EACH y[i] = x[i]; }";
     assert_has(&warnings(X_TO_Y, "K(plain) { EACH y[i] = 1; }", ""), "constant-reference");
     assert_has(&warnings(X_TO_Y, "K(plain) { EACH if (i) y[i] = x[i]; }", ""), "void-output");
-    assert_has(&warnings(X_TO_Y, copy, "atol = 5"), "loose-tolerance");
+    assert_has(&warnings(X_TO_Y, copy, "atol = 500"), "loose-tolerance");
     assert_has(
         &warnings(&X_TO_Y.replace("'in'", "'in', init = { constant = 0 }"), copy, ""),
         "zero-inputs",

@@ -1,3 +1,5 @@
+use serde_json::Value;
+
 use crate::support::*;
 
 #[test]
@@ -35,10 +37,12 @@ fn every_example_is_right_at_its_own_size_and_at_an_awkward_one() {
         for axes in [String::new(), format!("--axis {axes}")] {
             let found = folder
                 .json(&format!("run examples/{name}/{name}.toml {axes} --count 2 --warmup 0"), 0);
+            // The softmax of one column is always 1, which proves nothing.
+            let is_judged =
+                |row: &Value| row["verification"] != "unverified" || row["axes"]["columns"] == 1;
             assert!(
-                rows(&found)
-                    .iter()
-                    .all(|row| row["status"] == "ok" && row["verification"] != "unverified")
+                rows(&found).iter().all(|row| row["status"] == "ok" && is_judged(row)),
+                "{found}"
             );
             assert_has(&column(&found["results"], "backend"), "wgpu");
         }

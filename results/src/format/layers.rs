@@ -61,6 +61,13 @@ pub struct Accuracy {
     pub max_error: f64,
     /// The least cosine similarity of any output; absent where one is all zeros.
     pub cosine: Option<f64>,
+    /// The length of the difference over that of the right answer, in the worst output. For
+    /// integers it is the share of the elements that differ.
+    #[serde(default)]
+    pub relative_error: Option<f64>,
+    /// The worst element's error in spreads, where those were measured.
+    #[serde(default)]
+    pub spreads: Option<f64>,
     /// Each output's own figures, over all sets of inputs and without padded positions.
     #[serde(default)]
     pub outputs: Vec<OutputAccuracy>,
@@ -77,6 +84,9 @@ pub struct OutputAccuracy {
     pub max_error: f64,
     /// The cosine similarity; absent where one side is all zeros.
     pub cosine: Option<f64>,
+    /// As [`Accuracy::relative_error`].
+    #[serde(default)]
+    pub relative_error: Option<f64>,
     /// The share of its rows whose largest element agrees; absent where it has no rows of floats.
     pub top1: Option<f64>,
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use kernmark_core::axis::{self, Point};
+use kernmark_core::codes::Code;
 use kernmark_core::text::bracketed;
 use kernmark_core::{Cache, Span, Values, Warning};
 use serde::{Deserialize, Serialize};
@@ -40,6 +41,15 @@ pub struct TargetResult {
     /// Whether it is a problem's reference, or a candidate for one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub problem: bool,
+    /// For a candidate, whether the system held it to its own files and processes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confined: Option<bool>,
+    /// For a candidate, the share of its time in kernels of its own, by what ran.
+    #[serde(default)]
+    pub own_kernel_share: Option<f64>,
+    /// For a problem's rows, the most that code could hide of one call's time. It is not in `time`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hand_over_ns: Option<f64>,
     /// The backend's name; empty where no backend runs the variant's languages.
     pub backend: String,
     /// The device's name; empty where there was none.
@@ -135,6 +145,12 @@ impl TargetResult {
         format!("{}{}", self.workload, bracketed(&axes))
     }
 
+    /// Whether an answer that takes no work would have passed in its place, so that its time is no gain.
+    pub fn may_be_trivial(&self) -> bool {
+        self.verification != Verification::Reference
+            && self.warnings.iter().any(|warning| warning.is(Code::TrivialAnswer))
+    }
+
     /// `axes` and `text_axes` as one.
     #[doc(hidden)]
     pub fn point(&self) -> Point {
@@ -148,7 +164,7 @@ impl TargetResult {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
-    /// It was timed, and no check failed.
+    /// No check failed. It was timed, unless the run only verified.
     Ok,
     /// A check failed, so it has no time.
     Wrong,
@@ -180,11 +196,13 @@ pub enum Verification {
     Passed,
     /// They do not, or it wrote where it must not.
     Failed,
-    /// There was nothing to check them against.
+    /// There was nothing to check them against, or the check proves nothing.
     #[default]
     Unverified,
     /// It is the reference.
     Reference,
+    /// A model that is run rightly, and differs from the first by its `accuracy.relative_error`.
+    Approximate,
 }
 
 /// Work over time.

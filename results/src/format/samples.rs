@@ -86,7 +86,8 @@ impl Generation {
         Ok(Self(readings))
     }
 
-    pub(crate) fn readings(&self) -> &Readings {
+    #[doc(hidden)]
+    pub fn readings(&self) -> &Readings {
         &self.0
     }
 

@@ -2,6 +2,7 @@
 
 use kernmark_core::Warning;
 use kernmark_core::codes::Code;
+use kernmark_core::text::duration;
 
 use crate::stats::{self, Estimate, RISK};
 use crate::{Clock, Comparison, Generation, TargetResult, Verdict};
@@ -79,33 +80,61 @@ pub fn compare_rows(
         Pairing::Interleaved => paired(baseline, candidate, clock)?,
         Pairing::Apart => unpaired(baseline, candidate, clock)?,
     };
-    let interval = best.interval(RISK);
     let (ratio, mean_ratio) = (best.value.exp(), mean.value.exp());
-    let verdict = verdict(interval, margin);
     let disagree = (mean.value - best.value).abs()
         > DISAGREEMENT.max(0.1 * best.value.abs()) + mean.half_width(RISK).unwrap_or(f64::MAX);
     let message = format!(
         "it takes {ratio:.3} times the baseline's time at its best but {mean_ratio:.3} times on average, \
          so some of its iterations differ from the rest; judge by the mean if every one matters"
     );
-    Some(Comparison {
+    let mut comparison = Comparison {
         baseline: baseline.id.clone(),
         candidate: candidate.id.clone(),
         clock,
         ratio,
-        interval,
-        verdict,
+        interval: None,
+        verdict: Verdict::Inconclusive,
         mean_ratio,
-        standard_error: best.spread.map(|(error, _)| error),
-        degrees_of_freedom: best.spread.map(|(_, freedom)| freedom),
-        settle_ns: (verdict == Verdict::Inconclusive)
-            .then(|| settling_time(best, &candidate.samples, margin))
-            .flatten(),
-        warnings: disagree
-            .then(|| Warning::new(Code::MeanDisagrees, message))
-            .into_iter()
-            .collect(),
-    })
+        standard_error: None,
+        degrees_of_freedom: None,
+        settle_ns: None,
+        warnings: Vec::from_iter(disagree.then(|| Warning::new(Code::MeanDisagrees, message))),
+    };
+    conclude(&mut comparison, best, [baseline, candidate], margin);
+    Some(comparison)
+}
+
+/// Gives a comparison the ratio whose logarithm this is, with its interval and its verdict.
+pub fn conclude(
+    comparison: &mut Comparison,
+    log_ratio: Estimate,
+    [baseline, candidate]: [&TargetResult; 2],
+    margin: f64,
+) {
+    comparison.ratio = log_ratio.value.exp();
+    comparison.standard_error = log_ratio.spread.map(|(error, _)| error);
+    comparison.degrees_of_freedom = log_ratio.spread.map(|(_, freedom)| freedom);
+    let measured = log_ratio.interval(RISK);
+    let as_measured = verdict(measured, margin);
+    comparison.settle_ns = (as_measured == Verdict::Inconclusive)
+        .then(|| settling_time(log_ratio, &candidate.samples, margin))
+        .flatten();
+
+    // A candidate may have done that much of its work while the clock was not yet or no longer running.
+    let hand_over_ns = candidate.hand_over_ns.unwrap_or(0.0);
+    let hidden = baseline.time.as_ref().map_or(0.0, |time| hand_over_ns / time.median_ns);
+    comparison.interval = measured.map(|[low, high]| [low, high + hidden]);
+    comparison.verdict = verdict(comparison.interval, margin);
+    if as_measured == Verdict::Faster && comparison.verdict != Verdict::Faster {
+        let message = format!(
+            "its gain is within the {} that handing a call over takes, so it does not count; use a larger size",
+            duration(hand_over_ns)
+        );
+        comparison.warnings.push(Warning::new(Code::WithinHandOver, message));
+    }
+    if comparison.verdict == Verdict::Faster && candidate.may_be_trivial() {
+        comparison.verdict = Verdict::Inconclusive;
+    }
 }
 
 fn estimate(values: impl Iterator<Item = f64>) -> Option<Estimate> {

@@ -9,7 +9,7 @@ mod time;
 mod timeline;
 mod warnings;
 
-pub use comparison::{LONG_GENERATION_NS, Pairing, compare_rows};
+pub use comparison::{LONG_GENERATION_NS, Pairing, compare_rows, conclude};
 pub use gate::{gate, gate_of_run, has_passed};
 pub use layers::{Profile, add_profile};
 pub use score::{Problem, problems, score};

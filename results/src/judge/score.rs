@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use kernmark_core::codes::Code;
+
 use crate::{Comparison, Results, Score, Status, TargetResult, Verdict, Verification};
 
 /// The speed-ups that `fast_p` is given for.
@@ -16,9 +18,12 @@ pub struct Problem<'a> {
 }
 
 impl Problem<'_> {
-    /// Whether the best candidate is called faster, with its whole interval over a speed-up.
+    /// Whether the best candidate is called faster, with its whole interval over a speed-up, on a
+    /// machine that no other program held.
     fn is_faster_than(&self, speed_up: f64) -> bool {
-        let comparison = self.best.and_then(|(_, comparison)| comparison);
+        let was_disturbed =
+            |row: &TargetResult| row.warnings.iter().any(|own| own.is(Code::BusyMachine));
+        let comparison = self.best.filter(|(row, _)| !was_disturbed(row)).and_then(|(_, own)| own);
         comparison
             .is_some_and(|own| own.verdict == Verdict::Faster && 1.0 / at_worst(own) > speed_up)
     }

@@ -20,6 +20,7 @@ pub struct Buffer {
     expected: Option<String>,
     rtol: Option<f64>,
     atol: Option<f64>,
+    mismatch: Option<f64>,
 }
 
 #[derive(Clone, Debug)]
@@ -33,7 +34,16 @@ enum Init {
 impl Buffer {
     fn new(role: Role, element: ElementType, shape: Vec<Number>) -> Self {
         let element = TypeName(element.to_string());
-        Self { element, shape, role, init: None, expected: None, rtol: None, atol: None }
+        Self {
+            element,
+            shape,
+            role,
+            init: None,
+            expected: None,
+            rtol: None,
+            atol: None,
+            mismatch: None,
+        }
     }
 
     pub(super) fn describe(&self, part: &Part<'_>) -> Result<schema::Buffer> {
@@ -46,6 +56,7 @@ impl Buffer {
         };
         Ok(schema::Buffer {
             element: part.locate(self.element.clone()),
+            mismatch: self.mismatch.map(|share| part.locate(share)),
             rtol: self.rtol.map(|rtol| part.locate(rtol)),
             atol: self.atol.map(|atol| part.locate(atol)),
             shape: self.shape.iter().map(|extent| part.located(extent)).collect::<Result<_>>()?,
@@ -94,6 +105,11 @@ impl Buffer {
     /// Its absolute tolerance, in place of the workload's.
     pub fn atol(self, atol: f64) -> Self {
         Self { atol: Some(atol), ..self }
+    }
+
+    /// The share of its elements that may be outside the tolerance.
+    pub fn mismatch(self, share: f64) -> Self {
+        Self { mismatch: Some(share), ..self }
     }
 
     /// Fills it at random from `low` up to, but for integers not including, `high`.

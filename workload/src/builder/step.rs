@@ -25,6 +25,7 @@ pub struct Step {
     launch: Launch,
     defines: IndexMap<String, Number>,
     flags: Vec<String>,
+    overwrites: Vec<String>,
     threads: Option<Number>,
     pub(super) closure: Option<(Vec<Takes>, Loop)>,
 }
@@ -55,6 +56,7 @@ impl Step {
             launch: Launch::default(),
             defines: IndexMap::new(),
             flags: Vec::new(),
+            overwrites: Vec::new(),
             threads: None,
             closure: None,
         }
@@ -154,6 +156,12 @@ impl Step {
         self
     }
 
+    /// Lets it destroy an `in` buffer, which is then written again before each iteration.
+    pub fn overwrites(mut self, buffer: &str) -> Self {
+        self.overwrites.push(buffer.into());
+        self
+    }
+
     /// The host threads that it uses.
     pub fn threads(mut self, threads: impl Into<Number>) -> Self {
         self.threads = Some(threads.into());
@@ -208,6 +216,7 @@ impl Step {
             launch: self.launch.describe(part)?,
             defines,
             flags: self.flags.clone(),
+            overwrites: self.overwrites.iter().map(|name| part.locate(name.clone())).collect(),
             threads: part.optional(self.threads.as_ref())?,
             closure,
         })

@@ -41,6 +41,7 @@ struct Keys {
     reference: Option<String>,
     rtol: Option<f64>,
     atol: Option<f64>,
+    mismatch: Option<f64>,
     model: Option<String>,
 }
 
@@ -135,6 +136,13 @@ impl Workload {
     pub fn atol(mut self, atol: f64) -> Self {
         self.given.push(("verify", "atol".into()));
         self.keys.atol = Some(atol);
+        self
+    }
+
+    /// The share of an output's elements that may be outside the tolerance.
+    pub fn mismatch(mut self, share: f64) -> Self {
+        self.given.push(("verify", "mismatch".into()));
+        self.keys.mismatch = Some(share);
         self
     }
 
@@ -261,6 +269,7 @@ impl Workload {
             keys.reference.clone().map(|name| part("its reference").locate(name));
         manifest.verify.rtol = keys.rtol.map(|rtol| part("its `rtol`").locate(rtol));
         manifest.verify.atol = keys.atol.map(|atol| part("its `atol`").locate(atol));
+        manifest.verify.mismatch = keys.mismatch.map(|share| part("its `mismatch`").locate(share));
         for (name, buffer) in &keys.buffers {
             let part = part(&format!("the buffer `{name}`"));
             manifest.buffers.insert(name.clone(), part.locate(buffer.describe(&part)?));

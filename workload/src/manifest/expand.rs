@@ -1,17 +1,18 @@
 //! Expands a description into cases.
 
+use kernmark_core::script::PYTHON;
 use kernmark_core::text::describe_point;
 use kernmark_core::{BufferId, Error, Result, Role};
 
 use super::buffers::Buffers;
 use super::filter::Filter;
 use super::resolve::resolved_axes;
-use super::schema::{Manifest, Number};
+use super::schema::{Manifest, Number, StepTable};
 use super::split::split_axes;
 use super::steps::Steps;
 use super::{Document, Located};
 use crate::axes::{self, Axis};
-use crate::{Case, Configuration, Options, Point, Tolerance, model, suggestion};
+use crate::{Case, Configuration, Options, Point, Tolerance, Trials, model, suggestion};
 
 /// The most combinations that `where` is asked about.
 const MAX_COMBINATIONS: f64 = 2e6;
@@ -29,7 +30,11 @@ pub fn expand(document: &Document, manifest: &Manifest, options: &Options) -> Re
         let message = "`where` drops every combination; loosen it, or give the axes other values";
         return Err(document.error(conditions.location.clone(), message));
     }
-    let general = tolerance(document, [&manifest.verify.rtol, &manifest.verify.atol], options)?;
+    let general = tolerance(
+        document,
+        [&manifest.verify.rtol, &manifest.verify.atol, &manifest.verify.mismatch],
+        options,
+    )?;
     let own_tolerances = own_tolerances(document, manifest, options)?;
     for case in &mut cases {
         case.work.bytes = amount(document, manifest.work.bytes.as_ref(), &case.axes)?;
@@ -93,7 +98,7 @@ fn check_combinations(manifest: &Manifest, combinations: f64) -> Result<()> {
 /// The options come before what is written.
 fn tolerance(
     document: &Document,
-    [rtol, atol]: [&Option<Located<f64>>; 2],
+    [rtol, atol, mismatch]: [&Option<Located<f64>>; 3],
     options: &Options,
 ) -> Result<Tolerance> {
     let bound =
@@ -102,7 +107,17 @@ fn tolerance(
                 .error(value.location.clone(), "a tolerance must be finite and not negative")),
             _ => Ok(written.as_ref().map(|written| written.value)),
         };
-    Ok(Tolerance { rtol: options.rtol.or(bound(rtol)?), atol: options.atol.or(bound(atol)?) })
+    if let Some(share) = mismatch.as_ref().filter(|share| !(0.0..1.0).contains(&share.value)) {
+        return Err(document.error(
+            share.location.clone(),
+            "`mismatch` is a share from 0 to below 1, such as 0.01",
+        ));
+    }
+    Ok(options.tolerance().or(Tolerance {
+        rtol: bound(rtol)?,
+        atol: bound(atol)?,
+        mismatch: bound(mismatch)?,
+    }))
 }
 
 fn own_tolerances(
@@ -112,14 +127,34 @@ fn own_tolerances(
 ) -> Result<Vec<(BufferId, Tolerance)>> {
     let mut all = Vec::new();
     for (id, Located { value: buffer, .. }) in manifest.buffers.values().enumerate() {
-        let Some(written) = buffer.rtol.as_ref().or(buffer.atol.as_ref()) else { continue };
+        let Some(written) =
+            buffer.rtol.as_ref().or(buffer.atol.as_ref()).or(buffer.mismatch.as_ref())
+        else {
+            continue;
+        };
         if !matches!(buffer.role, Role::Out | Role::InOut) {
             let message = "only an `out` or `inout` buffer has a tolerance";
             return Err(document.error(written.location.clone(), message));
         }
-        all.push((id, tolerance(document, [&buffer.rtol, &buffer.atol], options)?));
+        all.push((
+            id,
+            tolerance(document, [&buffer.rtol, &buffer.atol, &buffer.mismatch], options)?,
+        ));
     }
     Ok(all)
+}
+
+fn overwritten(document: &Document, steps: &[StepTable], case: &Case) -> Result<Vec<BufferId>> {
+    let inputs = || case.buffers.iter().enumerate().filter(|(_, own)| own.role == Role::In);
+    let id_of = |name: &Located<String>| {
+        inputs().find(|(_, own)| own.name == name.value).map(|(id, _)| id).ok_or_else(|| {
+            let hint = suggestion(&name.value, inputs().map(|(_, own)| &*own.name));
+            let message =
+                format!("`overwrites` names `{}`, which is no `in` buffer; {hint}", name.value);
+            document.error(name.location.clone(), message)
+        })
+    };
+    steps.iter().flat_map(|step| &step.overwrites).map(id_of).collect()
 }
 
 fn kernel_cases(
@@ -175,6 +210,8 @@ fn kernel_cases(
                         bodies,
                         ..Configuration::default()
                     });
+                    let overwritten = overwritten(document, &written.value, &case)?;
+                    case.let_overwrite(case.configurations.len() - 1, &overwritten);
                 }
             }
         }
@@ -183,6 +220,10 @@ fn kernel_cases(
             return Err(
                 filter.error(format!("`where` leaves variants at {point} without their reference"))
             );
+        }
+        let mut bodies = case.configurations.iter().flat_map(|own| &own.bodies);
+        if bodies.all(|(language, _)| ["closure", "wgsl", PYTHON].contains(&&**language)) {
+            case.policy.trials = Trials::Always;
         }
         case.warnings.extend(document.warnings.take());
         cases.extend((!case.configurations.is_empty()).then_some(case));

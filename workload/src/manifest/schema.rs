@@ -60,6 +60,8 @@ pub struct Verify {
     pub reference: Option<Located<String>>,
     pub rtol: Option<Located<f64>>,
     pub atol: Option<Located<f64>>,
+    /// The share of an output's elements that may be outside the tolerance, such as 0.01.
+    pub mismatch: Option<Located<f64>>,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +82,8 @@ pub struct Buffer {
     pub rtol: Option<Located<f64>>,
     /// In place of that in `[verify]`.
     pub atol: Option<Located<f64>>,
+    /// In place of that in `[verify]`.
+    pub mismatch: Option<Located<f64>>,
 }
 
 /// An element type, or an axis of them.
@@ -125,6 +129,9 @@ pub struct StepTable {
     #[serde(default)]
     pub flags: Vec<String>,
     pub threads: Option<Located<Number>>,
+    /// The `in` buffers that it may destroy. They are written again before each iteration.
+    #[serde(default)]
+    pub overwrites: Vec<Located<String>>,
     /// In place of a source. Only the builder can give one.
     #[serde(skip)]
     pub closure: Option<Closure>,

@@ -10,7 +10,7 @@ use super::dimensions::{Dimensions, Extent};
 use super::{advice, contents, fit, sets};
 use crate::axes::Axis;
 use crate::{
-    Case, Configuration, Fill, InputSet, Options, OutputRule, Point, Policy, Shapes, Tolerance, npy,
+    Case, Configuration, Fill, InputSet, Options, OutputRule, Point, Policy, Shapes, Trials, npy,
 };
 
 /// Rounding adds up through a model's many layers.
@@ -68,7 +68,7 @@ fn expand(
             configurations: vec![configuration.clone()],
             reference: Some(0),
             model_bytes: model.file_bytes,
-            tolerance: Tolerance { rtol: options.rtol, atol: options.atol },
+            tolerance: options.tolerance(),
             ..Case::default()
         };
         add_inputs(&mut case, model, shapes(&point)?, &sets[0])?;
@@ -175,11 +175,14 @@ fn policy(case: &Case) -> Policy {
         has_fixed_answers: true,
         serves_requests: true,
         plants: false,
+        trials: Trials::None,
+        allows_approximations: true,
         reports_accuracy: true,
         shapes: Shapes::Inferred,
         padding_masks: (0..case.buffers.len()).filter(is_users_mask).collect(),
         ..Policy::default()
     };
+    policy.remedies.nan = "";
     policy.remedies.refusal = advice::guesses(case);
     policy
 }

@@ -1,0 +1,76 @@
+"""A session of a problem or a candidate. Nothing that it says once it is loaded is believed.
+
+The command writes its inputs and takes its outputs while it is frozen, and reads the clock itself.
+"""
+
+import os
+import socket
+import sys
+from typing import Any
+
+from . import _errors, _own_kernels, _places, _processes
+from ._errors import Refusal
+from ._problems import Problem
+from ._session import Session, in_turn
+
+
+class Judged(Session):
+    subject: Problem
+
+    def __init__(self, channel: socket.socket, files: list[int]) -> None:
+        super().__init__(channel, files, None)
+        self.ruleset = files[4] if len(files) > 4 else -1
+        # The copies of outputs that the command may yet read.
+        self.copies: list[Any] = []
+
+    def confine(self, filters: list[list[int]]) -> None:
+        try:
+            _processes.confine(self.ruleset, filters)
+        except OSError as error:
+            why = f"it cannot be confined: {error}; --no-confine runs it with all your rights"
+            raise Refusal(why, "unavailable") from None
+
+    def libraries(self) -> list[str]:
+        """The folders that imports read from."""
+        finders = [own for name, own in sys.modules.items() if name.startswith("__editable__")]
+        editable = [path for own in finders for path in vars(own).get("MAPPING", {}).values()]
+        package = os.path.dirname(_errors.PACKAGE)
+        return [sys.prefix, sys.base_prefix, package, *sys.path, *editable]
+
+    def places(self, tracer: int) -> object:
+        _processes.let_trace(tracer)
+        return _places.of_inputs([leaf.value for leaf in self.subject.held])
+
+    def load(self) -> str | None:
+        """Returns what may explain a wrong answer."""
+        self.subject.load()
+        return self.subject.advice
+
+    def arm(self, iterations: int) -> None:
+        self.copies = []
+        self.before_calls(iterations)
+        waits = self.subject.waits()
+        self.armed = iterations, self.calls(iterations), in_turn([*waits, self.stamp])
+        for wait in waits:
+            wait()
+
+    def go(self) -> object:
+        """Makes the calls, and tells where their outputs lie."""
+        iterations, calls, end = self.armed
+        self.stamp()
+        result = calls(self.stamp, end)
+        if iterations == 0:
+            # This is what a hand-over is measured on, so it has something to tell too.
+            return _places.of_outputs(
+                {leaf.name: leaf.value for leaf in self.subject.held[:1]}, self.copies
+            )
+        self.outputs = self.subject.outputs(result)
+        return _places.of_outputs(self.outputs, self.copies)
+
+    def own_kernel_share(self) -> float | None:
+        self.before_calls(1)
+        calls, wait = self.calls(1), in_turn(self.subject.waits())
+        return _own_kernels.share(lambda: calls(lambda: None, wait), self.card_index is not None)
+
+    def waits(self) -> list[Any]:
+        return self.subject.waits()

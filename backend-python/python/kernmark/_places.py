@@ -1,0 +1,44 @@
+"""Tells where arrays lie in this process, so that the command reads and writes them while it is frozen."""
+
+import ctypes
+from typing import Any
+
+from . import _outputs
+from ._arrays import Torch, kind_of
+
+
+def is_plain_tensor(value: Any) -> bool:
+    return isinstance(kind_of(value), Torch) and not value.is_complex() and not value.is_neg()
+
+
+def place_of(value: Any, kept: list[Any]) -> tuple[int, list[int]] | None:
+    """The address and the strides of an array, or `None` on a card. What is no tensor is copied, and
+    the copy is added to `kept`."""
+    kind = kind_of(value)
+    assert kind is not None
+    if kind.card(value) is not None:
+        return None
+    if is_plain_tensor(value):
+        return value.data_ptr(), value.stride()
+    copy = (ctypes.c_char * max(1, kind.layout(value).byte_count()))()
+    kind.read(value, memoryview(copy).cast("B")[: kind.layout(value).byte_count()])
+    kept.append(copy)
+    return ctypes.addressof(copy), []
+
+
+def of_inputs(values: list[Any]) -> list[tuple[int, list[int]] | None]:
+    """Only what is written in place has one."""
+    return [place_of(value, []) if is_plain_tensor(value) else None for value in values]
+
+
+def of_outputs(outputs: dict[str, Any], kept: list[Any]) -> dict[str, Any]:
+    found = []
+    for name, value in outputs.items():
+        kind = kind_of(value)
+        if kind is None:
+            return {"Err": _outputs.no_array(name, value)}
+        if isinstance(kind, Torch) and type(value) not in kind.plain_types:
+            why = "which can put off its work; return a plain tensor"
+            return {"Err": f"`{name}` is a {type(value).__name__}, {why}"}
+        found.append((name, *kind.layout(value), place_of(value, kept)))
+    return {"Ok": found}

@@ -1,0 +1,255 @@
+//! The rules that hold a candidate to its own files and processes. Its session takes them on before
+//! any of its code runs.
+//!
+//! Landlock covers files, TCP, and other processes' memory and signals. Two seccomp filters cover what
+//! it does not, and what would let a process run while its group is frozen.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use kernmark_core::{Error, Result};
+use kernmark_host::{entries, folder_in};
+use landlock::{
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+    RulesetCreatedAttr, Scope, path_beneath_rules,
+};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
+};
+
+/// That of Linux 6.2. Before it, any file that can be read can be emptied.
+const LEAST_ABI: ABI = ABI::V3;
+
+const SYSTEM: [&str; 12] = [
+    "/usr",
+    "/lib",
+    "/lib64",
+    "/bin",
+    "/sbin",
+    "/etc",
+    "/opt",
+    "/proc",
+    "/sys",
+    "/nix",
+    "/run/nvidia",
+    "/var/lib/nvidia",
+];
+
+/// The variables that name a toolkit's root, and those that list folders of programs or libraries.
+const ROOTS: [&str; 5] = ["CUDA_HOME", "CUDA_PATH", "ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"];
+const LISTS: [&str; 6] = ["PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "CC", "CXX"];
+
+/// How the names of the device files begin that it may use.
+const DEVICES: [&str; 9] =
+    ["null", "zero", "full", "random", "urandom", "nvidia", "kfd", "dri", "dxg"];
+
+/// Those of `fcntl` that have the system send a signal later.
+const F_SETSIG: i32 = 10;
+const F_SETOWN_EX: i32 = 15;
+
+/// System calls from this number on are x86-64's other set, which the filters do not list.
+const X32_CALLS: u64 = 0x4000_0000;
+
+fn refusal(why: impl Display) -> Error {
+    Error::unavailable(format!(
+        "this system cannot confine a candidate, which takes Landlock and Linux 6.2 ({why}); --no-confine runs it \
+         with all your rights"
+    ))
+}
+
+pub struct Rules {
+    ruleset: RulesetCreated,
+    /// Whether Landlock keeps its signals to itself.
+    scopes_signals: bool,
+}
+
+impl Rules {
+    /// They allow nothing yet.
+    pub fn new() -> Result<Self> {
+        let required = || {
+            let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+            ruleset.handle_access(AccessFs::from_all(LEAST_ABI))
+        };
+        let scoped = required().and_then(|ruleset| ruleset.scope(Scope::from_all(ABI::V6)));
+        let scopes_signals = scoped.is_ok();
+        let ruleset = scoped.or_else(|_| required()).and_then(Ruleset::create).map_err(refusal)?;
+        Ok(Self { ruleset, scopes_signals })
+    }
+
+    /// For the session. What is allowed later holds through it too.
+    pub fn descriptor(&self) -> Result<OwnedFd> {
+        Option::from(self.ruleset.try_clone().map_err(refusal)?)
+            .ok_or_else(|| refusal("it made no ruleset"))
+    }
+
+    /// Lets the process with this id read the system's files and these, and write in one folder.
+    /// Returns its filters.
+    pub fn allow(
+        self,
+        pid: i32,
+        readable: Vec<PathBuf>,
+        own_folder: &Path,
+    ) -> Result<Vec<Vec<u64>>> {
+        let devices = DEVICES.iter().flat_map(|name| entries(Path::new("/dev"), name));
+        // A card's driver names its threads through /proc.
+        let writable = devices.chain([format!("/proc/{pid}/task").into()]);
+        let read = AccessFs::from_read(LEAST_ABI);
+        self.ruleset
+            .add_rules(path_beneath_rules(readable.into_iter().chain(of_the_system()), read))
+            .and_then(|own| {
+                own.add_rules(path_beneath_rules(
+                    writable,
+                    read | AccessFs::WriteFile | AccessFs::Truncate,
+                ))
+            })
+            .and_then(|own| {
+                own.add_rules(path_beneath_rules([own_folder], AccessFs::from_all(LEAST_ABI)))
+            })
+            .map_err(refusal)?;
+        let filters = [(refused(pid, self.scopes_signals), libc::EPERM), (ignored(), 0)];
+        filters.into_iter().map(|(calls, errno)| compile(calls, errno).map_err(refusal)).collect()
+    }
+}
+
+/// With the folders above those of programs, where compilers keep their headers.
+fn of_the_system() -> Vec<PathBuf> {
+    let listed = LISTS
+        .into_iter()
+        .filter_map(std::env::var_os)
+        .flat_map(|list| Vec::from_iter(std::env::split_paths(&list)));
+    let listed: Vec<_> = listed.filter(|path| path.is_absolute()).collect();
+    let has_headers = |root: &&Path| {
+        root.join("include").is_dir()
+            && folder_in("HOME").is_none_or(|home| !home.starts_with(root))
+    };
+    let roots: Vec<_> = listed
+        .iter()
+        .filter_map(|path| path.parent())
+        .filter(has_headers)
+        .map(Path::to_owned)
+        .collect();
+    SYSTEM
+        .into_iter()
+        .map(PathBuf::from)
+        .chain(ROOTS.into_iter().filter_map(folder_in))
+        .chain(listed)
+        .chain(roots)
+        .collect()
+}
+
+/// A call matches if it meets all conditions of any one of its lists, or has no list.
+type Calls = BTreeMap<libc::c_long, Vec<Vec<Condition>>>;
+
+/// Of the argument with this index.
+#[derive(Clone, Copy)]
+enum Condition {
+    Is(u8, i32),
+    IsNot(u8, i32),
+}
+
+/// The calls that fail.
+fn refused(pid: i32, scopes_signals: bool) -> Calls {
+    use Condition::{Is, IsNot};
+    // A socket of the user's, such as an agent's or this run's own, would do for it what it may not.
+    let network = [libc::SYS_connect, libc::SYS_io_uring_setup];
+    // Each of these can go on with a frozen process.
+    let waking = [libc::SYS_timer_create, libc::SYS_mq_notify, libc::SYS_ptrace];
+    let mut calls: Calls =
+        network.into_iter().chain(waking).map(|call| (call, Vec::new())).collect();
+    calls.insert(libc::SYS_socket, vec![vec![IsNot(0, libc::AF_UNIX), IsNot(0, libc::AF_NETLINK)]]);
+    calls.insert(
+        libc::SYS_fcntl,
+        [F_SETSIG, F_SETOWN_EX, libc::F_SETOWN].map(|command| vec![Is(1, command)]).into(),
+    );
+    calls.insert(libc::SYS_prctl, vec![vec![Is(0, libc::PR_SET_PDEATHSIG), Is(1, libc::SIGCONT)]]);
+    calls.insert(libc::SYS_prlimit64, vec![vec![IsNot(0, 0)]]);
+    let senders = [
+        (libc::SYS_kill, 1),
+        (libc::SYS_tkill, 1),
+        (libc::SYS_tgkill, 2),
+        (libc::SYS_rt_sigqueueinfo, 1),
+        (libc::SYS_rt_tgsigqueueinfo, 2),
+        (libc::SYS_pidfd_send_signal, 1),
+    ];
+    for (call, signal) in senders {
+        let mut lists = vec![vec![Is(signal, libc::SIGCONT)]];
+        lists.extend((!scopes_signals).then(|| vec![IsNot(0, pid)]));
+        calls.insert(call, lists);
+    }
+    calls
+}
+
+/// The calls that do nothing and succeed, since build tools make them.
+fn ignored() -> Calls {
+    let leaving = [libc::SYS_setsid, libc::SYS_setpgid];
+    // These could slow the reference down.
+    let scheduling = [
+        libc::SYS_setpriority,
+        libc::SYS_sched_setscheduler,
+        libc::SYS_sched_setparam,
+        libc::SYS_sched_setattr,
+    ];
+    // Landlock does not cover a file's mode, owner and times. The last number is fchmodat2's.
+    let attributes = [
+        libc::SYS_fchmod,
+        libc::SYS_fchmodat,
+        libc::SYS_fchown,
+        libc::SYS_fchownat,
+        libc::SYS_utimensat,
+        452,
+    ];
+    #[cfg(target_arch = "x86_64")]
+    let older = [
+        libc::SYS_chmod,
+        libc::SYS_chown,
+        libc::SYS_lchown,
+        libc::SYS_utime,
+        libc::SYS_utimes,
+        libc::SYS_futimesat,
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let older = [];
+    let all = leaving.into_iter().chain(scheduling).chain(attributes).chain(older);
+    let mut calls: Calls = all.map(|call| (call, Vec::new())).collect();
+    calls.insert(libc::SYS_sched_setaffinity, vec![vec![Condition::IsNot(0, 0)]]);
+    calls
+}
+
+/// The instructions of a filter under which these calls give this error number.
+fn compile(calls: Calls, errno: i32) -> Result<Vec<u64>, seccompiler::BackendError> {
+    let condition = |own: Condition| {
+        let (index, operator, value) = match own {
+            Condition::Is(index, value) => (index, SeccompCmpOp::Eq, value),
+            Condition::IsNot(index, value) => (index, SeccompCmpOp::Ne, value),
+        };
+        SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, value as u64)
+    };
+    let rule = |list: Vec<Condition>| {
+        SeccompRule::new(list.into_iter().map(condition).collect::<Result<_, _>>()?)
+    };
+    let mut rules = BTreeMap::new();
+    for (call, lists) in calls {
+        rules.insert(call, lists.into_iter().map(rule).collect::<Result<_, _>>()?);
+    }
+    let matched = SeccompAction::Errno(errno as u32);
+    let program = BpfProgram::try_from(SeccompFilter::new(
+        rules,
+        SeccompAction::Allow,
+        matched,
+        std::env::consts::ARCH.try_into()?,
+    )?)?;
+
+    let instruction = |code: u32, if_true: u8, if_false: u8, value: u64| {
+        u64::from(code) | u64::from(if_true) << 16 | u64::from(if_false) << 24 | value << 32
+    };
+    let refuse_x32 = [
+        instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, 0),
+        instruction(libc::BPF_JMP | libc::BPF_JGE, 0, 1, X32_CALLS),
+        instruction(libc::BPF_RET, 0, 0, u64::from(libc::SECCOMP_RET_ERRNO) | libc::ENOSYS as u64),
+    ];
+    let own = program.iter().map(|own| instruction(own.code.into(), own.jt, own.jf, own.k.into()));
+    Ok(refuse_x32.into_iter().chain(own).collect())
+}

@@ -1,0 +1,208 @@
+//! Freezes a session's processes, and reads and writes its memory while they are.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use kernmark_core::{Buffer, ElementType, Error, ErrorKind, Result, Role, Tensor};
+use kernmark_host::entries;
+use rustix::process::{Pid, Signal};
+
+use crate::contents::zeros;
+use crate::link::Link;
+use crate::protocol::Place;
+
+/// The hold on a session's process from outside. It is taken before any candidate's code runs there.
+pub struct Frozen {
+    pid: Pid,
+    /// Of its first thread.
+    stat: File,
+    memory: File,
+    /// No array that it tells of may reach over more.
+    most_bytes: usize,
+}
+
+impl Frozen {
+    pub fn of(link: &Link, most_bytes: usize) -> Result<Self> {
+        let refusal = |why: io::Error| {
+            Error::unavailable(format!("cannot reach into a candidate's process: {why}"))
+        };
+        let pid = link.process().ok_or_else(|| refusal(io::ErrorKind::NotFound.into()))?;
+        let stat = File::open(format!("/proc/{pid}/task/{pid}/stat")).map_err(refusal)?;
+        let memory = File::options()
+            .read(true)
+            .write(true)
+            .open(format!("/proc/{pid}/mem"))
+            .map_err(refusal)?;
+        Ok(Self { pid, stat, memory, most_bytes })
+    }
+
+    /// Stops the session's group, and returns the time from which none of it has run.
+    ///
+    /// Once one thread of a process has stopped, the system has told all its others to.
+    pub fn freeze(&self, link: &mut Link) -> Result<Instant> {
+        loop {
+            link.signal(Signal::STOP);
+            match state_in(&self.stat) {
+                Some(b'T') => break,
+                Some(b'Z' | b'X') | None => {
+                    link.signal(Signal::KILL);
+                    return Err(link
+                        .receive::<()>()
+                        .err()
+                        .unwrap_or(Error::new(ErrorKind::Crashed, "its process has gone")));
+                }
+                Some(_) => std::thread::yield_now(),
+            }
+        }
+        let stopped = Instant::now();
+        if self.others().is_empty() {
+            return Ok(stopped);
+        }
+        while !self.others().iter().all(|process| has_stopped(process)) {
+            link.signal(Signal::STOP);
+            std::thread::yield_now();
+        }
+        Ok(Instant::now())
+    }
+
+    /// The folders in `/proc` of the other processes in its group.
+    fn others(&self) -> Vec<PathBuf> {
+        let is_other = |entry: &std::fs::DirEntry| {
+            let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
+            pid.is_some_and(|pid| pid != self.pid && group_of(pid) == Some(self.pid))
+        };
+        std::fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(is_other)
+            .map(|own| own.path())
+            .collect()
+    }
+
+    pub fn threads(&self) -> usize {
+        entries(Path::new(&format!("/proc/{}/task", self.pid)), "").len()
+    }
+
+    pub fn read(
+        &self,
+        Place(address, strides): &Place,
+        element: ElementType,
+        shape: &[usize],
+    ) -> Result<Tensor> {
+        let layout = self.layout(element, shape, strides)?;
+        let mut span = zeros(layout.span_bytes)?;
+        self.memory.read_exact_at(&mut span, *address).map_err(unreachable)?;
+        if layout.is_contiguous {
+            return Tensor::new(element, shape.into(), span);
+        }
+        let mut bytes = zeros(layout.bytes)?;
+        let slots = bytes.chunks_exact_mut(element.size()).zip(layout.offsets());
+        slots.for_each(|(slot, offset)| slot.copy_from_slice(&span[offset..][..element.size()]));
+        Tensor::new(element, shape.into(), bytes)
+    }
+
+    pub fn write(
+        &self,
+        Place(address, strides): &Place,
+        buffer: &Buffer,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let layout = self.layout(buffer.element, &buffer.shape, strides)?;
+        if layout.is_contiguous {
+            return self.memory.write_all_at(bytes, *address).map_err(unreachable);
+        }
+        let mut span = zeros(layout.span_bytes)?;
+        self.memory.read_exact_at(&mut span, *address).map_err(unreachable)?;
+        for (element, offset) in bytes.chunks_exact(buffer.element.size()).zip(layout.offsets()) {
+            span[offset..][..element.len()].copy_from_slice(element);
+        }
+        self.memory.write_all_at(&span, *address).map_err(unreachable)
+    }
+
+    fn layout<'a>(
+        &self,
+        element: ElementType,
+        shape: &'a [usize],
+        strides: &'a [usize],
+    ) -> Result<Layout<'a>> {
+        let bytes = Buffer::new("an output", element, shape.into(), Role::Out)?.byte_len();
+        let (mut is_contiguous, mut inner, mut last) = (true, 1_usize, 0_usize);
+        for (extent, stride) in shape.iter().zip(strides).rev().filter(|_| bytes > 0) {
+            is_contiguous &= *extent == 1 || *stride == inner;
+            inner *= extent;
+            last = last.saturating_add((extent - 1).saturating_mul(*stride));
+        }
+        let span_bytes = if is_contiguous {
+            bytes
+        } else {
+            last.saturating_add(1).saturating_mul(element.size())
+        };
+        if bytes.max(span_bytes) > self.most_bytes
+            || !strides.is_empty() && strides.len() != shape.len()
+        {
+            return Err(Error::new(
+                ErrorKind::OutOfMemory,
+                format!("an array of the shape {shape:?} is too large to read"),
+            ));
+        }
+        Ok(Layout { size: element.size(), shape, strides, bytes, span_bytes, is_contiguous })
+    }
+}
+
+struct Layout<'a> {
+    size: usize,
+    shape: &'a [usize],
+    strides: &'a [usize],
+    bytes: usize,
+    /// From its first element to the end of its last.
+    span_bytes: usize,
+    is_contiguous: bool,
+}
+
+impl Layout<'_> {
+    /// Of each element in row-major order, in bytes.
+    fn offsets(&self) -> impl Iterator<Item = usize> {
+        let (mut index, mut offset) = (vec![0; self.shape.len()], 0);
+        std::iter::repeat_with(move || {
+            let own = offset * self.size;
+            for ((at, extent), stride) in index.iter_mut().zip(self.shape).zip(self.strides).rev() {
+                *at += 1;
+                if at != extent {
+                    offset += stride;
+                    break;
+                }
+                (*at, offset) = (0, offset - (extent - 1) * stride);
+            }
+            own
+        })
+    }
+}
+
+fn unreachable(error: io::Error) -> Error {
+    Error::new(ErrorKind::Crashed, format!("an array is not where its process says: {error}"))
+}
+
+/// `None` for a thread of the system's own, which is in no group.
+fn group_of(pid: Pid) -> Option<Pid> {
+    Pid::from_raw(
+        nix::unistd::getpgid(Some(nix::unistd::Pid::from_raw(pid.as_raw_pid()))).ok()?.as_raw(),
+    )
+}
+
+/// The letter that follows a thread's name, which may itself hold a bracket.
+fn state_in(stat: &File) -> Option<u8> {
+    let mut start = [0; 64];
+    let length = stat.read_at(&mut start, 0).ok()?;
+    start.get(start[..length].iter().rposition(|byte| *byte == b')')? + 2).copied()
+}
+
+fn has_stopped(process: &Path) -> bool {
+    let mut states = entries(&process.join("task"), "")
+        .into_iter()
+        .filter_map(|own| state_in(&File::open(own.join("stat")).ok()?));
+    states.all(|state| b"TZX".contains(&state))
+}

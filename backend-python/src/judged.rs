@@ -1,0 +1,335 @@
+//! A problem's reference or a candidate, as a runner. Its clock, inputs and outputs are held from here.
+//!
+//! Its session is frozen except during a request. A second session, the **source**, runs only the
+//! problem's `get_inputs`. One call goes so:
+//!
+//! 1. The session makes ready, and is frozen. Only then are the inputs written into its memory.
+//! 2. The clock starts, and it goes on. It makes the call, and tells where the outputs lie.
+//! 3. It is frozen, and the clock stops. The outputs are read before it ever runs again.
+//!
+//! A card's memory cannot be reached so. There the session itself copies the inputs in, before the
+//! clock starts, and the outputs out, after it stops.
+
+use std::collections::BTreeMap;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use kernmark_core::flush::Flusher;
+use kernmark_core::script::{CheckSetup, Function};
+use kernmark_core::{
+    Batch, BufferId, Context, Details, Device, DeviceTimes, Error, Profiler, Program, Result, Role,
+    Runner, Survey, Tensor, Threading,
+};
+use rustix::process::Signal;
+
+use crate::confine::Rules;
+use crate::description::own_folder;
+use crate::frozen::Frozen;
+use crate::link::{Group, Link};
+use crate::protocol::{self as ask, FirstCall, Output, Place};
+use crate::runner::{CONTEXT_BYTES, Session};
+
+/// The empty calls that the hand-over is measured on.
+const EMPTY_CALLS: usize = 25;
+
+/// What a hand-over may take, as a multiple of an empty call's. After a real call the caches are cold.
+const HAND_OVER_ROOM: f64 = 1.5;
+
+pub struct Judged {
+    session: Session,
+    source: Session,
+    frozen: Frozen,
+    /// Of the inputs that lie in the host's memory.
+    places: Vec<Option<Place>>,
+    /// The inputs of the next call, which the session must not see yet.
+    withheld: BTreeMap<BufferId, Vec<u8>>,
+    /// On the host, the inputs that are no tensors, as they were last written.
+    numbers: BTreeMap<BufferId, Vec<u8>>,
+    /// What the session said of the last call, for as long as it has not run since.
+    outputs: Option<Result<Vec<Output>, String>>,
+    flusher: Flusher,
+    hand_over_ns: u64,
+    times: DeviceTimes,
+}
+
+/// A link to a new session for a problem's function, which is confined if that is a candidate.
+pub fn connect(
+    function: &Function,
+    program: &Program,
+    cx: &Context,
+    source: &mut Link,
+) -> Result<Link> {
+    let Some(candidate) = function.candidate.as_ref().filter(|_| cx.scripting().confines) else {
+        return Link::open(program, cx, Group::Own);
+    };
+    let folder = own_folder(function, cx);
+    std::fs::create_dir_all(&folder).map_err(|error| {
+        Error::unavailable(format!("cannot make {}: {error}", folder.display()))
+    })?;
+    let mut readable = source.ask(ask::Libraries {})?;
+    let beside = |file: &Path| file.canonicalize().ok()?.parent().map(PathBuf::from);
+    readable.extend([&function.path, candidate].into_iter().filter_map(|file| beside(file)));
+
+    let rules = Rules::new()?;
+    let mut link = Link::open(program, cx, Group::Confined(rules.descriptor()?.as_fd()))?;
+    let pid = link.process().map_or(0, |own| own.as_raw_pid());
+    link.ask(ask::Confine { filters: rules.allow(pid, readable, &folder)? })?;
+    Ok(link)
+}
+
+impl Judged {
+    pub fn open(
+        function: &Function,
+        device: &Device,
+        program: &Program,
+        cx: &Context,
+    ) -> Result<Self> {
+        let mut source = Session::open(Link::open(program, cx, Group::Own)?, device, program, cx)?;
+        let link = connect(function, program, cx, &mut source.carrier.link)?;
+        let mut session = Session::open(link, device, program, cx)?;
+        let places = session.carrier.ask(ask::Places { tracer: std::process::id() })?;
+        let frozen =
+            Frozen::of(&session.carrier.link, (cx.scripting().memory_bytes / 4.0) as usize)?;
+        let (withheld, numbers, outputs, flusher, times) = Default::default();
+        let mut judged = Self {
+            session,
+            source,
+            frozen,
+            places,
+            withheld,
+            numbers,
+            outputs,
+            flusher,
+            hand_over_ns: 0,
+            times,
+        };
+        judged.measure_hand_over()?;
+
+        // From here on the session may be running a candidate's code.
+        let session = &mut judged.session;
+        session.carrier.link.note_loading(true);
+        session.details.advice = session.carrier.ask(ask::Load {})?;
+        session.carrier.link.note_loading(false);
+        session.details.is_confined = function.candidate.as_ref().map(|_| cx.scripting().confines);
+        session.details.hand_over_ns = Some(judged.hand_over_ns as f64);
+        session.note_facts()?;
+        Ok(judged)
+    }
+
+    fn measure_hand_over(&mut self) -> Result<()> {
+        let mut all = Vec::new();
+        for _ in 0..EMPTY_CALLS {
+            self.arm(Batch::new(0, Default::default()))?;
+            all.push(self.go(0)?);
+        }
+        all.sort();
+        self.hand_over_ns = all[EMPTY_CALLS / 2].mul_f64(HAND_OVER_ROOM).as_nanos() as u64;
+        Ok(())
+    }
+
+    /// The session, for a request. What it left of its last call can no longer be believed then.
+    fn thawed(&mut self) -> &mut Session {
+        self.outputs = None;
+        &mut self.session
+    }
+
+    /// Lets the armed session make its calls. Returns how long it was not frozen.
+    fn go(&mut self, iterations: u64) -> Result<Duration> {
+        let link = &mut self.session.carrier.link;
+        // Stamps that no batch has collected would be taken for this one's.
+        link.clock.elapsed_ns();
+        link.send(ask::Go {})?;
+        let begun = Instant::now();
+        link.signal(Signal::CONT);
+        let outputs = link.receive()?;
+        let ended = self.frozen.freeze(link)?;
+        self.outputs = (iterations > 0).then_some(outputs);
+        Ok(ended - begun)
+    }
+
+    /// Has the session write the inputs that cannot be written from here.
+    fn hand_over_unplaced(&mut self) -> Result<()> {
+        let unplaced: Vec<_> =
+            self.withheld.extract_if(.., |id, _| self.places[*id].is_none()).collect();
+        unplaced.iter().try_for_each(|(id, bytes)| self.thawed().write(*id, bytes))?;
+        if self.session.opened.card.is_none() {
+            self.numbers.extend(unplaced);
+        }
+        Ok(())
+    }
+
+    /// Writes the others. The session must be frozen.
+    fn write_withheld(&mut self) -> Result<()> {
+        for (id, bytes) in std::mem::take(&mut self.withheld) {
+            if let Some(place) = &self.places[id] {
+                self.frozen.write(
+                    place,
+                    self.session.program.buffer(id, Some(bytes.len()))?,
+                    &bytes,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn output(&self, name: &str) -> Option<&Output> {
+        self.outputs.as_ref()?.as_ref().ok()?.iter().find(|output| output.0 == name)
+    }
+}
+
+impl Runner for Judged {
+    fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
+        if buffer >= self.places.len() {
+            return self.thawed().write(buffer, bytes);
+        }
+        self.withheld.insert(buffer, bytes.to_vec());
+        Ok(())
+    }
+
+    fn draw(&mut self, buffer: BufferId, seed: u64) -> Result<()> {
+        self.source.draw(buffer, seed)?;
+        self.withheld.insert(buffer, self.source.read(buffer)?.into_bytes());
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: BufferId) -> Result<Tensor> {
+        let own = &self.session.program.buffer(buffer, None)?.clone();
+        if let Some(bytes) = self.withheld.get(&buffer) {
+            return Tensor::new(own.element, own.shape.clone(), bytes.clone());
+        }
+        match (self.places.get(buffer), self.output(&own.name)) {
+            (Some(Some(place)), _) => self.frozen.read(place, own.element, &own.shape),
+            (None, Some(Output(_, element, shape, Some(place)))) => {
+                self.frozen.read(place, *element, shape)
+            }
+            (None, None) => Err(Error::invalid("it has returned nothing to read")),
+            _ if self.session.opened.card.is_some() => self.session.read(buffer),
+            // A number cannot be changed in place.
+            _ => match self.numbers.get(&buffer) {
+                Some(bytes) => Tensor::new(own.element, own.shape.clone(), bytes.clone()),
+                None => self.source.read(buffer),
+            },
+        }
+    }
+
+    fn arm(&mut self, batch: Batch) -> Result<()> {
+        self.hand_over_unplaced()?;
+        let is_on_a_card = self.session.opened.card.is_some();
+        if is_on_a_card {
+            self.thawed().arm(batch)?;
+        }
+        self.thawed().carrier.ask(ask::Arm { iterations: batch.iterations })?;
+        self.frozen.freeze(&mut self.session.carrier.link)?;
+        // An empty batch would show the inputs of the next.
+        if batch.iterations > 0 {
+            self.write_withheld()?;
+        }
+        if !is_on_a_card {
+            self.flusher.prepare(batch);
+        }
+        Ok(())
+    }
+
+    /// The time is the session's own, which holds no hand-over, unless the clock here shows that to be too short.
+    fn run(&mut self, batch: Batch) -> Result<()> {
+        let outside = self.go(batch.iterations)?;
+        let outside_ns = outside.as_nanos() as u64;
+        let told_ns = self.session.carrier.link.clock.elapsed_ns().unwrap_or(outside_ns);
+        self.times.host_ns =
+            Some(told_ns.clamp(outside_ns.saturating_sub(self.hand_over_ns), outside_ns));
+        if batch.iterations == 0 {
+            return Ok(());
+        }
+        if self.session.first.is_some() {
+            self.session.quickest =
+                self.session.quickest.min(outside.div_f64(batch.iterations as f64));
+        } else {
+            let first = FirstCall {
+                is_single_threaded: self.frozen.threads() == 1,
+                generators: Vec::new(),
+            };
+            self.session.first = Some((first, outside));
+        }
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<DeviceTimes> {
+        Ok(self.times)
+    }
+
+    fn fault(&mut self) -> Result<Option<String>> {
+        let outputs = match &self.outputs {
+            None => return Ok(None),
+            Some(Err(why)) => return Ok(Some(why.clone())),
+            Some(Ok(outputs)) => outputs,
+        };
+        let returned =
+            self.session.program.buffers.iter().filter(|buffer| buffer.role == Role::Out);
+        let names: Vec<_> = returned.map(|buffer| &*buffer.name).collect();
+        let own: Vec<_> = outputs.iter().map(|output| &*output.0).collect();
+        let is_on_the_host = self.session.opened.card.is_none();
+        Ok(match names.iter().find(|name| !own.contains(name)) {
+            Some(missing) if !missing.starts_with("returned") => {
+                Some(format!("it leaves no `{missing}`, which the reference's call does"))
+            }
+            None if own.len() == names.len() => {
+                let unplaced = outputs.iter().find(|output| output.3.is_none() && is_on_the_host);
+                unplaced.map(|output| {
+                    format!("`{}` is not in the host's memory, where its inputs are", output.0)
+                })
+            }
+            _ => Some(format!(
+                "it returns {}, and the reference gives {}",
+                listed(&own),
+                listed(&names)
+            )),
+        })
+    }
+
+    fn threading(&self) -> Threading {
+        self.session.threading()
+    }
+
+    fn details(&self) -> Details {
+        self.session.details()
+    }
+
+    fn before_warm_up(&mut self) -> Result<()> {
+        self.thawed().note_facts()?;
+        self.session.before_warm_up()
+    }
+
+    fn before_check(&mut self, setup: CheckSetup) -> Result<()> {
+        self.thawed().before_check(setup)
+    }
+
+    fn survey(&mut self) -> Result<Survey> {
+        let mut survey = self.thawed().survey()?;
+        // The source has a context and a set of inputs of its own.
+        if let Some((held, _)) = self.source.carrier.ask(ask::CardMemory {})? {
+            survey.card_bytes += held as f64 + CONTEXT_BYTES;
+        }
+        Ok(survey)
+    }
+
+    fn go_on_as(&mut self, program: &Program) -> Result<()> {
+        self.source.go_on_as(program)?;
+        self.thawed().go_on_as(program)
+    }
+
+    fn own_kernel_share(&mut self) -> Result<Option<f64>> {
+        let share = self.thawed().carrier.ask(ask::OwnKernelShare {})?;
+        Ok(share.filter(|share| (0.0..=1.0).contains(share)))
+    }
+
+    fn into_profiler(mut self: Box<Self>) -> Result<Option<Box<dyn Profiler>>> {
+        self.hand_over_unplaced()?;
+        self.write_withheld()?;
+        Box::new(self.session).into_profiler()
+    }
+}
+
+fn listed(names: &[&str]) -> String {
+    if names.is_empty() { "nothing".into() } else { format!("`{}`", names.join("`, `")) }
+}

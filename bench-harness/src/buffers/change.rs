@@ -1,0 +1,149 @@
+//! Changes to a float input: for a trial on other values, or to see what rounding explains.
+
+use kernmark_core::ElementType;
+use kernmark_core::script::Nudge;
+use serde::{Deserialize, Serialize};
+
+use super::Elements;
+use super::passes::{PART_BYTES, for_parts};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Change {
+    Nudge(Nudge),
+    Scale(f64),
+    /// Flips the sign of about one element in so many.
+    FlipSigns {
+        seed: u64,
+        one_in: u64,
+    },
+    /// Adds up to half of each element's size, or up to a half to a zero. No sign changes.
+    Shift {
+        seed: u64,
+    },
+}
+
+impl Change {
+    /// Makes a random change another of its kind.
+    pub fn reseed(&mut self, new: u64) {
+        if let Self::Nudge(Nudge { seed, .. })
+        | Self::FlipSigns { seed, .. }
+        | Self::Shift { seed } = self
+        {
+            *seed = new;
+        }
+    }
+
+    /// `bytes` are the elements from the index `first` on.
+    pub fn apply(self, element: ElementType, first: usize, bytes: &mut [u8]) {
+        let per_part = PART_BYTES / element.size();
+        for_parts(bytes.chunks_mut(PART_BYTES), |number, part| {
+            self.apply_to_part(element, first + number * per_part, part)
+        });
+    }
+
+    fn apply_to_part(self, element: ElementType, first: usize, bytes: &mut [u8]) {
+        let sign = 1 << (8 * element.size() - 1);
+        match self {
+            Self::Nudge(nudge) => nudge_part(nudge, element, first, bytes),
+            Self::Scale(factor) => {
+                map(element, first, bytes, |_, bits| element.encode(element.decode(bits) * factor));
+            }
+            Self::FlipSigns { seed, one_in } => map(element, first, bytes, |index, bits| {
+                if random(seed, index) < u64::MAX / one_in { bits ^ sign } else { bits }
+            }),
+            Self::Shift { seed } => map(element, first, bytes, |index, bits| {
+                let value = element.decode(bits);
+                let share = 0.5 * random(seed, index) as f64 / u64::MAX as f64;
+                element.encode(value + share * if value == 0.0 { 1.0 } else { value })
+            }),
+        }
+    }
+}
+
+/// Zeros and infinities stay, since they are exact. Nothing grows past the largest element, since
+/// code may count on its range.
+fn nudge_part(nudge: Nudge, element: ElementType, first: usize, bytes: &mut [u8]) {
+    let sign = 1_u64 << (8 * element.size() - 1);
+    let finer_by = element.fraction_bits().unwrap_or(0).saturating_sub(nudge.fraction_bits);
+    let step = nudge.units << finer_by;
+    let all = Elements { element, shape: &[], bytes }.bits();
+    let finite = all.filter(|bits| element.decode(*bits).is_finite());
+    let largest = finite.map(|bits| bits & !sign).max().unwrap_or(0);
+    map(element, first, bytes, |index, bits| {
+        // Without its sign, a float's bits count away from zero.
+        let size = bits & !sign;
+        let way = (random(nudge.seed, index) % 3) as i64 - 1;
+        let moved = size.wrapping_add_signed(way * step);
+        let are_ordinary = (1..=largest).contains(&size) && (1..=largest).contains(&moved);
+        if are_ordinary { moved | bits & sign } else { bits }
+    });
+}
+
+#[inline(always)]
+fn map(element: ElementType, first: usize, bytes: &mut [u8], new: impl Fn(usize, u64) -> u64) {
+    match element.size() {
+        1 => map_sized::<1>(first, bytes, new),
+        2 => map_sized::<2>(first, bytes, new),
+        4 => map_sized::<4>(first, bytes, new),
+        _ => map_sized::<8>(first, bytes, new),
+    }
+}
+
+#[inline(always)]
+fn map_sized<const SIZE: usize>(first: usize, bytes: &mut [u8], new: impl Fn(usize, u64) -> u64) {
+    for (index, slot) in (first..).zip(bytes.as_chunks_mut::<SIZE>().0) {
+        let mut whole = [0; 8];
+        whole[..SIZE].copy_from_slice(slot);
+        slot.copy_from_slice(&new(index, u64::from_le_bytes(whole)).to_le_bytes()[..SIZE]);
+    }
+}
+
+#[inline(always)]
+fn random(seed: u64, index: usize) -> u64 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(&index.to_le_bytes(), seed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::buffers::unit;
+    use ElementType::{Bf16, F16, F32, F64};
+
+    fn changed(element: ElementType, values: &[f64], change: Change) -> Vec<f64> {
+        let bytes_of =
+            |value: &f64| element.encode(*value).to_le_bytes()[..element.size()].to_vec();
+        let mut bytes: Vec<_> = values.iter().flat_map(bytes_of).collect();
+        change.apply(element, 0, &mut bytes);
+        Elements { element, shape: &[], bytes: &bytes }.values().collect()
+    }
+
+    #[test]
+    fn a_nudge_moves_by_one_unit_and_never_out_of_the_range() {
+        let values = [-1.5, 0.0, f64::INFINITY, 3.0].repeat(100);
+        for element in [Bf16, F16, F32, F64] {
+            let fraction_bits = element.fraction_bits().unwrap();
+            let nudged = changed(
+                element,
+                &values,
+                Change::Nudge(Nudge { seed: 1, fraction_bits, units: 1 }),
+            );
+            let seen = |first: usize| {
+                let mut all =
+                    kernmark_results::stats::sorted(nudged[first..].iter().step_by(4).copied());
+                all.dedup();
+                all
+            };
+            let step = unit(element, 1.5);
+            assert_eq!(seen(0), [-1.5 - step, -1.5, -1.5 + step]);
+            assert_eq!([seen(1), seen(2)], [[0.0], [f64::INFINITY]]);
+            assert_eq!(seen(3), [3.0 - 2.0 * step, 3.0]);
+        }
+    }
+
+    #[test]
+    fn a_fine_type_is_nudged_by_a_coarse_one_s_unit() {
+        let nudge = Nudge { seed: 1, fraction_bits: 7, units: 1 };
+        let nudged = changed(F32, &[1.5; 100], Change::Nudge(nudge));
+        assert_eq!(nudged.into_iter().fold(2.0, f64::min), 1.5 - unit(Bf16, 1.5));
+    }
+}

@@ -1,0 +1,143 @@
+//! How far each element of an output may be off.
+
+use kernmark_core::ElementType;
+use kernmark_core::contents::Bounds;
+
+use super::spreads::Moves;
+use crate::buffers::{Elements, unit};
+
+/// The spreads that an element may be off by in 16 bits. Honest kernels reach 3, and faults begin at 10.
+const NARROW_SPREADS: f64 = 6.0;
+
+/// The same in 32 and 64 bits, where a long sum in another order reaches 10.
+const WIDE_SPREADS: f64 = 32.0;
+
+/// An element takes its row's spread up to so many times its own, so that the large values of a row
+/// do not hide what happens to the small ones.
+const OWN_TIMES: f64 = 8.0;
+
+/// It always takes this share of its row's.
+const ROW_SHARE: f64 = 1.0 / 16.0;
+
+/// The rounding error of one operation, in units.
+const ROUNDING: f64 = 0.3;
+
+pub enum Tolerance<'a> {
+    Fixed(Bounds),
+    Measured(Measured<'a>),
+}
+
+pub struct Measured<'a> {
+    own: &'a [f32],
+    /// What the moves are scaled by, where the nudges were coarser than the output.
+    scale: f64,
+    /// Each row's root mean square.
+    rows: Vec<f32>,
+    width: usize,
+    /// `None` for integers and 8-bit floats, whose elements must match unless they move.
+    precision: Option<ElementType>,
+    /// The spreads that are allowed.
+    pub times: f64,
+    /// What is always allowed.
+    floor: Bounds,
+    /// For a state, what it held. The floor then goes by the change.
+    before: Option<Elements<'a>>,
+}
+
+impl<'a> Measured<'a> {
+    /// `precision` is the type that the output was worked out in.
+    pub fn new(
+        moves: &'a Moves,
+        nudged_in: Option<ElementType>,
+        want: Elements<'_>,
+        precision: ElementType,
+        floor: Bounds,
+        before: Option<Elements<'a>>,
+    ) -> Self {
+        let is_continuous = precision.is_float() && precision.size() > 1;
+        let is_wide = is_continuous && precision.size() > 2;
+        let scale = match nudged_in {
+            Some(coarse) if is_continuous && !moves.is_rounded_inside => {
+                (unit(precision, 1.0) / unit(coarse, 1.0)).min(1.0)
+            }
+            _ => 1.0,
+        };
+        let width = want.width();
+        let row = |(number, own): (usize, &[f32])| {
+            let size_of = |(column, own): (usize, &f32)| match nudged_in {
+                Some(_) => scale * f64::from(*own),
+                None => ROUNDING * unit(precision, want.value_at(number * width + column)),
+            };
+            let squares = own
+                .iter()
+                .enumerate()
+                .map(size_of)
+                .filter(|own| own.is_finite())
+                .map(|own| own * own);
+            (squares.sum::<f64>() / width as f64).sqrt() as f32
+        };
+        Self {
+            own: &moves.own,
+            scale,
+            rows: moves.own.chunks(width).enumerate().map(row).collect(),
+            width,
+            precision: is_continuous.then_some(precision),
+            times: if is_wide && !moves.is_rounded_inside { WIDE_SPREADS } else { NARROW_SPREADS },
+            floor,
+            before,
+        }
+    }
+
+    /// Whether its errors are also judged all together.
+    pub fn is_narrow(&self) -> bool {
+        self.precision.is_some_and(|own| own.size() == 2)
+    }
+
+    /// What rounding explains of one element.
+    pub fn spread(&self, index: usize, want: f64) -> f64 {
+        let own = self.scale * f64::from(self.own[index]);
+        let Some(precision) = self.precision else { return own };
+        let before = self.before.map_or(0.0, |before| before.value_at(index));
+        let own = own.max(unit(precision, want.abs().max(before.abs())));
+        let row = f64::from(self.rows[index / self.width]);
+        own.max(row.min((OWN_TIMES * own).max(ROW_SHARE * row)))
+    }
+
+    /// Whether the nudges were coarser than the output.
+    pub fn is_scaled(&self) -> bool {
+        self.scale < 1.0
+    }
+
+    /// How far a nudge of one unit moves an element that does not jump.
+    pub fn smooth_move(&self, index: usize, want: f64) -> f64 {
+        self.precision.map_or(0.0, |_| self.spread(index, want) / self.scale)
+    }
+
+    fn allowed(&self, index: usize, want: f64) -> f64 {
+        let base = self.before.map_or(0.0, |before| before.value_at(index));
+        let floor = self.floor.atol + self.floor.rtol * (want - base).abs();
+        floor.max(self.times * self.spread(index, want))
+    }
+
+    /// What a few elements may be off by. One that lies just behind a kink, as at a ReLU, does not
+    /// move as its row does, and may yet be rounded across it.
+    pub fn allowed_to_a_few(&self, index: usize) -> f64 {
+        self.precision.map_or(0.0, |_| self.times * f64::from(self.rows[index / self.width]))
+    }
+}
+
+impl Tolerance<'_> {
+    pub fn allowed(&self, index: usize, want: f64) -> f64 {
+        match self {
+            Self::Fixed(bounds) => bounds.atol + bounds.rtol * want.abs(),
+            Self::Measured(measured) => measured.allowed(index, want),
+        }
+    }
+
+    pub fn measured(&self) -> Option<&Measured<'_>> {
+        match self {
+            Self::Measured(measured) => Some(measured),
+            Self::Fixed(_) => None,
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! One set of inputs, with its right answers.
+
+use std::collections::BTreeMap;
+
+use kernmark_core::script::CheckSetup;
+use kernmark_core::{Buffer, BufferId, Result, Role};
+use kernmark_workload::Case;
+
+use super::answer::Answer;
+use super::inputs::{Inputs, Set};
+use crate::shared::{SharedMemory, Stored};
+use crate::worker::{Changes, Writes, changed};
+
+pub struct Trial {
+    /// What sets it apart, for a reason. It is empty for the declared inputs.
+    pub when: String,
+    /// Whether its inputs lie outside the range that the user declared.
+    pub is_outside_range: bool,
+    /// The set that its inputs start from.
+    pub set: Set,
+    /// In place of some of those.
+    pub replaced: Writes,
+    pub changes: Changes,
+    pub setup: CheckSetup,
+    pub answers: BTreeMap<BufferId, Answer>,
+}
+
+impl Trial {
+    /// With no answers yet.
+    pub fn new(set: Set, setup: CheckSetup) -> Self {
+        let (when, replaced, changes, answers) = Default::default();
+        Self { when, is_outside_range: false, set, replaced, changes, setup, answers }
+    }
+
+    /// Every buffer as it starts, with outputs poisoned.
+    pub fn writes(&self, inputs: &Inputs, buffers: &[Buffer]) -> Writes {
+        let mut writes = inputs.all(buffers, self.set);
+        for (id, contents) in &mut writes {
+            if let Some((_, own)) = self.replaced.iter().find(|(replaced, _)| replaced == id) {
+                contents.clone_from(own);
+            }
+        }
+        changed(writes, &self.changes)
+    }
+
+    /// Takes an output's right answer.
+    pub fn expect(
+        &mut self,
+        id: BufferId,
+        stored: Stored,
+        case: &Case,
+        writes: &Writes,
+        shared: &SharedMemory,
+    ) -> Result<()> {
+        let mut answer = Answer::new(stored, shared)?;
+        if case.buffers[id].role == Role::InOut
+            && let Some((_, before)) = writes.iter().find(|(own, _)| *own == id)
+        {
+            answer.note_state(before, &case.buffers[id], shared)?;
+        }
+        self.answers.insert(id, answer);
+        Ok(())
+    }
+}
