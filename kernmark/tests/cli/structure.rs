@@ -272,3 +272,37 @@ fn core_hides_little_so_that_a_plugin_can_do_what_the_built_in_backends_do() {
     counts.retain(|_, count| *count > 0);
     assert!(counts.values().sum::<usize>() <= 15, "{counts:?}");
 }
+
+/// What code says that asks for its kind of source, or names a built-in backend.
+fn kinds_and_backends_in(code: &str) -> Vec<String> {
+    let backends = ["cpu-ref", "cuda", "rocm", "tensorrt", "ort", "wgpu", "python"];
+    // These two are also languages, and a feature or an option may have any name.
+    let is_no_backend =
+        |line: &&str| ["\"hip\"", "#[cfg", "#[arg"].iter().any(|own| line.contains(own));
+    let lines: Vec<_> = code.lines().filter(|line| !is_no_backend(line)).collect();
+    let code = lines.join("\n");
+    let named = backends.map(|name| format!("\"{name}\"")).into_iter();
+    let asked = ["Kind", "is_model", "is_problem", "is_python", "model_bytes"].map(String::from);
+    let asked = asked.into_iter().filter(|name| tokens(&code).contains(&&**name));
+    named.filter(|name| code.contains(name)).chain(asked).collect()
+}
+
+#[test]
+fn after_resolve_nothing_asks_for_a_kind_of_source_or_names_a_backend() {
+    assert_eq!(kinds_and_backends_in("if let Kind::Model = a { b(\"ort\") }"), ["\"ort\"", "Kind"]);
+    let crates = crates();
+    // The conformance suite makes a program in each backend's language.
+    let is_later = |module: &Module| {
+        module.first().is_none_or(|folder| !["resolve", "conformance"].contains(&&**folder))
+    };
+    let harness = crates[&root().join("bench-harness/src")].iter().filter(|own| is_later(own.0));
+    let is_command = |module: &Module| module.first().is_some_and(|folder| folder == "cli");
+    let command = crates[&root().join("kernmark/src")].iter().filter(|own| is_command(own.0));
+    let mut found: BTreeMap<_, _> = harness
+        .chain(command)
+        .map(|(module, code)| (module, kinds_and_backends_in(code)))
+        .collect();
+    assert!(found.len() > 80);
+    found.retain(|_, words| !words.is_empty());
+    assert!(found.is_empty(), "{found:?}");
+}
