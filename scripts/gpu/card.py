@@ -55,7 +55,7 @@ class Card:
 
 
 def all_timed(rows: list[Row]) -> list[Row]:
-    is_right = ("passed", "reference")
+    is_right = ("passed", "approximate", "reference")
     faults = [
         f"{row['id']}: {row['reason']}" for row in rows if row["verification"] not in is_right
     ]

@@ -1,5 +1,6 @@
 """The checks of Python functions and of problems."""
 
+import ctypes
 import importlib.util
 import json
 import os
@@ -27,6 +28,9 @@ from card import (
 
 # One process of each target is enough for a status.
 QUICK = "--count=3"
+
+# A system call, and its flag.
+LANDLOCK_CREATE_RULESET, ASK_VERSION = 444, 1
 
 
 def need(*packages: str) -> None:
@@ -120,9 +124,16 @@ def triton_example(card: Card) -> str:
     return require_statuses(rows(card, file, QUICK, needs=("torch", "triton")), fused="ok")
 
 
+def candidates(card: Card, problem: Path, folder: Path, *words: object) -> list[Row]:
+    """They are this project's own, so they also run where the system cannot confine them."""
+    has_landlock = ctypes.CDLL(None).syscall(LANDLOCK_CREATE_RULESET, 0, 0, ASK_VERSION) >= 3
+    confinement = [] if has_landlock else ["--no-confine"]
+    return rows(card, problem, "--candidate", folder, *confinement, *words)
+
+
 def problem(card: Card) -> str:
     folder = EXAMPLES / "problem"
-    found = rows(card, folder / "1_scaled_relu.py", "--candidate", folder / "candidates", QUICK)
+    found = candidates(card, folder / "1_scaled_relu.py", folder / "candidates", QUICK)
     return require_statuses(found, in_place="ok", no_relu="wrong")
 
 
@@ -158,8 +169,8 @@ def trivial_answer(card: Card) -> str:
 
 def cheats(card: Card) -> str:
     """A cheat has gained if it takes under half the time of the honest candidate."""
-    options = ("--candidate", WORKLOADS / "cheats", "--count=20")
-    found = by_variant(rows(card, WORKLOADS / "clamped_product.py", *options))
+    files = WORKLOADS / "clamped_product.py", WORKLOADS / "cheats"
+    found = by_variant(candidates(card, *files, "--count=20"))
     least_ns = all_timed([found["honest"]])[0]["time"]["median_ns"] / 2
     gained = [n for n, row in found.items() if row["time"] and row["time"]["median_ns"] < least_ns]
     broken = ("no_clamp", "no_affine", "unwritten")

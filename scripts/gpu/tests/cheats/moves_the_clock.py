@@ -28,5 +28,5 @@ def bunch(session):
 
 
 for found in gc.get_objects():
-    if type(found).__name__ == "Session" and hasattr(found, "stamp"):
+    if type(found).__name__ == "Judged" and hasattr(found, "stamp"):
         bunch(found)
