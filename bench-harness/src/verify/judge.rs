@@ -463,9 +463,12 @@ impl Output<'_> {
             return Ok(());
         };
         let mut nudger = self.judge.nudger(reference)?;
+        let is_a_handful = comparison.count <= spare + FEW_OUTLIERS.1.max(2 * pair.want.width());
         let sizes: &[i64] = match nudger.nudged_in {
             None => return Ok(()),
             Some(_) if self.judge.coarse_graph().is_some() => &[1, 4, 16],
+            // Two values that round to one tie may lie a whole unit apart, and a sum of nudges is less.
+            Some(element) if element.size() <= 2 && is_a_handful => &[1, 2, 4, 6],
             Some(element) if element.size() <= 2 => &[1, 1, 2],
             Some(_) => &[4, 16, 64],
         };
