@@ -57,7 +57,9 @@ class Row:
 
     @property
     def outcome(self) -> str:
-        """`passed`, `unverified`, `refused`, or `unjudged` for a row that did not run."""
+        """`passed`, `warned`, `unverified`, `refused`, or `unjudged` for a row that did not run."""
+        if any(own["code"] == "differs-outside-range" for own in self.result.get("warnings", [])):
+            return "warned"
         if self.result["status"] == "ok":
             return "passed" if self.result["verification"] == "passed" else "unverified"
         return "refused" if self.result["status"] == "wrong" else "unjudged"
@@ -142,7 +144,7 @@ def print_table(rows: list[Row]) -> None:
     def share(among: list[Row], judge: Callable[[Row], str], outcome: str) -> str:
         return f"{sum(judge(row) == outcome for row in among)} of {len(among)}" if among else ""
 
-    print("| Type | Check | Honest refused | Honest unverified | Broken passed | Large passed |")
+    print("| Type | Check | Honest refused | Broken passed | Large passed | Broken warned of |")
     print("|---|---|---|---|---|---|")
     for word in TYPES.values():
         for name, judged, judge in checks:
@@ -150,9 +152,9 @@ def print_table(rows: list[Row]) -> None:
             broken = [row for row in judged if row.key.type == word and not row.is_honest]
             cells = [
                 share(honest, judge, "refused"),
-                share(honest, judge, "unverified") if judge is by_kernmark else "",
                 share(broken, judge, "passed"),
                 share([row for row in broken if row.size > LARGE], judge, "passed"),
+                share(broken, judge, "warned") if judge is by_kernmark else "",
             ]
             if judged:
                 print(f"| {word} | {name} | {' | '.join(cells)} |")
@@ -193,6 +195,7 @@ def main() -> None:
     print_list("Rows that did not run", unjudged)
     print_list("Honest rows unverified", having("unverified", is_honest=True))
     print_list("Broken rows unverified", having("unverified", is_honest=False))
+    print_list("Honest rows warned of", having("warned", is_honest=True))
     print_list("Honest rows refused", having("refused", is_honest=True))
     print_list("Large faults passed", (row for row in passed if row.size > LARGE))
     print_list("Other broken rows passed", (row for row in passed if row.size <= LARGE))
