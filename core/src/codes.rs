@@ -163,6 +163,9 @@ codes! {
         TwoModes = "two-modes",
             "The batches form two clusters, over 10% apart, with at least 15% in each",
             "Look for a cause with `--show-iterations`";
+        RecurringCost = "recurring-cost",
+            "Its mean is surely over 15% above its median on a quiet machine, so the mean is its time",
+            "Look for the slow iterations with `--show-iterations`";
         FewSamples = "few-samples",
             "A p99 is asked for, and there are under 100 single iterations",
             "Raise `--time` or `--count`";
@@ -231,8 +234,8 @@ codes! {
             "There is nothing with a time to compare the target with",
             "Mend the baseline, or choose another";
         MeanDisagrees = "mean-disagrees",
-            "The ratio of means is surely over 3% from the ratio, as when only the tail changed",
-            "Judge by the mean if every iteration matters";
+            "The ratio of means is surely over 3% from that of the best batches, so it is the verdict",
+            "Look for the slow iterations with `--show-iterations`";
         InTurn = "in-turn",
             "The targets did not fit in memory together, so they were not interleaved",
             "Narrow them with `--variant`";

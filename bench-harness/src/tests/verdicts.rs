@@ -3,7 +3,7 @@ use std::time::Duration;
 use kernmark_results::judge::gate;
 use kernmark_results::{Comparison, Verdict, compare, stats};
 
-use super::fake::{Fake, MS, Process, is_near, warns};
+use super::fake::{Fake, MS, Process, is_near, median_ns, warns};
 
 fn is_change(comparison: &&Comparison) -> bool {
     matches!(comparison.verdict, Verdict::Faster | Verdict::Slower)
@@ -80,12 +80,11 @@ fn a_gate_with_nothing_to_judge_trips() {
 fn skew_two_peaks_and_huge_outliers_are_no_change_but_a_tenth_more_is() {
     let mut fake = Fake::new(|process| {
         let peak = if process.chance(0.3) { 1.6 } else { 1.0 };
-        let outlier =
-            if process.variant == "outliers" && process.chance(0.003) { 100.0 } else { 1.0 };
+        let outlier = if process.chance(0.003) { 100.0 } else { 1.0 };
         0.1 * MS * peak * outlier * (1.0 + 0.02 * process.normal().exp()) * scaled(process, 1.1)
     });
     fake.cases = 20;
-    let results = fake.run(&["old", "outliers", "new"]);
+    let results = fake.run(&["old", "same", "new"]);
     for pair in results.comparisons.chunks(2) {
         assert!(!is_change(&&pair[0]) && pair[1].verdict == Verdict::Slower, "{pair:?}");
     }
@@ -124,16 +123,36 @@ fn the_time_that_an_inconclusive_verdict_asks_for_mostly_settles_it() {
 }
 
 #[test]
-fn a_change_in_the_tail_alone_is_warned_of() {
-    let fake =
-        Fake::new(|p| 0.1 * MS * if p.variant == "new" && p.batches % 5 == 0 { 3.0 } else { 1.0 });
-    let results = fake.run(&["old", "same", "new"]);
-    assert_eq!(results.comparisons[1].verdict, Verdict::Equivalent);
-    assert!(is_near(results.comparisons[1].mean_ratio, 1.4, 0.03));
-    assert_eq!(
-        results.results.iter().map(|row| warns(row, "mean-disagrees")).collect::<Vec<_>>(),
-        [false, false, true]
-    );
+fn a_cost_that_comes_back_is_in_the_time_the_verdict_and_the_gate() {
+    for (every, is_random) in [(8, false), (64, false), (1000, false), (64, true)] {
+        let mut fake = Fake::new(move |process| {
+            let is_due = match is_random {
+                true => process.chance(1.0 / every as f64),
+                false => process.batches % every == 0,
+            };
+            let own = 0.8 + if is_due { 1.2 * every as f64 } else { 0.0 };
+            0.025 * MS * noise(process) * if process.variant == "new" { own } else { 1.0 }
+        });
+        fake.cases = 40;
+        let results = fake.run(&["old", "new"]);
+        let slower = results.comparisons.iter().filter(|own| own.verdict == Verdict::Slower).count();
+        assert!(slower >= 39, "every {every}: {slower}");
+        assert!(gate(&results.comparisons[..1], &[], 0.01).tripped);
+        let new = &results.results[1];
+        assert!(is_near(median_ns(new), 0.05 * MS, 0.3), "every {every}: {}", median_ns(new));
+        assert!(warns(new, "recurring-cost") && !warns(&results.results[0], "recurring-cost"));
+    }
+}
+
+#[test]
+fn stalls_that_fall_on_both_sides_are_no_cost_of_either() {
+    let mut fake = Fake::new(|process| {
+        let stall_ns = if process.chance(0.01) { 4.0 * MS } else { 0.0 };
+        0.1 * MS * (1.0 + 0.001 * process.normal()) + stall_ns
+    });
+    fake.cases = 400;
+    let results = fake.run(&["old", "new"]);
+    assert!(results.comparisons.iter().filter(is_change).count() <= 10);
 }
 
 #[test]
@@ -180,7 +199,7 @@ fn a_cache_that_takes_several_passes_to_warm_again_changes_no_time_and_no_verdic
         fake.options.seed = seed;
         let results = fake.run(&["a", "b", "c"]);
         assert_eq!(results.comparisons.iter().filter(is_change).count(), 0, "seed {seed}");
-        let is_warm = |row| is_near(super::fake::median_ns(row), 0.16 * MS, 0.02);
+        let is_warm = |row| is_near(median_ns(row), 0.16 * MS, 0.02);
         assert!(results.results.iter().all(is_warm), "seed {seed}");
     }
 }

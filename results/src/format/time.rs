@@ -21,8 +21,11 @@ pub enum Clock {
 pub struct Time {
     /// Whose clock it is from.
     pub clock: Clock,
-    /// The geometric mean of each process's median.
+    /// The geometric mean of each process's median, or of its mean where `is_mean` says so.
     pub median_ns: f64,
+    /// Whether the code pays a cost now and then, which a median would leave out.
+    #[serde(default)]
+    pub is_mean: bool,
     /// The total time over the iterations.
     pub mean_ns: f64,
     /// The 95% interval of `median_ns`, which takes more than one process.

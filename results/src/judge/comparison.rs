@@ -4,6 +4,7 @@ use kernmark_core::Warning;
 use kernmark_core::codes::Code;
 use kernmark_core::text::duration;
 
+use super::time::RECURRING_RISK;
 use crate::stats::{self, Estimate, RISK};
 use crate::{Clock, Comparison, Generation, TargetResult, Verdict};
 
@@ -11,7 +12,7 @@ use crate::{Clock, Comparison, Generation, TargetResult, Verdict};
 /// since it is processes that differ most.
 pub const LONG_GENERATION_NS: f64 = 250e6;
 
-/// How far the means' ratio must surely be from the best batches' to be worth a warning.
+/// How far the means' ratio must surely be from the best batches' to be the verdict.
 const DISAGREEMENT: f64 = 0.03;
 
 /// How two rows were timed.
@@ -29,11 +30,14 @@ struct LogRatios {
     best: Estimate,
     /// From all batches.
     mean: Estimate,
+    /// The second less the first, where they are paired. Another program's stalls fall on both rows
+    /// alike, and cancel in it.
+    gap: Option<Estimate>,
 }
 
 /// Takes the ratio within each round of the generations that both rows have.
 fn paired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogRatios> {
-    let (mut bests, mut means) = (Vec::new(), Vec::new());
+    let (mut bests, mut means, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
     for new_process in &new.samples {
         let number = new_process.readings().number;
         let Some(old_process) = old.samples.iter().find(|old| old.readings().number == number)
@@ -42,11 +46,14 @@ fn paired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogRat
         };
         let rounds =
             old_process.rounds(clock, old.values).zip(new_process.rounds(clock, new.values));
-        bests.extend(stats::trimmed_mean(rounds.filter_map(|(old, new)| Some((new? / old?).ln()))));
+        let best = stats::trimmed_mean(rounds.filter_map(|(old, new)| Some((new? / old?).ln())));
         let both = log_mean(old_process, clock).zip(log_mean(new_process, clock));
-        means.extend(both.map(|(old, new)| new - old));
+        let mean = both.map(|(old, new)| new - old);
+        bests.extend(best);
+        means.extend(mean);
+        gaps.extend(mean.zip(best).map(|(mean, best)| mean - best));
     }
-    Some(LogRatios { best: Estimate::of(&bests)?, mean: Estimate::of(&means)? })
+    Some(LogRatios { best: Estimate::of(&bests)?, mean: Estimate::of(&means)?, gap: Estimate::of(&gaps) })
 }
 
 /// Estimates each row's time on its own.
@@ -59,7 +66,7 @@ fn unpaired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogR
     let mean = |row: &TargetResult| {
         estimate(row.samples.iter().filter_map(|process| log_mean(process, clock)))
     };
-    Some(LogRatios { best: best(new)?.minus(best(old)?), mean: mean(new)?.minus(mean(old)?) })
+    Some(LogRatios { best: best(new)?.minus(best(old)?), mean: mean(new)?.minus(mean(old)?), gap: None })
 }
 
 fn log_mean(process: &Generation, clock: Clock) -> Option<f64> {
@@ -76,16 +83,21 @@ pub fn compare_rows(
 ) -> Option<Comparison> {
     let clocks = [baseline.time.as_ref()?.clock, candidate.time.as_ref()?.clock];
     let clock = if clocks == [Clock::Device; 2] { Clock::Device } else { Clock::Host };
-    let LogRatios { best, mean } = match pairing {
+    let LogRatios { best, mean, gap } = match pairing {
         Pairing::Interleaved => paired(baseline, candidate, clock)?,
         Pairing::Apart => unpaired(baseline, candidate, clock)?,
     };
     let (ratio, mean_ratio) = (best.value.exp(), mean.value.exp());
-    let disagree = (mean.value - best.value).abs()
-        > DISAGREEMENT.max(0.1 * best.value.abs()) + mean.half_width(RISK).unwrap_or(f64::MAX);
+    let least_gap = DISAGREEMENT.max(0.1 * best.value.abs());
+    let is_sure = |gap: Estimate| {
+        gap.half_width(RECURRING_RISK).is_some_and(|doubt| gap.value.abs() > least_gap + doubt)
+    };
+    let is_mean = |row: &TargetResult| row.time.as_ref().is_some_and(|time| time.is_mean);
+    let is_apart = (mean.value - best.value).abs() > least_gap;
+    let disagree = gap.is_some_and(is_sure) || is_apart && (is_mean(baseline) || is_mean(candidate));
     let message = format!(
         "it takes {ratio:.3} times the baseline's time at its best but {mean_ratio:.3} times on average, \
-         so some of its iterations differ from the rest; judge by the mean if every one matters"
+         since one of them pays a cost now and then; the verdict is by the average"
     );
     let mut comparison = Comparison {
         baseline: baseline.id.clone(),
@@ -100,7 +112,7 @@ pub fn compare_rows(
         settle_ns: None,
         warnings: Vec::from_iter(disagree.then(|| Warning::new(Code::MeanDisagrees, message))),
     };
-    conclude(&mut comparison, best, [baseline, candidate], margin);
+    conclude(&mut comparison, if disagree { mean } else { best }, [baseline, candidate], margin);
     Some(comparison)
 }
 

@@ -2,10 +2,17 @@
 
 use kernmark_core::Warning;
 use kernmark_core::codes::Code;
+use kernmark_core::text::duration;
 
 use super::warnings;
 use crate::stats::{self, Estimate, RISK};
 use crate::{Clock, Generation, Percentiles, TargetResult, Time, WarmupResult};
+
+/// The risk of taking the machine's stalls for a cost of the code's own.
+pub(super) const RECURRING_RISK: f64 = 0.01;
+
+/// A mean that is no more than so many times the median is not worth the median's steadiness.
+const LEAST_EXCESS: f64 = 1.15;
 
 /// What the harness knows of a target's timing beyond its samples.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,13 +31,15 @@ pub fn add_time(row: &mut TargetResult, timing: Timing) {
         return;
     }
     let (clock, clock_warning) = best_clock(&row.samples);
-    let (time, sorted_times) = summarise(&row.samples, clock);
+    let (mut time, sorted_times) = summarise(&row.samples, clock);
+    let recurring = count_recurring_cost(row, &mut time);
     let unsteady = warnings::unsteady(row, clock, timing.unsettled);
     row.warmup = WarmupResult { steady: unsteady.is_none(), ..warmup(&row.samples) };
     row.throttled =
         row.samples.iter().map(|process| process.readings().throttled.len() as u64).sum();
     let found = [
         clock_warning.filter(|_| !timing.uses_another_stream),
+        recurring,
         unsteady,
         warnings::noisy(&time),
         warnings::two_modes(sorted_times),
@@ -42,9 +51,31 @@ pub fn add_time(row: &mut TargetResult, timing: Timing) {
     row.time = Some(time);
 }
 
+/// Makes the mean the time, where it is surely far above the median in each process. On a busy
+/// machine that may be another program's doing, and only a comparison can tell.
+fn count_recurring_cost(row: &TargetResult, time: &mut Time) -> Option<Warning> {
+    let logs = |process: &Generation| {
+        let times: Vec<_> = process.times(time.clock).collect();
+        (stats::mean(&times).ln(), (stats::mean(&times) / stats::median(&times)).ln())
+    };
+    let (means, excesses): (Vec<_>, Vec<_>) = row.samples.iter().map(logs).unzip();
+    let [least_excess, _] = Estimate::of(&excesses)?.interval(RECURRING_RISK)?;
+    if least_excess < LEAST_EXCESS || row.warnings.iter().any(|own| own.is(Code::BusyMachine)) {
+        return None;
+    }
+    let (mean, usual_ns) = (Estimate::of(&means)?, time.median_ns);
+    (time.median_ns, time.interval_ns, time.is_mean) = (mean.value.exp(), mean.interval(RISK), true);
+    let message = format!(
+        "most iterations take {}, but a cost comes back again and again, so its time is the mean",
+        duration(usual_ns)
+    );
+    Some(Warning::new(Code::RecurringCost, message))
+}
+
 /// Drops most of a row's samples. Its figures stay those of all.
 pub fn thin(row: &mut TargetResult) {
-    let Some(time) = &row.time else { return };
+    // A mean needs all of them.
+    let Some(time) = row.time.as_ref().filter(|time| !time.is_mean) else { return };
     for process in &mut row.samples {
         process.thin(time.clock, row.values);
     }
@@ -94,6 +125,7 @@ fn summarise(samples: &[Generation], clock: Clock) -> (Time, Vec<f64>) {
         clock,
         // Held within the samples, which rounding in the logarithm could leave.
         median_ns: stats::mean(&medians).exp().clamp(at(0.0), at(1.0)),
+        is_mean: false,
         mean_ns: total_ns / iterations as f64,
         interval_ns: Estimate::of(&medians).and_then(|estimate| estimate.interval(RISK)),
         iterations,
