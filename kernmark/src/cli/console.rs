@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,8 +12,9 @@ use kernmark_core::text::{printable, printable_lines};
 use kernmark_core::{Error, Level, Logger, Result, StreamLogger, log};
 use kernmark_report::Width;
 use kernmark_results::{OutputFile, Results, write_json};
-use kernmark_trace::Format;
 use serde::Serialize;
+
+use super::replacing::{self, Contents, JSON};
 
 const PROGRESS_STEPS: f64 = 1000.0;
 
@@ -56,7 +57,7 @@ impl Console {
         let json_file = json_file.map(OutputFile::new).transpose()?;
         let bar = ProgressBar::hidden();
         let logger = Arc::new(match &args.log_file {
-            Some(path) if is_users_work(path) => {
+            Some(path) if replacing::LOG.would_replace(path).is_some() => {
                 let path = path.display();
                 return Err(Error::invalid(format!(
                     "the log would be added to {path}; name another file"
@@ -97,22 +98,17 @@ impl Console {
     /// As [`Self::protect`], for a command with more outputs, which must not replace each other.
     pub(super) fn protect_from<'a>(
         &self,
-        outputs: impl IntoIterator<Item = &'a PathBuf>,
+        outputs: impl IntoIterator<Item = (&'a PathBuf, Contents)>,
         inputs: impl IntoIterator<Item = &'a PathBuf>,
     ) -> Result<()> {
         let resolve =
             |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let mut taken: Vec<_> = inputs.into_iter().map(resolve).collect();
-        for output in outputs.into_iter().cloned().chain(self.args.json.clone()) {
-            let lost = if taken.contains(&resolve(&output)) {
-                "an input or another output"
-            } else if is_users_work(&output)
-                || Some(&output) == self.json_path() && !may_hold_json(&output)
-            {
-                "a file of another kind"
-            } else if is_a_profilers(&output) {
-                "a profiler's file"
-            } else {
+        let outputs = outputs.into_iter().map(|(path, contents)| (path.clone(), contents));
+        for (output, contents) in outputs.chain(self.args.json.clone().map(|path| (path, JSON))) {
+            let is_taken = taken.contains(&resolve(&output));
+            let lost = is_taken.then_some("an input or another output");
+            let Some(lost) = lost.or_else(|| contents.would_replace(&output)) else {
                 taken.push(resolve(&output));
                 continue;
             };
@@ -190,32 +186,6 @@ impl Console {
             log!(&*self.logger, Level::Error, "{error}");
         }
     }
-}
-
-/// An input that is a folder does not name its files, so they are known by what they are.
-fn is_a_profilers(path: &Path) -> bool {
-    let is_nsys_report = path.extension().is_some_and(|end| end == "nsys-rep" || end == "qdrep");
-    path.is_file()
-        && (is_nsys_report || Format::of(path).is_some_and(|format| format != Format::Kernmark))
-}
-
-/// Whether it is a manifest, a model or a source. `--json *.toml` makes one an output by mistake.
-fn is_users_work(path: &Path) -> bool {
-    let kinds = ["toml", "onnx", "npy", "npz", "c", "h", "cu", "py", "wgsl"];
-    path.is_file()
-        && path
-            .extension()
-            .is_some_and(|own| kinds.iter().any(|kind| own.eq_ignore_ascii_case(kind)))
-}
-
-/// Whether it is new, empty, named as JSON or starts as kernmark's does. Weights have any name.
-fn may_hold_json(path: &Path) -> bool {
-    let mut first = [b'{'];
-    if path != "-" && path.is_file() && path.extension().is_none_or(|extension| extension != "json")
-    {
-        let _ = std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut first));
-    }
-    first == *b"{"
 }
 
 /// A reader that has seen enough, such as `head`, is no error.

@@ -11,6 +11,7 @@ mod exit;
 mod init;
 mod merge;
 mod peak;
+mod replacing;
 mod report;
 mod run;
 mod schema;

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, Result};
+use kernmark_core::Result;
 use kernmark_report::files::{self, Run};
 use kernmark_results::{OutputFile, Results, SCHEMA};
 
-use super::{Console, Exit, console};
+use super::{Console, Exit, console, replacing};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,7 +71,12 @@ impl Formats {
         inputs: impl IntoIterator<Item = &'a PathBuf>,
         console: &Console,
     ) -> Result<Outputs> {
-        console.protect_from(self.given().map(|(_, path)| path), inputs)?;
+        let contents = |flag| match flag {
+            "--html" => replacing::HTML,
+            "--markdown" => replacing::MARKDOWN,
+            _ => replacing::CSV,
+        };
+        console.protect_from(self.given().map(|(flag, path)| (path, contents(flag))), inputs)?;
         self.given()
             .map(|(flag, path)| Ok((flag, Rendered::new(path, console)?)))
             .collect::<Result<_>>()
@@ -87,13 +92,6 @@ impl Rendered {
         if path == "-" {
             console.give_away_stdout();
             return Ok(Self(None));
-        }
-        // `--html *.json` makes the first result an output by mistake.
-        if path.is_file() && path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json")) {
-            return Err(Error::invalid(format!(
-                "{} would replace a file of another kind; name another file",
-                path.display()
-            )));
         }
         OutputFile::new(path).map(Some).map(Self)
     }

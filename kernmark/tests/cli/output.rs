@@ -132,3 +132,22 @@ fn workers_die_with_a_harness_that_is_killed() {
     child.wait().unwrap();
     wait_until(|| !is_running(&worker));
 }
+
+#[test]
+fn an_output_replaces_only_a_file_of_its_own_kind() {
+    let folder = Folder::new();
+    let line = format!("run saxpy.toml --backend cpu-ref --axis n=8 {QUICK}");
+    for flag in
+        ["--html", "--markdown", "--csv", "--json", "--trace", "--log-level info --log-file"]
+    {
+        for name in ["mine.cpp", "Makefile", "notes.rs"] {
+            folder.write(name, "my work");
+            folder.refuses(&format!("{line} {flag} {name}"), &[name]);
+            assert_eq!(folder.read(name), "my work");
+        }
+        folder.write("any", "");
+        for _ in ["over an empty file", "over its own"] {
+            assert_eq!(folder.kernmark(&format!("{line} {flag} any")).status, Some(0), "{flag}");
+        }
+    }
+}

@@ -9,6 +9,7 @@ use kernmark_trace::{Export, Trace};
 
 use super::options::Filters;
 use crate::cli::console::{Console, to_stdout};
+use crate::cli::replacing::{CSV, JSON};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").args(["perfetto", "csv"]).required(true).multiple(true))]
@@ -34,7 +35,8 @@ pub(super) fn export(args: &Args, console: &Console) -> Result<()> {
     type Writer = fn(&mut Export, &mut dyn Write) -> io::Result<()>;
     let forms: [(_, Writer); 2] =
         [(&args.perfetto, Export::write_perfetto), (&args.csv, Export::write_csv)];
-    console.protect_from(forms.iter().flat_map(|(path, _)| *path), &args.paths)?;
+    let timeline = args.perfetto.iter().map(|path| (path, JSON));
+    console.protect_from(timeline.chain(args.csv.iter().map(|path| (path, CSV))), &args.paths)?;
     let mut outputs = Vec::new();
     for (path, write) in forms.into_iter().filter_map(|(path, write)| Some((path.as_ref()?, write)))
     {
@@ -77,7 +79,7 @@ impl Timeline {
                 "--trace needs a file, since the results go to standard output",
             ));
         }
-        console.protect_from([path], inputs)?;
+        console.protect_from([(path, JSON)], inputs)?;
         OutputFile::new(path).map(Self)
     }
 

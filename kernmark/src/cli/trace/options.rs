@@ -8,6 +8,7 @@ use kernmark_report::trace::{self as tables, View};
 use kernmark_trace::{Filter, Summary, Trace};
 use serde::Serialize;
 
+use crate::cli::replacing::HTML;
 use crate::cli::report::Rendered;
 use crate::cli::{Console, values};
 
@@ -78,7 +79,7 @@ impl Shown {
         inputs: &[PathBuf],
         console: &Console,
     ) -> Result<impl Fn(&dyn Fn() -> String) -> Result<()> + use<>> {
-        console.protect_from(&self.html, inputs)?;
+        console.protect_from(self.html.iter().map(|path| (path, HTML)), inputs)?;
         let file = self.html.as_ref().map(|path| Rendered::new(path, console)).transpose()?;
         Ok(move |page: &dyn Fn() -> String| {
             file.iter().try_for_each(|file| file.write(|out| out.write_all(page().as_bytes())))
