@@ -85,6 +85,15 @@ pub fn noted(scratch: &Path) -> BTreeMap<String, String> {
     entries.map(|(digest, name)| (name.into(), digest.into())).collect()
 }
 
+/// The headers that some code asks about with `__has_include`. No compiler lists those that are absent.
+pub fn asked_for(code: &[u8]) -> Vec<String> {
+    let name = |rest: &str| {
+        let parts = rest.split(')').next()?.split(['"', '<', '>', '\\']);
+        parts.filter(|part| !part.is_empty()).nth(1).map(String::from)
+    };
+    String::from_utf8_lossy(code).split("__has_include").skip(1).filter_map(name).collect()
+}
+
 /// The files that a source includes from beside it, or from the step's `-I` folders.
 ///
 /// A plan is described before anything is compiled, and must be the same in every shard. So this reads

@@ -3,6 +3,7 @@
 //! A run's workers share the outcome through its scratch folder, so an edit meanwhile cannot give them
 //! two versions. A later run takes it only if every file that the job read is as it was.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,9 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 /// Beyond this, what was used longest ago is removed.
 const MOST_KEPT_BYTES: u64 = 2 << 30;
+
+/// A larger file is a library or a table, and asks about no header.
+const MOST_HEADER_BYTES: u64 = 1 << 20;
 
 /// A file server's clock may be ahead, and then a file seems to change in every attempt.
 const MOST_ATTEMPTS: usize = 2;
@@ -123,8 +127,23 @@ impl Job<'_> {
 
     fn fingerprint(&self, read: &[PathBuf]) -> u128 {
         let mut digest = Xxh3::new();
+        let is_for_headers = |folder: &&Path| folder.ends_with("include");
+        let of_headers = read.iter().filter_map(|path| path.ancestors().find(is_for_headers));
+        let folders: BTreeSet<_> =
+            of_headers.chain(self.searched.iter().map(|own| &**own)).collect();
+        let add_asked_for = |digest: &mut Xxh3, code: &[u8], beside: Option<&Path>| {
+            for name in sources::asked_for(code) {
+                for folder in beside.iter().chain(&folders) {
+                    digest.update(&[folder.join(&name).is_file().into()]);
+                }
+            }
+        };
+        add_asked_for(&mut digest, self.description.as_bytes(), None);
         for path in read {
             digest.update(sources::digest(path).as_bytes());
+            if path.metadata().is_ok_and(|file| file.len() < MOST_HEADER_BYTES) {
+                add_asked_for(&mut digest, &std::fs::read(path).unwrap_or_default(), path.parent());
+            }
             // A linker takes a shared library before an archive.
             let is_archive = path.extension().is_some_and(|ending| ending == "a");
             digest.update(&[(is_archive && path.with_extension("so").exists()).into()]);

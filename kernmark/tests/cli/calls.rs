@@ -212,3 +212,14 @@ fn the_builder_has_calls_and_targets_in_one_process_keep_their_globals_apart() {
     ];
     assert_eq!(outcomes, expected, "{rows:?}");
 }
+
+#[test]
+fn code_is_compiled_again_when_a_header_that_it_asks_about_appears() {
+    let folder = Folder::new();
+    let code = "#if __has_include(\"tuning.h\")\n#define OFF 1\n#else\n#define OFF 0\n#endif
+K(plain) { EACH y[i] = 2 * x[i]; } K(tuned) { EACH y[i] = 2 * x[i] + OFF; }";
+    folder.kernels("k", X_TO_Y, code, &["plain", "tuned"]);
+    folder.json("run k.toml --verify-only", 0);
+    folder.write("tuning.h", "");
+    assert_ended(&folder.json("run k.toml --verify-only", 1), "tuned", "wrong", "`y`");
+}
