@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use kernmark_core::ElementType;
 use kernmark_host::tokens::{Token, tokens};
 
 use super::parameters::{self, Parameter, Takes};
@@ -32,6 +33,8 @@ pub struct Function {
     pub kind: Kind,
     pub template: Vec<Parameter>,
     pub parameters: Vec<Parameter>,
+    /// The type of the number that it returns. It is `f64` where that type is not known.
+    pub result: Option<ElementType>,
     /// The words in its body.
     words: HashSet<String>,
 }
@@ -119,6 +122,7 @@ fn function(
         kind: Kind::Function,
         parameters: parameters::read(list, &template),
         template,
+        result: None,
         words: body.iter().map(|token| token.text.to_owned()).collect(),
     };
     let launching = ["<<<", "hipLaunchKernel", "cudaLaunch", "cublas", "hipblas", "cudnn"];
@@ -130,8 +134,19 @@ fn function(
     {
         function.kind = Kind::Launcher;
     }
+    function.result = result_of(head, name).filter(|_| function.kind == Kind::Function);
     let is_of_use = function.kind != Kind::Function || function.buffers().next().is_some();
     is_of_use.then_some(function)
+}
+
+/// From the words before its name.
+fn result_of(head: &[Token<'_>], name: &str) -> Option<ElementType> {
+    let before = head.iter().take_while(|token| token.text != name);
+    let words: Vec<_> = before.map(|token| token.text).collect();
+    let last = *words.last()?;
+    let mut known = (0..words.len()).filter_map(|start| parameters::element_of(&words[start..]));
+    let is_no_number = words.contains(&"void") || ["*", "&", ">"].contains(&last);
+    (!is_no_number).then(|| known.next().unwrap_or(ElementType::F64))
 }
 
 /// From the last brackets of a head that are no attribute's. A member of a class has none.

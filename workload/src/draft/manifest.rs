@@ -65,6 +65,7 @@ fn fixed_element(buffer: &Parameter) -> Option<ElementType> {
 fn takes_the_same(one: &Function, other: &Function) -> bool {
     let element = |buffer| fixed_element(buffer).unwrap_or(ElementType::F32);
     one.buffers().map(element).eq(other.buffers().map(element))
+        && one.result.is_some() == other.result.is_some()
 }
 
 fn quoted(text: &str) -> String {
@@ -109,6 +110,12 @@ impl Writer<'_> {
                 key(&buffer.name),
                 quoted(element),
                 self.size().map_or("1024".into(), quoted)
+            );
+        }
+        if let Some(element) = self.leader.result {
+            let _ = writeln!(
+                text,
+                "returned = {{ type = \"{element}\", shape = [1], role = \"out\" }}"
             );
         }
         text
@@ -194,7 +201,9 @@ impl Writer<'_> {
             };
             arguments.push(guess);
         }
-        (format!("{call}({})", arguments.join(", ")), doubts)
+        // A compiler removes a call whose result is not used.
+        let kept = if function.result.is_some() { "*returned = " } else { "" };
+        (format!("{kept}{call}({})", arguments.join(", ")), doubts)
     }
 
     fn template_argument(&mut self, parameter: &Parameter) -> String {

@@ -80,7 +80,7 @@ fn parameter(tokens: &[Token<'_>], index: usize, types: &[Parameter]) -> Paramet
     }
 }
 
-fn element_of(words: &[&str]) -> Option<ElementType> {
+pub fn element_of(words: &[&str]) -> Option<ElementType> {
     Some(match &*words.join(" ") {
         "float" => F32,
         "double" => F64,
