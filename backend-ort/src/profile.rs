@@ -67,12 +67,20 @@ impl Event {
         // Weights that the provider has packed are not listed.
         let weights = second.filter(|weights| weights.len() > 1);
         let (depth, packed) = match &*self.args.op_name {
+            // Its channels are padded to whole blocks.
+            "Conv" if self.name.ends_with("_nchwc_kernel_time") => return None,
             "Conv" | "FusedConv" | "NhwcFusedConv" => (weights?[1..].iter().product(), 0),
             "Gemm" | "FusedGemm" => (
                 input.iter().product::<u64>().checked_div(output[0])?,
                 u64::from(weights.is_none()),
             ),
-            "MatMul" | "FusedMatMul" => (*input.last()?, u64::from(weights.is_none())),
+            // Its first operand may be transposed.
+            "FusedMatMul" if input.len() > 1 => {
+                let rows = *output.iter().nth_back(1)?;
+                let matrix = input.iter().rev().take(2).product::<u64>();
+                (matrix.checked_div(rows)?, u64::from(weights.is_none()))
+            }
+            "MatMul" => (*input.last()?, u64::from(weights.is_none())),
             _ => return None,
         };
         let size = match &**inputs[0].keys().next()? {

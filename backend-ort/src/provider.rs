@@ -39,6 +39,20 @@ fn alias(device: &Device) -> &str {
     device.alias.as_deref().unwrap_or_default()
 }
 
+/// By default the physical cores, as the library itself takes.
+pub fn threads(program: &Program) -> usize {
+    program.threads.unwrap_or_else(|| kernmark_host::cores().min(num_cpus::get_physical()))
+}
+
+/// The option that sizes a provider's own pool, if it has one. The session's pool would compete with that.
+pub fn key_of_threads(device: &Device) -> Option<&'static str> {
+    match alias(device) {
+        "openvino" => Some("num_of_threads"),
+        "xnnpack" => Some("intra_op_num_threads"),
+        _ => None,
+    }
+}
+
 /// The provider's options: those that the precision stands for, and then the user's.
 pub fn options(device: &Device, program: &Program) -> Result<BTreeMap<String, String>> {
     let alias = alias(device);
@@ -66,6 +80,9 @@ pub fn options(device: &Device, program: &Program) -> Result<BTreeMap<String, St
         }
     };
     let mut options = own_options(alias, program);
+    if let Some(key) = key_of_threads(device) {
+        options.entry(key.into()).or_insert(threads(program).to_string());
+    }
     for (key, value) in implied {
         options.entry(key.to_string()).or_insert(value.to_string());
     }
@@ -107,23 +124,38 @@ pub fn cuda_behind_tensorrt(program: &Program) -> BTreeMap<String, String> {
     options
 }
 
-/// The coarsest type that the provider may compute in. TF32 keeps as many bits as f16.
-pub fn precision(device: &Device, program: &Program) -> Option<ElementType> {
-    let options = options(device, program).ok()?;
-    let is_on = |part: &str| {
-        options
-            .iter()
-            .any(|(key, value)| key.contains(part) && !["0", "false", "False"].contains(&&**value))
+/// The name of the coarsest type that the provider may compute in, where that is coarser than f32,
+/// and the element type that has as many bits.
+pub fn precision(device: &Device, program: &Program) -> Option<(&'static str, ElementType)> {
+    let (alias, options) = (alias(device), options(device, program).ok()?);
+    let is_true = |value: &String| !["0", "false", "False"].contains(&&**value);
+    let is_on =
+        |part: &str| options.iter().any(|(key, value)| key.contains(part) && is_true(value));
+    let is_on_by_default = |key: &str| options.get(key).is_none_or(is_true);
+    let has = |key: &str, parts: &[&str]| {
+        options.get(key).is_some_and(|value| parts.iter().any(|part| value.contains(part)))
     };
-    let has_tf32 = ["cuda", "tensorrt", "nvtensorrtrtx"].contains(&alias(device))
-        && !kernmark_host::tf32::is_turned_off()
-        && (!options.contains_key("use_tf32") || is_on("use_tf32"));
+    let has_tf32 = !kernmark_host::tf32::is_turned_off()
+        && (alias.contains("tensorrt") || alias == "cuda" && is_on_by_default("use_tf32"));
+    let has_f16 = match alias {
+        "openvino" => {
+            has("precision", &["FP16"])
+                || has("device_type", &["GPU", "NPU"]) && !has("precision", &["FP32", "ACCURACY"])
+        }
+        "qnn" => is_on_by_default("enable_htp_fp16_precision"),
+        _ => is_on("fp16"),
+    };
+    let fast_math = program.settings.get("mlas.enable_gemm_fastmath_arm64_bfloat16");
+    let has_bf16 = is_on("bf16")
+        || is_on("fast_math")
+        || cfg!(target_arch = "aarch64") && fast_math.is_some_and(is_true);
     let kinds = [
-        (is_on("int8_enable"), ElementType::I8),
-        (is_on("bf16") || is_on("fast_math"), ElementType::Bf16),
-        (is_on("fp16") || has_tf32, ElementType::F16),
+        (is_on("int8_enable"), ("i8", ElementType::I8)),
+        (has_bf16, ("bf16", ElementType::Bf16)),
+        (has_f16, ("f16", ElementType::F16)),
+        (has_tf32, ("tf32", ElementType::F16)),
     ];
-    kinds.into_iter().find_map(|(holds, element)| holds.then_some(element))
+    kinds.into_iter().find_map(|(holds, precision)| holds.then_some(precision))
 }
 
 pub fn configure(
@@ -143,6 +175,11 @@ pub fn configure(
             }
             _ => builder,
         };
+    }
+    if key_of_threads(device).is_some() {
+        let refused = |error| failure(ErrorKind::Invalid, "stop its threads spinning", error);
+        builder =
+            builder.with_config_entry("session.intra_op.allow_spinning", "0").map_err(refused)?;
     }
     let mut options = options(device, program)?;
     if alias(device) == "tensorrt" {

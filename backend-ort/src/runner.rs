@@ -34,9 +34,7 @@ pub struct Inference {
 impl Inference {
     pub fn new(device: &Device, program: &Program, cx: &Context, recording: bool) -> Result<Self> {
         let (library, path) = (library::load(cx)?, program.body.model()?);
-        let threads = program
-            .threads
-            .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let threads = provider::threads(program);
         let profiles = tempfile::tempdir_in(cx.scratch())
             .map_err(|error| failure(ErrorKind::Unavailable, "have a folder", error))?;
         let is_probing = !recording && !device.reference;
@@ -65,7 +63,12 @@ impl Inference {
             program.settings.iter().map(|(key, value)| (format!("ort.{key}"), value.clone())),
         );
         details.warnings.extend(keys::unknown(&program.settings, &library.path));
-        details.precision = provider::precision(device, program);
+        let precision = provider::precision(device, program);
+        details.precision = precision.map(|(_, element)| element);
+        // What was asked for may not be what the provider does.
+        details.facts.remove("ort.precision");
+        let name = precision.map_or("the model's own", |(name, _)| name);
+        details.facts.insert("precision".into(), name.into());
         if device.name.ends_with("[software]") {
             details.warnings.push(Warning::new(
                 Code::SoftwareDevice,

@@ -128,3 +128,37 @@ fn versions_are_compared_as_numbers() {
     let accepted = ["1.9.0", "1.21.1", "1.22.0", "1.100.0", ""].map(crate::library::is_new_enough);
     assert_eq!(accepted, [false, false, true, true, false]);
 }
+
+fn with_settings(settings: &[(&str, &str)]) -> Program {
+    let mut program = Program::new(Vec::new(), Body::Steps(Vec::new()));
+    program
+        .settings
+        .extend(settings.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    program
+}
+
+#[test]
+fn a_provider_with_a_pool_of_its_own_gets_the_threads() {
+    let mut program = with_settings(&[]);
+    program.threads = Some(3);
+    for (alias, key) in [("openvino", "num_of_threads"), ("xnnpack", "intra_op_num_threads")] {
+        assert_eq!(provider::options(&device(alias), &program).unwrap()[key], "3");
+    }
+}
+
+#[test]
+fn the_precision_is_that_which_the_provider_takes() {
+    let gpu = ("openvino.device_type", "GPU.0");
+    for (alias, settings, expected) in [
+        ("tensorrt", &[("precision", "f32")][..], Some("tf32")),
+        ("cuda", &[("precision", "f32")], None),
+        ("cuda", &[], Some("tf32")),
+        ("openvino", &[], None),
+        ("openvino", &[gpu], Some("f16")),
+        ("openvino", &[gpu, ("openvino.precision", "FP32")], None),
+        ("qnn", &[], Some("f16")),
+    ] {
+        let found = provider::precision(&device(alias), &with_settings(settings));
+        assert_eq!(found.map(|(name, _)| name), expected, "{alias} {settings:?}");
+    }
+}
