@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernmark_core::{Body, Buffer, ElementType, Error, Result, Role};
 use kernmark_model::Model;
 
-use super::dimensions::{Dimensions, Extent};
+use super::dimensions::{self, Dimensions, Extent};
 use super::{advice, contents, fit, sets};
 use crate::axes::Axis;
 use crate::{
@@ -48,7 +48,10 @@ fn expand(
     let extents = extents(model, &sets[0], options, &mut dimensions)?;
     let (axes, pinned) = dimensions.axes(listed, options)?;
     let shapes = |point: &Point| -> Result<Vec<Vec<usize>>> {
-        extents.iter().map(|own| own.iter().map(|extent| extent.at(point)).collect()).collect()
+        let shape = |own: &Vec<Extent>| own.iter().map(|extent| extent.at(point)).collect();
+        let mut shapes = extents.iter().map(shape).collect::<Result<Vec<_>>>()?;
+        fit::correct_derived(&mut shapes, &extents, &model.rules);
+        Ok(shapes)
     };
 
     let absolute = std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
@@ -111,7 +114,7 @@ fn add_inputs(
     given: &InputSet,
 ) -> Result<()> {
     let longest = shapes.iter().filter_map(|shape| shape.get(1).copied()).max();
-    case.work.samples = shapes.iter().find(|shape| shape.len() > 1).map(|shape| shape[0] as f64);
+    case.work.samples = dimensions::batch(&model.inputs, &shapes).map(|batch| batch as f64);
     for ((input, shape), file) in model.inputs.iter().zip(shapes).zip(&given.tensors) {
         let buffer = Buffer::new(&input.name, input.element, shape, Role::In)?;
         if let Some(values) = contents::setting(input, &buffer, longest).filter(|_| file.is_none())

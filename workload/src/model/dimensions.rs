@@ -181,6 +181,34 @@ impl Dimensions {
     }
 }
 
+/// The samples of one inference, where the inputs' dimensions tell.
+pub fn batch(inputs: &[Input], shapes: &[Vec<usize>]) -> Option<usize> {
+    let dims = |input: usize| inputs[input].dims.as_deref().unwrap_or_default();
+    let is_named_so = |dim: &Dim| match dim {
+        Dim::Named(name) => {
+            let name = name.to_lowercase();
+            name.contains("batch") && is_identifier(&name) || ["b", "bs"].contains(&&*name)
+        }
+        _ => false,
+    };
+    let named =
+        |input: usize| shapes[input].get(dims(input).iter().position(is_named_so)?).copied();
+    (0..inputs.len()).find_map(named).or_else(|| {
+        let input = shapes.iter().position(|shape| shape.len() > 1)?;
+        // Three dimensions may be one image, or a sequence that comes before its batch.
+        let is_first = match (dims(input).first(), shapes[input].len()) {
+            (Some(Dim::Named(name)), _) if name.eq_ignore_ascii_case("n") => true,
+            (Some(Dim::Named(name)), _) if default_extent(name, 0, &[], ElementType::F32) > 1 => {
+                false
+            }
+            (Some(Dim::Fixed(1)), _) | (_, 4..) => true,
+            (Some(Dim::Named(_) | Dim::Open), rank) => rank == 2,
+            _ => false,
+        };
+        is_first.then_some(shapes[input][0])
+    })
+}
+
 /// A usual size for a dimension, by its name or else by its index.
 fn default_extent(name: &str, index: usize, dims: &[Dim], element: ElementType) -> i64 {
     let name = name.to_lowercase();

@@ -1,8 +1,9 @@
 //! Gives the dimensions that nobody set the values that the graph requires.
 
 use kernmark_core::axis::AxisValue;
-use kernmark_model::{Relation, Rule};
+use kernmark_model::{Relation, Rule, Size};
 
+use super::dimensions::Extent;
 use crate::Point;
 
 /// No dimension is made longer.
@@ -30,6 +31,23 @@ pub fn fit(point: &mut Point, free: &[String], rules: &[Rule], shapes: Shapes<'_
         }
         if *point == before {
             return;
+        }
+    }
+}
+
+/// The graph's rules come before a dimension's name. Exporters call a decoder's mask
+/// `past_sequence_length + 1`, which holds only for one new token.
+pub fn correct_derived(shapes: &mut [Vec<usize>], extents: &[Vec<Extent>], rules: &[Rule]) {
+    for rule in rules.iter().filter(|rule| rule.relation != Relation::AtMost) {
+        let [first, second] = &rule.sides;
+        for (own, other) in [(first, second), (second, first)] {
+            if let Size::Input(input, dimension) = *own
+                && matches!(extents[input].get(dimension), Some(Extent::Derived(_)))
+                && rule.is_broken(shapes)
+                && let Some(extent) = other.at(shapes).and_then(|own| usize::try_from(own).ok())
+            {
+                shapes[input][dimension] = extent;
+            }
         }
     }
 }
