@@ -14,6 +14,9 @@ use crate::record::Attempt;
 use crate::targets::Target;
 use crate::worker::{Host, Worker};
 
+/// A file's name has at most 255, with the digest and the ending that follow these.
+const MOST_NAME_BYTES: usize = 200;
+
 /// Into `FOLDER/CASE/TARGET`, and below that a folder for each set of inputs where there are several.
 pub fn save_outputs(
     host: &Host,
@@ -71,6 +74,10 @@ fn file_name(name: &str) -> String {
         } else {
             safe.push(c);
         }
+    }
+    if safe.len() > MOST_NAME_BYTES {
+        safe.truncate(safe.floor_char_boundary(MOST_NAME_BYTES));
+        let _ = write!(safe, "%{:016x}", xxhash_rust::xxh3::xxh3_64(name.as_bytes()));
     }
     safe
 }
