@@ -97,8 +97,14 @@ codes! {
             "Some elements of an output are NaN or were never written",
             "Check the code and its inputs";
         DifferentAnswer = "different-answer",
-            "Under `--against`, the reference's answer has changed",
-            "Check that both versions do the same work", added;
+            "Under `--against`, the answer has changed by more than rounding explains. It trips the gate",
+            "If that is meant, give `--accept-new-answers`", added;
+        UnmeasuredChange = "unmeasured-change",
+            "Under `--against`, a source has changed that no device here runs. It trips the gate",
+            "Run it where there is a device, or leave it out with `--backend` or `--variant`", added;
+        NoEffect = "no-effect",
+            "A `call` changes no buffer, so the compiler may have removed it",
+            "Keep its result in an `out` buffer";
         RandomReference = "random-reference",
             "A Python reference draws random numbers, as dropout does, so the seed is set before each call",
             "Draw them as the reference does, or take them out";

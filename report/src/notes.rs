@@ -20,10 +20,20 @@ pub fn percent(share: f64) -> String {
 pub fn gate(gate: &Gate) -> String {
     if !gate.regressions.is_empty() {
         format!("FAILED by {}", gate.regressions.join(", "))
+    } else if !gate.changed_answers.is_empty() {
+        let changed = some_of(&gate.changed_answers);
+        format!(
+            "FAILED, since the answer of {changed} has changed; --accept-new-answers allows that"
+        )
     } else if !gate.undone.is_empty() {
         format!("FAILED, since this was not measured: {}", some_of(&gate.undone))
     } else if gate.tripped {
         "FAILED, since no comparison has an interval to judge by".into()
+    } else if let Some(ratio) = gate.highest_ratio {
+        let (count, all, hidden) = (gate.undecided, gate.judged, percent(ratio - 1.0));
+        format!(
+            "passed, with {count} of {all} comparisons undecided; a slowdown of up to {hidden} could hide there"
+        )
     } else if gate.judged == 1 {
         "passed".into()
     } else {

@@ -31,6 +31,8 @@ pub struct Options {
     pub baseline: Option<String>,
     /// A path or a git revision whose workload is the baseline.
     pub against: Option<String>,
+    /// Whether the gate passes an answer that differs from that version's.
+    pub accept_new_answers: bool,
     /// The change that counts as none, as a fraction.
     pub margin: f64,
     /// The timed budget of each target; `None` to size it from a pilot.
@@ -117,6 +119,7 @@ impl Default for Options {
             text_axes: BTreeMap::new(),
             baseline: None,
             against: None,
+            accept_new_answers: false,
             margin: 0.01,
             time: None,
             count: None,

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use kernmark_core::Result;
 use kernmark_core::text::bracketed;
 
+use super::unmeasured::mark_unmeasured;
 use crate::Options;
 use crate::resolve::Versions;
 use crate::targets::{Placer, Target};
@@ -23,8 +24,11 @@ pub struct CasePlan {
 
 impl CasePlan {
     pub fn new(versions: &Versions, options: &Options, placer: &mut Placer<'_>) -> Result<Self> {
-        let new = placer.targets(&versions.workload, &versions.new, None)?;
+        let mut new = placer.targets(&versions.workload, &versions.new, None)?;
         let against = options.against.as_deref();
+        if against.is_some() && !new.iter().all(Target::can_run) {
+            mark_unmeasured(&mut new, versions.old.as_deref(), placer);
+        }
         Ok(match &versions.old {
             Some(old) => Self::against(new, &placer.targets(&versions.workload, old, against)?),
             None if against.is_some() => Self::against(new, &[]),

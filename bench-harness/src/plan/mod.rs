@@ -1,6 +1,7 @@
 //! Decides which cases run, and what is compared with what.
 
 mod case;
+mod unmeasured;
 mod whole;
 
 pub use case::{CasePlan, GROUP_SIZE};

@@ -37,6 +37,7 @@ pub fn capture(workloads: &[Workload], options: &Options, isolation: Isolation) 
     found.seed = options.seed;
     found.cache = options.cache;
     found.margin = options.margin;
+    found.accepts_new_answers = options.accept_new_answers;
     found.count = options.count;
     found.p99_under_ns = options.p99_under_ns();
     found

@@ -5,7 +5,7 @@ use kernmark_core::{Level, Result, log};
 use crate::Options;
 use crate::plan::CasePlan;
 use crate::targets::{Placer, Target};
-use crate::verify::{ReferenceRun, Verifier, right_answers};
+use crate::verify::{ReferenceRun, Verifier, compare_with_old, right_answers};
 use crate::worker::Host;
 
 /// A verifier for each version that has a target that can run.
@@ -28,8 +28,10 @@ impl Sides {
         let new = verifier_for(host, options, &new, None, placer, &mut runs)?;
         let old = verifier_for(host, options, &old, new.as_ref(), placer, &mut runs)?;
         let mut sides = Self { new, old };
-        if let (Some(new), Some(old)) = (&mut sides.new, &sides.old) {
-            new.compare_with_old(old, &host.shared)?;
+        if let (Some(new), Some(old)) = (&mut sides.new, &mut sides.old) {
+            let pair = |&(old, new): &(usize, usize)| [&plan.targets[old], &plan.targets[new]];
+            let pairs: Vec<_> = plan.pairs.iter().map(pair).collect();
+            compare_with_old(host, options, [new, old], &pairs)?;
         }
         Ok((sides, runs))
     }

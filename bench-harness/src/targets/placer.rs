@@ -130,6 +130,7 @@ impl<'a> Placer<'a> {
                 may_refuse: false,
                 placement: Err(format!("no backend of this build runs {}", languages.join(" or "))),
                 against: against.map(String::from),
+                unmeasured_change: None,
                 threads: options.threads,
                 settings: BTreeMap::new(),
                 concurrency: None,

@@ -1,6 +1,7 @@
 //! One thing to time.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use kernmark_core::text::bracketed;
@@ -25,6 +26,8 @@ pub struct Target {
     /// Its device and the index in the configuration's bodies of a language for it, or why it has none.
     pub placement: Result<(Device, usize), String>,
     pub against: Option<String>,
+    /// Where it cannot run, a file of its own that differs from the old version's, and that nothing runs.
+    pub unmeasured_change: Option<PathBuf>,
     pub threads: Option<usize>,
     /// What the user set for its backend.
     pub settings: BTreeMap<String, String>,

@@ -135,7 +135,8 @@ fn a_cost_that_comes_back_is_in_the_time_the_verdict_and_the_gate() {
         });
         fake.cases = 40;
         let results = fake.run(&["old", "new"]);
-        let slower = results.comparisons.iter().filter(|own| own.verdict == Verdict::Slower).count();
+        let slower =
+            results.comparisons.iter().filter(|own| own.verdict == Verdict::Slower).count();
         assert!(slower >= 39, "every {every}: {slower}");
         assert!(gate(&results.comparisons[..1], &[], 0.01).tripped);
         let new = &results.results[1];

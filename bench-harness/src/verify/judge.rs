@@ -111,6 +111,11 @@ impl<'a> Judge<'a> {
         Ok(Some(spreads))
     }
 
+    /// Whether the reference gives the same answer again.
+    pub fn is_repeatable(&self) -> Result<bool> {
+        Ok(self.spreads()?.is_none_or(|own| own.is_repeatable))
+    }
+
     /// Whether rounding moves an output by about its own size, as it does a sum that cancels to zero.
     pub fn is_noise(&self, id: BufferId) -> Result<bool> {
         let is_float = |answer: &&Answer| answer.stored.element.is_float();

@@ -14,6 +14,7 @@ mod inputs;
 mod judge;
 mod kept;
 mod moves;
+mod old_answers;
 mod other_inputs;
 mod planted;
 mod recognise;
@@ -30,6 +31,7 @@ mod verifier;
 
 pub use checks::Checker;
 pub use diverge::diverge;
+pub use old_answers::compare_with_old;
 pub use planted::Effort;
 pub use reference::{ReferenceRun, right_answers};
 pub use save::{make_folder, save_outputs};

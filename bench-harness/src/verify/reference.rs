@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use kernmark_core::codes::Code;
 use kernmark_core::{Level, Result, Warning, log};
+use kernmark_workload::Case;
 
 use super::inputs::Set;
 use super::kept::Kept;
@@ -46,13 +47,7 @@ pub fn right_answers<'a>(
         true => "getting the right answers, which --no-verify does without",
         false => "getting the right answers",
     });
-    let mut verifier = Verifier::new(case, options, &host.shared)?;
-    if let Some(other) = other_version
-        && other.case.described_inputs() == case.described_inputs()
-        && other.case.inputs().map(|(own, _)| &own.name).eq(case.inputs().map(|(own, _)| &own.name))
-    {
-        verifier.inputs.drawn.clone_from(&other.inputs.drawn);
-    }
+    let mut verifier = with_inputs_of(other_version, case, options, host)?;
     verifier.reference = reference.filter(|_| !options.no_verify);
     if verifier.reference.is_none() && case.reference.is_some() && !options.no_verify {
         verifier.warnings.push(no_reference("no device here can run it"));
@@ -61,7 +56,55 @@ pub fn right_answers<'a>(
     if run.as_ref().is_none_or(|run| run.record.failure.is_none()) {
         answer_other_files(host, options, targets, &mut verifier)?;
     }
+    let mut steps = case
+        .configurations
+        .iter()
+        .flat_map(|own| &own.bodies)
+        .flat_map(|(_, body)| body.steps())
+        .flatten();
+    if steps.any(|step| step.call.is_some()) && verifier.has_no_effect(&host.shared)? {
+        let message = "its call changes no buffer, so the compiler may have removed it; keep its result in an \
+                       `out` buffer, as in `*sum = dot(x, y, n)`";
+        verifier.warnings.push(Warning::new(Code::NoEffect, message));
+    }
     Ok((verifier, run))
+}
+
+fn with_inputs_of(
+    other: Option<&Verifier>,
+    case: &Arc<Case>,
+    options: &Options,
+    host: &Host,
+) -> Result<Verifier> {
+    let mut verifier = Verifier::new(case, options, &host.shared)?;
+    if let Some(other) = other
+        && other.case.described_inputs() == case.described_inputs()
+        && other.case.inputs().map(|(own, _)| &own.name).eq(case.inputs().map(|(own, _)| &own.name))
+    {
+        verifier.inputs.drawn.clone_from(&other.inputs.drawn);
+    }
+    Ok(verifier)
+}
+
+/// A verifier with this target as its reference, on another's inputs. `None` if it fails.
+pub(super) fn own_answers(
+    host: &Host,
+    options: &Options,
+    target: &Target,
+    other: &Verifier,
+) -> Result<Option<Verifier>> {
+    let mut verifier = with_inputs_of(Some(other), &target.case, options, host)?;
+    verifier.reference = Some(target.clone());
+    let mut run = ReferenceRun {
+        target: target.clone(),
+        record: Record::default(),
+        worker: None,
+        usual_ns: 0,
+    };
+    match run.answer_both_sets(host, &mut verifier) {
+        Ok(_) => Ok(Some(verifier)),
+        Err(failure) => failure.unless_interrupted().map(|_| None),
+    }
 }
 
 /// Has the reference's engine run each other file that another engine runs too. Where it cannot,

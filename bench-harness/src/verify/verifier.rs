@@ -11,11 +11,10 @@ use kernmark_core::{Buffer, BufferId, Result, Warning};
 use kernmark_results::{TargetResult, Verification};
 use kernmark_workload::{Case, Shapes};
 
-use super::comparison::Pair;
 use super::inputs::{Inputs, Set};
 use super::planted::Planted;
+use super::sample::sample;
 use super::spreads::Spreads;
-use super::tolerance::Tolerance;
 use super::trial::Trial;
 use super::trivial;
 use crate::record::Findings;
@@ -41,6 +40,8 @@ pub struct Verifier {
     /// For each configuration that is another file, what that file's own targets are held to.
     pub(super) other_files: BTreeMap<usize, Verifier>,
     pub(super) requires_own_kernel: bool,
+    /// Under `--against` with no reference, by the id of each target whose answer has changed.
+    pub(super) changed_answers: HashMap<String, Warning>,
     /// Warnings that hold for every target of the case.
     pub warnings: Vec<Warning>,
 }
@@ -62,6 +63,7 @@ impl Verifier {
             whole_bounds: Rc::default(),
             other_files: BTreeMap::new(),
             requires_own_kernel: options.require_own_kernel,
+            changed_answers: HashMap::new(),
             warnings: case.warnings.clone(),
         };
         for (id, tensor) in case.expected.iter().filter(|_| !options.no_verify) {
@@ -140,50 +142,25 @@ impl Verifier {
         Ok(())
     }
 
-    /// Warns if an old version of the case gives another answer to the same inputs. Each version is
-    /// held to its own reference, so nothing else would show it.
-    pub fn compare_with_old(&mut self, old: &Self, shared: &SharedMemory) -> Result<()> {
-        if self.case.described_inputs() != old.case.described_inputs() {
-            return Ok(());
-        }
-        let mut difference = None;
-        for (id, new_answer) in &self.first().answers {
-            let Buffer { name, element, .. } = &self.case.buffers[*id];
-            let twin = old
-                .case
-                .buffers
-                .iter()
-                .position(|old| old.name == *name && old.element == *element);
-            let Some(old_answer) = twin.and_then(|twin| old.first().answers.get(&twin)) else {
-                continue;
+    /// Whether the reference leaves every buffer as it was, or there is none to change.
+    pub(super) fn has_no_effect(&self, shared: &SharedMemory) -> Result<bool> {
+        let writes = self.first().writes(&self.inputs, &self.case.buffers);
+        for id in self.outputs() {
+            let before =
+                writes.iter().find(|(own, _)| *own == id && self.case.buffers[id].is_input());
+            let Some(((_, before), answer)) = before.zip(self.first().answers.get(&id)) else {
+                return Ok(false);
             };
-            let (got, want) = (shared.map(&new_answer.stored)?, shared.map(&old_answer.stored)?);
-            let (got, want) = (got.elements(), want.elements());
-            let bounds = old_answer.fixed_bounds(&self.case.rule(*id), *element, Set::First);
-            let pair = Pair {
-                got,
-                want,
-                poisons: [bounds.poison; 2],
-                skips_unwritten: false,
-                counts: &|_| true,
-            };
-            let (tolerance, remedies) = (Tolerance::Fixed(bounds), &self.case.policy.remedies);
-            difference = difference.or_else(|| match got.count() == want.count() {
-                true if buffers::matches(got, want, bounds) => None,
-                true => pair.compare(&tolerance).describe(name, &pair, &tolerance, remedies),
-                false => Some(format!(
-                    "`{name}` has the shape {:?}, expected {:?}",
-                    got.shape, want.shape
-                )),
-            });
+            let (buffer, after) = (&self.case.buffers[id], shared.map(&answer.stored)?);
+            let is_same =
+                |(index, value): &(usize, f64)| after.elements().value_at(*index) == *value;
+            if !sample(before, buffer, shared)?.iter().all(is_same)
+                || before.to_bytes(buffer, shared)? != after.elements().bytes
+            {
+                return Ok(false);
+            }
         }
-        if let Some(difference) = difference {
-            let message = format!(
-                "the reference's answer has changed, so check that both versions do the same work: {difference}"
-            );
-            self.warnings.push(Warning::new(Code::DifferentAnswer, message));
-        }
-        Ok(())
+        Ok(true)
     }
 
     /// A target's buffers, with what a function returns in the shape of its right answer.
@@ -235,6 +212,7 @@ impl Verifier {
         row.own_kernel_share = findings.own_kernel_share;
         row.warnings.retain(|own| self.warnings.iter().all(|warning| warning.code != own.code));
         row.warnings.extend(self.warnings.iter().cloned());
+        row.warnings.extend(self.changed_answers.get(&row.id).cloned());
         row.warnings.append(&mut findings.warnings);
         if row.verification != Verification::Passed {
             return;

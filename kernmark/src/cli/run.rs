@@ -96,6 +96,9 @@ pub struct Args {
     /// Run the workload of another file or commit beside this one, as its baseline
     #[arg(long, value_name = "PATH|REVISION", help_heading = "Verdicts")]
     against: Option<String>,
+    /// Let the gate pass an answer that differs from the old version's
+    #[arg(long, requires = "against", help_heading = "Verdicts")]
+    accept_new_answers: bool,
     #[command(flatten)]
     gate: GateArgs,
 
@@ -122,6 +125,7 @@ impl Args {
         let mut options = self.selection.options()?;
         options.baseline.clone_from(&self.baseline);
         options.against.clone_from(&self.against);
+        options.accept_new_answers = self.accept_new_answers;
         options.count = match (self.count, self.time) {
             (None, None) => count_in_environment()?,
             (count, _) => count,

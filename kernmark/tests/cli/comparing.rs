@@ -188,3 +188,58 @@ fn against_notices_a_changed_answer_and_its_gate_a_target_that_broke() {
     assert_has(&column(&rows(&found)[1]["warnings"], "code"), "different-answer");
     assert_has(&found["gate"]["regressions"].to_string(), "new[n=1000]/other@cpu-ref");
 }
+
+#[test]
+fn the_gate_trips_on_a_changed_answer_with_or_without_a_reference() {
+    let folder = Folder::new();
+    let sum = |order| format!("K(plain) {{ EACH y[i] = {order}; }}");
+    folder.kernels("old", X_TO_Y, &sum("x[i] * 0.3f + x[i] * 0.4f"), &["plain"]);
+    folder.kernels("reordered", X_TO_Y, &sum("x[i] * 0.7f"), &["plain"]);
+    folder.kernels("broken", X_TO_Y, &sum("x[i]"), &["plain"]);
+    let gate = |name: &str, more: &str, status| {
+        let options = "--against old.toml --fail-on-regression --margin 99% --time 20ms";
+        folder.json(&format!("run {name}.toml {options} {more}"), status)["gate"].clone()
+    };
+    for _ in ["with", "without"] {
+        assert_eq!(gate("broken", "", 1)["changed_answers"][0], "broken[n=1000]/plain@cpu-ref");
+        assert_eq!(gate("broken", "--accept-new-answers", 0)["tripped"], false);
+        assert_eq!(gate("reordered", "", 0)["tripped"], false);
+        for file in ["old.toml", "reordered.toml", "broken.toml"] {
+            folder.write(file, folder.read(file).replace("reference = 'plain'", ""));
+        }
+    }
+}
+
+#[test]
+fn the_gate_trips_on_a_changed_source_that_nothing_runs() {
+    let folder = Folder::new();
+    for side in ["old", "new"] {
+        folder.kernels("k", X_TO_Y, "K(plain) { EACH y[i] = 2 * x[i]; }", &["plain"]);
+        let absent = "[[variants.card]]\nentry = 'card'\nsource = { unheard = 'k.unheard' }\nargs = ['x', 'y']";
+        folder.write(&format!("{side}/k.toml"), folder.read("k.toml") + absent);
+        folder.write(&format!("{side}/k.c"), folder.read("k.c"));
+        folder.write(&format!("{side}/k.unheard"), "#include \"tile.h\"");
+        folder.write(&format!("{side}/tile.h"), "16");
+    }
+    let line = "run new/k.toml --against old --fail-on-regression --margin 99% --time 20ms";
+    folder.json(line, 0);
+    folder.write("new/tile.h", "32");
+    assert_has(&folder.json(line, 1)["gate"]["undone"].to_string(), "/card");
+    folder.json(&format!("{line} --variant plain"), 0);
+}
+
+#[test]
+fn against_works_in_a_hook_of_a_linked_work_tree() {
+    let folder = Folder::new();
+    for name in ["saxpy.toml", "saxpy.c", "saxpy.cu", "saxpy.wgsl"] {
+        folder.write(&format!("first/bench/{name}"), folder.read(name));
+    }
+    let commit = "-c user.name=t -c user.email=t@example.org commit -qm first";
+    for line in ["init -q", "add .", commit, "worktree add -q ../second"] {
+        assert!(folder.command_of("git", &format!("-C first {line}")).status().unwrap().success());
+    }
+    let git_dir = folder.path("first/.git/worktrees/second");
+    let folder = folder.with("GIT_DIR", git_dir);
+    let line = format!("run second/bench/saxpy.toml --against HEAD --backend cpu-ref {QUICK}");
+    assert!(!list(&folder.json(&line, 0)["comparisons"]).is_empty());
+}

@@ -70,3 +70,23 @@ fn a_users_file_gets_a_manifest_that_runs() {
     assert_has(&manifest, "reference = \"scale_cpu\"");
     assert_has(&manifest, "call = \"scale<EACH>(n, 1.0f, y)\" # TODO: the value of `a`");
 }
+
+#[test]
+fn a_result_is_an_output_and_a_call_with_no_effect_says_so() {
+    let folder = Folder::new();
+    let code = "typedef float real;
+static inline real dot(float *x, float *y, int n) { float s = 0; while (n--) s += x[n] * y[n]; return s; }
+float dot_of_half(float *x, float *y, int n) { return dot(x, y, n / 2); }";
+    folder.write("dot.cpp", code);
+    folder.kernmark("init dot.cpp");
+    let run = folder.json(&format!("run dot.toml {QUICK}"), 1);
+    assert_ended(&run, "dot_of_half", "wrong", "`returned`");
+    assert!(!row(&run, "dot")["warnings"].to_string().contains("no-effect"));
+
+    let manifest = folder.read("dot.toml").replace("*returned = ", "").replace("returned =", "#");
+    for role in ["\"inout\"", "\"in\""] {
+        folder.write("dot.toml", manifest.replace("\"inout\"", role));
+        let run = folder.json(&format!("run dot.toml {QUICK}"), 0);
+        assert_has(&row(&run, "dot")["warnings"].to_string(), "no-effect");
+    }
+}

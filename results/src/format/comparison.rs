@@ -66,6 +66,15 @@ pub struct Gate {
     /// What was not measured, since a run was stopped, is a shard or skipped it. Any trips the gate.
     #[serde(default)]
     pub undone: Vec<String>,
+    /// The targets whose answer differs from the old version's. Any trips the gate.
+    #[serde(default)]
+    pub changed_answers: Vec<String>,
+    /// The comparisons that may be slower, or may not.
+    #[serde(default)]
+    pub undecided: usize,
+    /// The highest ratio that one of those could have.
+    #[serde(default)]
+    pub highest_ratio: Option<f64>,
 }
 
 /// How the candidates did on a run's problems.

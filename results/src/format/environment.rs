@@ -47,6 +47,9 @@ pub struct Environment {
     pub cache: Cache,
     /// The change that the verdicts count as none.
     pub margin: f64,
+    /// Whether the gate lets an answer change.
+    #[serde(default)]
+    pub accepts_new_answers: bool,
     /// The fixed count of iterations, from `--count` or `COUNT`.
     pub count: Option<u64>,
     /// The limit of `--p99-under`.

@@ -53,7 +53,11 @@ fn paired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogRat
         means.extend(mean);
         gaps.extend(mean.zip(best).map(|(mean, best)| mean - best));
     }
-    Some(LogRatios { best: Estimate::of(&bests)?, mean: Estimate::of(&means)?, gap: Estimate::of(&gaps) })
+    Some(LogRatios {
+        best: Estimate::of(&bests)?,
+        mean: Estimate::of(&means)?,
+        gap: Estimate::of(&gaps),
+    })
 }
 
 /// Estimates each row's time on its own.
@@ -66,7 +70,11 @@ fn unpaired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogR
     let mean = |row: &TargetResult| {
         estimate(row.samples.iter().filter_map(|process| log_mean(process, clock)))
     };
-    Some(LogRatios { best: best(new)?.minus(best(old)?), mean: mean(new)?.minus(mean(old)?), gap: None })
+    Some(LogRatios {
+        best: best(new)?.minus(best(old)?),
+        mean: mean(new)?.minus(mean(old)?),
+        gap: None,
+    })
 }
 
 fn log_mean(process: &Generation, clock: Clock) -> Option<f64> {
@@ -94,7 +102,8 @@ pub fn compare_rows(
     };
     let is_mean = |row: &TargetResult| row.time.as_ref().is_some_and(|time| time.is_mean);
     let is_apart = (mean.value - best.value).abs() > least_gap;
-    let disagree = gap.is_some_and(is_sure) || is_apart && (is_mean(baseline) || is_mean(candidate));
+    let disagree =
+        gap.is_some_and(is_sure) || is_apart && (is_mean(baseline) || is_mean(candidate));
     let message = format!(
         "it takes {ratio:.3} times the baseline's time at its best but {mean_ratio:.3} times on average, \
          since one of them pays a cost now and then; the verdict is by the average"

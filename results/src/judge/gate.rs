@@ -1,10 +1,11 @@
 //! Whether a run has passed, and what `--fail-on-regression` finds.
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Error, Result};
 
 use super::comparison::verdict;
 use crate::stats::{Estimate, RISK};
-use crate::{Comparison, Gate, Results, Status, Verdict};
+use crate::{Comparison, Gate, Results, Status, TargetResult, Verdict};
 
 /// Whether no target failed and no gate tripped. It is an error if nothing could run.
 pub fn has_passed(results: &Results) -> Result<bool> {
@@ -20,12 +21,21 @@ pub fn has_passed(results: &Results) -> Result<bool> {
 
 /// The gate over all of a run's comparisons and failures.
 pub fn gate_of_run(results: &Results) -> Gate {
-    let own = results.results.iter().filter(|row| row.against.is_none());
-    let broken: Vec<_> =
-        own.filter(|row| row.status.is_failure()).map(|row| row.id.clone()).collect();
-    let undone = results.interrupted.then(|| "the rest of the run".into());
-    gate(&results.comparisons, &broken, results.environment.margin)
-        .with_undone(undone.into_iter().collect())
+    let ids = |is_wanted: &dyn Fn(&TargetResult) -> bool| -> Vec<String> {
+        let own = results.results.iter().filter(|row| row.against.is_none() && is_wanted(row));
+        own.map(|row| row.id.clone()).collect()
+    };
+    let warned_of = |code| ids(&|row| row.warnings.iter().any(|own| own.is(code)));
+    let mut undone = warned_of(Code::UnmeasuredChange);
+    undone.extend(results.interrupted.then(|| "the rest of the run".into()));
+    let broken = ids(&|row| row.status.is_failure());
+    let mut gate =
+        gate(&results.comparisons, &broken, results.environment.margin).with_undone(undone);
+    if !results.environment.accepts_new_answers {
+        gate.changed_answers = warned_of(Code::DifferentAnswer);
+        gate.tripped |= !gate.changed_answers.is_empty();
+    }
+    gate
 }
 
 /// Whether any candidate is slower, at a risk of 5% for all comparisons together. `broken` names
@@ -45,7 +55,14 @@ pub fn gate(comparisons: &[Comparison], broken: &[String], margin: f64) -> Gate 
     };
     let slower = comparisons.iter().filter_map(with_spread).filter_map(slower);
     let regressions: Vec<_> = slower.chain(broken.iter().cloned()).collect();
+    let intervals = comparisons.iter().filter_map(with_spread);
+    let intervals = intervals.filter_map(|(_, ratio)| ratio.interval(RISK / judged as f64));
+    let undecided: Vec<_> =
+        intervals.filter(|[low, high]| (*low..*high).contains(&(1.0 + margin))).collect();
     Gate {
+        changed_answers: Vec::new(),
+        undecided: undecided.len(),
+        highest_ratio: undecided.iter().map(|[_, high]| *high).reduce(f64::max),
         tripped: judged == 0 || !regressions.is_empty(),
         judged,
         regressions,

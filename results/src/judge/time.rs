@@ -64,7 +64,8 @@ fn count_recurring_cost(row: &TargetResult, time: &mut Time) -> Option<Warning> 
         return None;
     }
     let (mean, usual_ns) = (Estimate::of(&means)?, time.median_ns);
-    (time.median_ns, time.interval_ns, time.is_mean) = (mean.value.exp(), mean.interval(RISK), true);
+    (time.median_ns, time.interval_ns, time.is_mean) =
+        (mean.value.exp(), mean.interval(RISK), true);
     let message = format!(
         "most iterations take {}, but a cost comes back again and again, so its time is the mean",
         duration(usual_ns)
