@@ -72,6 +72,21 @@ for name, back in [("quantised", 1 / 127), ("shrunk", 0.6 / 127)]:
         back=np.array(back, "f4"),
         zero=np.array(0, "i1"),
     )
+save("time_first", "g (float[seq,batch,4] x) => (float[seq,batch,4] y) { y = Relu(x) }")
+save("one_image", "g (float[3,h,w] x) => (float[3,h,w] y) { y = Relu(x) }")
+save(
+    "prompt",
+    """g (float[b,own,16] x, float[b,past,16] kept, float[b,"past + 1",1] mask) => (float[b,n,16] y)
+    { all = Concat<axis = 1>(kept, x) y = Mul(all, mask) }""",
+)
+save(
+    "turned",
+    """g (float[2,8,256] x, float[2,8,32] z, float[1,16,20,20] image) => (float[2,256,32] y, float[1,1,18,18] c)
+    { t = Transpose<perm = [0, 2, 1]>(x) y = MatMul(t, z) c = Conv(image, w) }""",
+    w=dense[:9, :16].reshape(1, 16, 3, 3),
+)
+long = "y" * 300
+save("long", f"g (float[4] x) => (float[4] {long}a, float[4] {long}b) {{ {long}a = Neg(x) {long}b = Abs(x) }}")
 save(
     "fussy",
     "g (float[n] x) => (float[a,7] y) { y = Reshape(x, to) }",

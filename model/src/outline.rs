@@ -43,12 +43,24 @@ pub struct Model {
     pub denormal_weights: Vec<(String, f64)>,
     /// What the model calls each of `weight_files`.
     pub(crate) weight_locations: Vec<String>,
+    pub(crate) products: shapes::Products,
 }
 
 impl Model {
     /// Reads a model's outline, and checks that the files of its weights are there.
     pub fn read(path: &Path) -> Result<Self> {
         Self::outline(path).map_err(|error| error.at(path.display()))
+    }
+
+    /// The operations of the node at this index where the inputs have these shapes, if it is a product or
+    /// a convolution whose shapes can be followed. Other nodes have 0.
+    pub fn operations(&self, node: usize, shapes: &[Vec<usize>]) -> Option<f64> {
+        let node = &self.nodes[node];
+        if !graph::is_heavy(&node.operation) {
+            return Some(0.0);
+        }
+        let factors = self.products.get(node.outputs.first()?)?;
+        factors.iter().try_fold(2.0, |all, size| Some(all * size.at(shapes)? as f64))
     }
 
     fn outline(path: &Path) -> Result<Self> {
@@ -82,8 +94,10 @@ impl Model {
         let weight_locations = weight_locations(&graph);
         let files = weight_locations.iter().map(|location| weight_file(path, location));
         let (weight_files, sizes): (_, Vec<_>) = files.collect::<Result<_>>()?;
+        let (rules, products) = shapes::follow(&graph, &inputs);
         Ok(Self {
-            rules: [decoder::rules(&inputs), shapes::rules(&graph, &inputs)].concat(),
+            rules: [decoder::rules(&inputs), rules].concat(),
+            products,
             inputs,
             outputs,
             other_outputs,

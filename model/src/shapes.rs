@@ -38,9 +38,13 @@ struct Walk<'a> {
     /// Of the tensors that count positions: one past the last.
     limits: HashMap<&'a str, Size>,
     rules: IndexSet<Rule>,
+    products: Products,
 }
 
-pub fn rules(graph: &Graph, inputs: &[Input]) -> Vec<Rule> {
+/// By the first output of each product or convolution, the factors of its count of multiplications.
+pub type Products = HashMap<String, Vec<Size>>;
+
+pub fn follow(graph: &Graph, inputs: &[Input]) -> (Vec<Rule>, Products) {
     let mut walk = Walk::default();
     for (index, input) in inputs.iter().enumerate() {
         let size = |(dimension, dim): (usize, &Dim)| match dim {
@@ -51,16 +55,13 @@ pub fn rules(graph: &Graph, inputs: &[Input]) -> Vec<Rule> {
             walk.shapes.insert(&input.name, dims.iter().enumerate().map(size).collect());
         }
     }
-    if walk.shapes.values().flatten().flatten().all(|size| size.known().is_some()) {
-        return Vec::new();
-    }
     for weight in &graph.initializer {
         walk.add_constant(&weight.name, weight);
     }
     for node in &graph.node {
         walk.add_node(node);
     }
-    walk.rules.into_iter().collect()
+    (walk.rules.into_iter().collect(), walk.products)
 }
 
 fn known(numbers: &[i64]) -> Sizes {
@@ -93,11 +94,26 @@ impl<'a> Walk<'a> {
         }
         let is_short = |sizes: &Sizes| sizes.len() <= MOST_SIZES;
         let (shape, values) = (self.shape_of(node), self.values_of(node));
+        let factors = shape.as_ref().and_then(|shape| self.factors(node, shape));
+        self.products.extend(factors.map(|factors| (output.clone(), factors)));
         self.shapes.extend(shape.filter(is_short).map(|shape| (&**output, shape)));
         self.values.extend(values.filter(is_short).map(|values| (&**output, values)));
         if let Some(limit) = self.limit_of(node) {
             self.limits.insert(output, limit);
         }
+    }
+
+    /// The output's extents, and those that each of its elements is a sum over.
+    fn factors(&self, node: &Node, output: &Sizes) -> Option<Vec<Size>> {
+        let first = self.shape(node, 0)?;
+        let depth = match &*node.op_type {
+            "Conv" | "ConvInteger" => self.shape(node, 1)?.get(1..)?.to_vec(),
+            "QLinearConv" => self.shape(node, 3)?.get(1..)?.to_vec(),
+            "Gemm" if node.integer("transA", 0) != 0 => vec![first.first()?.clone()],
+            "Gemm" | "MatMul" | "MatMulInteger" => vec![first.last()?.clone()],
+            _ => return None,
+        };
+        output.iter().chain(&depth).cloned().collect()
     }
 
     fn shape(&self, node: &Node, input: usize) -> Option<Sizes> {

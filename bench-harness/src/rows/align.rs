@@ -1,13 +1,13 @@
 //! Sets the layers of several engines side by side.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use kernmark_model::{EngineLayer, Model, Node, Twin};
 use kernmark_results::{AlignedRow, Alignment, Layer, TargetResult};
 
-/// Gives each layer of a profiled model its source nodes.
-pub fn trace_layers(row: &mut TargetResult, model: &Model) {
+/// Gives each layer of a profiled model its source nodes, and their operations. `shapes` are the inputs'.
+pub fn trace_layers(row: &mut TargetResult, model: &Model, shapes: &[Vec<usize>]) {
     let told: Vec<_> = row
         .layers
         .iter()
@@ -18,10 +18,32 @@ pub fn trace_layers(row: &mut TargetResult, model: &Model) {
         })
         .collect();
     let sources = model.sources(&told);
+    count_operations(&mut row.layers, &sources, |node| model.operations(node, shapes));
     for (layer, indices) in
         row.layers.iter_mut().zip(sources).filter(|(_, indices)| !indices.is_empty())
     {
         layer.nodes = indices.into_iter().map(|index| model.nodes[index].name.clone()).collect();
+    }
+}
+
+/// An engine's own count, which may include padding, stays only where the graph's is not known. A node
+/// that has several layers counts for the longest.
+fn count_operations(
+    layers: &mut [Layer],
+    sources: &[Vec<usize>],
+    operations: impl Fn(usize) -> Option<f64>,
+) {
+    let mut order: Vec<_> = (0..layers.len()).collect();
+    let has_count = |index: &usize| layers[*index].flops.is_some();
+    order.sort_by(|a, b| {
+        has_count(b).cmp(&has_count(a)).then(layers[*b].mean_ns.total_cmp(&layers[*a].mean_ns))
+    });
+    let mut counted = HashSet::new();
+    for index in order {
+        let all: Option<Vec<_>> = sources[index].iter().map(|node| operations(*node)).collect();
+        let Some(all) = all.filter(|all| all.iter().any(|own| *own > 0.0)) else { continue };
+        let new = sources[index].iter().zip(all).filter(|(node, _)| counted.insert(**node));
+        layers[index].flops = Some(new.map(|(_, own)| own).sum()).filter(|sum| *sum > 0.0);
     }
 }
 

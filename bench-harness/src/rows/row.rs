@@ -58,6 +58,10 @@ impl<'a> Rows<'a> {
         row.reason = target.program().err();
         row.cache = self.options.cache;
         row.inputs = case.described_inputs();
+        if let Some(name) = target.unmeasured_change.as_ref().and_then(|path| path.file_name()) {
+            let message = format!("{} has changed, and nothing here runs it", name.display());
+            row.warnings.push(Warning::new(Code::UnmeasuredChange, message));
+        }
         row
     }
 
@@ -126,7 +130,8 @@ impl<'a> Rows<'a> {
         if let Some(model) =
             target.configuration().graph.as_ref().filter(|_| !row.layers.is_empty())
         {
-            trace_layers(row, model);
+            let shapes: Vec<_> = target.case.inputs().map(|(own, _)| own.shape.clone()).collect();
+            trace_layers(row, model, &shapes);
         }
         self.ceilings.add_to(row, target);
     }

@@ -107,6 +107,39 @@ fn a_file_that_differs_from_the_first_is_approximate_by_an_error_that_sees_its_s
 }
 
 #[test]
+fn samples_follow_the_batch_wherever_it_stands_and_a_rule_comes_before_a_name() {
+    let Some(folder) = folder() else { return };
+    let first = |line| rows(&run(&folder, line, 0))[0].clone();
+    let rates = first("time_first.onnx --dim batch=5")["throughput"].clone();
+    let [samples, inferences] =
+        ["samples_per_second", "inferences_per_second"].map(|key| rates[key].as_f64().unwrap());
+    assert!((samples / inferences - 5.0).abs() < 1e-9);
+    assert!(first("one_image.onnx")["throughput"]["samples_per_second"].is_null());
+    assert_has(
+        first("prompt.onnx --dim own=32,past=4")["inputs"]["mask"].as_str().unwrap(),
+        "[1, 36, 1]",
+    );
+}
+
+#[test]
+fn operations_are_those_of_the_graph_on_every_engine() {
+    let Some(folder) = folder() else { return };
+    for row in rows(&run(&folder, "turned.onnx --profile", 0)) {
+        let counts = list(&row["layers"]).iter().filter_map(|layer| layer["flops"].as_f64());
+        let expected = 2 * (2 * 256 * 32 * 8 + 18 * 18 * 16 * 9);
+        assert_eq!(counts.sum::<f64>(), f64::from(expected), "{}", row["layers"]);
+    }
+}
+
+#[test]
+fn outputs_with_long_names_are_saved_apart() {
+    let Some(folder) = folder() else { return };
+    run(&folder, "long.onnx --backend ort --save-outputs out", 0);
+    let only = |path: std::path::PathBuf| path.read_dir().unwrap().next().unwrap().unwrap().path();
+    assert_eq!(only(only(folder.path("out"))).read_dir().unwrap().count(), 2);
+}
+
+#[test]
 fn an_empty_output_proves_nothing() {
     let Some(folder) = folder() else { return };
     let found = run(&folder, "finds_nothing.onnx", 0);
