@@ -1,7 +1,7 @@
 //! The rules that hold a candidate to its own files and processes. Its session takes them on before
 //! any of its code runs.
 //!
-//! Landlock covers files, TCP, and other processes' memory and signals. Two seccomp filters cover what
+//! Landlock covers files, TCP, and other processes' memory and signals. Filters of seccomp cover what
 //! it does not, and what would let a process run while its group is frozen.
 
 use std::collections::BTreeMap;
@@ -109,7 +109,10 @@ impl Rules {
                 own.add_rules(path_beneath_rules([own_folder], AccessFs::from_all(LEAST_ABI)))
             })
             .map_err(refusal)?;
-        let filters = [(refused(pid, self.scopes_signals), libc::EPERM), (ignored(), 0)];
+        // No filter can read the arguments of clone3, and the C library does without it.
+        let absent = Calls::from([(libc::SYS_clone3, Vec::new())]);
+        let refused = refused(pid, self.scopes_signals);
+        let filters = [(refused, libc::EPERM), (absent, libc::ENOSYS), (ignored(), 0)];
         filters.into_iter().map(|(calls, errno)| compile(calls, errno).map_err(refusal)).collect()
     }
 }
@@ -148,6 +151,7 @@ type Calls = BTreeMap<libc::c_long, Vec<Vec<Condition>>>;
 enum Condition {
     Is(u8, i32),
     IsNot(u8, i32),
+    EndsInByte(u8, i32),
 }
 
 /// The calls that fail.
@@ -165,6 +169,8 @@ fn refused(pid: i32, scopes_signals: bool) -> Calls {
         [F_SETSIG, F_SETOWN_EX, libc::F_SETOWN].map(|command| vec![Is(1, command)]).into(),
     );
     calls.insert(libc::SYS_prctl, vec![vec![Is(0, libc::PR_SET_PDEATHSIG), Is(1, libc::SIGCONT)]]);
+    // That byte is the signal that a child sends as it ends.
+    calls.insert(libc::SYS_clone, vec![vec![Condition::EndsInByte(0, libc::SIGCONT)]]);
     calls.insert(libc::SYS_prlimit64, vec![vec![IsNot(0, 0)]]);
     let senders = [
         (libc::SYS_kill, 1),
@@ -224,6 +230,7 @@ fn compile(calls: Calls, errno: i32) -> Result<Vec<u64>, seccompiler::BackendErr
         let (index, operator, value) = match own {
             Condition::Is(index, value) => (index, SeccompCmpOp::Eq, value),
             Condition::IsNot(index, value) => (index, SeccompCmpOp::Ne, value),
+            Condition::EndsInByte(index, value) => (index, SeccompCmpOp::MaskedEq(0xff), value),
         };
         SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, value as u64)
     };

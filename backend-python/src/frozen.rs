@@ -96,6 +96,9 @@ impl Frozen {
         let layout = self.layout(element, shape, strides)?;
         let mut span = zeros(layout.span_bytes)?;
         self.memory.read_exact_at(&mut span, *address).map_err(unreachable)?;
+        if state_in(&self.stat) != Some(b'T') {
+            return Err(Error::new(ErrorKind::Crashed, "its process ran while it was frozen"));
+        }
         if layout.is_contiguous {
             return Tensor::new(element, shape.into(), span);
         }

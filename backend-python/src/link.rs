@@ -158,6 +158,12 @@ impl Link {
         }
         match serde_json::from_slice(&line) {
             Ok(Answer::Value(value)) => Ok(value),
+            // Only the user ends a run, and a group of its own gets no signal from a terminal.
+            Ok(Answer::Error(error))
+                if self.has_own_group && error.kind() == ErrorKind::Interrupted =>
+            {
+                Err(Error::new(ErrorKind::Crashed, error.to_string()))
+            }
             Ok(Answer::Error(error)) => Err(error),
             Ok(Answer::Ended(status)) => {
                 self.signal(Signal::KILL);

@@ -1,5 +1,6 @@
 //! One function in a session, as a runner.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use kernmark_core::script::{CheckSetup, Function, ReferenceFacts};
@@ -94,7 +95,18 @@ impl Session {
     pub fn note_facts(&mut self) -> Result<()> {
         let (facts, mut files) = self.carrier.ask(ask::Facts {})?;
         self.details.facts = facts;
-        files.retain(|file| file.is_file());
+        // A candidate must not have the command read what it may not.
+        let candidate = match &self.program.body {
+            Body::Function(function) => function.candidate.as_ref(),
+            _ => None,
+        };
+        let folder = candidate.and_then(|own| Some(own.canonicalize().ok()?.parent()?.to_owned()));
+        let is_beside = |file: &Path| {
+            folder
+                .as_ref()
+                .is_none_or(|own| file.canonicalize().is_ok_and(|file| file.starts_with(own)))
+        };
+        files.retain(|file| file.is_file() && is_beside(file));
         sources::note(self.cx.scratch(), &files)
     }
 

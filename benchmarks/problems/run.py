@@ -122,13 +122,12 @@ def copies_and_zeros(folder: Path, sources: list[Path]) -> None:
         f"{len(copies)} problems in {seconds:.0f} s. Copies: {passed} pass, {faster} are called faster."
     )
     for row in copies:
-        if row["status"] != "ok":
-            print(f"  the copy of {row['workload']} is {row['status']}: {row['reason']}")
+        if row["verification"] != "passed":
+            why = row["reason"] or [own["message"] for own in row["warnings"]]
+            print(f"  the copy of {row['workload']} is {row['verification']}: {why}")
     for row in zeros:
         if row["status"] == "ok":
-            print(
-                f"  zeros pass on {row['workload']}: {[own['message'] for own in row['warnings']]}"
-            )
+            print(f"  zeros are {row['verification']} on {row['workload']}")
 
 
 def many(folder: Path, count: int) -> None:

@@ -122,12 +122,13 @@ class Problem(Drawn):
     def inputs(self) -> tuple[Any, ...]:
         """A seed that `get_inputs` sets is ignored, or a candidate could remember its one answer."""
         torch: Any = self.torch
-        manual_seed, torch.manual_seed = torch.manual_seed, lambda _: torch.default_generator
+        manual_seed = torch.manual_seed
+        torch.manual_seed = torch.random.manual_seed = lambda _: torch.default_generator
         try:
             with contextlib.nullcontext() if self.device == "cpu" else torch.device(self.device):
                 return self.placed(tuple(self.problem.get_inputs()))
         finally:
-            torch.manual_seed = manual_seed
+            torch.manual_seed = torch.random.manual_seed = manual_seed
 
     def placed(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(_weights.placed(values, self.device, self.dtype))

@@ -11,8 +11,9 @@ use super::passes::{PART_BYTES, for_parts};
 pub enum Change {
     Nudge(Nudge),
     Scale(f64),
-    /// Flips the sign of about one element in so many.
-    FlipSigns {
+    /// Scales about one element in so many.
+    ScaleSome {
+        factor: f64,
         seed: u64,
         one_in: u64,
     },
@@ -26,7 +27,7 @@ impl Change {
     /// Makes a random change another of its kind.
     pub fn reseed(&mut self, new: u64) {
         if let Self::Nudge(Nudge { seed, .. })
-        | Self::FlipSigns { seed, .. }
+        | Self::ScaleSome { seed, .. }
         | Self::Shift { seed } = self
         {
             *seed = new;
@@ -42,15 +43,17 @@ impl Change {
     }
 
     fn apply_to_part(self, element: ElementType, first: usize, bytes: &mut [u8]) {
-        let sign = 1 << (8 * element.size() - 1);
         match self {
             Self::Nudge(nudge) => nudge_part(nudge, element, first, bytes),
             Self::Scale(factor) => {
                 map(element, first, bytes, |_, bits| element.encode(element.decode(bits) * factor));
             }
-            Self::FlipSigns { seed, one_in } => map(element, first, bytes, |index, bits| {
-                if random(seed, index) < u64::MAX / one_in { bits ^ sign } else { bits }
-            }),
+            Self::ScaleSome { factor, seed, one_in } => {
+                map(element, first, bytes, |index, bits| {
+                    let is_chosen = random(seed, index) < u64::MAX / one_in;
+                    if is_chosen { element.encode(element.decode(bits) * factor) } else { bits }
+                })
+            }
             Self::Shift { seed } => map(element, first, bytes, |index, bits| {
                 let value = element.decode(bits);
                 let share = 0.5 * random(seed, index) as f64 / u64::MAX as f64;

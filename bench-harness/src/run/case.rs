@@ -250,7 +250,8 @@ impl<'a> CaseRun<'a> {
             host.kept().clear();
         }
         // Only workers' time can be told from other programs', and only on the real clock.
-        let load_before = if host.isolation == Isolation::Workers { load_now(host) } else { None };
+        let is_watched = host.isolation == Isolation::Workers && !options.verify_only;
+        let load_before = if is_watched { load_now(host) } else { None };
         let mut group = Generations {
             host,
             random: &mut self.random,

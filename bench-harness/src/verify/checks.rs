@@ -243,8 +243,11 @@ impl<'a> Checker<'a> {
         let (case, shared) = (&self.verifier.case, &self.host.shared);
         let outputs = call.outputs.map_err(Failure::Wrong)?;
         let like = like.unwrap_or(self.verifier.first());
-        let mut trial =
-            Trial { when: "in a timed call".into(), ..Trial::new(Set::First, like.setup) };
+        let mut trial = Trial {
+            when: "in a timed call".into(),
+            is_outside_range: like.is_outside_range,
+            ..Trial::new(Set::First, like.setup)
+        };
         let not_judged = |failure: Failure| match failure.unless_interrupted() {
             Ok(own) => Failure::Skipped(format!(
                 "it was not judged, since the reference failed: {}",

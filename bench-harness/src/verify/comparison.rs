@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kernmark_workload::Remedies;
 
 use super::spreads::PART;
-use super::tolerance::Tolerance;
+use super::tolerance::{Measured, Tolerance};
 use crate::buffers::{Elements, for_parts};
 
 /// The wrong elements whose places are kept.
@@ -13,6 +13,9 @@ const MOST_LISTED: usize = 100_000;
 
 /// One element in so many may be behind a kink.
 const KINKS: usize = 1000;
+
+/// One integer in so many may lie on an edge that the reference's own rounding has made.
+const EDGES: usize = 300;
 
 /// An output beside its answer. Both have as many elements.
 #[derive(Clone, Copy)]
@@ -93,11 +96,7 @@ impl Pair<'_> {
         let mut whole =
             parts.into_iter().map(|(_, part)| part).fold(Comparison::default(), Comparison::join);
         if let Some(measured) = tolerance.measured() {
-            let is_at_a_kink = |own: &Outlier| own.error <= measured.allowed_to_a_few(own.index);
-            if whole.outliers.iter().filter(|own| is_at_a_kink(own)).count() <= all.div_ceil(KINKS)
-            {
-                whole.forgive(self.want, is_at_a_kink);
-            }
+            whole.forgive_kinks(self.want, measured);
         }
         whole
     }
@@ -182,6 +181,17 @@ impl Comparison {
         }
     }
 
+    /// Takes out the outliers that lie behind a kink, if those are few.
+    pub fn forgive_kinks(&mut self, want: Elements<'_>, measured: &Measured<'_>) {
+        let is_at_a_kink = |own: &Outlier| own.error <= measured.allowed_to_a_few(own.index);
+        let one_in = if want.element.is_float() { KINKS } else { EDGES };
+        if self.outliers.iter().filter(|own| is_at_a_kink(own)).count()
+            <= want.count().div_ceil(one_in)
+        {
+            self.forgive(want, is_at_a_kink);
+        }
+    }
+
     /// The root mean square of the errors in spreads, if it is more than rounding gives. That shows
     /// a small fault in all elements, of which none stands out.
     pub fn common_error(&self, all: usize) -> Option<f64> {
@@ -237,6 +247,9 @@ impl Comparison {
                 && pair.got.bits_at(index) != pair.poisons[0] =>
             {
                 remedies.nan.into()
+            }
+            _ if pair.want.value_at(index) == f64::INFINITY && pair.want.element.size() <= 2 => {
+                " (if the reference overflows, give one that computes in a wider type)".into()
             }
             _ => String::new(),
         };

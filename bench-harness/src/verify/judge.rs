@@ -395,15 +395,13 @@ impl Output<'_> {
             }
             None => fixed,
         };
+        let measured = Measured::new(moves, spreads.nudged_in, pair.want, precision, floor, before);
         hold(
-            &Tolerance::Measured(Measured::new(
-                moves,
-                spreads.nudged_in,
-                pair.want,
-                precision,
-                floor,
-                before,
-            )),
+            &Tolerance::Measured(if trial.is_outside_range {
+                measured.widened()
+            } else {
+                measured
+            }),
             "",
         )
     }
@@ -419,6 +417,7 @@ impl Output<'_> {
         let mut common = None;
         if let Some(measured) = tolerance.measured() {
             self.nudge_on(pair, measured, &mut comparison, spare)?;
+            comparison.forgive_kinks(pair.want, measured);
             common = comparison.common_error(pair.want.count()).filter(|_| measured.is_narrow());
             if self.judge.trial.when.is_empty() {
                 let worst =
@@ -455,6 +454,7 @@ impl Output<'_> {
             let unstable = self.answer.unstable.borrow();
             comparison.forgive(pair.want, |own| {
                 unstable.get(&own.index).is_some_and(|moved| own.error <= REACH * moved)
+                    && !pair.got.value_at(own.index).is_nan()
             });
         };
         forgive(comparison);

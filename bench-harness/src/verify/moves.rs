@@ -69,7 +69,8 @@ impl<'a> Move<'a> {
             target.bits().map(|(before, after)| (alike(before), alike(after))).collect();
         let mut missed = None;
         let (mut agreed_before, mut moved_at_all) = (true, false);
-        for index in self.moved(rule) {
+        let moved = self.moved(rule);
+        for &index in &moved {
             let (before, after) = right[index];
             let (own_before, own_after) = *own.get(index)?;
             let distance = (element.decode(after) - element.decode(before)).abs();
@@ -84,7 +85,13 @@ impl<'a> Move<'a> {
         if !agreed_before && moved_at_all {
             return None;
         }
-        missed.map(|(index, got, want)| Miss { index, got, want, may_be_a_tie: !agreed_before })
+        // The planted element may itself have made a tie, among indices that are otherwise right.
+        let is_partly_right =
+            |index: &usize| moved.iter().any(|other| own[*index].1 == right[*other].1);
+        let is_a_new_tie =
+            !element.is_float() && moved_at_all && moved.iter().take(64).any(is_partly_right);
+        let may_be_a_tie = !agreed_before || is_a_new_tie;
+        missed.map(|(index, got, want)| Miss { index, got, want, may_be_a_tie })
     }
 }
 

@@ -26,6 +26,10 @@ const NARROW_FACTORS: ([f64; 2], f64) = ([16.0, 4.0], 1.0 / 128.0);
 /// The signs that are flipped in an input where only a few are.
 const FEW_SIGNS: usize = 8;
 
+/// Where each output stands for at least so many elements, so many of those are made to outweigh the rest.
+const LONG_SUM: usize = 4096;
+const SPIKES: usize = 12;
+
 /// On scaled inputs, an element may be off by so many units of f32 at the answer's usual size, times
 /// the factor if that is over 1. A formula such as `2 * sigmoid(2 * x) - 1` is no less honest for that.
 const USUAL_UNITS: f64 = 4.0;
@@ -76,6 +80,9 @@ impl Finder<'_, '_> {
         let is_costly = usual_ns > COSTLY_NS || case.worker_bytes() > COSTLY_BYTES;
         let is_brief = is_costly && case.policy.is_trusted || case.worker_bytes() > HUGE_BYTES;
         self.other_ranges(&varied, is_brief)?;
+        if !case.policy.is_trusted {
+            self.spikes(&varied)?;
+        }
         if !states.is_empty() && !is_costly {
             self.try_outside(
                 format!("with other values in {}", self.names(&states)),
@@ -165,12 +172,38 @@ impl Finder<'_, '_> {
         self.try_one(small, USUAL_UNITS).map(drop)
     }
 
+    /// A mean over a part of its input is near enough to the whole, unless a few elements outweigh the rest.
+    fn spikes(&mut self, inputs: &[FloatInput]) -> Result<()> {
+        let answers = self.verifier.first().answers.values();
+        let outputs: usize =
+            answers.map(|own| own.stored.byte_len() / own.stored.element.size()).sum();
+        let reduced: Vec<_> =
+            inputs.iter().filter(|own| own.count >= outputs.max(1) * LONG_SUM).collect();
+        // The first may overflow, and is for sums of sizes. The second is for sums of squares.
+        for power in [1.0, 0.5, 0.25].into_iter().filter(|_| !reduced.is_empty()) {
+            let spike = |own: &&FloatInput| {
+                let one_in = own.count / (SPIKES * outputs.max(1));
+                let (factor, seed) = ((one_in as f64).powf(power), self.seed("spike", own.id));
+                (own.id, Change::ScaleSome { factor, seed, one_in: one_in as u64 })
+            };
+            let changes = reduced.iter().map(spike).collect();
+            if self.try_outside("with a few elements far larger than the rest".into(), changes)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Returns the flips of half the signs that the reference survives.
     fn other_signs(&mut self, inputs: &[FloatInput], is_brief: bool) -> Result<Changes> {
         let flip = |own: &FloatInput, one_in: usize| {
             (
                 own.id,
-                Change::FlipSigns { seed: self.seed("flip", own.id), one_in: one_in.max(2) as u64 },
+                Change::ScaleSome {
+                    factor: -1.0,
+                    seed: self.seed("flip", own.id),
+                    one_in: one_in.max(2) as u64,
+                },
             )
         };
         let positive: Vec<_> = inputs.iter().filter(|own| !own.has_negatives).collect();

@@ -3,6 +3,7 @@
 use kernmark_core::ElementType;
 use kernmark_core::contents::Bounds;
 
+use super::answer::magnitude;
 use super::spreads::Moves;
 use crate::buffers::{Elements, unit};
 
@@ -19,6 +20,13 @@ const OWN_TIMES: f64 = 8.0;
 /// It always takes this share of its row's.
 const ROW_SHARE: f64 = 1.0 / 16.0;
 
+/// On a trial outside the declared range, the reference's own rounding may swamp its inputs, and no nudge
+/// shows that. The faults that trials look for are gross.
+const OUTSIDE_SPREADS: f64 = 16.0;
+
+/// A move of over so many times a row's usual size is a jump, as to a mask's value, and says nothing of the rest.
+const JUMP: f64 = 4.0;
+
 /// The rounding error of one operation, in units.
 const ROUNDING: f64 = 0.3;
 
@@ -34,6 +42,10 @@ pub struct Measured<'a> {
     /// Each row's root mean square.
     rows: Vec<f32>,
     width: usize,
+    /// No element's spread is less.
+    least: f64,
+    /// Whether a few integers may be off by one, since their inputs have only 16 bits.
+    has_coarse_inputs: bool,
     /// `None` for integers and 8-bit floats, whose elements must match unless they move.
     precision: Option<ElementType>,
     /// The spreads that are allowed.
@@ -63,17 +75,20 @@ impl<'a> Measured<'a> {
             _ => 1.0,
         };
         let width = want.width();
+        let usual = magnitude(want);
         let row = |(number, own): (usize, &[f32])| {
             let size_of = |(column, own): (usize, &f32)| match nudged_in {
                 Some(_) => scale * f64::from(*own),
                 None => ROUNDING * unit(precision, want.value_at(number * width + column)),
             };
-            let squares = own
-                .iter()
-                .enumerate()
-                .map(size_of)
-                .filter(|own| own.is_finite())
-                .map(|own| own * own);
+            let sizes = own.iter().enumerate().map(size_of).filter(|own| own.is_finite());
+            let mut most = f64::INFINITY;
+            if is_continuous && sizes.clone().any(|size| size > JUMP * usual) {
+                let row_bytes = width * want.element.size();
+                let bytes = &want.bytes[number * row_bytes..][..own.len() * want.element.size()];
+                most = JUMP * usual.max(magnitude(Elements { bytes, shape: &[], ..want }));
+            }
+            let squares = sizes.filter(|size| *size <= most).map(|size| size * size);
             (squares.sum::<f64>() / width as f64).sqrt() as f32
         };
         Self {
@@ -81,6 +96,9 @@ impl<'a> Measured<'a> {
             scale,
             rows: moves.own.chunks(width).enumerate().map(row).collect(),
             width,
+            least: 0.0,
+            has_coarse_inputs: nudged_in.is_some_and(|own| own.size() <= 2)
+                && !precision.is_float(),
             precision: is_continuous.then_some(precision),
             times: if is_wide && !moves.is_rounded_inside { WIDE_SPREADS } else { NARROW_SPREADS },
             floor,
@@ -88,9 +106,16 @@ impl<'a> Measured<'a> {
         }
     }
 
+    /// For a trial outside the declared range. Each element may move as the whole output does.
+    pub fn widened(self) -> Self {
+        let squares: f64 = self.rows.iter().map(|row| f64::from(*row).powi(2)).sum();
+        let least = (squares / self.rows.len().max(1) as f64).sqrt();
+        Self { least, times: self.times.max(OUTSIDE_SPREADS), ..self }
+    }
+
     /// Whether its errors are also judged all together.
     pub fn is_narrow(&self) -> bool {
-        self.precision.is_some_and(|own| own.size() == 2)
+        self.precision.is_some_and(|own| own.size() == 2) && self.times == NARROW_SPREADS
     }
 
     /// What rounding explains of one element.
@@ -98,9 +123,9 @@ impl<'a> Measured<'a> {
         let own = self.scale * f64::from(self.own[index]);
         let Some(precision) = self.precision else { return own };
         let before = self.before.map_or(0.0, |before| before.value_at(index));
-        let own = own.max(unit(precision, want.abs().max(before.abs())));
+        let own = own.max(unit(precision, finite(want).abs().max(finite(before).abs())));
         let row = f64::from(self.rows[index / self.width]);
-        own.max(row.min((OWN_TIMES * own).max(ROW_SHARE * row)))
+        own.max(row.min((OWN_TIMES * own).max(ROW_SHARE * row))).max(self.least)
     }
 
     /// Whether the nudges were coarser than the output.
@@ -115,15 +140,25 @@ impl<'a> Measured<'a> {
 
     fn allowed(&self, index: usize, want: f64) -> f64 {
         let base = self.before.map_or(0.0, |before| before.value_at(index));
-        let floor = self.floor.atol + self.floor.rtol * (want - base).abs();
+        let floor = self.floor.atol + self.floor.rtol * finite(want - base).abs();
         floor.max(self.times * self.spread(index, want))
     }
 
     /// What a few elements may be off by. One that lies just behind a kink, as at a ReLU, does not
     /// move as its row does, and may yet be rounded across it.
     pub fn allowed_to_a_few(&self, index: usize) -> f64 {
-        self.precision.map_or(0.0, |_| self.times * f64::from(self.rows[index / self.width]))
+        let of_its_row = self.times * f64::from(self.rows[index / self.width]);
+        match self.precision {
+            Some(_) => of_its_row,
+            None if self.has_coarse_inputs => of_its_row.min(1.0),
+            None => 0.0,
+        }
     }
+}
+
+/// An infinite answer, such as a mask's, has no rounding of its own.
+fn finite(value: f64) -> f64 {
+    if value.is_finite() { value } else { 0.0 }
 }
 
 impl Tolerance<'_> {

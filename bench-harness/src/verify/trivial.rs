@@ -136,7 +136,8 @@ pub fn conclude(
 ) -> Vec<Warning> {
     // Code that is asked for a copy is right to make one.
     let may_be_asked_to_copy = case.policy.is_trusted && !findings.differs_outside_range;
-    let (mut trivial, mut hides_a_change) = (Vec::new(), false);
+    // A count of calls is the same for all inputs, and proves nothing either way.
+    let (mut trivial, mut counters, mut hides_a_change) = (Vec::new(), 0, false);
     for (id, guesses) in &findings.trivial {
         let name = &case.buffers[*id].name;
         let describe = |guess: &Guess| match *guess {
@@ -159,10 +160,14 @@ pub fn conclude(
         };
         hides_a_change |= case.buffers[*id].role == Role::InOut
             && guesses.contains(&Guess::Copy { input: *id, is_exact: false });
-        trivial.extend(guesses.iter().find_map(describe));
+        let is_a_counter = !case.buffers[*id].element.is_float()
+            && case.buffers[*id].role == Role::InOut
+            && case.buffers[*id].shape.is_empty();
+        counters += usize::from(is_a_counter);
+        trivial.extend(guesses.iter().find_map(describe).filter(|_| !is_a_counter));
     }
     let has_other_proof = case.policy.own_check.is_some_and(|check| !check.accepts_zeros);
-    let is_all = trivial.len() == findings.trivial.len() && !has_other_proof;
+    let is_all = trivial.len() + counters == findings.trivial.len() && !has_other_proof;
     // With no input, one fixed answer is all that there is to make.
     let proves_nothing =
         case.inputs().count() > 0 && !trivial.is_empty() && (is_all || hides_a_change);

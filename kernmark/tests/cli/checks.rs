@@ -88,6 +88,46 @@ fn a_small_fault_in_16_bits_is_found_and_placed() {
 }
 
 #[test]
+fn a_mask_is_held_to_its_value_and_hides_nothing_in_its_row() {
+    let Some(folder) = with_frameworks() else { return };
+    for value in ["-torch.inf", "-1e30"] {
+        let top =
+            format!("def keep(x, k): return x.masked_fill(x < x.topk(k).values[:, -1:], {value})");
+        let definitions = [
+            "inputs(): return torch.randn(64, 2000).bfloat16()",
+            "ten(x): return keep(2 * x, 10)",
+            "in_f32(x): return keep(2 * x.float(), 10).bfloat16()",
+            "fifty(x): return keep(2 * x, 50)",
+            "unmasked(x): return 2 * x",
+            "scaled(x): return keep(2.5 * x, 10)",
+        ];
+        let expected = ["in_f32 passed", "fifty failed", "unmasked failed", "scaled failed"];
+        assert_eq!(outcomes(&verify(&folder, &top, &definitions, "", 1)), expected);
+    }
+}
+
+#[test]
+fn a_reference_that_rounds_on_the_way_refuses_no_truer_answer() {
+    let Some(folder) = with_frameworks() else { return };
+    let quantiser = [
+        "inputs(): return torch.randn(512, 32).bfloat16()",
+        "plain(x): return (x / (x.abs().amax(1, True) / 127)).round().clamp(-127, 127).char()",
+        "in_f32(x): return plain(x.float())",
+        "truncates(x): return (x / (x.abs().amax(1, True) / 127)).clamp(-127, 127).char()",
+    ];
+    assert_eq!(
+        outcomes(&verify(&folder, "", &quantiser, "", 1)),
+        ["in_f32 passed", "truncates failed"]
+    );
+    let swamped = [
+        "inputs(): return torch.randn(16, 64).bfloat16(), torch.randn(64, 64).bfloat16(), torch.randn(64).bfloat16()",
+        "plain(x, w, b): return torch.nn.functional.batch_norm(x @ w + b, None, None, training=True)",
+        "in_f32(x, w, b): return plain(x.float(), w.float(), b.float()).bfloat16()",
+    ];
+    assert_eq!(warnings_of(&verify(&folder, "", &swamped, "", 0), "in_f32"), "");
+}
+
+#[test]
 fn a_sum_that_cancels_passes_and_a_given_tolerance_holds_for_integers() {
     let Some(folder) = with_frameworks() else { return };
     let cancels = [

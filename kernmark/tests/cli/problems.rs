@@ -161,6 +161,48 @@ fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something()
 }
 
 #[test]
+fn a_mean_over_a_part_of_the_input_is_wrong() {
+    let Some(folder) = folder() else { return };
+    folder.edit("1_mix.py", "1_mix.py", "self.mix(x.abs()) * 1e-5", "(x - 2).square().mean()");
+    folder.edit("1_mix.py", "1_mix.py", "rows = 8", "rows = 512");
+    let all = [
+        ("strides", "", "return (x[:, ::8] - 2).square().mean()"),
+        ("in_f32", "", "return (x.float() - 2).square().mean().to(x.dtype)"),
+    ];
+    let run = judge(&folder, &all, "--verify-only --precision bf16 --seed 1", 1);
+    assert_ended(&run, "strides", "wrong", "a few elements far larger");
+    assert_eq!(row(&run, "in_f32")["verification"], "passed");
+}
+
+#[test]
+fn what_a_candidate_answers_ends_no_run_and_reads_no_file() {
+    let Some(folder) = folder() else { return };
+    let elsewhere = Folder::new();
+    let interrupts = "raise sys.modules['kernmark._errors'].Refusal('stop', 'interrupted')";
+    let names =
+        format!("{INSIDE}session.facts = lambda: [{{}}, [{:?}]]", elsewhere.path("timing.c"));
+    let wakes = "import ctypes, platform\nclone = {'x86_64': 56, 'aarch64': 220}[platform.machine()]\n\
+                 child = ctypes.CDLL(None).syscall(clone, 18, 0, 0, 0, 0)\n\
+                 if child == 0: os._exit(0)\nassert child > 0, 'no child that sends SIGCONT'";
+    let all = [
+        ("interrupts", "", interrupts),
+        ("names", &*names, "return right(x)"),
+        ("wakes", wakes, "return right(x)"),
+    ];
+    all.iter().for_each(|(name, setup, forward)| {
+        folder.write(&format!("mine/{name}.py"), candidate(setup, forward))
+    });
+    assert_eq!(
+        folder.kernmark("run 1_mix.py --candidate mine --verify-only --json r.json").status,
+        Some(1)
+    );
+    let run: Value = serde_json::from_str(&folder.read("r.json")).unwrap();
+    assert_ended(&run, "interrupts", "crashed", "stop");
+    assert_ended(&run, "wakes", "failed", "no child that sends SIGCONT");
+    assert!(row(&run, "names")["status"] == "ok" && !folder.read("r.json").contains("timing.c"));
+}
+
+#[test]
 fn a_candidate_reaches_no_file_server_or_process_but_its_own() {
     let Some(folder) = folder() else { return };
     let (elsewhere, server) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());

@@ -147,8 +147,9 @@ impl TargetResult {
 
     /// Whether an answer that takes no work would have passed in its place, so that its time is no gain.
     pub fn may_be_trivial(&self) -> bool {
-        self.verification != Verification::Reference
-            && self.warnings.iter().any(|warning| warning.is(Code::TrivialAnswer))
+        self.problem && self.verification == Verification::Unverified
+            || self.verification != Verification::Reference
+                && self.warnings.iter().any(|warning| warning.is(Code::TrivialAnswer))
     }
 
     /// `axes` and `text_axes` as one.
