@@ -318,6 +318,15 @@ codes! {
         RoundedTimestamps = "rounded-timestamps",
             "Every timestamp ends in zeros after 15 digits, as a spreadsheet leaves them",
             "Use the profiler's own file";
+        SomeRanks = "some-ranks",
+            "A folder holds only some of a run's ranks",
+            "Add the others' traces";
+        UnendedRanges = "unended-ranges",
+            "A range was still open when the profiler stopped, and is left out",
+            "End each range, as with `nvtxRangePop`";
+        CrossingRanges = "crossing-ranges",
+            "A range outlasts the one that it begins in, so their own times and their kernels may be mixed up",
+            "Nest the ranges of a thread";
         SeveralRuns = "several-runs",
             "A folder holds several processes' files",
             "Name one run's files";
@@ -339,8 +348,5 @@ codes! {
         KindNotRecorded = "kind-not-recorded",
             "Only one side of a diff holds some kind of span",
             "Record both alike";
-        MeansAgainstSums = "means-against-sums",
-            "One side of a diff holds means, and the other sums",
-            "Compare the times of one call";
     }
 }

@@ -25,14 +25,27 @@ pub enum SpanKind {
     Layer,
     /// A device's filling of memory with one value, which is neither a kernel nor a copy.
     Fill,
+    /// A framework's operator on the host, such as PyTorch's `aten::addmm`.
+    Operator,
+    /// A stretch of the host's time that the user named, as with `record_function`, NVTX or ROCTx.
+    Range,
 }
 
 impl SpanKind {
-    const ALL: [Self; 6] =
-        [Self::Api, Self::Allocation, Self::Transfer, Self::Dispatch, Self::Layer, Self::Fill];
+    const ALL: [Self; 8] = [
+        Self::Api,
+        Self::Allocation,
+        Self::Transfer,
+        Self::Dispatch,
+        Self::Layer,
+        Self::Fill,
+        Self::Operator,
+        Self::Range,
+    ];
 
     fn name(self) -> &'static str {
-        ["api", "allocation", "transfer", "dispatch", "layer", "fill"][self as usize]
+        ["api", "allocation", "transfer", "dispatch", "layer", "fill", "operator", "range"]
+            [self as usize]
     }
 }
 
@@ -47,7 +60,7 @@ impl FromStr for SpanKind {
 
     fn from_str(text: &str) -> Result<Self> {
         (Self::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(text))).ok_or_else(
-            || Error::invalid("the kinds are api, allocation, transfer, dispatch, layer and fill"),
+            || Error::invalid("the kinds are api, allocation, transfer, dispatch, layer, fill, operator and range"),
         )
     }
 }

@@ -127,7 +127,9 @@ fn track(span: &Span) -> String {
     };
     let thread = numbered("thread", known.thread);
     match span.kind {
-        SpanKind::Api => thread.unwrap_or_else(|| "calls".into()),
+        SpanKind::Api | SpanKind::Operator | SpanKind::Range => {
+            thread.unwrap_or_else(|| "calls".into())
+        }
         SpanKind::Allocation => thread.map_or("memory".into(), |thread| thread + " memory"),
         SpanKind::Layer => thread.unwrap_or_else(|| "layers".into()),
         SpanKind::Dispatch => queue().unwrap_or_else(|| "kernels".into()),

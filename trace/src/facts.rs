@@ -18,6 +18,9 @@ pub(crate) struct Facts {
     pub counters: Vec<KernelCounters>,
     /// To be added to every start.
     pub base_ns: u64,
+    pub rank: Option<u64>,
+    /// The ranks of its run.
+    pub world_size: Option<u64>,
 }
 
 impl Facts {

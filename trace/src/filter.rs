@@ -19,19 +19,21 @@ pub struct Filter {
     pub from_ns: Option<u64>,
     /// Takes spans that start less than this long after the trace's first span.
     pub to_ns: Option<u64>,
+    /// A text in the name of the range or kernel that begins each step. By default it is `ProfilerStep`.
+    pub step: Option<String>,
 }
 
 impl Filter {
     pub(crate) fn takes(&self, kind: SpanKind, name: &str) -> bool {
-        let holds_a_text = |name: &str| {
-            let name = name.to_lowercase();
-            self.names.iter().any(|text| name.contains(&text.to_lowercase()))
-        };
         (self.kinds.is_empty() || self.kinds.contains(&kind))
-            && (self.names.is_empty()
-                || holds_a_text(name)
-                || holds_a_text(&names::demangle(name))
-                || holds_a_text(&names::shorten(kind, name)))
+            && (self.names.is_empty() || holds_any(kind, name, &self.names))
+    }
+
+    pub(crate) fn begins_a_step(&self, kind: SpanKind, name: &str) -> bool {
+        match &self.step {
+            Some(text) => holds_any(kind, name, std::slice::from_ref(text)),
+            None => kind == SpanKind::Range && name == names::PROFILER_STEP,
+        }
     }
 
     /// The filter's times on the trace's own clock. The origin may cost a pass over the file, so
@@ -51,6 +53,16 @@ impl Filter {
     }
 }
 
+fn holds_any(kind: SpanKind, name: &str, texts: &[String]) -> bool {
+    let holds_a_text = |name: &str| {
+        let name = name.to_lowercase();
+        texts.iter().any(|text| name.contains(&text.to_lowercase()))
+    };
+    holds_a_text(name)
+        || holds_a_text(&names::demangle(name))
+        || holds_a_text(&names::shorten(kind, name))
+}
+
 /// A stretch of the trace's clock, or all of time.
 #[derive(Clone, Copy)]
 pub(crate) struct Window(Option<(u64, u64)>);
@@ -61,10 +73,10 @@ impl Window {
     }
 
     /// The start and end of the part of a span that lies inside.
-    pub fn clip(self, span: &Span) -> Option<[u64; 2]> {
+    pub fn clip(self, start_ns: u64, duration_ns: u64) -> Option<[u64; 2]> {
         let (from, to) = self.0.unwrap_or((0, u64::MAX));
-        let (start, end) = (span.start_ns?.max(from), span.end_ns()?.min(to));
-        (start < end || self.takes(span)).then_some([start, end])
+        let (start, end) = (start_ns.max(from), start_ns.checked_add(duration_ns)?.min(to));
+        (start < end || (from..to).contains(&start_ns)).then_some([start, end])
     }
 }
 

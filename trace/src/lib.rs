@@ -40,7 +40,7 @@ mod summary;
 mod tally;
 mod trace;
 
-pub use diff::{Change, Diff, Side, Trend};
+pub use diff::{Change, Diff, Side, StepChange, Trend};
 #[doc(hidden)]
 pub use export::Export;
 pub use facts::{Inferences, Layer};
@@ -48,6 +48,9 @@ pub use filter::Filter;
 pub use format::Format;
 pub use kernmark_core::{Agent, Attributes, Direction, Span, SpanKind};
 pub use kernmark_counters::KernelCounters;
-pub use summary::{DeviceUse, Group, Launches, Summary, Transfers};
+pub use summary::{
+    DeviceUse, Group, IdleCause, Launches, Parts, Shapes, Step, StepTime, Summary, Transfers,
+    Waiting,
+};
 pub use tally::Times;
 pub use trace::Trace;

@@ -23,22 +23,22 @@ pub(crate) fn end(span: &Span, first: u64, second: u64) -> Option<End> {
 }
 
 /// Visits each id with its calls and its work, each piece of work beside the index of its call.
-/// Both sides come sorted.
-pub(crate) fn join(
-    calls: impl Iterator<Item = End>,
-    work: impl Iterator<Item = End>,
-    mut visit: impl FnMut(&[End], &[(End, Option<usize>)]),
+/// Both sides come sorted, and begin as an [`End`] does.
+pub(crate) fn join<const C: usize, const W: usize>(
+    calls: impl Iterator<Item = [u64; C]>,
+    work: impl Iterator<Item = [u64; W]>,
+    mut visit: impl FnMut(&[[u64; C]], &[([u64; W], Option<usize>)]),
 ) {
     let (mut calls, mut work) = (calls.peekable(), work.peekable());
     let (mut these_calls, mut this_work) = (Vec::new(), Vec::new());
-    while let Some(&[id, ..]) = calls.peek() {
+    loop {
+        let ids = [calls.peek().map(|call| call[0]), work.peek().map(|piece| piece[0])];
+        let Some(id) = ids.into_iter().flatten().min() else { return };
         these_calls.clear();
         this_work.clear();
         these_calls.extend(std::iter::from_fn(|| calls.next_if(|call| call[0] == id)));
-        while let Some(piece) = work.next_if(|piece| piece[0] <= id) {
-            if piece[0] == id {
-                this_work.push((piece, cause(&these_calls, &piece)));
-            }
+        while let Some(piece) = work.next_if(|piece| piece[0] == id) {
+            this_work.push((piece, cause(&these_calls, piece[1], piece[2])));
         }
         visit(&these_calls, &this_work);
     }
@@ -46,7 +46,7 @@ pub(crate) fn join(
 
 /// Ids repeat between processes and runs, so this takes the process's latest call before the
 /// work. Where the clocks disagree there is none, and it takes the first after.
-fn cause(calls: &[End], &[_, start, process, ..]: &End) -> Option<usize> {
+fn cause<const C: usize>(calls: &[[u64; C]], start: u64, process: u64) -> Option<usize> {
     let after = calls.partition_point(|call| call[1] <= start);
     let nearby = (0..after).rev().take(NEARBY_CALLS).chain((after..calls.len()).take(NEARBY_CALLS));
     nearby.into_iter().find(|index| {

@@ -58,6 +58,27 @@ fn without_signature(name: &str) -> String {
     }
 }
 
+/// The name that all of PyTorch's steps are summed under.
+pub(crate) const PROFILER_STEP: &str = "ProfilerStep*";
+
+/// A range's name without the numbers that PyTorch gives each one.
+pub(crate) fn pooled(kind: SpanKind, name: &str) -> &str {
+    match kind {
+        SpanKind::Range if name.starts_with("ProfilerStep#") => PROFILER_STEP,
+        SpanKind::Range => {
+            let marks = [", seq = ", ", op_id = ", ", stashed seq = "];
+            &name[..marks.iter().filter_map(|mark| name.find(mark)).min().unwrap_or(name.len())]
+        }
+        _ => name,
+    }
+}
+
+/// Whether a kernel is a collective of NCCL's, RCCL's or MSCCL's, or vLLM's own.
+pub(crate) fn communicates(kernel: &str) -> bool {
+    let name = shorten(SpanKind::Dispatch, kernel);
+    ["nccl", "rccl", "msccl", "cross_device_reduce"].iter().any(|start| name.starts_with(start))
+}
+
 /// A spelling that is the same for the same thing under any vendor's profiler.
 pub(crate) fn portable(kind: SpanKind, name: &str) -> String {
     match kind {

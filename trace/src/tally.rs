@@ -16,6 +16,16 @@ pub struct Times {
     pub mean_ns: f64,
 }
 
+impl Times {
+    /// These and others together.
+    pub(crate) fn with(self, more: Self) -> Self {
+        let count = self.count + more.count;
+        let total_ns = self.mean_ns * self.count as f64 + more.mean_ns * more.count as f64;
+        let (min_ns, max_ns) = (self.min_ns.min(more.min_ns), self.max_ns.max(more.max_ns));
+        Self { count, min_ns, max_ns, mean_ns: total_ns / count as f64 }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tally {
     pub count: u64,

@@ -28,6 +28,7 @@ pub struct Trace {
     pub warnings: Vec<Warning>,
     pub(crate) inferences: Option<Inferences>,
     counters: Vec<KernelCounters>,
+    rank: Option<u64>,
 }
 
 impl Trace {
@@ -52,6 +53,7 @@ impl Trace {
             warnings,
             inferences: facts.inferences,
             counters: facts.counters,
+            rank: facts.rank,
         })
     }
 
@@ -80,6 +82,7 @@ impl Trace {
             warnings: vec![],
             inferences: None,
             counters: vec![],
+            rank: None,
         }
     }
 
@@ -97,16 +100,14 @@ impl Trace {
 
     /// Summarises the spans in memory.
     pub fn summary(&self, filter: &Filter) -> Result<Summary> {
-        Summary::gather(filter, filter.window(|| Ok(self.origin_ns))?, |add| {
-            self.spans.iter().for_each(add);
-            let facts = Facts {
-                warnings: self.warnings.clone(),
-                layers: self.layers.clone(),
-                inferences: self.inferences.clone(),
-                counters: self.counters.clone(),
-                ..Facts::default()
-            };
-            Ok((self.format, facts))
-        })
+        let facts = Facts {
+            warnings: self.warnings.clone(),
+            layers: self.layers.clone(),
+            inferences: self.inferences.clone(),
+            counters: self.counters.clone(),
+            rank: self.rank,
+            ..Facts::default()
+        };
+        Summary::of(&self.spans, filter, filter.window(|| Ok(self.origin_ns))?, self.format, facts)
     }
 }

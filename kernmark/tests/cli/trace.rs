@@ -93,8 +93,8 @@ fn a_diff_pairs_kernels_across_formats() {
     folder.write("later.json", json!({ "traceEvents": [kernel] }).to_string());
     let texts = [
         "before: out (rocprofv3-csv) after: later.json (kineto)",
-        "dispatch: the counts differ, so this compares the mean time of one call",
-        "grew +6.000 µs 3.000 3.000 µs 9.000 µs 2 → 1 6.000 µs → 9.000 µs scale<float>",
+        "The later recording is 0.5000 times as long",
+        "grew +12.00 µs 3.000 6.000 µs 18.00 µs 2 → 1 3.000 µs → 9.000 µs scale<float>",
         "went -2.000 µs",
         "api: 300 ns → none",
     ];
@@ -121,33 +121,73 @@ fn a_diff_of_equal_counts_compares_totals() {
 }
 
 #[test]
-fn equal_totals_hide_neither_a_slower_call_nor_more_calls() {
+fn more_launches_are_a_growth_on_the_terminal_the_page_and_in_json() {
     let folder = Folder::new();
-    write_kernels(&folder, "a.csv", &[("slower", 6, 1000), ("more", 1, 100), ("near", 1, 500)]);
-    write_kernels(&folder, "b.csv", &[("slower", 1, 6000), ("more", 9, 100), ("near", 1, 501)]);
-    let rows = "total name grew +5.000 µs 6.000 1.000 µs 6.000 µs 6 → 1 6.000 µs → 6.000 µs slower \
-                same +0 ns 1.000 100.0 ns 100.0 ns 1 → 9 100 ns → 900 ns more and 1 more";
-    assert_shows(&folder, "trace diff a.csv b.csv --top 2 --html d.html", 0, &[rows]);
-    for text in ["a.csv (rocprofv3-csv) to b.csv", "the counts differ", "slower: 5.000 µs"] {
+    write_kernels(&folder, "a.csv", &[("more", 2, 900), ("near", 1, 500), ("same", 3, 7)]);
+    write_kernels(&folder, "b.csv", &[("more", 9, 300), ("near", 1, 501), ("same", 3, 7)]);
+    let row = "grew +900 ns 1.500 1.800 µs 2.700 µs 2 → 9";
+    assert_shows(&folder, "trace diff a.csv b.csv --top 2 --html d.html", 0, &[row, "and 1 more"]);
+    for text in ["a.csv (rocprofv3-csv) to b.csv", "more: 900.0 ns", "The trace lasts"] {
         assert_has(&folder.read("d.html"), text);
     }
-
     let diff = folder.json("trace diff a.csv b.csv", 0);
     assert_eq!(diff["paths"], json!(["a.csv", "b.csv"]));
-    let columns = ["name", "change_ns", "ratio", "mean_ratio"];
-    let columns = columns.map(|key| column(&diff["changes"], key));
-    assert_eq!(columns, ["more near slower", "800 1 0", "9.0 1.002 1.0", "1.0 1.002 6.0"]);
+    let columns = ["name", "trend", "change_ns"].map(|key| column(&diff["changes"], key));
+    assert_eq!(columns, ["more near same", "grew grew same", "900 1 0"]);
 }
 
 #[test]
-fn two_real_trtexec_runs_of_unequal_length_are_compared_by_the_inference() {
+fn two_real_trtexec_runs_of_unequal_length_are_compared_at_one_length() {
     let Some(traces) = vendored("KERNMARK_TRACES") else { return };
     let folder = Folder::new();
     folder.link("a100", traces.join("trtexec/a100-resnet-fp32"));
     folder.link("rtx3090", traces.join("trtexec/rtx3090-resnet-fp32"));
-    let lead = "dispatch: the counts differ, so this compares the mean time of one inference";
-    let row = "grew +10.23 ms 6.120 1.998 ms 12.23 ms 1600 → 263 3.197 s → 3.216 s compute";
-    assert_shows(&folder, "trace diff a100 rtx3090", 0, &[lead, row]);
+    assert_shows(
+        &folder,
+        "trace diff a100 rtx3090",
+        0,
+        &["6.120", "1600 → 263 1.998 ms → 12.23 ms compute"],
+    );
+}
+
+#[test]
+fn a_trace_with_nothing_to_show_fails_and_a_window_counts_its_own_kernels() {
+    let folder = with_a_run();
+    folder.write("empty.json", r#"{"traceEvents": []}"#);
+    assert_shows(&folder, "trace summary empty.json", 1, &["holds no operators"]);
+    let Some(traces) = vendored("KERNMARK_TRACES") else { return };
+    folder.link("resnet", traces.join("kineto/resnet50-2021"));
+    let summary = folder.json("trace summary resnet --from 200ms --to 300ms", 0);
+    let count = &summary["launches"]["delay"]["count"];
+    assert_shows(
+        &folder,
+        "trace summary resnet --from 200ms --to 300ms",
+        0,
+        &[&format!("{count} of {count} dispatches")],
+    );
+}
+
+#[cfg(feature = "python")]
+#[test]
+fn operators_on_the_processor_match_torchs_own_figures_and_a_diff_names_the_layer() {
+    let Some(folder) = with_frameworks() else { return };
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/record_trace.py");
+    let mut python = folder.command_of(vendored("KERNMARK_FRAMEWORKS").unwrap(), "");
+    assert!(python.arg(script).output().unwrap().status.success());
+
+    let summary = folder.json("trace summary before.json", 0);
+    let averages: Value = serde_json::from_str(&folder.read("averages.json")).unwrap();
+    assert!(list(&averages).len() > 20 && list(&summary["steps"]).len() == 6);
+    for theirs in list(&averages) {
+        let ours =
+            list(&summary["groups"]).iter().find(|own| own["name"] == theirs["name"]).unwrap();
+        for key in ["count", "total_ns", "self_ns"] {
+            let [ours, right] = [ours, theirs].map(|own| own[key].as_f64().unwrap());
+            assert!((ours - right).abs() <= 0.01 * right, "{key} {ours} for {theirs}");
+        }
+    }
+    let said = folder.kernmark("trace diff before.json after.json").out;
+    assert_has(said.lines().next().unwrap(), "most of all in layer2");
 }
 
 fn groups(folder: &Folder, path: &str) -> Value {

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use kernmark_core::SpanKind;
-use kernmark_core::text::printable;
-use kernmark_trace::{Change, Diff, Format, Side, names};
+use kernmark_core::text::{four_digits, printable};
+use kernmark_trace::{Change, Diff, Side, names};
 
+use super::answer;
 use super::view::{View, heading, mean, time, write_warnings};
 use crate::screen::shown;
 use crate::table::Kind::{Figure, Name, Words};
@@ -14,11 +14,16 @@ use crate::table::{Cell, Table};
 /// For each kind of span, what changed most.
 pub fn diff(diff: &Diff, view: View) -> impl fmt::Display {
     shown(view.width, move |screen| {
+        answer::of_diff(diff, view).iter().try_for_each(|sentence| screen.sentence(sentence))?;
+        if diff.step.is_some() {
+            screen.blank_line()?;
+        }
         let [before, after] = traces(diff);
         screen.line(&format!("before: {before}"))?;
         screen.line(&format!("after:  {after}"))?;
+        scaling(diff).iter().try_for_each(|sentence| screen.sentence(sentence))?;
         for section in sections(diff) {
-            let lead = section.explanation().unwrap_or_else(|| section.totals());
+            let lead = section.totals();
             screen.section(&format!("{}: {lead}", section.heading), &section.table(view))?;
             view.rest(screen, section.changes.len())?;
         }
@@ -37,108 +42,55 @@ pub(crate) fn traces(diff: &Diff) -> [String; 2] {
     })
 }
 
-/// The time that a section compares.
-#[derive(Clone, Copy)]
-enum Basis {
-    Total,
-    /// Where counts differ, a total can stay the same while each call gets slower. This holds the
-    /// word for what is counted.
-    One(&'static str),
+/// What is done to the later trace's totals, if its length is another.
+pub(crate) fn scaling(diff: &Diff) -> Option<String> {
+    let by = match diff.step.as_ref().map(|step| step.counts) {
+        Some([before, after]) if before > 0 => format!("with {after} steps against {before}"),
+        _ => "by what most counts agree on".into(),
+    };
+    (diff.length_ratio != 1.0).then(|| {
+        let times = four_digits(diff.length_ratio);
+        format!(
+            "The later recording is {times} times as long, {by}, so its totals are divided by that."
+        )
+    })
 }
 
 /// The changes of one kind and target.
 pub(crate) struct Section<'a> {
     pub heading: String,
-    /// From the one that matters most.
-    pub changes: Vec<&'a Change>,
-    basis: Basis,
+    /// From the largest.
+    pub changes: &'a [Change],
+    length_ratio: f64,
 }
 
-pub(crate) fn sections(diff: &Diff) -> Vec<Section<'_>> {
-    let mut sections = Vec::new();
-    for changes in diff.changes.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)) {
-        let Change { kind, target, .. } = &changes[0];
-        let mut changes = Vec::from_iter(changes);
-        let mut basis = Basis::Total;
-        if changes.iter().any(|change| counts_differ(change)) {
-            basis = Basis::One(what_is_counted(*kind, diff.formats));
-            changes.sort_by(|a, b| weight_ns(b).total_cmp(&weight_ns(a)));
-        }
-        sections.push(Section { heading: heading(*kind, target.as_deref()), changes, basis });
-    }
-    sections
-}
-
-fn counts_differ(change: &Change) -> bool {
-    matches!((&change.before, &change.after), (Some(a), Some(b)) if a.count != b.count)
-}
-
-fn what_is_counted(kind: SpanKind, formats: [Format; 2]) -> &'static str {
-    let is_trtexec = |format| matches!(format, Format::TrtexecProfile | Format::TrtexecTimes);
-    match kind {
-        _ if formats.into_iter().all(is_trtexec) => "inference",
-        SpanKind::Layer => "iteration",
-        SpanKind::Transfer => "copy",
-        SpanKind::Fill => "fill",
-        _ => "call",
-    }
-}
-
-/// How much a change matters: by its total, or by what its new mean would do to the smaller count.
-fn weight_ns(change: &Change) -> f64 {
-    let in_total = change.change_ns.unsigned_abs() as f64;
-    let (Some(before), Some(after)) = (&change.before, &change.after) else { return in_total };
-    let in_mean = (after.mean_ns - before.mean_ns).abs() * before.count.min(after.count) as f64;
-    in_total.max(in_mean)
+pub(crate) fn sections(diff: &Diff) -> impl Iterator<Item = Section<'_>> {
+    diff.changes.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)).map(|changes| {
+        let heading = heading(changes[0].kind, changes[0].target.as_deref());
+        Section { heading, changes, length_ratio: diff.length_ratio }
+    })
 }
 
 impl Section<'_> {
-    /// What is compared, where that is not the totals.
-    pub fn explanation(&self) -> Option<String> {
-        match self.basis {
-            Basis::Total => None,
-            Basis::One(what) => {
-                Some(format!("the counts differ, so this compares the mean time of one {what}"))
-            }
-        }
-    }
-
-    /// What [`Self::change_ns`] is.
-    pub fn measure(&self) -> &'static str {
-        match self.basis {
-            Basis::Total => "change in total time",
-            Basis::One(_) => "change in mean time",
-        }
-    }
-
-    /// The later time less the earlier.
-    pub fn change_ns(&self, change: &Change) -> f64 {
-        let mean_ns = |side: &Option<Side>| side.as_ref().map_or(0.0, |side| side.mean_ns);
-        match self.basis {
-            Basis::Total => change.change_ns as f64,
-            Basis::One(_) => mean_ns(&change.after) - mean_ns(&change.before),
-        }
+    /// The earlier and the later total, at one length.
+    fn sides(&self, change: &Change) -> [Option<u64>; 2] {
+        let scaled = |side: &Side| (side.total_ns as f64 / self.length_ratio).round() as u64;
+        [change.before.as_ref().map(|side| side.total_ns), change.after.as_ref().map(scaled)]
     }
 
     fn totals(&self) -> String {
-        let total = |side: fn(&Change) -> Option<&Side>| {
-            let totals = self.changes.iter().filter_map(|change| Some(side(change)?.total_ns));
+        let total = |side: usize| {
+            let totals = self.changes.iter().filter_map(|change| self.sides(change)[side]);
             totals.reduce(u64::saturating_add).map_or("none".into(), time)
         };
-        let before = total(|change| change.before.as_ref());
-        let after = total(|change| change.after.as_ref());
-        format!("{before} → {after}")
+        format!("{} → {}", total(0), total(1))
     }
 
     pub fn table(&self, view: View) -> Table {
-        let other_time = match self.basis {
-            Basis::Total => "mean",
-            Basis::One(_) => "total",
-        };
-        let numbers = ["change", "ratio", "before", "after", "count", other_time];
-        let numbers = numbers.map(|name| (name, Figure));
+        let numbers =
+            ["change", "ratio", "before", "after", "count", "mean"].map(|name| (name, Figure));
         let mut table = Table::new(&[&[("", Words)], &numbers[..], &[("name", Name)]].concat());
-        table.optional = &["mean", "total"];
+        table.optional = &["mean"];
         for change in self.changes.iter().take(view.top) {
             table.row(self.figures(change).map(Cell::from).into_iter().chain([name(change, view)]));
         }
@@ -147,34 +99,19 @@ impl Section<'_> {
 
     fn figures(&self, change: &Change) -> [String; 7] {
         let sides = [change.before.as_ref(), change.after.as_ref()];
-        let both = |cell: fn(&Side) -> String| sides.map(|side| side.map_or("-".into(), cell));
-        let totals = both(|side| time(side.total_ns));
-        let means = both(|side| mean(side.mean_ns));
-        let change_ns = self.change_ns(change);
-        let ([before, after], other_times, ratio, size) = match self.basis {
-            Basis::Total => (totals, means, change.ratio, time(change.change_ns.unsigned_abs())),
-            Basis::One(_) => (means, totals, change.mean_ratio, mean(change_ns.abs())),
-        };
-        let sign = if change_ns < 0.0 { '-' } else { '+' };
+        let both =
+            |cell: fn(&Side) -> String| sides.map(|side| side.map_or("-".into(), cell)).join(" → ");
+        let [before, after] = self.sides(change).map(|total| total.map_or("-".into(), time));
+        let sign = if change.change_ns < 0 { '-' } else { '+' };
         [
-            trend(change, change_ns).into(),
-            format!("{sign}{size}"),
-            ratio.map(|ratio| format!("{ratio:.3}")).unwrap_or_default(),
+            format!("{:?}", change.trend).to_lowercase(),
+            format!("{sign}{}", time(change.change_ns.unsigned_abs())),
+            change.ratio.map(|ratio| format!("{ratio:.3}")).unwrap_or_default(),
             before,
             after,
-            both(|side| side.count.to_string()).join(" → "),
-            other_times.join(" → "),
+            both(|side| side.count.to_string()),
+            both(|side| mean(side.mean_ns)),
         ]
-    }
-}
-
-fn trend(change: &Change, change_ns: f64) -> &'static str {
-    match (&change.before, &change.after) {
-        (None, _) => "came",
-        (_, None) => "went",
-        _ if change_ns > 0.0 => "grew",
-        _ if change_ns < 0.0 => "shrank",
-        _ => "same",
     }
 }
 

@@ -1,5 +1,6 @@
 //! Summaries, listings and diffs of profiler traces.
 
+pub(crate) mod answer;
 pub(crate) mod diff;
 mod listing;
 pub(crate) mod summary;

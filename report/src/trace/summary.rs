@@ -6,6 +6,7 @@ use kernmark_core::SpanKind;
 use kernmark_core::text::{four_digits, quantity};
 use kernmark_trace::{Group, Inferences, KernelCounters, Summary, Times, names};
 
+use super::answer;
 use super::view::{View, heading, mean, time, write_warnings};
 use crate::screen::{Screen, Width, shown};
 use crate::table::Kind::{Figure, Name, Words};
@@ -15,12 +16,20 @@ use crate::{explain, notes};
 /// A table for each kind of span, then copies, devices, delays and counters, then the warnings.
 pub fn summary(summary: &Summary, view: View) -> impl fmt::Display {
     shown(view.width, move |screen| {
+        let sentences = answer::of_summary(summary, view);
+        sentences.iter().try_for_each(|sentence| screen.sentence(sentence))?;
+        if !sentences.is_empty() {
+            screen.blank_line()?;
+        }
         screen.line(&format!("format: {}", summary.format))?;
+        screen.section("steps", &steps(summary, view))?;
+        view.rest(screen, summary.steps.len())?;
         for groups in summary.groups.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)) {
             kind(screen, groups, view)?;
         }
         screen.section("transfers by direction", &transfers(summary))?;
         screen.section("devices, from their first work to their last", &devices(summary))?;
+        screen.section("why they idle", &idle_causes(summary, view))?;
         write_delays(screen, summary)?;
         if summary.groups.is_empty() {
             screen.section("layers", &layers(summary, view))?;
@@ -54,7 +63,12 @@ pub(crate) fn delays(summary: &Summary, width: Width) -> impl fmt::Display {
 fn write_delays(screen: &mut Screen<'_>, summary: &Summary) -> fmt::Result {
     if let Some(delay) = summary.launches.delay {
         let [mean, shortest, longest] = spread(delay);
-        let of = format!("{} of {} dispatches", delay.count, summary.launches.dispatches);
+        let chosen = summary.groups.iter().filter(|group| group.kind == SpanKind::Dispatch);
+        let of = format!(
+            "{} of {} dispatches",
+            delay.count,
+            chosen.map(|group| group.count).sum::<u64>()
+        );
         screen.blank_line()?;
         screen.sentence(&format!(
             "launch to start, for {of}: mean {mean}, shortest {shortest}, longest {longest}"
@@ -71,7 +85,93 @@ fn spread(times: Times) -> [String; 3] {
     [mean(times.mean_ns), time(times.min_ns), time(times.max_ns)]
 }
 
+pub(crate) fn steps(summary: &Summary, view: View) -> Table {
+    let mut table = Table::new(&[("rank", Figure), ("time", Figure), ("name", Name), ("", Words)]);
+    for step in summary.steps.iter().take(view.top) {
+        let note = if step.is_cut { "cut short, and not counted" } else { "" };
+        table.row([
+            rank(summary, step.rank).into(),
+            time(step.duration_ns).into(),
+            view.cell(&step.name, &step.name),
+            note.to_owned().into(),
+        ]);
+    }
+    table
+}
+
+/// Blank, unless there are several.
+fn rank(summary: &Summary, own: Option<u64>) -> String {
+    let mut all = summary
+        .devices
+        .iter()
+        .map(|own| own.rank)
+        .chain(summary.steps.last().map(|own| own.rank))
+        .chain(summary.steps.first().map(|own| own.rank));
+    own.filter(|_| all.any(|other| other != own)).map(|rank| rank.to_string()).unwrap_or_default()
+}
+
+pub(crate) fn idle_causes(summary: &Summary, view: View) -> Table {
+    let mut table = Table::new(&[
+        ("target", Name),
+        ("rank", Figure),
+        ("device", Name),
+        ("idle", Figure),
+        ("share", Figure),
+        ("waiting for", Name),
+    ]);
+    let each = (view.top / summary.devices.len().max(1)).clamp(3, 8);
+    for used in &summary.devices {
+        for idle in used.idle_causes.iter().take(each) {
+            table.row([
+                used.target.clone().unwrap_or_default(),
+                rank(summary, used.rank),
+                if summary.devices.len() > 1 { used.device.to_string() } else { String::new() },
+                time(idle.idle_ns),
+                percent(Some(idle.idle_ns as f64 / used.idle_ns as f64)),
+                answer::awaited(idle),
+            ]);
+        }
+    }
+    table
+}
+
+/// What a group's place in its table and its chart go by: an operator's own time, and else the total.
+pub(crate) fn weight_ns(group: &Group) -> u64 {
+    group.self_ns.filter(|_| group.kind == SpanKind::Operator).unwrap_or(group.total_ns)
+}
+
+pub(crate) fn heaviest_first(groups: &[Group]) -> Vec<&Group> {
+    let mut all = Vec::from_iter(groups);
+    all.sort_by_key(|group| std::cmp::Reverse(weight_ns(group)));
+    all
+}
+
+/// Of operators or ranges.
+fn nested(groups: &[Group], view: View) -> Table {
+    let numbers =
+        ["count", "total", "self", "share", "on device", "mean"].map(|name| (name, Figure));
+    let mut table = Table::new(&[&numbers[..], &[("name", Name), ("longest on", Name)]].concat());
+    table.optional = &["longest on", "mean"];
+    for group in heaviest_first(groups).into_iter().take(view.top) {
+        let figures = [
+            group.count.to_string(),
+            time(group.total_ns),
+            group.self_ns.map(time).unwrap_or_default(),
+            percent(group.share.filter(|_| group.kind == SpanKind::Operator)),
+            group.device_ns.filter(|ns| *ns > 0).map(time).unwrap_or_default(),
+            mean(group.mean_ns),
+        ];
+        let shapes = group.shapes.first().map_or("", |own| &own.shapes);
+        let names = [view.cell(&group.name, &group.short_name), view.cell(shapes, shapes)];
+        table.row(figures.map(Cell::from).into_iter().chain(names));
+    }
+    table
+}
+
 pub(crate) fn groups(groups: &[Group], view: View) -> Table {
+    if groups.iter().any(|group| group.self_ns.is_some()) {
+        return nested(groups, view);
+    }
     let numbers =
         ["count", "total", "share", "mean", "shortest", "longest"].map(|name| (name, Figure));
     let mut table = Table::new(&[&numbers[..], &[("name", Name)]].concat());
@@ -94,7 +194,7 @@ fn kind(screen: &mut Screen<'_>, groups: &[Group], view: View) -> fmt::Result {
     let Some(first) = groups.first() else { return Ok(()) };
     let table = self::groups(groups, view);
     let count: u64 = groups.iter().map(|group| group.count).sum();
-    let total = time(groups.iter().map(|group| group.total_ns).fold(0, u64::saturating_add));
+    let total = time(groups.iter().map(weight_ns).fold(0, u64::saturating_add));
     let heading = heading(first.kind, first.target.as_deref());
     screen.section(&format!("{heading}: {count} in {total}"), &table)?;
     view.rest(screen, groups.len())
@@ -121,16 +221,28 @@ pub(crate) fn transfers(summary: &Summary) -> Table {
 }
 
 pub(crate) fn devices(summary: &Summary) -> Table {
-    let numbers = ["busy", "idle", "busy share"].map(|name| (name, Figure));
-    let mut table = Table::new(&[&[("target", Name), ("device", Name)], &numbers[..]].concat());
+    let numbers = ["busy", "idle", "busy share", "compute", "communication", "overlapped"]
+        .map(|name| (name, Figure));
+    let communicates = summary.devices.iter().any(|used| used.communication_ns > 0);
+    let if_communicating = |ns: u64| if communicates { time(ns) } else { String::new() };
+    let mut table = Table::new(
+        &[&[("target", Name), ("rank", Figure), ("device", Name)], &numbers[..]].concat(),
+    );
     for used in &summary.devices {
         let all_ns = used.busy_ns as f64 + used.idle_ns as f64;
         table.row([
             used.target.clone().unwrap_or_default(),
+            rank(summary, used.rank),
             used.device.to_string(),
             time(used.busy_ns),
             time(used.idle_ns),
             percent((all_ns > 0.0).then(|| used.busy_ns as f64 / all_ns)),
+            if_communicating(used.compute_ns),
+            if_communicating(used.communication_ns),
+            percent(
+                (used.communication_ns > 0)
+                    .then(|| used.overlap_ns as f64 / used.communication_ns as f64),
+            ),
         ]);
     }
     table

@@ -32,6 +32,11 @@ pub(super) fn read(reading: &mut Reading) -> Result<()> {
                        or over an hour after a start of 0";
         reading.warn(Code::UntimedRecords, format!("{count} of its records are left out: {why}"));
     }
+    if let Some((count, name)) = reading.unended.take() {
+        let message =
+            format!("the range `{name}` never ends ({count} such in all), and is left out");
+        reading.warn(Code::UnendedRanges, message);
+    }
     if let count @ 1.. = reading.nameless {
         let why = "they have no name, as a barrier or a spreadsheet's row of totals has none";
         reading.warn(Code::NamelessRecords, format!("{count} of its records are left out: {why}"));

@@ -16,8 +16,9 @@ use crate::names;
 /// rocprofv3 writes into a folder for the host, and one for the pass, below the one it is given.
 const FOLDER_DEPTH: usize = 3;
 
-const ROCPROFV3_ENDINGS: [&str; 8] = [
+const ROCPROFV3_ENDINGS: [&str; 9] = [
     "agent_info",
+    "marker_api_trace",
     "hip_api_trace",
     "hsa_api_trace",
     "rccl_api_trace",
@@ -45,6 +46,37 @@ pub(super) fn choose(
     {
         return Ok(vec![(path.clone(), None)]);
     }
+    let found = find(paths, warnings)?;
+    check_one_run(&found)?;
+    check_no_overlap(&found)?;
+
+    let mut runs = BTreeMap::new();
+    for file in &found {
+        let process: &mut Option<u64> = runs.entry(run_of(file)).or_default();
+        *process = process.or(file.process);
+    }
+    if let count @ 2.. = runs.keys().flatten().count() {
+        let message = format!(
+            "the files of {count} runs or processes are added up; name the files of one to see it alone"
+        );
+        warnings.push(Warning::new(Code::SeveralRuns, message));
+    }
+    let process = |file: &Found| run_of(file).and_then(|run| runs[&Some(run)]);
+    Ok(found.iter().map(|file| (file.path.clone(), process(file))).collect())
+}
+
+/// The files, if there are several and each is a whole trace of one profiler's, as those of a run's ranks are.
+pub(crate) fn apart(paths: &[PathBuf]) -> Option<Vec<PathBuf>> {
+    if matches!(paths, [path] if !path.is_dir()) {
+        return None;
+    }
+    let found = find(paths, &mut Vec::new()).ok().filter(|all| all.len() > 1)?;
+    let are_all = |format| found.iter().all(|file| file.format == format);
+    let are_whole = are_all(Format::Kineto) || are_all(Format::NsysSqlite);
+    are_whole.then(|| found.into_iter().map(|file| file.path).collect())
+}
+
+fn find(paths: &[PathBuf], warnings: &mut Vec<Warning>) -> Result<Vec<Found>> {
     let mut found = Vec::new();
     for path in paths {
         let at = |error: Error| error.at(path.display());
@@ -65,22 +97,7 @@ pub(super) fn choose(
     let mut seen = BTreeSet::new();
     found.retain(|file| seen.insert(file.path.canonicalize().unwrap_or(file.path.clone())));
     drop_repeats(&mut found);
-    check_one_run(&found)?;
-    check_no_overlap(&found)?;
-
-    let mut runs = BTreeMap::new();
-    for file in &found {
-        let process: &mut Option<u64> = runs.entry(run_of(file)).or_default();
-        *process = process.or(file.process);
-    }
-    if let count @ 2.. = runs.keys().flatten().count() {
-        let message = format!(
-            "the files of {count} runs or processes are added up; name the files of one to see it alone"
-        );
-        warnings.push(Warning::new(Code::SeveralRuns, message));
-    }
-    let process = |file: &Found| run_of(file).and_then(|run| runs[&Some(run)]);
-    Ok(found.iter().map(|file| (file.path.clone(), process(file))).collect())
+    Ok(found)
 }
 
 fn skipped(path: &Path, error: &Error) -> Warning {

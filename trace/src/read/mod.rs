@@ -13,5 +13,6 @@ mod source;
 mod sqlite;
 mod values;
 
+pub(crate) use self::folder::apart;
 pub(crate) use self::reading::{Detail, HOUR_NS};
 pub(crate) use self::run::{all, owned};

@@ -38,6 +38,8 @@ pub(super) struct Reading<'a> {
     /// Records that were left out for want of a believable time.
     pub untimed: u64,
     pub nameless: u64,
+    /// How many ranges never end, with the name of the first.
+    pub unended: Option<(u64, String)>,
 }
 
 impl<'a> Reading<'a> {
@@ -58,6 +60,7 @@ impl<'a> Reading<'a> {
             cut_off: false,
             untimed: 0,
             nameless: 0,
+            unended: None,
         }
     }
 
@@ -74,6 +77,10 @@ impl<'a> Reading<'a> {
         start: Option<u64>,
         end: Option<u64>,
     ) -> Option<Box<Span>> {
+        if kind == SpanKind::Range && start.is_some() && end < start {
+            self.note_unended(name);
+            return None;
+        }
         self.lasting(name, kind, start, start.zip(end).and_then(|(s, e)| e.checked_sub(s)))
     }
 
@@ -102,6 +109,10 @@ impl<'a> Reading<'a> {
         let mut span = Box::new(Span::new(name, kind, duration));
         span.start_ns = start;
         Some(span)
+    }
+
+    pub fn note_unended(&mut self, name: impl Into<String>) {
+        self.unended.get_or_insert_with(|| (0, name.into())).0 += 1;
     }
 
     pub fn emit(&mut self, span: Box<Span>) {

@@ -45,7 +45,7 @@ pub(crate) fn all(
                 "layer information holds no times; name the file of `trtexec --exportProfile` too"
             }
             Format::Kineto => {
-                "the trace holds no GPU calls or kernels; record it with ProfilerActivity.CUDA"
+                "the trace holds no operators, calls or kernels; give the profiler its `activities`"
             }
             _ => "the trace holds no calls, kernels, copies or layers",
         };

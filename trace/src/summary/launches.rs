@@ -5,8 +5,9 @@ use kernmark_core::codes::Code;
 use kernmark_core::{Direction, Span, SpanKind, Warning};
 use serde::Serialize;
 
+use super::devices::Launch;
 use crate::ledger::Ledger;
-use crate::link::{self, End};
+use crate::link;
 use crate::names;
 use crate::tally::{Tally, Times};
 
@@ -95,12 +96,16 @@ impl Copies {
     }
 }
 
+/// The end of a link with a call's role, its size plus one or else zero, its duration, and its thread likewise.
+type Call = [u64; 7];
+
+/// The other end, with what the work wants, its duration, and its lane plus one or else zero.
+type Work = [u64; 6];
+
 #[derive(Default)]
 pub(super) struct Links {
-    /// With each call, its role, and its size plus one or else zero.
-    calls: Ledger<5>,
-    /// With each piece of work, what it wants, and a copy's duration.
-    work: Ledger<5>,
+    calls: Ledger<7>,
+    work: Ledger<6>,
     counts: Counts,
 }
 
@@ -122,14 +127,18 @@ struct Counts {
 }
 
 impl Links {
-    pub fn add(&mut self, span: &Span, role: Role, is_chosen: bool) {
+    /// `place` is a call's thread, or the lane of work that [`Self::finish`] is to give back.
+    pub fn add(&mut self, span: &Span, role: Role, is_chosen: bool, place: Option<u64>) {
         let (known, counts) = (&span.attributes, &mut self.counts);
-        let (wants, amount) = match span.kind {
+        let place = place.map_or(0, |own| own + 1);
+        let wants = match span.kind {
             SpanKind::Api => {
                 counts.has_gpu_calls |= role != Role::None;
                 counts.has_capture |= role == Role::Capture;
                 match link::end(span, role as u64, known.bytes.map_or(0, |n| n.saturating_add(1))) {
-                    Some(end) => self.calls.push(end),
+                    Some([id, start, process, role, size]) => {
+                        self.calls.push([id, start, process, role, size, span.duration_ns, place]);
+                    }
                     None => counts.launches += u64::from(role == Role::Launch),
                 }
                 return;
@@ -139,7 +148,7 @@ impl Links {
                 counts.loose_dispatches += u64::from(known.correlation.is_none());
                 let own_times = known.launch_ns.zip(span.start_ns).filter(|_| is_chosen);
                 own_times.into_iter().for_each(|(launch, start)| counts.add_delay(launch, start));
-                (if is_chosen && own_times.is_none() { KERNEL_WANTING_DELAY } else { KERNEL }, 0)
+                if is_chosen && own_times.is_none() { KERNEL_WANTING_DELAY } else { KERNEL }
             }
             SpanKind::Transfer if is_chosen => {
                 let way = DIRECTIONS.iter().position(|way| *way == known.direction).unwrap_or(4);
@@ -147,22 +156,37 @@ impl Links {
                 if let Some(bytes) = known.bytes {
                     counts.copies[way].add_size(bytes, span.duration_ns);
                 }
-                known.bytes.map_or((way as u64, span.duration_ns), |_| (NOTHING, 0))
+                known.bytes.map_or(way as u64, |_| NOTHING)
             }
-            kind if link::is_device_work(kind) => (NOTHING, 0),
+            kind if link::is_device_work(kind) => NOTHING,
             _ => return,
         };
-        if let Some(end) = link::end(span, wants, amount) {
-            self.work.push(end);
+        if let Some([id, start, process, wants, duration]) =
+            link::end(span, wants, span.duration_ns)
+        {
+            self.work.push([id, start, process, wants, duration, place]);
         }
     }
 
-    pub fn finish(mut self, warnings: &mut Vec<Warning>) -> (Launches, Vec<Transfers>) {
+    /// Gives `visit` the lane, the start, the duration and the launch of each piece of work that has a lane.
+    pub fn finish(
+        mut self,
+        warnings: &mut Vec<Warning>,
+        mut visit: impl FnMut(u64, u64, u64, Option<Launch>),
+    ) -> (Launches, Vec<Transfers>) {
         let mut counts = self.counts;
         let mut callers = Vec::new();
         link::join(self.calls.sorted(), self.work.sorted(), |calls, work| {
             counts.pair_launches(calls, work, &mut callers);
             counts.pair_work(calls, work);
+            for &([_, start, _, _, duration, lane], call) in work.iter().filter(|own| own.0[5] > 0)
+            {
+                let launch =
+                    call.map(|call| calls[call]).map(|[_, start_ns, .., duration_ns, thread]| {
+                        Launch { start_ns, duration_ns, thread: thread.checked_sub(1) }
+                    });
+                visit(lane - 1, start, duration, launch);
+            }
         });
         let Counts { launches, answered_launches, dispatches, loose_dispatches, .. } = counts;
         // Ids that pair nothing say nothing, and only the counts can be compared.
@@ -187,11 +211,11 @@ pub(crate) struct LaunchCheck(Links);
 
 impl LaunchCheck {
     pub fn add(&mut self, span: &Span) {
-        self.0.add(span, Role::of(span), false);
+        self.0.add(span, Role::of(span), false, None);
     }
 
     pub fn warn(self, warnings: &mut Vec<Warning>) {
-        self.0.finish(warnings);
+        self.0.finish(warnings, |_, _, _, _| {});
     }
 }
 
@@ -207,8 +231,8 @@ impl Counts {
     /// launched under this id counts once.
     fn pair_launches(
         &mut self,
-        calls: &[End],
-        work: &[(End, Option<usize>)],
+        calls: &[Call],
+        work: &[(Work, Option<usize>)],
         callers: &mut Vec<(u64, bool)>,
     ) {
         callers.clear();
@@ -229,9 +253,9 @@ impl Counts {
         self.answered_launches += callers.iter().filter(|(_, answered)| *answered).count() as u64;
     }
 
-    fn pair_work(&mut self, calls: &[End], work: &[(End, Option<usize>)]) {
-        for (index, &([_, start, _, wants, duration], call)) in work.iter().enumerate() {
-            let Some([_, launch, _, _, size]) = call.map(|call| calls[call]) else { continue };
+    fn pair_work(&mut self, calls: &[Call], work: &[(Work, Option<usize>)]) {
+        for (index, &([_, start, _, wants, duration, _], call)) in work.iter().enumerate() {
+            let Some([_, launch, _, _, size, ..]) = call.map(|call| calls[call]) else { continue };
             // A call that caused several spans does not say how its size divides among them.
             let shares_call = |other: usize| work.get(other).is_some_and(|other| other.1 == call);
             let is_alone = !shares_call(index.wrapping_sub(1)) && !shares_call(index + 1);

@@ -1,60 +1,58 @@
-//! Totals of a trace, gathered in one pass without keeping its spans.
+//! Where the time of a trace went, found without keeping its spans.
 
 mod devices;
+mod figures;
+mod gathered;
 mod groups;
+mod host;
 mod launches;
+mod ranks;
+mod steps;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, Result, Span, SpanKind, Warning};
-use kernmark_counters::KernelCounters;
-use serde::Serialize;
+use kernmark_core::{Error, Result, Span};
 
-pub use self::devices::DeviceUse;
-use self::devices::Devices;
-pub use self::groups::Group;
-use self::groups::Groups;
+pub use self::devices::{DeviceUse, IdleCause, Waiting};
+pub use self::figures::Summary;
+use self::gathered::Gathered;
+pub use self::groups::{Group, Shapes};
 pub(crate) use self::launches::LaunchCheck;
-use self::launches::Links;
 pub use self::launches::{Launches, Transfers};
-use crate::facts::{Facts, Inferences, Layer};
-use crate::filter::{Filter, Window, nothing_selected};
+use self::ranks::{File, Recording};
+pub use self::steps::{Parts, Step, StepTime};
+use crate::facts::Facts;
+use crate::filter::{Filter, Window};
 use crate::format::Format;
 use crate::read::{self, Detail};
 
-/// Where the time of a trace went.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Summary {
-    /// The version of this document's layout.
-    pub schema: u32,
-    /// The kind of file that was read.
-    pub format: Format,
-    /// The spans of each name, by kind, and within a kind from the longest total.
-    pub groups: Vec<Group>,
-    /// The copies in each direction.
-    pub transfers: Vec<Transfers>,
-    /// How busy each device was. Empty where the trace lacks its kernels.
-    pub devices: Vec<DeviceUse>,
-    /// How launch calls and kernels pair up.
-    pub launches: Launches,
-    /// Whole inferences, from trtexec's times.
-    pub inferences: Option<Inferences>,
-    /// The layers that trtexec's layer information describes.
-    pub layers: Vec<Layer>,
-    /// Each kernel's counters, from ncu's or rocprofv3's files of them.
-    pub counters: Vec<KernelCounters>,
-    /// What is missing or doubtful.
-    pub warnings: Vec<Warning>,
-}
-
 impl Summary {
-    /// Summarises the files or folders of one run. A filter by time reads them twice.
+    /// Summarises the files or folders of one run, which may be a trace for each rank or cycle. A filter
+    /// by time reads them twice.
     pub fn read(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         filter: &Filter,
     ) -> Result<Self> {
         let paths = &read::owned(paths);
+        let Some(apart) = read::apart(paths) else { return Ok(Self::read_one(paths, filter)?.0) };
+        let read_file = |path: &PathBuf| {
+            let (summary, recording) = Self::read_one(std::slice::from_ref(path), filter)?;
+            Ok(File { path: path.clone(), summary, recording })
+        };
+        let parts = apart.chunks(apart.len().div_ceil(kernmark_host::cores()));
+        let files = std::thread::scope(|scope| {
+            let read_part =
+                |part| scope.spawn(move || <[_]>::iter(part).map(read_file).collect::<Vec<_>>());
+            let threads: Vec<_> = parts.map(read_part).collect();
+            let joined = threads
+                .into_iter()
+                .map(|own| own.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            joined.flatten().collect::<Result<_>>()
+        })?;
+        ranks::join(files)
+    }
+
+    fn read_one(paths: &[PathBuf], filter: &Filter) -> Result<(Self, Recording)> {
         let window = filter.window(|| {
             if let Some(pipe) =
                 paths.iter().find(|path| path.exists() && !path.is_file() && !path.is_dir())
@@ -68,47 +66,20 @@ impl Summary {
             })?;
             Ok(first)
         })?;
-        Self::gather(filter, window, |add| read::all(paths, Detail::Totals, &mut |span| add(&span)))
+        let mut gathered = Gathered::new(filter, window);
+        let (format, facts) = read::all(paths, Detail::Totals, &mut |span| gathered.add(&span))?;
+        gathered.finish(format, facts)
     }
 
-    pub(crate) fn gather(
+    pub(crate) fn of(
+        spans: &[Span],
         filter: &Filter,
         window: Window,
-        source: impl FnOnce(&mut dyn FnMut(&Span)) -> Result<(Format, Facts)>,
+        format: Format,
+        facts: Facts,
     ) -> Result<Self> {
-        let mut groups = Groups::new(filter);
-        let (mut devices, mut links) = (Devices::default(), Links::default());
-        let (format, mut facts) = source(&mut |span| {
-            let (role, is_chosen) = groups.add(span, window.takes(span));
-            links.add(span, role, is_chosen);
-            devices.add(span, window);
-        })?;
-
-        let mut warnings = std::mem::take(&mut facts.warnings);
-        let had_spans = !groups.is_empty();
-        let groups = groups.finish();
-        if had_spans && groups.is_empty() {
-            warnings.push(nothing_selected());
-        }
-        let (launches, transfers) = links.finish(&mut warnings);
-        let is_whole = *filter == Filter::default();
-        facts.layers.retain(|layer| filter.takes(SpanKind::Layer, &layer.name));
-        facts.counters.retain(|kernel| filter.takes(SpanKind::Dispatch, &kernel.name));
-        Ok(Self {
-            schema: 1,
-            format,
-            groups,
-            transfers,
-            devices: if launches.dispatches == 0 {
-                vec![]
-            } else {
-                devices.finish(&facts, &mut warnings)
-            },
-            launches,
-            inferences: facts.inferences.filter(|_| is_whole),
-            layers: facts.layers,
-            counters: facts.counters,
-            warnings,
-        })
+        let mut gathered = Gathered::new(filter, window);
+        spans.iter().for_each(|span| gathered.add(span));
+        Ok(gathered.finish(format, facts)?.0)
     }
 }

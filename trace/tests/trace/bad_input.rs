@@ -64,7 +64,7 @@ fn a_start_that_was_never_written_does_not_make_a_kernel_of_the_uptime() {
 fn a_file_cut_off_anywhere_in_a_record_gives_the_whole_ones_and_a_warning() {
     let cases = [
         (KERNELS, "\"KERNEL_DISPATCH\",\"Agent 2\",3,18", 1),
-        (KINETO, "{\"ph\": \"X\", \"cat\": \"gpu_memcpy", 5),
+        (KINETO, "{\"ph\": \"X\", \"cat\": \"gpu_memcpy", 6),
     ];
     for (file, record, whole) in cases {
         let start = file.find(record).unwrap();
@@ -104,7 +104,7 @@ fn a_wrong_file_names_the_formats_that_are_read() {
 }
 
 #[test]
-fn another_programs_chrome_trace_is_refused_and_one_of_host_operators_is_empty() {
+fn another_programs_chrome_trace_is_refused_and_one_with_no_spans_is_empty() {
     let task = event("toplevel", "RunTask", 1, 2, 0);
     let begun = task.replace("\"X\"", "\"B\"");
     for file in [chrome([task.clone()]), chrome([begun]), format!("[{task}]")] {
@@ -112,7 +112,7 @@ fn another_programs_chrome_trace_is_refused_and_one_of_host_operators_is_empty()
         let files = Files::new(&[("a.json", file.as_bytes()), ("b.csv", KERNELS.as_bytes())]);
         assert_eq!(Trace::read([files.path("")]).unwrap().spans.len(), 3);
     }
-    for file in [chrome([task, event("cpu_op", "aten::mm", 1, 2, 0)]), chrome([])] {
+    for file in [chrome([task, event("overhead", "Buffer", 1, 2, 0)]), chrome([])] {
         assert_eq!(codes(&read(file).warnings), ["no-spans"]);
     }
 }

@@ -49,7 +49,7 @@ fn nsys_ranks_that_each_see_a_device_0_keep_their_own_cards() {
 #[test]
 fn rocpd_reads_alike_in_both_schemas() {
     let trace = read(database(ROCPD));
-    assert_eq!((trace.format, trace.spans.len()), (Format::Rocpd, 6));
+    assert_eq!((trace.format, trace.spans.len()), (Format::Rocpd, 7));
     let malloc = &find(&trace, Api, "hipMalloc").attributes;
     assert_eq!((malloc.arguments.as_deref(), malloc.bytes), (Some("ptr=0x40;size=256"), Some(256)));
     let kernel = &find(&trace, Dispatch, "scan").attributes;

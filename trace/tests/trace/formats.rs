@@ -80,7 +80,7 @@ fn a_rocprofv3_folder_names_its_devices_and_leaves_out_what_is_no_event() {
         ("host/7_kernel_stats.csv", b"Name,Calls,TotalDurationNs\nk,1,5\n"),
     ]);
     let trace = Trace::read([files.path("")]).unwrap();
-    assert_eq!((trace.spans.len(), codes(&trace.warnings)), (4, vec![]));
+    assert_eq!((trace.spans.len(), codes(&trace.warnings)), (5, vec![]));
     let known = &find(&trace, Dispatch, "axpy").attributes;
     assert_eq!(known.device.as_ref().unwrap().to_string(), "gfx90a (2)");
     assert_eq!((known.global_size, known.dimension), (Some([4096, 2, 1]), Some(2)));
@@ -173,7 +173,7 @@ fn rocprof_v1_hip_traces_count_copies_as_busy_time_and_barriers_as_nothing() {
 #[test]
 fn kineto_on_amd_takes_sizes_from_the_calls() {
     let trace = read(KINETO);
-    assert_eq!((trace.format, trace.spans.len()), (Format::Kineto, 7));
+    assert_eq!((trace.format, trace.spans.len()), (Format::Kineto, 8));
     let relu = find(&trace, Dispatch, "relu");
     assert_eq!((relu.start_ns, relu.duration_ns), (Some(1_700_000_000_000_033_001), 6880));
     assert_eq!(relu.attributes.global_size, Some([256, 2, 1]));
@@ -200,6 +200,13 @@ fn a_grid_repeated_on_an_amd_kernel_is_read_as_its_call_means_it() {
 
 #[test]
 fn json_that_profilers_get_wrong_reads_the_same() {
+    // The first two faults are in the operator's name and shapes.
+    let summarise = |text: &str| {
+        let mut summary = summarise(text);
+        summary.groups.retain(|group| group.kind != SpanKind::Operator);
+        summary.devices.iter_mut().for_each(|device| device.idle_causes.clear());
+        summary
+    };
     let clean = summarise(KINETO);
     let faults = [
         ("[[2, 2], []]", "N/A, \"rate\": -nan, \"list\": [inf, 1,],"),
@@ -208,7 +215,7 @@ fn json_that_profilers_get_wrong_reads_the_same() {
         ("\"bp\": \"e\"}", "\"bp\": \"e\"},"),
     ];
     for (right, wrong) in faults {
-        assert_eq!(summarise(edited(KINETO, right, wrong)), clean, "{wrong}");
+        assert_eq!(summarise(&edited(KINETO, right, wrong)), clean, "{wrong}");
     }
     for (written, name) in [(r#"a "b" c"#, r#"a "b" c"#), (r#"\u00e9\"\\"#, r#"é"\"#)] {
         assert_eq!(read(chrome([event("kernel", written, 1, 1, 1)])).spans[0].name, name);

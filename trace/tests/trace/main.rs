@@ -12,6 +12,7 @@ mod formats;
 mod memory;
 mod properties;
 mod real_files;
+mod steps;
 mod summary;
 
 use std::io::Write;

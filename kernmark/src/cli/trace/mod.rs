@@ -48,7 +48,11 @@ pub fn trace(command: Command, console: &Console) -> Result<Exit> {
     match command {
         Command::Summary { paths, list, shown } => {
             console.protect(&paths)?;
-            if list { shown.list(&paths, console)? } else { shown.summarise(&paths, console)? }
+            return if list {
+                shown.list(&paths, console)
+            } else {
+                shown.summarise(&paths, console)
+            };
         }
         Command::Diff { before, after, shown } => {
             let page = shown.page(&[before.clone(), after.clone()], console)?;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use kernmark_core::codes::Code;
 use kernmark_core::{Result, Span, SpanKind};
 use kernmark_report::files::summary_page;
 use kernmark_report::trace::{self as tables, View};
@@ -10,12 +11,12 @@ use serde::Serialize;
 
 use crate::cli::replacing::HTML;
 use crate::cli::report::Rendered;
-use crate::cli::{Console, values};
+use crate::cli::{Console, Exit, values};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
-    /// Only these kinds: api, allocation, transfer, dispatch, fill, layer
+    /// Only these kinds: api, allocation, transfer, dispatch, fill, layer, operator, range
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     kind: Vec<SpanKind>,
     /// Only names that hold this text, in either case; may be repeated
@@ -27,6 +28,9 @@ pub struct Filters {
     /// Only spans that start less than this long after the trace's first
     #[arg(long, value_name = "TIME", value_parser = offset)]
     to: Option<u64>,
+    /// A text in the name of the range or kernel that begins each step [default: ProfilerStep]
+    #[arg(long, value_name = "NAME")]
+    step: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -55,6 +59,7 @@ impl Filters {
         let mut filter = Filter::default();
         (filter.kinds, filter.names) = (self.kind.clone(), self.name.clone());
         (filter.from_ns, filter.to_ns) = (self.from, self.to);
+        filter.step.clone_from(&self.step);
         filter
     }
 }
@@ -65,12 +70,13 @@ impl Shown {
         View { top: self.top, full_names: self.full_names, width }
     }
 
-    pub fn summarise(&self, paths: &[PathBuf], console: &Console) -> Result<()> {
+    pub fn summarise(&self, paths: &[PathBuf], console: &Console) -> Result<Exit> {
         let page = self.page(paths, console)?;
         let summary = Summary::read(paths, &self.filters.filter())?;
         console
             .emit(&summary, tables::summary(&summary, self.view(console)))
             .and(page(&|| summary_page(&summary, self.view(console))))
+            .map(|()| exit_for(&summary))
     }
 
     /// Checks the outputs, and gives what writes the page if one was asked for.
@@ -86,7 +92,7 @@ impl Shown {
         })
     }
 
-    pub fn list(&self, paths: &[PathBuf], console: &Console) -> Result<()> {
+    pub fn list(&self, paths: &[PathBuf], console: &Console) -> Result<Exit> {
         #[derive(Serialize)]
         struct Listed<'a> {
             #[serde(flatten)]
@@ -95,10 +101,21 @@ impl Shown {
         }
         let (mut trace, filter) = (Trace::read(paths)?, self.filters.filter());
         let summary = trace.summary(&filter)?;
+        let exit = exit_for(&summary);
         trace.retain(&filter)?;
-        console.emit(
-            &Listed { summary, spans: &trace.spans },
-            tables::listing(&trace, self.view(console)),
-        )
+        console
+            .emit(
+                &Listed { summary, spans: &trace.spans },
+                tables::listing(&trace, self.view(console)),
+            )
+            .map(|()| exit)
     }
+}
+
+/// A trace with nothing to show fails.
+fn exit_for(summary: &Summary) -> Exit {
+    let is_empty = summary.groups.is_empty()
+        && summary.layers.is_empty()
+        && summary.warnings.iter().any(|own| own.is(Code::NoSpans));
+    if is_empty { Exit::Failure } else { Exit::Success }
 }

@@ -1,22 +1,23 @@
 //! The pages of a trace's summary, and of two traces' difference.
 
-use kernmark_core::Warning;
 use kernmark_core::text::{duration, printable};
+use kernmark_core::{SpanKind, Warning};
 use kernmark_trace::{Diff, Summary};
 use maud::{Markup, html};
 
 use super::chart::{Axis, Band, Tone, bands};
 use super::parts::{document, section, table};
 use crate::explain;
-use crate::trace::{View, diff, heading, summary};
+use crate::trace::{View, answer, diff, heading, summary};
 
 const MOST_ROWS: usize = 5000;
 const MOST_COUNTED: usize = 200;
 const MOST_BARS: usize = 10;
 
-fn head(title: &str, is_empty: bool, warnings: &[Warning]) -> Markup {
+fn head(title: &str, answer: &[String], is_empty: bool, warnings: &[Warning]) -> Markup {
     html! {
         h1 { (title) }
+        @for sentence in answer { p.headline { (sentence) } }
         @if is_empty { p.headline { "No span is here, or none passes the filters." } }
         .bad { @for warning in warnings { p.headline { (printable(&warning.message)) } } }
     }
@@ -44,17 +45,19 @@ pub fn summary_page(found: &Summary, view: View) -> String {
     let (title, view) =
         (format!("Trace summary ({})", found.format), View { top: MOST_ROWS, ..view });
     let body = html! {
-        (head(&title, found.groups.is_empty() && found.layers.is_empty() && found.counters.is_empty(), &found.warnings))
+        (head(&title, &answer::of_summary(found, view), found.groups.is_empty() && found.layers.is_empty() && found.counters.is_empty(), &found.warnings))
+        (section("Steps", "", table("", &summary::steps(found, view))))
         @for groups in found.groups.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target)) {
-            @let bars: Vec<_> = groups.iter().take(MOST_BARS).map(|group| bar(&group.short_name, group.total_ns as f64, Tone::Plain)).collect();
+            @let bars: Vec<_> = summary::heaviest_first(groups).into_iter().take(MOST_BARS).map(|group| bar(&group.short_name, summary::weight_ns(group) as f64, Tone::Plain)).collect();
             (section(&heading(groups[0].kind, groups[0].target.as_deref()), "", html! {
-                (bands("The longest", Axis("total time", duration, false), None, &bars))
+                (bands("The longest", Axis(if groups[0].kind == SpanKind::Operator { "own time" } else { "total time" }, duration, false), None, &bars))
                 (table("", &summary::groups(groups, view)))
                 (rest(groups.len()))
             }))
         }
         (section("Transfers by direction", "", table("", &summary::transfers(found))))
         (section("Devices", "From their first work to their last.", table("", &summary::devices(found))))
+        (section("Why they idle", "", table("", &summary::idle_causes(found, view))))
         @let more = summary::delays(found, None).to_string();
         (section("Launches and inferences", "", html! { @if !more.is_empty() { .scroll { pre { (more.trim()) } } } }))
         (section("Counters", "", html! { @for kernel in found.counters.iter().take(MOST_COUNTED) {
@@ -70,18 +73,19 @@ pub fn summary_page(found: &Summary, view: View) -> String {
 /// A chart and a table of the changes in each kind of span.
 pub fn diff_page(found: &Diff, view: View) -> String {
     let [before, after] = diff::traces(found);
-    let title = format!("Trace difference: {before} to {after}");
+    let title = "Trace difference";
     let view = View { top: MOST_ROWS, ..view };
     let body = html! {
-        (head(&title, found.changes.is_empty(), &found.warnings))
+        (head(title, &answer::of_diff(found, view), found.changes.is_empty(), &found.warnings))
+        p.soft { "From " (before) " to " (after) ". " (diff::scaling(found).unwrap_or_default()) }
         @for part in diff::sections(found) {
-            @let bars: Vec<_> = part.changes.iter().take(MOST_BARS).map(|change| change_bar(&change.name, part.change_ns(change))).collect();
-            (section(&part.heading, &part.explanation().unwrap_or_default(), html! {
-                (bands("The largest changes", Axis(part.measure(), duration, false), Some(0.0), &bars))
+            @let bars: Vec<_> = part.changes.iter().take(MOST_BARS).map(|change| change_bar(&change.name, change.change_ns as f64)).collect();
+            (section(&part.heading, "", html! {
+                (bands("The largest changes", Axis("change in total time", duration, false), Some(0.0), &bars))
                 (table("", &part.table(view)))
                 (rest(part.changes.len()))
             }))
         }
     };
-    document(&title, body)
+    document(title, body)
 }

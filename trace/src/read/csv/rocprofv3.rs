@@ -25,16 +25,18 @@ fn spans(
     }
     let details = table.columns(["Thread_Id", "Stream_Id"])?;
     table.each(reading, |row, reading| {
-        // A marker is a range that the user named, not a call.
-        if row.bytes(domain).trim_ascii_start().starts_with(b"MARKER_") {
-            return Ok(());
-        }
+        let domain = row.bytes(domain).trim_ascii();
+        let kind = match domain.starts_with(b"MARKER_") {
+            true if !domain.starts_with(b"MARKER_CORE") => return Ok(()),
+            true => SpanKind::Range,
+            false => kind,
+        };
         let Some(mut span) = row.span(kind, timed, reading)? else { return Ok(()) };
         let known = &mut span.attributes;
         let [process, correlation] = row.numbers(ids)?;
         known.process = process.or(reading.process);
         known.correlation = correlation.filter(|id| *id != 0);
-        if reading.is_full() {
+        if reading.is_full() || kind != SpanKind::Dispatch || known.correlation.is_some() {
             [known.thread, known.stream] = row.numbers(details)?;
         }
         describe(row, &span.name, known)?;

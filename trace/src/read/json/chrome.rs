@@ -6,6 +6,7 @@ use kernmark_core::{Attributes, Direction, Span, SpanKind};
 use super::scan::Object;
 use super::stream::Record;
 use crate::format::Format;
+use crate::link::is_device_work;
 use crate::names;
 use crate::read::reading::Reading;
 use crate::read::values::{agent, axes, set_grid};
@@ -14,10 +15,7 @@ use crate::read::values::{agent, axes, set_grid};
 const MICROSECONDS: u32 = 3;
 
 /// Categories that give no span, but show that one of the two profilers wrote the file.
-const OTHER_CATEGORIES: [&str; 12] = [
-    "cpu_op",
-    "Operator",
-    "user_annotation",
+const OTHER_CATEGORIES: [&str; 9] = [
     "gpu_user_annotation",
     "python_function",
     "cuda_sync",
@@ -46,6 +44,15 @@ impl Events {
             if is_ort { ort_device_work(&name()) } else { SpanKind::Dispatch }
         } else if is(&["cuda_runtime", "runtime", "cuda_driver", "xpu_runtime"]) {
             SpanKind::Api
+        } else if is(&["cpu_op", "operator"]) {
+            // Until 2022 these had the users' ranges among them.
+            let is_a_step =
+                fields.bare("name").is_some_and(|own| own.starts_with(b"ProfilerStep#"));
+            if is_a_step { SpanKind::Range } else { SpanKind::Operator }
+        } else if is(&["user_annotation"])
+            || is(&["python_function"]) && name().starts_with("nn.Module: ")
+        {
+            SpanKind::Range
         } else if is(&["gpu_memcpy", "memcpy"]) {
             SpanKind::Transfer
         } else if is(&["gpu_memset", "memset"]) {
@@ -61,11 +68,14 @@ impl Events {
             return;
         };
         self.has_known_category = true;
+        if kind == SpanKind::Range && args.bare("finished") == Some(b"false") {
+            return reading.note_unended(name());
+        }
         let (start, duration) = (fields.time("ts", MICROSECONDS), fields.time("dur", MICROSECONDS));
         let Some(mut span) = reading.lasting(name(), kind, start, duration) else { return };
         let known = &mut span.attributes;
         known.correlation = args.integer("correlation").filter(|id| *id != 0);
-        if matches!(kind, SpanKind::Api | SpanKind::Layer) {
+        if !is_device_work(kind) {
             (known.process, known.thread) = (fields.integer("pid"), fields.integer("tid"));
         } else {
             (known.device, known.stream) = (agent(args.integer("device")), args.integer("stream"));
@@ -73,7 +83,8 @@ impl Events {
         match kind {
             SpanKind::Api => known.bytes = args.integer("size").or_else(|| args.integer("bytes")),
             SpanKind::Layer => self.describe_node(&mut span, args),
-            SpanKind::Dispatch => {}
+            SpanKind::Operator => known.arguments = shapes(args),
+            SpanKind::Dispatch | SpanKind::Range => {}
             _ => describe_copy(&mut span, args),
         }
         if reading.is_full() && matches!(kind, SpanKind::Api | SpanKind::Dispatch) {
@@ -107,6 +118,14 @@ impl Events {
             reading.warn(Code::HostTimes, message);
         }
     }
+}
+
+/// Those of an operator's tensors, with a space after each comma however the file has them.
+fn shapes(args: Object) -> Option<String> {
+    let written = args.raw("Input Dims").or_else(|| args.raw("Input dims"))?;
+    let dense: String = String::from_utf8_lossy(written).split_whitespace().collect();
+    let tensors = dense.replace(",[]", "").replace("[[],", "[");
+    tensors.contains(|c: char| c.is_ascii_digit()).then(|| tensors.replace(',', ", "))
 }
 
 /// ONNX Runtime files copies and fills under the category of kernels.

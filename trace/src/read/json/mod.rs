@@ -85,6 +85,12 @@ impl Document {
                     reading.facts.device_names.extend(named);
                     Ok(())
                 })?,
+                b"distributedInfo" => {
+                    let told: serde_json::Value =
+                        serde_json::from_slice(stream.value()?).unwrap_or_default();
+                    reading.facts.rank = told["rank"].as_u64();
+                    reading.facts.world_size = told["world_size"].as_u64();
+                }
                 b"baseTimeNanoseconds" => {
                     let base = scan::string(stream.value()?);
                     reading.facts.base_ns = number::scaled(base.as_bytes(), 0).unwrap_or(0);

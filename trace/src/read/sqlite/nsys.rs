@@ -15,7 +15,11 @@ const CALLS: &str = "CUPTI_ACTIVITY_KIND_RUNTIME";
 const KERNELS: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
 const COPIES: &str = "CUPTI_ACTIVITY_KIND_MEMCPY";
 const FILLS: &str = "CUPTI_ACTIVITY_KIND_MEMSET";
+const RANGES: &str = "NVTX_EVENTS";
 const COMMON: [&str; 6] = ["start!", "end!", "correlationId", "globalPid", "deviceId", "streamId"];
+
+/// The types of NVTX's events that are ranges: pushed and popped, or started and ended.
+const RANGE_TYPES: [u64; 4] = [59, 60, 70, 71];
 
 /// CUPTI's kinds of copy by number, as PyTorch spells them. A is an array, and P a peer.
 const COPY_KINDS: [&str; 14] = [
@@ -79,13 +83,14 @@ pub(super) fn read(database: &Database, reading: &mut Reading) -> Result<()> {
     database.each("StringIds", ["id!", "value!"], reading, |[id, value], _| {
         export.strings.extend(id.number().zip(value.text()));
     })?;
-    for table in [CALLS, KERNELS, COPIES, FILLS] {
+    for table in [CALLS, KERNELS, COPIES, FILLS, RANGES] {
         database.each(table, ["start!"], reading, |[start], _| {
             export.earliest = export.earliest.min(start.signed().unwrap_or(0));
         })?;
     }
     name_devices(database, &export.cards, reading)?;
     export.calls(reading)?;
+    export.ranges(reading)?;
     export.kernels(reading)?;
     export.copies_and_fills(reading)?;
     if database.has("CUPTI_ACTIVITY_KIND_GRAPH_TRACE")? {
@@ -137,7 +142,7 @@ impl Export<'_> {
         let id_bits =
             |shift: u32| global_id.signed().map(|id| (id.cast_unsigned() >> shift) & 0xff_ffff);
         known.process = id_bits(24);
-        known.thread = id_bits(0).filter(|_| kind == SpanKind::Api);
+        known.thread = id_bits(0).filter(|_| matches!(kind, SpanKind::Api | SpanKind::Range));
         (known.device, known.stream) = (self.cards.agent(known.process, device), stream.number());
         Some(span)
     }
@@ -150,6 +155,18 @@ impl Export<'_> {
                 self.span(unversioned(self.name(name)), SpanKind::Api, rest, reading)
             {
                 span.attributes.return_value = returned.text();
+                reading.emit(span);
+            }
+        })
+    }
+
+    fn ranges(&self, reading: &mut Reading) -> Result<()> {
+        let columns = ["eventType!", "text", "textId", "start!", "end", "", "globalTid", "", ""];
+        self.database.each(RANGES, columns, reading, |[sort, text, id, rest @ ..], reading| {
+            let name = text.text().unwrap_or_else(|| self.name(id).into());
+            if sort.number().is_some_and(|sort| RANGE_TYPES.contains(&sort))
+                && let Some(span) = self.span(&name, SpanKind::Range, rest, reading)
+            {
                 reading.emit(span);
             }
         })

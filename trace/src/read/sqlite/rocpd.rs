@@ -31,9 +31,14 @@ pub(super) fn read(database: &Database, reading: &mut Reading) -> Result<()> {
     allocations(database, reading)
 }
 
-fn span(name: Cell, kind: SpanKind, common: [Cell; 6], reading: &mut Reading) -> Option<Box<Span>> {
+fn span(
+    name: Option<String>,
+    kind: SpanKind,
+    common: [Cell; 6],
+    reading: &mut Reading,
+) -> Option<Box<Span>> {
     let [start, end, process, thread, correlation, stream] = common.map(Cell::number);
-    let mut span = reading.between(name.text().unwrap_or_default(), kind, start, end)?;
+    let mut span = reading.between(name.unwrap_or_default(), kind, start, end)?;
     let known = &mut span.attributes;
     (known.process, known.thread, known.stream) = (process, thread, stream);
     known.correlation = correlation.filter(|id| *id != 0);
@@ -48,22 +53,36 @@ fn calls(database: &Database, reading: &mut Reading) -> Result<()> {
             arguments.entry(key(guid, id)).or_default().extend(name.text().zip(value.text()));
         })?;
     }
-    let columns: [_; 10] = with_common(&["name!", "category", "guid", "id"], COMMON);
-    database.each("regions", columns, reading, |[name, category, guid, id, rest @ ..], reading| {
-        // A marker is a range that the user named, not a call.
-        if category.text().is_some_and(|category| category.starts_with("MARKER")) {
-            return;
-        }
-        let Some(mut span) = span(name, SpanKind::Api, rest, reading) else { return };
-        if let Some(arguments) = arguments.remove(&key(guid, id)) {
-            let size = arguments.iter().find(|(name, _)| name == "size" || name == "sizeBytes");
-            span.attributes.bytes = size.and_then(|(_, value)| value.parse().ok());
-            let pairs: Vec<_> =
-                arguments.iter().map(|(name, value)| format!("{name}={value}")).collect();
-            span.attributes.arguments = Some(pairs.join(";"));
-        }
-        reading.emit(span);
-    })
+    let columns: [_; 11] = with_common(&["name!", "category", "guid", "id", "extdata"], COMMON);
+    database.each(
+        "regions",
+        columns,
+        reading,
+        |[name, category, guid, id, more, rest @ ..], reading| {
+            let (category, mut name) = (category.text().unwrap_or_default(), name.text());
+            let kind = match category.starts_with("MARKER") {
+                true if !category.starts_with("MARKER_CORE") => return,
+                true => SpanKind::Range,
+                false => SpanKind::Api,
+            };
+            if kind == SpanKind::Range {
+                // Its name is then that of ROCTx's function.
+                let told = more
+                    .text()
+                    .and_then(|text| serde_json::from_str::<serde_json::Value>(&text).ok());
+                name = told.and_then(|told| Some(told["message"].as_str()?.to_owned())).or(name);
+            }
+            let Some(mut span) = span(name, kind, rest, reading) else { return };
+            if let Some(arguments) = arguments.remove(&key(guid, id)) {
+                let size = arguments.iter().find(|(name, _)| name == "size" || name == "sizeBytes");
+                span.attributes.bytes = size.and_then(|(_, value)| value.parse().ok());
+                let pairs: Vec<_> =
+                    arguments.iter().map(|(name, value)| format!("{name}={value}")).collect();
+                span.attributes.arguments = Some(pairs.join(";"));
+            }
+            reading.emit(span);
+        },
+    )
 }
 
 fn kernels(database: &Database, reading: &mut Reading) -> Result<()> {
@@ -84,7 +103,7 @@ fn kernels(database: &Database, reading: &mut Reading) -> Result<()> {
     let columns: [_; 17] = with_common(&own, COMMON);
     database.each("kernels", columns, reading, |cells, reading| {
         let [name, guid, kernel, device, queue, a, b, c, x, y, z, rest @ ..] = cells;
-        let Some(mut span) = span(name, SpanKind::Dispatch, rest, reading) else { return };
+        let Some(mut span) = span(name.text(), SpanKind::Dispatch, rest, reading) else { return };
         let known = &mut span.attributes;
         known.kernel_handle = handles.get(&key(guid, kernel)).copied().or(kernel.number());
         (known.device, known.queue_index) = (agent(device.number()), queue.number());
@@ -101,7 +120,7 @@ fn copies(database: &Database, reading: &mut Reading) -> Result<()> {
         with_common(&["name!", "size", from, "src_device", to, "dst_device"], COMMON);
     database.each("memory_copies", columns, reading, |cells, reading| {
         let [name, size, from, from_name, to, to_name, rest @ ..] = cells;
-        let Some(mut span) = span(name, SpanKind::Transfer, rest, reading) else { return };
+        let Some(mut span) = span(name.text(), SpanKind::Transfer, rest, reading) else { return };
         let known = &mut span.attributes;
         (known.bytes, known.direction) = (size.number(), names::direction(&span.name));
         let [source, destination] = [(from, from_name), (to, to_name)].map(|(index, name)| {
@@ -118,7 +137,7 @@ fn allocations(database: &Database, reading: &mut Reading) -> Result<()> {
     let columns: [_; 10] = with_common(&["type!", "size", "address", AGENT], COMMON);
     database.each("memory_allocations", columns, reading, |cells, reading| {
         let [name, size, address, device, rest @ ..] = cells;
-        let Some(mut span) = span(name, SpanKind::Allocation, rest, reading) else { return };
+        let Some(mut span) = span(name.text(), SpanKind::Allocation, rest, reading) else { return };
         let known = &mut span.attributes;
         known.bytes = size.number().filter(|size| *size > 0 || !names::is_free(&span.name));
         known.address = address.signed().map(i64::cast_unsigned);

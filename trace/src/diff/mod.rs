@@ -1,15 +1,19 @@
 //! What changed between two traces, whichever profilers wrote them.
 
+mod step;
+
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kernmark_core::codes::Code;
 use kernmark_core::{SpanKind, Warning};
+use kernmark_results::stats;
 use serde::Serialize;
 
+pub use self::step::StepChange;
 use crate::format::Format;
 use crate::names;
-use crate::summary::{Group, Summary};
+use crate::summary::{Group, Shapes, Summary};
 
 /// What grew, shrank, came and went. Each trace is one run, so a small change may be noise.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -21,6 +25,11 @@ pub struct Diff {
     pub formats: [Format; 2],
     /// Their files or folders. A summary does not know its own, so the caller sets these.
     pub paths: Option<[String; 2]>,
+    /// How the time of a step changed.
+    pub step: Option<StepChange>,
+    /// How many times as long the later recording is: by its steps, or else by what most counts agree on.
+    /// Its totals are divided by this before they are compared.
+    pub length_ratio: f64,
     /// By kind, and within a kind from the largest change in total time.
     pub changes: Vec<Change>,
     /// What is missing or doubtful in either trace, or in comparing them.
@@ -43,12 +52,14 @@ pub struct Change {
     pub before: Option<Side>,
     /// What the later trace has of it.
     pub after: Option<Side>,
-    /// The later total less the earlier.
+    /// The later total less the earlier, at the earlier recording's length.
     pub change_ns: i64,
     /// The later total over the earlier, where both exist and the earlier is not zero.
     pub ratio: Option<f64>,
-    /// The same of their means, which is the ratio to go by where the runs differ in length.
+    /// The same of their means.
     pub mean_ratio: Option<f64>,
+    #[serde(skip)]
+    is_step: bool,
 }
 
 /// Which way a total went.
@@ -80,6 +91,12 @@ pub struct Side {
     pub total_ns: u64,
     /// Their mean.
     pub mean_ns: f64,
+    /// As [`Group::self_ns`].
+    pub self_ns: Option<u64>,
+    /// As [`Group::device_ns`].
+    pub device_ns: Option<u64>,
+    #[serde(skip)]
+    shapes: Vec<Shapes>,
 }
 
 type Pair<'a> = [Vec<&'a Group>; 2];
@@ -118,7 +135,9 @@ impl Diff {
         pairs.extend(went.into_iter().map(|group| [vec![group], vec![]]));
         pairs.extend(came.into_iter().map(|group| [vec![], vec![group]]));
 
-        let mut changes: Vec<_> = pairs.iter().filter_map(|pair| change(pair, by_target)).collect();
+        let length_ratio = length_ratio([before, after], &pairs);
+        let mut changes: Vec<_> =
+            pairs.iter().filter_map(|pair| change(pair, by_target, length_ratio)).collect();
         changes.sort_by_cached_key(|c| {
             (c.target.clone(), c.kind, Reverse(c.change_ns.unsigned_abs()))
         });
@@ -126,23 +145,63 @@ impl Diff {
             schema: 1,
             formats: [before.format, after.format],
             paths: None,
+            step: StepChange::between([before, after], &changes, length_ratio),
+            length_ratio,
             changes,
             warnings: warnings(before, after),
         }
     }
 }
 
+/// More launches of a few kernels are more work, and more of most are a longer recording.
+fn length_ratio(traces: [&Summary; 2], pairs: &[Pair]) -> f64 {
+    if let [Some(before @ 1..), Some(after @ 1..)] =
+        traces.map(|own| Some(own.step.as_ref()?.count))
+    {
+        return after as f64 / before as f64;
+    }
+    let ratios = |only_kernels: bool| -> Vec<f64> {
+        let is_wanted = |[before, after]: &&Pair| {
+            !after.is_empty()
+                && before.first().is_some_and(|own| own.kind == SpanKind::Dispatch || !only_kernels)
+        };
+        let count = |groups: &[&Group]| groups.iter().map(|group| group.count).sum::<u64>() as f64;
+        stats::sorted(
+            pairs.iter().filter(is_wanted).map(|[before, after]| count(after) / count(before)),
+        )
+    };
+    let ratios = Some(ratios(true)).filter(|all| !all.is_empty()).unwrap_or_else(|| ratios(false));
+    let distance = |same: &[f64]| same[0].ln().abs();
+    let most = ratios
+        .chunk_by(|a, b| a == b)
+        .max_by(|a, b| a.len().cmp(&b.len()).then(distance(b).total_cmp(&distance(a))));
+    most.map_or(1.0, |same| same[0])
+}
+
 fn side(groups: &[&Group]) -> Option<Side> {
     let count: u64 = groups.iter().map(|group| group.count).sum();
     let total_ns = groups.iter().map(|group| group.total_ns).reduce(u64::saturating_add)?;
     let names = groups.iter().map(|group| group.name.clone()).collect();
-    Some(Side { names, count, total_ns, mean_ns: total_ns as f64 / count as f64 })
+    let sum = |of: fn(&Group) -> Option<u64>| {
+        groups.iter().filter_map(|group| of(group)).reduce(u64::saturating_add)
+    };
+    Some(Side {
+        names,
+        count,
+        total_ns,
+        mean_ns: total_ns as f64 / count as f64,
+        self_ns: sum(|group| group.self_ns),
+        device_ns: sum(|group| group.device_ns),
+        shapes: groups.iter().flat_map(|group| group.shapes.clone()).collect(),
+    })
 }
 
-fn change(pair: &Pair, by_target: bool) -> Option<Change> {
+fn change(pair: &Pair, by_target: bool, length_ratio: f64) -> Option<Change> {
     let any = pair.iter().flatten().next()?;
     let (before, after) = (side(&pair[0]), side(&pair[1]));
     let [earlier, later] = [&before, &after].map(|side| side.as_ref().map(|side| side.total_ns));
+    let later = later
+        .map(|ns| if length_ratio == 1.0 { ns } else { (ns as f64 / length_ratio).round() as u64 });
     let trend = match (earlier, later) {
         (None, _) => Trend::Came,
         (_, None) => Trend::Went,
@@ -173,6 +232,7 @@ fn change(pair: &Pair, by_target: bool) -> Option<Change> {
         change_ns: signed(later) - signed(earlier),
         ratio: earlier.filter(|ns| *ns > 0).zip(later).map(|(a, b)| b as f64 / a as f64),
         mean_ratio,
+        is_step: any.is_step,
     })
 }
 
@@ -193,12 +253,6 @@ fn warnings(before: &Summary, after: &Summary) -> Vec<Warning> {
             );
             warnings.push(Warning::new(Code::KindNotRecorded, message));
         }
-    }
-    let is_means = |summary: &Summary| summary.format == Format::TrtexecProfile;
-    if is_means(before) != is_means(after) {
-        let message = "trtexec's layer times are means of one inference, and the other trace's \
-                       are sums over all; compare the means, not the totals";
-        warnings.push(Warning::new(Code::MeansAgainstSums, message));
     }
     warnings
 }

@@ -1,0 +1,155 @@
+//! The sentences that a summary and a diff open with.
+
+use kernmark_core::SpanKind;
+use kernmark_core::text::printable;
+use kernmark_trace::{Diff, IdleCause, Parts, StepChange, Summary, Waiting};
+
+use super::view::{View, mean, time};
+use crate::notes::percent;
+
+/// A smaller share of a step, or of its change, is not worth a word.
+const LEAST_SHARE: f64 = 0.005;
+
+fn named(parts: Parts) -> [(&'static str, f64); 4] {
+    [
+        ("kernels", parts.kernels_ns),
+        ("communication", parts.communication_ns),
+        ("copies", parts.copies_ns),
+        ("waiting", parts.waiting_ns),
+    ]
+}
+
+/// What the device waits for, such as `the host in aten::item`.
+pub(super) fn awaited(idle: &IdleCause) -> String {
+    match (idle.cause, &idle.name) {
+        (Waiting::Host, Some(name)) => format!("the host, in {}", printable(name)),
+        (Waiting::Host, None) => "the host, elsewhere".into(),
+        (Waiting::OtherStream, _) => "another stream".into(),
+        (Waiting::ShortGap, _) => "short gaps between kernels".into(),
+        _ => "what the trace does not tell".into(),
+    }
+}
+
+/// Where the time of a step goes.
+pub(crate) fn of_summary(summary: &Summary, view: View) -> Vec<String> {
+    let Some(step) = summary.step.as_ref().filter(|step| step.mean_ns > 0.0) else {
+        return Vec::new();
+    };
+    let mut first = match step.count {
+        0 => format!("The trace lasts {}", mean(step.mean_ns)),
+        1 => format!("Its one step takes {}", mean(step.mean_ns)),
+        count => format!("A step takes {}, the median of {count}", mean(step.median_ns)),
+    };
+    let mut sentences = Vec::new();
+    if let Some(parts) = step.parts {
+        let shares = named(parts).map(|(name, ns)| (name, ns / step.mean_ns)).into_iter();
+        let shares = shares.filter(|(_, share)| *share >= LEAST_SHARE);
+        let shares: Vec<_> =
+            shares.map(|(name, share)| format!("{name} {}", percent(share))).collect();
+        first += &format!(": {}", shares.join(", "));
+        sentences.extend(idling(summary));
+    } else {
+        let operators = summary.groups.iter().filter(|group| group.kind == SpanKind::Operator);
+        let mut operators: Vec<_> =
+            operators.filter_map(|group| Some((group, group.share?))).collect();
+        operators.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let most = operators.iter().take(3).map(|(own, share)| {
+            format!("{} {}", view.name(&own.name, &own.short_name), percent(*share))
+        });
+        if !operators.is_empty() {
+            first +=
+                &format!(". Of the operators' own time: {}", most.collect::<Vec<_>>().join(", "));
+        }
+    }
+    sentences.insert(0, first + ".");
+    if let Some(longest) = step.stands_out.and_then(|index| summary.steps.get(index)) {
+        let number = summary
+            .steps
+            .iter()
+            .take_while(|own| *own != longest)
+            .filter(|own| own.rank == longest.rank)
+            .count()
+            + 1;
+        let rank =
+            longest.rank.filter(|_| summary.steps.iter().any(|own| own.rank != longest.rank));
+        let of_rank = rank.map(|rank| format!(" of rank {rank}")).unwrap_or_default();
+        let name = view.name(&longest.name, &longest.name);
+        sentences.push(format!(
+            "Step {number}{of_rank} ({name}) stands out, at {}.",
+            time(longest.duration_ns)
+        ));
+    }
+    sentences.extend(summary.waited_for_rank.map(|rank| {
+        format!("The others wait for rank {rank}, which spends the least time in communication.")
+    }));
+    sentences.iter().map(|sentence| printable(sentence)).collect()
+}
+
+/// Of the device that idles most.
+fn idling(summary: &Summary) -> Option<String> {
+    let device = summary.devices.iter().max_by_key(|device| device.idle_ns)?;
+    let of = |cause| device.idle_causes.iter().filter(move |own| own.cause == cause);
+    let sum = |cause| of(cause).map(|own| own.idle_ns).sum::<u64>();
+    let cause = device.idle_causes.iter().map(|own| own.cause).max_by_key(|cause| sum(*cause))?;
+    let share = percent(sum(cause) as f64 / device.idle_ns as f64);
+    Some(match (cause, of(cause).next()?) {
+        (Waiting::Host, IdleCause { name: Some(name), .. }) => {
+            format!("{share} of the waiting is for the host, most of all in {name}.")
+        }
+        (Waiting::Host, _) => format!(
+            "{share} of the waiting is for the host, most of all outside any operator or call."
+        ),
+        (Waiting::OtherStream, _) => format!("{share} of the waiting is for another stream."),
+        (Waiting::ShortGap, _) => {
+            format!("{share} of the waiting is in short gaps between kernels.")
+        }
+        _ => return None,
+    })
+}
+
+/// How the time of a step changed, and where.
+pub(crate) fn of_diff(diff: &Diff, view: View) -> Vec<String> {
+    let Some(step) = &diff.step else { return Vec::new() };
+    let subject = if step.counts[0] > 0 { "A step takes" } else { "The trace lasts" };
+    let (before, after) = (mean(step.before_ns), mean(step.after_ns));
+    let mut first =
+        format!("{subject} {after} where it took {before}, so {:.3} times as long", step.ratio);
+    let may_be_noise = step.interval.is_some_and(|[low, high]| (low..high).contains(&1.0));
+    if !may_be_noise {
+        first += &blame(step, view).unwrap_or_default();
+    }
+    let mut sentences = vec![first + "."];
+    if let Some(parts) = step.parts {
+        let parts = named(parts)
+            .into_iter()
+            .filter(|(_, ns)| ns.abs() >= LEAST_SHARE * step.before_ns / 10.0);
+        let signed = |(name, ns): (&str, f64)| {
+            format!("{name} {}{}", if ns < 0.0 { '-' } else { '+' }, mean(ns.abs()))
+        };
+        let parts: Vec<_> = parts.map(signed).collect();
+        sentences.extend((!parts.is_empty()).then(|| format!("The change: {}.", parts.join(", "))));
+    }
+    if let Some([low, high]) = step.interval {
+        let [earlier, later] = step.counts;
+        sentences.push(format!(
+            "Over {earlier} and {later} steps the 95% interval is {low:.3} to {high:.3}{}. It cannot see noise between processes.",
+            if may_be_noise { ", so this may be noise" } else { "" }
+        ));
+    }
+    sentences.iter().map(|sentence| printable(sentence)).collect()
+}
+
+fn blame(step: &StepChange, view: View) -> Option<String> {
+    let shapes = step
+        .shapes
+        .as_ref()
+        .map(|shapes| format!(" on {}", view.name(shapes, shapes)))
+        .unwrap_or_default();
+    let name = step.name.as_ref().map(|name| format!("{}{shapes}", view.name(name, name)));
+    let range = step.range.as_ref().map(|range| view.name(range, range));
+    let place = match (range, name) {
+        (Some(range), Some(name)) => format!("{range}, and in {name}"),
+        (range, name) => range.or(name)?,
+    };
+    Some(format!("; the change is most of all in {place}"))
+}
