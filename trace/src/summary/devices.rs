@@ -8,6 +8,7 @@ use kernmark_core::{Agent, Span, SpanKind, Warning};
 use serde::Serialize;
 
 use super::host::Host;
+use super::launches::Launch;
 use super::steps::{InSteps, Parts};
 use crate::facts::Facts;
 use crate::filter::Window;
@@ -112,14 +113,6 @@ const COMMUNICATES: u64 = 1;
 const COPIES: u64 = 2;
 const STREAM_SHIFT: u32 = 2;
 const DEVICE_SHIFT: u32 = 34;
-
-/// The call that queued a piece of work.
-#[derive(Clone, Copy)]
-pub(super) struct Launch {
-    pub start_ns: u64,
-    pub duration_ns: u64,
-    pub thread: Option<u64>,
-}
 
 #[derive(Default)]
 struct Device {

@@ -3,11 +3,11 @@
 use kernmark_core::codes::Code;
 use kernmark_core::{Error, Result, Span, SpanKind, Warning};
 
-use super::devices::{Devices, Launch, Swept};
+use super::devices::{Devices, Swept};
 use super::figures::Summary;
 use super::groups::Groups;
 use super::host::{Findings, Host};
-use super::launches::Links;
+use super::launches::{Launch, Links};
 use super::ranks::Recording;
 use super::steps::{InSteps, Markers, Parts, StepTime};
 use crate::facts::Facts;

@@ -5,7 +5,6 @@ use kernmark_core::codes::Code;
 use kernmark_core::{Direction, Span, SpanKind, Warning};
 use serde::Serialize;
 
-use super::devices::Launch;
 use crate::ledger::Ledger;
 use crate::link;
 use crate::names;
@@ -94,6 +93,14 @@ impl Copies {
         self.sized.add(duration_ns);
         self.bytes = self.bytes.saturating_add(bytes);
     }
+}
+
+/// The call that queued a piece of work.
+#[derive(Clone, Copy)]
+pub(super) struct Launch {
+    pub start_ns: u64,
+    pub duration_ns: u64,
+    pub thread: Option<u64>,
 }
 
 /// The end of a link with a call's role, its size plus one or else zero, its duration, and its thread likewise.
