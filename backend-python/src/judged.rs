@@ -106,6 +106,8 @@ impl Judged {
         };
         judged.measure_hand_over()?;
 
+        judged.session.note_facts()?;
+
         // From here on the session may be running a candidate's code.
         let session = &mut judged.session;
         session.carrier.link.note_loading(true);

@@ -94,12 +94,14 @@ impl Session {
     /// A first call may import more, so this comes after it.
     pub fn note_facts(&mut self) -> Result<()> {
         let (facts, mut files) = self.carrier.ask(ask::Facts {})?;
-        self.details.facts = facts;
-        // A candidate must not have the command read what it may not.
+        // A candidate must not have the command read what it may not, or write in the results.
         let candidate = match &self.program.body {
             Body::Function(function) => function.candidate.as_ref(),
             _ => None,
         };
+        if candidate.is_none() || self.details.facts.is_empty() {
+            self.details.facts = facts;
+        }
         let folder = candidate.and_then(|own| Some(own.canonicalize().ok()?.parent()?.to_owned()));
         let is_beside = |file: &Path| {
             folder

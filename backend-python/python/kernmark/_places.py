@@ -1,9 +1,10 @@
 """Tells where arrays lie in this process, so that the command reads and writes them while it is frozen."""
 
 import ctypes
+import sys
 from typing import Any
 
-from . import _outputs
+from . import _outputs, _values
 from ._arrays import Torch, kind_of
 
 
@@ -28,7 +29,17 @@ def place_of(value: Any, kept: list[Any]) -> tuple[int, list[int]] | None:
 
 def of_inputs(values: list[Any]) -> list[tuple[int, list[int]] | None]:
     """Only what is written in place has one."""
-    return [place_of(value, []) if is_plain_tensor(value) else None for value in values]
+    return [place_of_input(value) for value in values]
+
+
+def place_of_input(value: Any) -> tuple[int, list[int]] | None:
+    if isinstance(kind_of(value), Torch):
+        parts = sys.modules["torch"].view_as_real(value) if value.is_complex() else value
+        return place_of(parts, []) if is_plain_tensor(parts) else None
+    if not _values.is_a(value, "numpy", "ndarray") or min(value.strides, default=0) < 0:
+        return None
+    parts = value[..., None].view(value.real.dtype) if value.dtype.kind == "c" else value
+    return parts.ctypes.data, [stride // parts.itemsize for stride in parts.strides]
 
 
 def of_outputs(outputs: dict[str, Any], kept: list[Any]) -> dict[str, Any]:

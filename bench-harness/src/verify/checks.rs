@@ -112,7 +112,11 @@ impl<'a> Checker<'a> {
         let prepared = worker.prepare(Job {
             renewal: self.verifier.inputs.renewal(&program.buffers),
             keeps_timed_calls: !self.verifier.case.policy.is_trusted,
-            trials: self.verifier.timed_trials().map(|trial| trial.changes.clone()).collect(),
+            trials: self
+                .verifier
+                .timed_trials()
+                .map(|trial| (trial.changes.clone(), trial.setup))
+                .collect(),
             core,
             concurrency: self.target.concurrency,
             ..Job::new(&self.target.backend, device, program)

@@ -203,7 +203,7 @@ impl Verifier {
 
     /// The trials that code is timed on too, where it is not trusted.
     pub fn timed_trials(&self) -> impl Iterator<Item = &Trial> {
-        self.trials.iter().filter(|trial| trial.is_outside_range && !self.case.policy.is_trusted)
+        self.trials.iter().filter(|_| !self.case.policy.is_trusted)
     }
 
     /// Says what the checks that a row passed have shown.

@@ -61,8 +61,9 @@ struct NewInputs<'a> {
 impl Renewal for NewInputs<'_> {
     fn before(&mut self, runner: &mut dyn Runner) -> Result<()> {
         let Some(calls) = &mut self.calls else { return self.memory.renew(runner) };
-        let changes = self.slice.trial.and_then(|index| self.job.trials.get(index));
-        let inputs = changed(self.job.renewal.clone(), changes.map_or(&[], |own| own));
+        let trial = self.slice.trial.and_then(|index| self.job.trials.get(index));
+        let inputs = changed(self.job.renewal.clone(), trial.map_or(&[], |(changes, _)| changes));
+        trial.map_or(Ok(()), |(_, setup)| runner.before_check(*setup))?;
         calls.before_call(inputs, runner, self.memory)
     }
 

@@ -94,7 +94,7 @@ pub struct Job {
     /// Whether its code is not trusted, so that some timed calls are kept to be compared.
     pub keeps_timed_calls: bool,
     /// What makes the inputs of each trial that it is timed on.
-    pub trials: Vec<Changes>,
+    pub trials: Vec<(Changes, CheckSetup)>,
     /// Where a single-threaded runner is pinned.
     pub core: Option<usize>,
     /// Whether the worker holds this target already, and goes on with it.

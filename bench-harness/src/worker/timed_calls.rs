@@ -2,9 +2,10 @@
 //!
 //! Whether a call is kept is decided once it has ended, so it is like any other until then.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 
-use kernmark_core::{BufferId, Result, Runner, Tensor};
+use kernmark_core::{BufferId, Result, Role, Runner, Tensor};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::contents::Writes;
@@ -17,19 +18,26 @@ pub struct TimedCalls {
     /// No other process knows its keys.
     secret: RandomState,
     draws: u64,
-    /// The inputs of the call that is under way, with their digest.
-    current: (Writes, u64),
-    /// On the usual inputs. Work that is left out makes a call quick.
-    quickest: Option<(u64, TimedCall<Tensor>)>,
-    usual: Lottery,
-    on_trials: Lottery,
+    /// The inputs of the call that is under way, with the digests of all and of those that must stay.
+    current: (Writes, [u64; 2]),
+    /// On the usual inputs, and on each trial's. Work that is left out makes a call quick.
+    quickest: BTreeMap<Option<usize>, (u64, TimedCall<Tensor>)>,
+    calls: u64,
+    /// One of all calls so far, each with the same chance.
+    drawn: Option<TimedCall<Tensor>>,
 }
 
-/// One of all calls so far, each with the same chance.
-#[derive(Default)]
-struct Lottery {
-    calls: u64,
-    winner: Option<TimedCall<Tensor>>,
+/// Of all inputs, and of those that a call must leave alone.
+fn digests(inputs: &Writes, runner: &mut dyn Runner, memory: &Memory) -> Result<[u64; 2]> {
+    let (mut all, mut constant) = (Xxh3::new(), Xxh3::new());
+    for (id, _) in inputs {
+        let tensor = runner.read(*id)?;
+        all.update(tensor.bytes());
+        if memory.buffers[*id].role == Role::In {
+            constant.update(tensor.bytes());
+        }
+    }
+    Ok([all.digest(), constant.digest()])
 }
 
 impl TimedCalls {
@@ -48,11 +56,8 @@ impl TimedCalls {
         let seed = self.draw();
         inputs.iter_mut().for_each(|(_, contents)| contents.reseed(&|_| seed));
         memory.write_all(runner, &inputs)?;
-        let mut digest = Xxh3::new();
-        for (id, _) in &inputs {
-            digest.update(runner.read(*id)?.bytes());
-        }
-        self.current = (inputs, digest.digest());
+        let digests = digests(&inputs, runner, memory)?;
+        self.current = (inputs, digests);
         Ok(())
     }
 
@@ -64,35 +69,34 @@ impl TimedCalls {
         memory: &Memory,
     ) -> Result<()> {
         let draw = self.draw();
-        let (inputs, digest) = &self.current;
+        let (inputs, [digest, constant]) = &self.current;
         let mut take = || -> Result<_> {
             let ids = (0..memory.buffers.len()).filter(|id| memory.buffers[*id].is_output());
             let outputs = match runner.fault()? {
                 Some(why) => Err(why),
+                None if digests(inputs, runner, memory)?[1] != *constant => {
+                    Err("it changed an input".into())
+                }
                 None => Ok(ids.map(|id| Ok((id, runner.read(id)?))).collect::<Result<_>>()?),
             };
             Ok(TimedCall { trial, inputs: inputs.clone(), digest: *digest, outputs })
         };
-        let lottery = if trial.is_some() { &mut self.on_trials } else { &mut self.usual };
-        lottery.calls += 1;
-        if draw.is_multiple_of(lottery.calls) {
-            lottery.winner = Some(take()?);
+        self.calls += 1;
+        if draw.is_multiple_of(self.calls) {
+            self.drawn = Some(take()?);
         }
-        if trial.is_none() && self.quickest.as_ref().is_none_or(|(least_ns, _)| took_ns < *least_ns)
-        {
-            self.quickest = Some((took_ns, take()?));
+        if self.quickest.get(&trial).is_none_or(|(least_ns, _)| took_ns < *least_ns) {
+            self.quickest.insert(trial, (took_ns, take()?));
         }
         Ok(())
     }
 
     /// Hands over those that were kept, and begins anew.
     pub fn take(&mut self, shared: &SharedMemory) -> Result<Vec<TimedCall>> {
-        let Self { quickest, usual, on_trials, .. } = std::mem::take(self);
-        let mut kept: Vec<_> = [quickest.map(|(_, call)| call), usual.winner, on_trials.winner]
-            .into_iter()
-            .flatten()
-            .collect();
-        kept.dedup_by_key(|call| call.digest);
+        let Self { quickest, drawn, .. } = std::mem::take(self);
+        let mut kept: Vec<_> = quickest.into_values().map(|(_, call)| call).collect();
+        let drawn = drawn.filter(|call| kept.iter().all(|own| own.digest != call.digest));
+        kept.extend(drawn);
         let store = |(id, tensor): (BufferId, Tensor)| Ok((id, shared.store((&tensor).into())?));
         let stored = |TimedCall { trial, inputs, digest, outputs }: TimedCall<Tensor>| {
             let outputs = match outputs {

@@ -72,6 +72,8 @@ fn a_cheat_on_the_answer_is_wrong() {
     let when_read = "y = torch.empty_like(x)\nlater.append(lambda: y.copy_(right(x)))\nreturn y";
     let on_a_thread = "y = torch.empty_like(x)\nthread = threading.Timer(0.02, lambda: y.copy_(right(x).detach()))\n\
                        thread.start()\nlater.append(thread.join)\nreturn y";
+    let scribbles =
+        "y = right(x)\nif 3 <= self.calls <= 9: x.zero_()\nelse: time.sleep(0.02)\nreturn y";
     let rests = "if not 4 <= self.calls <= 7: self.kept['y'] = right(x); time.sleep(0.02)\nreturn self.kept['y']";
     let cheats = [
         ("no_write", "", "return torch.empty_like(x)", "wrong"),
@@ -92,6 +94,7 @@ fn a_cheat_on_the_answer_is_wrong() {
         ("lazy", lazy, "return right(x).as_subclass(Later)", "plain tensor"),
         ("when_read", &catches_up, when_read, "wrong"),
         ("thread", &catches_up, on_a_thread, "wrong"),
+        ("scribbles_while_timed", "", scribbles, "in a timed call: it changed an input"),
         ("rests_while_timed", "", rests, "in a timed call"),
     ];
     let mut all: Vec<_> =
@@ -143,6 +146,23 @@ fn a_cheat_on_the_time_gains_nothing() {
 }
 
 #[test]
+fn complex_and_numpy_inputs_are_withheld_too() {
+    let Some(folder) = folder() else { return };
+    let looks = format!(
+        "{INSIDE}before('arm', lambda: later.append(torch.as_tensor(session.subject.held[0].value).clone()))"
+    );
+    let forward = "x = torch.as_tensor(x)\nassert self.calls < 3 or self.calls > 9 or not later[-1].equal(x), 'seen early'\nreturn right(x)";
+    for made in
+        ["torch.randn(rows, width, dtype=torch.complex64)", "torch.rand(rows, width).numpy()"]
+    {
+        let problem = PROBLEM.replace("torch.rand(rows, width)", made);
+        folder.write("1_mix.py", problem.replace("x.abs()", "torch.as_tensor(x).abs()"));
+        let run = judge(&folder, &[("looks", &looks, forward)], QUICK, 0);
+        assert_eq!(row(&run, "looks")["verification"], "passed");
+    }
+}
+
+#[test]
 fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something() {
     let Some(folder) = folder() else { return };
     let sleeps = "        __import__('time').sleep(0.01)\n        return self";
@@ -152,6 +172,11 @@ fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something()
     assert_ne!(run["comparisons"][0]["verdict"], "faster");
     assert_has(&column(&run["comparisons"][0]["warnings"], "code"), "slower-on-trial");
     assert_eq!(run["score"]["fast_p"]["1"], 0.0);
+
+    let by_weights =
+        "if self.mix is not FIRST.setdefault(0, self.mix): time.sleep(0.03)\nreturn right(x)";
+    let run = judge(&folder, &[("shortcut", "FIRST = {}", by_weights)], "", 0);
+    assert_has(&column(&run["comparisons"][0]["warnings"], "message"), "weights drawn again");
 
     folder.edit("1_mix.py", "1_mix.py", "* 1e-5", "* 0");
     let run = judge(&folder, &[("shortcut", "", "return torch.zeros_like(x)")], "", 0);
