@@ -88,9 +88,12 @@ impl StepChange {
         self.range =
             ranges.max_by(|a, b| growth(a.1).total_cmp(&growth(b.1))).map(|own| own.0.name.clone());
 
-        let kinds = match is_on_device {
-            true => [SpanKind::Dispatch, SpanKind::Transfer],
-            false => [SpanKind::Operator, SpanKind::Api],
+        let is_in_copies =
+            self.parts.is_some_and(|own| 2.0 * own.copies_ns.abs() > own.busy_ns().abs());
+        let kinds: &[_] = match is_on_device {
+            true if is_in_copies => &[SpanKind::Transfer, SpanKind::Fill],
+            true => &[SpanKind::Dispatch],
+            false => &[SpanKind::Operator, SpanKind::Api],
         };
         let own_time = |side: &Side| side.self_ns.unwrap_or(side.total_ns);
         let named = changes.iter().filter(|own| kinds.contains(&own.kind));
