@@ -92,6 +92,25 @@ class Compare(unittest.TestCase):
         with self.assertRaisesRegex(kernmark.Error, "ZeroDivisionError"):
             kernmark.compare(eager, inputs=lambda: 1 / 0)
 
+    def test_results_with_a_wrong_row_are_false(self):
+        def inputs():
+            return torch.randn(8)
+
+        self.assertTrue(kernmark.compare(torch.sin, lambda x: x.sin(), inputs=inputs, **QUICK))
+        self.assertFalse(kernmark.compare(torch.sin, torch.cos, inputs=inputs, **QUICK))
+
+    def test_each_case_is_compiled_for_its_own_shapes(self):
+        sizes = []
+
+        def backend(graph, examples):
+            sizes.extend(own.numel() for own in examples if isinstance(own, torch.Tensor))
+            return graph
+
+        compiled = torch.compile(lambda x: x.sin(), backend=backend)
+        axes = {"n": list(range(2, 12))}
+        kernmark.compare(torch.sin, compiled, inputs=lambda n: torch.randn(n), axes=axes, **QUICK)
+        self.assertEqual([size for size in sizes if type(size) is int], axes["n"])
+
     def test_ctrl_c_returns_to_the_caller(self):
         def interrupted(x):
             os.kill(os.getpid(), signal.SIGINT)

@@ -86,7 +86,10 @@ save(
     w=dense[:9, :16].reshape(1, 16, 3, 3),
 )
 long = "y" * 300
-save("long", f"g (float[4] x) => (float[4] {long}a, float[4] {long}b) {{ {long}a = Neg(x) {long}b = Abs(x) }}")
+save(
+    "long",
+    f"g (float[4] x) => (float[4] {long}a, float[4] {long}b) {{ {long}a = Neg(x) {long}b = Abs(x) }}",
+)
 save(
     "fussy",
     "g (float[n] x) => (float[a,7] y) { y = Reshape(x, to) }",

@@ -10,7 +10,9 @@ optimiser = torch.optim.Adam([own for layer in layers for own in layer.parameter
 
 
 def record(name, repeats):
-    with profile(schedule=schedule(wait=0, warmup=1, active=6, repeat=1), record_shapes=True) as profiler:
+    with profile(
+        schedule=schedule(wait=0, warmup=1, active=6, repeat=1), record_shapes=True
+    ) as profiler:
         for _ in range(7):
             x = torch.randn(256, 256)
             for number, layer in enumerate(layers):

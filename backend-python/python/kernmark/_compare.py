@@ -108,6 +108,7 @@ def serve(listener: socket.socket, command: subprocess.Popen[bytes], marks: list
     table = b""
     sessions: set[Session] = set()
     pools = _threads.Pools()
+    case_axes: object = None
     with selectors.DefaultSelector() as waiting:
         waiting.register(listener, selectors.EVENT_READ)
         waiting.register(command.stdout, selectors.EVENT_READ)
@@ -125,6 +126,9 @@ def serve(listener: socket.socket, command: subprocess.Popen[bytes], marks: list
                         table += printed
                     else:
                         pools.limit(ready.data.threads)
+                        if ready.data.case_axes not in (None, case_axes):
+                            case_axes = ready.data.case_axes
+                            forget_compiled_code()
                         if not ready.data.answer_one():
                             waiting.unregister(ready.fileobj)
                             sessions.remove(ready.data)
@@ -135,9 +139,15 @@ def serve(listener: socket.socket, command: subprocess.Popen[bytes], marks: list
                 session.close()
 
 
+def forget_compiled_code() -> None:
+    """Else later cases would share one graph of torch.compile's for all shapes, or run as eager code."""
+    if "torch._dynamo" in sys.modules:
+        sys.modules["torch._dynamo"].reset()
+
+
 def finished(folder: Path, table: bytes) -> Results:
     stored = folder / "results.json"
     results = Results(stored.read_bytes(), table.decode()) if stored.exists() else None
-    if not results:
+    if results is None or len(results) == 0:
         raise _command.complaint(folder)
     return results

@@ -24,7 +24,7 @@ class Row:
     """`ok`, `wrong`, `failed`, `timeout`, `crashed` or `skipped`."""
     reason: str | None
     verification: str
-    """`passed`, `failed`, `unverified` or `reference`."""
+    """`passed`, `failed`, `unverified`, `approximate` or `reference`."""
     median_ns: float | None
     launch_ns: float | None
     """On a card, the host's time to queue one call."""
@@ -70,6 +70,7 @@ class Results:
         stored = json.loads(document)
         comparisons = {each["candidate"]: each for each in stored["comparisons"]}
         self._rows = [row_of(row, comparisons.get(row["id"], {})) for row in stored["results"]]
+        self._has_tripped = bool((stored.get("gate") or {}).get("tripped"))
         self.score: dict[str, Any] | None = stored.get("score")
         """For problems: `problems`, `correct` and `fast_p`."""
 
@@ -90,6 +91,10 @@ class Results:
 
     def __len__(self) -> int:
         return len(self._rows)
+
+    def __bool__(self) -> bool:
+        """False where the command would exit with 1: a row is wrong or failed, or the gate tripped."""
+        return not self._has_tripped and all(row.status in ("ok", "skipped") for row in self)
 
     def __repr__(self) -> str:
         return self._table.rstrip()

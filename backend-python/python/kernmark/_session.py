@@ -69,6 +69,7 @@ class Session:
         self.marks = marks
         self.is_brief = False
         self.threads: int | None = None
+        self.case_axes: object = None
         self.buffers: list[Buffer] = []
         self.seeded: list[str] = []
         self.differs_on_a_repeat = False
@@ -143,7 +144,7 @@ class Session:
 
     def open(self, program: Program) -> object:
         self.is_brief = program["kind"] == "problem"
-        self.threads = program["threads"]
+        self.threads, self.case_axes = program["threads"], program["case_axes"]
         if self.threads and "torch" in sys.modules and not self.marks:
             sys.modules["torch"].set_num_threads(self.threads)
         if program["precision"] in ("f32", "tf32"):
