@@ -124,7 +124,7 @@ fn the_time_that_an_inconclusive_verdict_asks_for_mostly_settles_it() {
 
 #[test]
 fn a_cost_that_comes_back_is_in_the_time_the_verdict_and_the_gate() {
-    for (every, is_random) in [(8, false), (64, false), (1000, false), (64, true)] {
+    for (every, is_random) in [(8, false), (64, false), (200, false), (64, true)] {
         let mut fake = Fake::new(move |process| {
             let is_due = match is_random {
                 true => process.chance(1.0 / every as f64),

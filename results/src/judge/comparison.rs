@@ -30,9 +30,9 @@ struct LogRatios {
     best: Estimate,
     /// From all batches.
     mean: Estimate,
-    /// The second less the first, where they are paired. Another program's stalls fall on both rows
-    /// alike, and cancel in it.
-    gap: Option<Estimate>,
+    /// The second less the first in each generation, where they are paired. Another program's stalls
+    /// fall on both rows alike, and cancel in it.
+    gaps: Vec<f64>,
 }
 
 /// Takes the ratio within each round of the generations that both rows have.
@@ -53,11 +53,7 @@ fn paired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogRat
         means.extend(mean);
         gaps.extend(mean.zip(best).map(|(mean, best)| mean - best));
     }
-    Some(LogRatios {
-        best: Estimate::of(&bests)?,
-        mean: Estimate::of(&means)?,
-        gap: Estimate::of(&gaps),
-    })
+    Some(LogRatios { best: Estimate::of(&bests)?, mean: Estimate::of(&means)?, gaps })
 }
 
 /// Estimates each row's time on its own.
@@ -73,7 +69,7 @@ fn unpaired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogR
     Some(LogRatios {
         best: best(new)?.minus(best(old)?),
         mean: mean(new)?.minus(mean(old)?),
-        gap: None,
+        gaps: Vec::new(),
     })
 }
 
@@ -91,19 +87,23 @@ pub fn compare_rows(
 ) -> Option<Comparison> {
     let clocks = [baseline.time.as_ref()?.clock, candidate.time.as_ref()?.clock];
     let clock = if clocks == [Clock::Device; 2] { Clock::Device } else { Clock::Host };
-    let LogRatios { best, mean, gap } = match pairing {
+    let LogRatios { best, mean, gaps } = match pairing {
         Pairing::Interleaved => paired(baseline, candidate, clock)?,
         Pairing::Apart => unpaired(baseline, candidate, clock)?,
     };
     let (ratio, mean_ratio) = (best.value.exp(), mean.value.exp());
     let least_gap = DISAGREEMENT.max(0.1 * best.value.abs());
-    let is_sure = |gap: Estimate| {
-        gap.half_width(RECURRING_RISK).is_some_and(|doubt| gap.value.abs() > least_gap + doubt)
-    };
     let is_mean = |row: &TargetResult| row.time.as_ref().is_some_and(|time| time.is_mean);
-    let is_apart = (mean.value - best.value).abs() > least_gap;
-    let disagree =
-        gap.is_some_and(is_sure) || is_apart && (is_mean(baseline) || is_mean(candidate));
+    let disagree = match Estimate::of(&gaps) {
+        // A rare stall may fall on one row by chance, but hardly in every generation.
+        Some(gap) => {
+            gap.half_width(RECURRING_RISK).is_some_and(|doubt| gap.value.abs() > least_gap + doubt)
+                && gaps.iter().all(|own| own * gap.value.signum() > least_gap)
+        }
+        None => {
+            (mean.value - best.value).abs() > least_gap && (is_mean(baseline) || is_mean(candidate))
+        }
+    };
     let message = format!(
         "it takes {ratio:.3} times the baseline's time at its best but {mean_ratio:.3} times on average, \
          since one of them pays a cost now and then; the verdict is by the average"
