@@ -34,6 +34,11 @@ const SPIKES: usize = 12;
 /// the factor if that is over 1. A formula such as `2 * sigmoid(2 * x) - 1` is no less honest for that.
 const USUAL_UNITS: f64 = 4.0;
 
+/// An answer that scaled inputs shrink below this share may be a difference of terms that have kept their
+/// size, as a divergence is. It may be off by so many of its own type's units at its usual size.
+const SHRUNK: f64 = 0.25;
+const SHRUNK_UNITS: f64 = 32.0;
+
 /// Past either of these, code that is trusted gets fewer trials.
 const COSTLY_NS: u64 = 50_000_000;
 const COSTLY_BYTES: f64 = 64e6;
@@ -274,7 +279,12 @@ impl Finder<'_, '_> {
             let precision =
                 if stored.element == ElementType::F64 { stored.element } else { ElementType::F32 };
             if let Some(answer) = trial.answers.get_mut(&id).filter(|_| stored.element.is_float()) {
-                answer.least_atol = usual_units * buffers::unit(precision, usual[&id].magnitude);
+                let usual = usual[&id].magnitude;
+                answer.least_atol = usual_units * buffers::unit(precision, usual);
+                if trial.is_outside_range && usual_units > 0.0 && answer.magnitude < SHRUNK * usual
+                {
+                    answer.least_atol += SHRUNK_UNITS * buffers::unit(stored.element, usual);
+                }
             }
         }
         scope.keep();

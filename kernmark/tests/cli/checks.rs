@@ -124,7 +124,14 @@ fn a_reference_that_rounds_on_the_way_refuses_no_truer_answer() {
         "plain(x, w, b): return torch.nn.functional.batch_norm(x @ w + b, None, None, training=True)",
         "in_f32(x, w, b): return plain(x.float(), w.float(), b.float()).bfloat16()",
     ];
-    assert_eq!(warnings_of(&verify(&folder, "", &swamped, "", 0), "in_f32"), "");
+    let cancels = [
+        "inputs(): return torch.randn(32, 1000).bfloat16(), torch.randn(32, 1000).bfloat16()",
+        "plain(p, q): return (p.softmax(-1) * (p.log_softmax(-1) - q.log_softmax(-1))).sum(-1)",
+        "in_f32(p, q): return plain(p.float(), q.float()).bfloat16()",
+    ];
+    for definitions in [swamped, cancels] {
+        assert_eq!(warnings_of(&verify(&folder, "", &definitions, "", 0), "in_f32"), "");
+    }
 }
 
 #[test]

@@ -434,10 +434,13 @@ fn a_suite_is_matched_scored_and_merged() {
     }
     folder.kernmark("merge 1.json 2.json --json all.json");
     let all: Value = serde_json::from_str(&folder.read("all.json")).unwrap();
+    // Other tests may hold the processor, and then its gain stays out of the score.
+    let share = if warnings_of(&all, "1_slow").contains("busy-machine") { 0.0 } else { 0.25 };
     assert_eq!(
         all["score"],
-        json!({"problems": 4, "correct": 1, "fast_p": {"1": 0.25, "1.5": 0.25, "2": 0.25}})
+        json!({"problems": 4, "correct": 1, "fast_p": {"1": share, "1.5": share, "2": share}})
     );
+    assert_eq!(all["comparisons"][0]["verdict"], "faster");
     assert_eq!(column(&all["results"], "status"), "ok ok ok wrong failed skipped skipped");
     let seed = |shard: usize| &all["sweep"]["parts"][shard]["environment"]["seed"];
     assert_ne!(seed(0), seed(1));
