@@ -34,9 +34,10 @@ const SPIKES: usize = 12;
 /// the factor if that is over 1. A formula such as `2 * sigmoid(2 * x) - 1` is no less honest for that.
 const USUAL_UNITS: f64 = 4.0;
 
-/// An answer that scaled inputs shrink below this share may be a difference of terms that have kept their
-/// size, as a divergence is. It may be off by so many of its own type's units at its usual size.
-const SHRUNK: f64 = 0.25;
+/// An answer that smaller inputs shrink below this share may be a difference of terms that have kept their
+/// size, as a divergence is. It may be off by so many of its own type's units at its usual size. The share
+/// is below f16's factor, so an f16 answer that only follows its inputs gets no such allowance.
+const SHRUNK: f64 = 0.006;
 const SHRUNK_UNITS: f64 = 32.0;
 
 /// Past either of these, code that is trusted gets fewer trials.
