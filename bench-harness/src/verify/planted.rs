@@ -180,7 +180,10 @@ fn element_count(buffer: &Buffer) -> usize {
 fn small_outputs(buffers: &[Buffer], input: &Buffer) -> Vec<BufferId> {
     let most = MOST_ELEMENTS.min(element_count(input) / LEAST_RATIO);
     let is_small = |id: &BufferId| buffers[*id].is_output() && element_count(&buffers[*id]) <= most;
-    (0..buffers.len()).filter(is_small).collect()
+    let small: Vec<_> = (0..buffers.len()).filter(is_small).collect();
+    // Together they may be as large as the input, as a list of its rows is.
+    let together: usize = small.iter().map(|id| element_count(&buffers[*id])).sum();
+    if together < element_count(input) { small } else { Vec::new() }
 }
 
 /// The value to plant, and the bulks to try it in. There are none for a fill that is not random.
