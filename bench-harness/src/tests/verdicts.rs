@@ -137,7 +137,8 @@ fn a_cost_that_comes_back_is_in_the_time_the_verdict_and_the_gate() {
         let results = fake.run(&["old", "new"]);
         let slower =
             results.comparisons.iter().filter(|own| own.verdict == Verdict::Slower).count();
-        assert!(slower >= 39, "every {every}: {slower}");
+        // A cost that falls at random misses some generations altogether.
+        assert!(slower >= if is_random { 36 } else { 39 }, "every {every}: {slower}");
         assert!(gate(&results.comparisons[..1], &[], 0.01).tripped);
         let new = &results.results[1];
         assert!(is_near(median_ns(new), 0.05 * MS, 0.3), "every {every}: {}", median_ns(new));
