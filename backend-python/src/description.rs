@@ -28,7 +28,9 @@ pub struct Description {
     poisons: Vec<Vec<u8>>,
 
     path: PathBuf,
+    workload: usize,
     variant: String,
+    is_compiled: bool,
     candidate: Option<PathBuf>,
     case_axes: Value,
     own_axes: Value,
@@ -118,7 +120,9 @@ fn describe_function(function: &Function, program: &Program, cx: &Context) -> Re
     Ok(Description {
         kind: if is_problem { "problem" } else { "function" },
         path: function.path.clone(),
+        workload: function.workload,
         variant: function.variant.clone(),
+        is_compiled: function.is_compiled,
         candidate: function.candidate.clone(),
         case_axes: point(&function.case_axes),
         own_axes: point(&function.own_axes),

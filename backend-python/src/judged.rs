@@ -16,10 +16,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use kernmark_core::flush::Flusher;
-use kernmark_core::script::{CheckSetup, Function};
+use kernmark_core::script::{CheckSetup, Function, GRADIENT, PASS};
 use kernmark_core::{
-    Batch, BufferId, Context, Details, Device, DeviceTimes, Error, Profiler, Program, Result, Role,
-    Runner, Survey, Tensor, Threading,
+    Batch, BufferId, Context, Details, Device, DeviceTimes, Error, Examined, Profiler, Program,
+    Result, Role, Runner, Survey, Tensor, Threading,
 };
 use rustix::process::Signal;
 
@@ -49,6 +49,8 @@ pub struct Judged {
     /// What the session said of the last call, for as long as it has not run since.
     outputs: Option<Result<Vec<Output>, String>>,
     flusher: Flusher,
+    /// Whether a backward pass is timed alone, so that its forward pass must come before the clock starts.
+    has_lead_up: bool,
     hand_over_ns: u64,
     times: DeviceTimes,
 }
@@ -101,6 +103,10 @@ impl Judged {
             numbers,
             outputs,
             flusher,
+            has_lead_up: function
+                .case_axes
+                .get(PASS)
+                .is_some_and(|own| own.to_string() == "backward"),
             hand_over_ns: 0,
             times,
         };
@@ -161,9 +167,13 @@ impl Judged {
         Ok(())
     }
 
-    /// Writes the others. The session must be frozen.
-    fn write_withheld(&mut self) -> Result<()> {
-        for (id, bytes) in std::mem::take(&mut self.withheld) {
+    /// Writes the others, but for those whose names begin so. The session must be frozen.
+    fn write_withheld(&mut self, later: Option<&str>) -> Result<()> {
+        let buffers = &self.session.program.buffers;
+        let is_later = |id: &BufferId| {
+            later.zip(buffers.get(*id)).is_some_and(|(name, own)| own.name.starts_with(name))
+        };
+        for (id, bytes) in self.withheld.extract_if(.., |id, _| !is_later(id)) {
             if let Some(place) = &self.places[id] {
                 self.frozen.write(
                     place,
@@ -225,7 +235,12 @@ impl Runner for Judged {
         self.frozen.freeze(&mut self.session.carrier.link)?;
         // An empty batch would show the inputs of the next.
         if batch.iterations > 0 {
-            self.write_withheld()?;
+            if self.has_lead_up {
+                self.write_withheld(Some(GRADIENT))?;
+                self.session.carrier.ask(ask::LeadUp {})?;
+                self.frozen.freeze(&mut self.session.carrier.link)?;
+            }
+            self.write_withheld(None)?;
         }
         if !is_on_a_card {
             self.flusher.prepare(batch);
@@ -299,7 +314,8 @@ impl Runner for Judged {
 
     fn before_warm_up(&mut self) -> Result<()> {
         self.thawed().note_facts()?;
-        self.session.before_warm_up()
+        self.session.before_warm_up()?;
+        self.session.warn_if_interpreted(0)
     }
 
     fn before_check(&mut self, setup: CheckSetup) -> Result<()> {
@@ -320,14 +336,15 @@ impl Runner for Judged {
         self.thawed().go_on_as(program)
     }
 
-    fn own_kernel_share(&mut self) -> Result<Option<f64>> {
-        let share = self.thawed().carrier.ask(ask::OwnKernelShare {})?;
-        Ok(share.filter(|share| (0.0..=1.0).contains(share)))
+    fn examine(&mut self) -> Result<Examined> {
+        let mut told = self.thawed().examine()?;
+        told.own_kernel_share = told.own_kernel_share.filter(|share| (0.0..=1.0).contains(share));
+        Ok(told)
     }
 
     fn into_profiler(mut self: Box<Self>) -> Result<Option<Box<dyn Profiler>>> {
         self.hand_over_unplaced()?;
-        self.write_withheld()?;
+        self.write_withheld(None)?;
         Box::new(self.session).into_profiler()
     }
 }

@@ -110,7 +110,7 @@ impl Backend for Python {
         snapshot::take(worker, cx.scratch()).unwrap_or_default()
     }
 
-    fn outline(&self, program: &Program, cx: &Context) -> Result<Outline> {
+    fn outline(&self, program: &Program, cx: &Context) -> Result<Vec<Outline>> {
         let request = protocol::Outline { program: describe(program, None, cx)? };
         let told = Link::open(program, cx, Group::Workers)?.ask(request)?;
         let value = |own: &Value| match own.as_i64() {
@@ -120,12 +120,16 @@ impl Backend for Python {
         let axes = |listed: ListedAxes| -> Axes {
             listed.into_iter().map(|(name, own)| (name, own.iter().map(value).collect())).collect()
         };
-        Ok(Outline {
+        let outline = |told: protocol::Outlined| Outline {
+            name: told.name,
+            are_axes_zipped: told.is_a_report,
+            may_differ: told.is_a_report,
             axes: axes(told.axes),
             variants: told.variants.into_iter().map(|(name, own)| (name, axes(own))).collect(),
             overwrites: told.overwrites,
             reference: told.reference,
-        })
+        };
+        Ok(told.into_iter().map(outline).collect())
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use kernmark_core::launch::{Part, PartTimes};
 use kernmark_core::script::{CheckSetup, ReferenceFacts};
-use kernmark_core::{Buffer, BufferId, ElementType, OwnCheck, Result, Role, SpanKind};
+use kernmark_core::{Buffer, BufferId, ElementType, Examined, OwnCheck, Result, Role};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -34,7 +34,7 @@ macro_rules! requests {
 }
 
 requests! {
-    outline: Outline { program: Description } -> Outlined;
+    outline: Outline { program: Description } -> Vec<Outlined>;
     /// Imports it, and runs nothing.
     check: Check { program: Description } -> ();
     /// Imports it, and makes its inputs.
@@ -55,6 +55,9 @@ requests! {
     before_check: BeforeCheck { setup: CheckSetup } -> ();
     guards: Guards {} -> Vec<(BufferId, i64)>;
     fault: Fault {} -> Option<String>;
+    /// How often it has had code compiled so far, and had Triton's interpreter run a kernel.
+    counts: Counts {} -> [u64; 2];
+    examine: Examine {} -> Examined;
 
     first_run: FirstRun { iterations: u64 } -> FirstCall;
     run: Run { iterations: u64 } -> ();
@@ -63,8 +66,8 @@ requests! {
     flush: Flush { byte_count: usize } -> ();
 
     record: Record {} -> ();
-    /// Each with its name, kind, track, start, duration and iteration.
-    spans: Spans {} -> Vec<(String, SpanKind, String, u64, u64, u64)>;
+    /// Its name, each call's start and duration, and whether the file of contents holds torch's trace of them.
+    spans: Spans {} -> (String, Vec<[u64; 2]>, bool);
 
     // Those of `_judged.py`.
     /// Each filter is a list of instructions for seccomp.
@@ -75,9 +78,10 @@ requests! {
     /// Builds the model. The reply is what may explain a wrong answer.
     load: Load {} -> Option<String>;
     arm: Arm { iterations: u64 } -> ();
+    /// Does the untimed part of the call that it was armed for, such as a backward pass's forward one.
+    lead_up: LeadUp {} -> ();
     /// Makes the calls that it was armed for. The reply is their outputs, or what is wrong with those.
     go: Go {} -> std::result::Result<Vec<Output>, String>;
-    own_kernel_share: OwnKernelShare {} -> Option<f64>;
 }
 
 /// An array's address in a session's memory, and its strides in elements. With none it is contiguous.
@@ -92,6 +96,9 @@ pub type ListedAxes = Vec<(String, Vec<Value>)>;
 
 #[derive(Deserialize)]
 pub struct Outlined {
+    pub name: Option<String>,
+    /// Whether it is a `Benchmark` of Triton's `perf_report`.
+    pub is_a_report: bool,
     pub axes: ListedAxes,
     pub variants: Vec<(String, ListedAxes)>,
     pub overwrites: Vec<Vec<String>>,
@@ -144,6 +151,9 @@ pub struct Surveyed {
     pub reference: ReferenceFacts,
     pub weights: Option<ElementType>,
     pub has_other_weights: bool,
+    pub has_graph: bool,
+    /// Whether it is timed even if it has no output.
+    pub may_return_nothing: bool,
     pub opaque: Vec<String>,
     pub own_check: Option<OwnCheck>,
 }

@@ -1,15 +1,19 @@
 //! One function in a session, as a runner.
 
+use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use kernmark_core::codes::Code;
 use kernmark_core::script::{CheckSetup, Function, ReferenceFacts};
 use kernmark_core::{
-    Batch, Body, Buffer, BufferId, Cache, Context, Details, Device, DeviceTimes, Error, Overrun,
-    Profiler, Program, Result, Role, Runner, Span, Survey, Tensor, Threading, flush,
+    Batch, Body, Buffer, BufferId, Cache, Context, Details, Device, DeviceTimes, Error, Examined,
+    Overrun, Profiler, Program, Result, Role, Runner, Span, SpanKind, Survey, Tensor, Threading,
+    Warning, flush,
 };
 
 use kernmark_host::sources;
+use kernmark_trace::Trace;
 
 use crate::card::Card;
 use crate::contents::Carrier;
@@ -23,6 +27,9 @@ const SLOW_FIRST_CALL: Duration = Duration::from_secs(1);
 
 /// Loading is slow past this, where each session must import the file itself.
 const SLOW_LOADING: Duration = Duration::from_secs(5);
+
+/// The range that `_profile.py` puts around each call.
+const ITERATION: &str = "kernmark iteration";
 
 /// What a process takes of a card beyond its arrays: its context, and its libraries' kernels.
 pub const CONTEXT_BYTES: f64 = 1e9;
@@ -40,6 +47,8 @@ pub struct Session {
     card: Option<Card>,
     /// A profile is taken with no gate, which it would list as a kernel.
     is_recording: bool,
+    /// Its counts of compilations and interpreted kernels as its warm-up began, until it is checked again.
+    counts: Option<[u64; 2]>,
     /// Of the last batch.
     times: DeviceTimes,
     pub details: Details,
@@ -63,6 +72,7 @@ impl Session {
             is_loading_slow: false,
             card,
             is_recording: false,
+            counts: None,
             times: DeviceTimes::default(),
             details: Details::default(),
         };
@@ -112,6 +122,27 @@ impl Session {
         sources::note(self.cx.scratch(), &files)
     }
 
+    /// Warns of what has happened since its warm-up began.
+    fn note_counts(&mut self) -> Result<()> {
+        let Some([compiled, interpreted]) = self.counts.take() else { return Ok(()) };
+        if self.carrier.ask(ask::Counts {})?[0] > compiled {
+            let message = "its code was compiled again while it was warmed up or timed, so its time may hold that, \
+                           or be that of eager code";
+            self.details.warnings.push(Warning::new(Code::Recompiled, message));
+        }
+        self.warn_if_interpreted(interpreted)
+    }
+
+    /// `before` is the count of interpreted kernels that were not its own.
+    pub fn warn_if_interpreted(&mut self, before: u64) -> Result<()> {
+        if self.carrier.ask(ask::Counts {})?[1] > before {
+            let message =
+                "its Triton kernels were only interpreted, so its time says nothing of a card";
+            self.details.warnings.push(Warning::new(Code::Interpreted, message));
+        }
+        Ok(())
+    }
+
     /// Runs the function once, and adds its buffers and what the variants must know.
     fn survey_function(&mut self, survey: &mut Survey) -> Result<()> {
         let inputs = self.opened.inputs.clone();
@@ -122,7 +153,7 @@ impl Session {
             .zip(tried.roles)
             .map(|(own, role)| own.buffer(role))
             .collect::<Result<_>>()?;
-        survey.is_random = tried.is_random;
+        (survey.is_random, survey.has_graph) = (tried.is_random, told.has_graph);
 
         for output in told.returned {
             survey.returned_bytes += output.buffer(Role::Out)?.byte_len() as f64;
@@ -130,7 +161,7 @@ impl Session {
             // Its shape may follow the values, so it is each answer's own.
             survey.buffers.push(Buffer::new(&output.name, output.element, Vec::new(), Role::Out)?);
         }
-        if !survey.buffers.iter().any(Buffer::is_output) {
+        if !survey.buffers.iter().any(Buffer::is_output) && !told.may_return_nothing {
             let name = self.function().map_or("", |function| &function.variant);
             return Err(Error::invalid(format!(
                 "`{name}` returns no array or number and changes no input, so nothing could be verified (with {})",
@@ -233,6 +264,7 @@ impl Runner for Session {
     }
 
     fn before_warm_up(&mut self) -> Result<()> {
+        self.counts = Some(self.carrier.ask(ask::Counts {})?);
         // The harness has pinned this thread, if the session is to be. A refusal only adds noise.
         if let (Some(process), Threading::Threads(1)) =
             (self.carrier.link.process(), self.threading())
@@ -279,7 +311,12 @@ impl Runner for Session {
     }
 
     fn fault(&mut self) -> Result<Option<String>> {
+        self.note_counts()?;
         self.carrier.ask(ask::Fault {})
+    }
+
+    fn examine(&mut self) -> Result<Examined> {
+        self.carrier.ask(ask::Examine {})
     }
 
     fn before_check(&mut self, setup: CheckSetup) -> Result<()> {
@@ -293,16 +330,20 @@ impl Runner for Session {
 
 impl Profiler for Session {
     fn finish(mut self: Box<Self>) -> Result<Vec<Span>> {
-        let told = self.carrier.ask(ask::Spans {})?;
-        let origin_ns = told.iter().map(|span| span.3).min().unwrap_or(0);
-        let span =
-            |(name, kind, track, start_ns, duration_ns, iteration): (String, _, _, u64, _, _)| {
-                let mut span = Span::new(name, kind, duration_ns);
-                span.track = track;
-                span.start_ns = Some(start_ns - origin_ns);
-                span.iteration = Some(iteration);
-                span
-            };
-        Ok(told.into_iter().map(span).collect())
+        let (name, calls, has_trace) = self.carrier.ask(ask::Spans {})?;
+        if has_trace {
+            let file = format!("/proc/self/fd/{}", self.carrier.link.contents.as_raw_fd());
+            let spans = Trace::read([file])?.into_profile(ITERATION);
+            if !spans.is_empty() {
+                return Ok(spans);
+            }
+        }
+        let call = |(iteration, [start_ns, duration_ns]): (u64, [u64; 2])| {
+            let mut span = Span::new(&name, SpanKind::Dispatch, duration_ns);
+            span.track = "python".into();
+            (span.start_ns, span.iteration) = (Some(start_ns), Some(iteration));
+            span
+        };
+        Ok((0..).zip(calls).map(call).collect())
     }
 }

@@ -87,7 +87,7 @@ class Compare(unittest.TestCase):
         )
 
     def test_bad_input_raises_with_the_cause(self):
-        with self.assertRaisesRegex(kernmark.Error, "--no-such"):
+        with self.assertRaisesRegex(kernmark.Error, "no_such"):
             kernmark.compare(eager, inputs=torch.ones(2), no_such=1)
         with self.assertRaisesRegex(kernmark.Error, "ZeroDivisionError"):
             kernmark.compare(eager, inputs=lambda: 1 / 0)

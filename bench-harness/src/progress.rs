@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use kernmark_core::text::duration;
 use kernmark_core::{Level, Logger, log};
 
 /// Showing more often would only take time from the run.
@@ -35,8 +36,9 @@ struct State {
     span: [f64; 2],
     done_of_case: f64,
     phase: String,
-    /// When the phase began, until it is logged.
-    unlogged_since: Option<Instant>,
+    /// Of the phase.
+    begun: Instant,
+    is_logged: bool,
     due: Instant,
 }
 
@@ -47,7 +49,8 @@ impl Reporter {
             span: [0.0; 2],
             done_of_case: 0.0,
             phase: String::new(),
-            unlogged_since: None,
+            begun: Instant::now(),
+            is_logged: false,
             due: Instant::now() + PERIOD,
         };
         Self { display, logger, state: Mutex::new(state) }
@@ -58,16 +61,22 @@ impl Reporter {
     }
 
     pub fn begin_case(&self, case: &str, span: [f64; 2]) {
+        self.begin_phase("");
         let mut state = self.state();
         state.case = format!("{case}: ");
         state.span = span;
         state.done_of_case = 0.0;
     }
 
+    /// Logs how long the one before took.
     pub fn begin_phase(&self, phase: impl Into<String>) {
-        let mut state = self.state();
+        let (mut state, now) = (self.state(), Instant::now());
+        if !state.phase.is_empty() {
+            let took = duration((now - state.begun).as_nanos() as f64);
+            log!(&*self.logger, Level::Info, "{}{} took {took}", state.case, state.phase);
+        }
         state.phase = phase.into();
-        state.unlogged_since = Some(Instant::now());
+        (state.begun, state.is_logged) = (now, false);
     }
 
     pub fn set_done_of_case(&self, share: f64) {
@@ -82,7 +91,8 @@ impl Reporter {
         }
         state.due = now + PERIOD;
         let what = format!("{}{}", state.case, state.phase);
-        if state.unlogged_since.take_if(|begun| now - *begun > LONG_PHASE).is_some() {
+        if !state.is_logged && now - state.begun > LONG_PHASE {
+            state.is_logged = true;
             log!(&*self.logger, Level::Info, "{what}");
         }
         let [before, after] = state.span;

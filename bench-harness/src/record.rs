@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use kernmark_core::codes::Code;
-use kernmark_core::{BufferId, Error, ErrorKind, Result, Warning};
-use kernmark_results::Generation;
-use kernmark_results::judge::{Profile, Timing};
+use kernmark_core::{BufferId, Error, ErrorKind, Examined, Result, Warning};
+use kernmark_results::judge::{Profile, Timing, add_time};
+use kernmark_results::{Generation, StopRule, TargetResult};
 
 use crate::buffers::Nearness;
 use crate::targets::Target;
@@ -119,7 +119,7 @@ pub struct Findings {
     pub differs_outside_range: bool,
     /// Whether it is a model that differs from the first by more than that one's own bound.
     pub is_approximate: bool,
-    pub own_kernel_share: Option<f64>,
+    pub examined: Examined,
     pub warnings: Vec<Warning>,
 }
 
@@ -155,6 +155,8 @@ pub struct Times {
     /// For code that is not trusted, its time on each trial in each generation.
     pub on_trials: Vec<TrialTime>,
     pub timing: Timing,
+    /// Set once it needs no more generations.
+    pub stopped_by: Option<StopRule>,
     pub profile: Option<Profile>,
     pub warnings: Vec<Warning>,
 }
@@ -202,6 +204,18 @@ impl Record {
         self.failure.is_some() || !self.times.usage.is_empty()
     }
 
+    /// As much of its row as a verdict needs. One that has failed has no time.
+    pub fn row_so_far(&self, target: &Target, renews: bool) -> TargetResult {
+        let mut row = TargetResult::default();
+        row.id = target.id();
+        (row.values, row.restored) = target.values(renews);
+        if self.failure.is_none() {
+            row.samples.clone_from(&self.times.generations);
+            add_time(&mut row, self.times.timing);
+        }
+        row
+    }
+
     /// The record with which a target joins a further group.
     pub fn for_next_group(&self) -> Self {
         let (failure, findings) = (self.failure.clone(), self.findings.clone());
@@ -223,6 +237,7 @@ impl Record {
         times.launch_ns.extend(later.launch_ns);
         times.timing.overhead_ns = later.timing.overhead_ns;
         times.timing.unsettled |= later.timing.unsettled;
+        times.stopped_by = later.stopped_by.or(times.stopped_by);
         times.profile = times.profile.take().or(later.profile);
         self.warn_once(later.warnings);
     }

@@ -73,8 +73,8 @@ pub trait Backend: Send + Sync {
         Snapshot::default()
     }
 
-    /// The axes and variants of a function's file.
-    fn outline(&self, _program: &Program, _cx: &Context) -> Result<Outline> {
+    /// The axes and variants of each workload in a function's file.
+    fn outline(&self, _program: &Program, _cx: &Context) -> Result<Vec<Outline>> {
         Err(Error::new(ErrorKind::Unsupported, format!("{} reads no such file", self.name())))
     }
 }
@@ -162,9 +162,9 @@ pub trait Runner {
         Ok(None)
     }
 
-    /// The share of a candidate's time that is in kernels of its own. It may run an iteration.
-    fn own_kernel_share(&mut self) -> Result<Option<f64>> {
-        Ok(None)
+    /// What instruments show of one iteration. It comes after all timing, and may run iterations.
+    fn examine(&mut self) -> Result<Examined> {
+        Ok(Examined::default())
     }
 
     /// Itself as a profiler, so that a slow start is not repeated. With `None` it is freed, and
@@ -329,6 +329,18 @@ impl Overrun {
     pub fn new(buffer: BufferId, index: i64) -> Self {
         Self { buffer, index }
     }
+}
+
+/// What instruments have shown of one iteration.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Examined {
+    /// The most that it allocates beyond its inputs, on its device.
+    pub call_memory_bytes: Option<u64>,
+    /// For a candidate, the share of its time that is in kernels of its own.
+    pub own_kernel_share: Option<f64>,
+    /// For a candidate, its longest operators and kernels, each with its share of the time.
+    pub longest: Vec<(String, f64)>,
 }
 
 /// How a runner uses the host's cores.

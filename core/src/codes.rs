@@ -111,6 +111,9 @@ codes! {
         NoOwnKernel = "no-own-kernel",
             "A candidate ran no kernel of its own",
             "`--require-own-kernel` makes it wrong", added;
+        PassedByItsSuite = "passed-by-its-suite",
+            "A candidate is right by its suite's own rule, and kernmark's checks would refuse it",
+            "Read the candidate", added;
         UncheckedArguments = "unchecked-arguments",
             "A kernel's parameters could not be held against `args`",
             "Check them yourself";
@@ -164,7 +167,7 @@ codes! {
             "The times had not settled, or moved while they were taken",
             "Give `--warmup` a longer time, or quiet the machine";
         Noisy = "noisy",
-            "The time's interval reaches over 5% from it",
+            "Its processes differ by over 5%, and its interval reaches further than that",
             "Raise `--time`, or quiet the machine";
         TwoModes = "two-modes",
             "The batches form two clusters, over 10% apart, with at least 15% in each",
@@ -181,6 +184,12 @@ codes! {
         Unoptimised = "unoptimised",
             "The code is built without optimisation",
             "Take the flag out, or build with `--release`";
+        Recompiled = "recompiled",
+            "torch.compile or Triton compiled code again after the first call, so times may hold that, or be of eager code",
+            "Find the cause with `TORCH_LOGS=recompiles`", added;
+        Interpreted = "interpreted",
+            "Triton's kernels ran in its interpreter, so the time says nothing of a card",
+            "Unset `TRITON_INTERPRET`, and use a card", added;
         NoThreads = "no-threads",
             "A C step sets `threads` but starts none",
             "Add `-fopenmp` to its `flags`";
@@ -250,7 +259,7 @@ codes! {
             "Distrust a difference of a few percent on a CPU, or have its compiler keep a cache", added;
         InProcess = "in-process",
             "The targets had no processes of their own, so the noise between processes is unseen",
-            "Use the command, or from Rust `main_with`", added;
+            "Use the command, or from Rust `main_with`";
         Unpaired = "unpaired",
             "Stored runs cannot be paired",
             "Use `--against`";

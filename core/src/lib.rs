@@ -42,8 +42,8 @@ pub mod text;
 
 pub use arg::{Arg, BufferId, Scalar};
 pub use backend::{
-    Backend, Batch, Cache, Client, Context, Details, DeviceTimes, Overrun, Profiler, Runner,
-    Threading, Values,
+    Backend, Batch, Cache, Client, Context, Details, DeviceTimes, Examined, Overrun, Profiler,
+    Runner, Threading, Values,
 };
 pub use capabilities::{Capabilities, Snapshot};
 pub use compiled::{Compiled, CompiledKernel, CompiledLayer, Occupancy};

@@ -12,6 +12,18 @@ use crate::axis::{AxisValue, Point};
 /// The language, and the backend that runs it.
 pub const PYTHON: &str = "python";
 
+/// The variant that is a problem's own code.
+pub const REFERENCE: &str = "reference";
+
+/// The variant that is `torch.compile` of the reference.
+pub const COMPILED: &str = "compiled";
+
+/// The axis that says whether the forward pass is timed, the backward pass, or both.
+pub const PASS: &str = "pass";
+
+/// The input that a backward pass begins with. A pass may destroy it.
+pub const GRADIENT: &str = "incoming gradient";
+
 /// What all of a run's interpreters go by.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scripting {
@@ -37,7 +49,7 @@ pub enum Origin {
     /// A file of decorated functions.
     #[default]
     File,
-    /// A problem in KernelBench's format.
+    /// A problem, in KernelBench's format or another suite's.
     Problem,
     /// The process that called `kernmark.compare`. It listens beside the path, which is no file.
     Caller,
@@ -50,8 +62,12 @@ pub struct Function {
     pub origin: Origin,
     /// Its file, or for a candidate its problem's.
     pub path: PathBuf,
+    /// Its workload's index in a file that has several.
+    pub workload: usize,
     /// Its name.
     pub variant: String,
+    /// Whether it is `torch.compile` of the reference.
+    pub is_compiled: bool,
     /// The file of a problem's candidate.
     pub candidate: Option<PathBuf>,
     /// The point of the axes that decide its answer.
@@ -73,6 +89,8 @@ pub struct ReferenceFacts {
     pub reuses_inputs: bool,
     /// Whether it leaves gradients, which are then cleared before each call.
     pub leaves_gradients: bool,
+    /// Whether it adds to the containers that it is given, as to a cache, so that each call must get its own.
+    pub changes_containers: bool,
     /// The attributes of its modules that each call changes. They are restored before a batch.
     pub restored: Vec<String>,
     /// The name and the shape of each tensor of its own that is an output.
@@ -106,11 +124,17 @@ pub struct Nudge {
 /// Each axis with its values.
 pub type Axes = Vec<(String, Vec<AxisValue>)>;
 
-/// What a file's decorators say.
+/// What a file says of one of its workloads.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outline {
+    /// Its name, where that is not the file's.
+    pub name: Option<String>,
     /// The axes of its cases.
     pub axes: Axes,
+    /// Whether those move together, so that its cases are their first values, their second, and so on.
+    pub are_axes_zipped: bool,
+    /// Whether its variants draw their own inputs, and need not compute the same.
+    pub may_differ: bool,
     /// Each with its own axes.
     pub variants: Vec<(String, Axes)>,
     /// For each variant in turn, the arguments that it may destroy.

@@ -20,6 +20,8 @@ pub struct Survey {
     pub buffers: Vec<Buffer>,
     /// Whether another seed gives other inputs of the same shapes.
     pub is_random: bool,
+    /// Whether its inputs hold a graph for a backward pass, whose saved values would not follow other inputs.
+    pub has_graph: bool,
     /// The outputs that are Python's own numbers, and so have no precision of their own.
     pub plain_numbers: Vec<BufferId>,
     /// The size of what is returned.
@@ -34,6 +36,8 @@ pub struct Survey {
     pub opaque: Vec<String>,
     /// Whether the user's own check judges what is returned, and if so, whether it accepts zeros.
     pub own_check: Option<OwnCheck>,
+    /// The tolerance that the problem's suite gives it: `rtol`, `atol`, and the share that may be outside.
+    pub suite_tolerance: Option<[f64; 3]>,
     /// For every variant's function.
     pub reference: ReferenceFacts,
 }

@@ -70,9 +70,11 @@ pub fn within(comparison: &Comparison) -> Option<String> {
     Some(format!("{low:+.decimals$}% to {high:+.decimals$}%"))
 }
 
-/// What should settle an inconclusive verdict.
+/// What should settle an inconclusive verdict, where the ratio hints at a change.
 pub fn advice(comparison: &Comparison) -> Option<String> {
-    comparison.settle_ns.map(|ns| format!("try --time {}s", (ns / 1e9).ceil()))
+    let hints =
+        comparison.standard_error.is_some_and(|error| comparison.ratio.ln().abs() > 2.0 * error);
+    comparison.settle_ns.filter(|_| hints).map(|ns| format!("try --time {}s", (ns / 1e9).ceil()))
 }
 
 /// The headings of [`cells`].

@@ -22,8 +22,9 @@ pub use compare::{Comparisons, compare, row_differences};
 pub use format::{
     Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, CacheLevel, Ceiling, Check,
     Checks, Clock, Comparison, Divergence, Environment, Explanation, Gate, Generation, HotLine,
-    Isolation, Iteration, Layer, LineText, MOST_SHARDS, OutputAccuracy, Part, Peak, Peaks,
-    Percentiles, Phase, ProfileTotals, Rates, Readings, Results, SCHEMA, Score, Status, Sweep,
-    TargetResult, TensorAccuracy, Throughput, Time, Verdict, Verification, WarmupResult,
+    Isolation, Iteration, Layer, LineText, MOST_SHARDS, OutputAccuracy, Overall, Part, Peak, Peaks,
+    Percentiles, Phase, ProfileTotals, RISK, Rates, Readings, Results, SCHEMA, Score, Status,
+    StopRule, Sweep, TargetResult, TensorAccuracy, Throughput, Time, Verdict, Verification,
+    WarmupResult,
 };
 pub use output::{OutputFile, write_json};

@@ -78,6 +78,7 @@ pub fn assemble(
         environment,
         results: rows,
         comparisons: Vec::new(),
+        overall: Vec::new(),
         aligned: Vec::new(),
         sweep,
         gate: None,
@@ -90,6 +91,7 @@ pub fn assemble(
         all.aligned.extend(case.aligned);
         all.sweep.best.extend(case.best);
     }
+    all.overall = crate::judge::overall(&all);
     all.score = crate::judge::score(&all);
     crate::judge::serving::add_choice(&mut all);
     for (fact, value) in all.results.iter().flat_map(|row| &row.build) {

@@ -33,6 +33,7 @@ mod link;
 pub mod names;
 mod order;
 mod own;
+mod profile;
 mod read;
 #[doc(hidden)]
 pub mod record;

@@ -103,6 +103,10 @@ pub struct Options {
     pub python: Option<PathBuf>,
     /// The files and folders of the candidates for problems: each `--candidate`.
     pub candidates: Vec<PathBuf>,
+    /// The passes of Python code that are timed, as an axis: `forward`, `backward` or `both`.
+    pub passes: Vec<String>,
+    /// Whether `torch.compile` of a Python reference is a variant.
+    pub compiled: bool,
     /// Whether candidates run with all of the user's rights.
     pub no_confine: bool,
     /// Whether a candidate that ran no kernel of its own is wrong.
@@ -154,6 +158,8 @@ impl Default for Options {
             in_caller: false,
             python: None,
             candidates: Vec::new(),
+            passes: Vec::new(),
+            compiled: false,
             no_confine: false,
             require_own_kernel: false,
         }

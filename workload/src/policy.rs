@@ -17,6 +17,10 @@ pub struct Policy {
     pub has_fixed_answers: bool,
     /// Whether an iteration is a request, so that requests are counted and may be concurrent.
     pub serves_requests: bool,
+    /// Whether each iteration needs an untimed step before it, so that none are batched.
+    pub is_timed_singly: bool,
+    /// Whether its variants need not compute the same. One that differs is then unverified, and not wrong.
+    pub may_differ: bool,
     /// Whether extreme elements are planted in its inputs.
     pub plants: bool,
     /// The other inputs that variants are tried on.
@@ -48,6 +52,8 @@ impl Default for Policy {
             loads_slowly: false,
             has_fixed_answers: false,
             serves_requests: false,
+            is_timed_singly: false,
+            may_differ: false,
             plants: true,
             trials: Trials::WhereIsolated,
             weights: None,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::script::Function;
+use kernmark_core::script::{COMPILED, Function, REFERENCE};
 use kernmark_core::{Error, Result};
 use kernmark_host::{entries, read_within};
 
@@ -14,9 +14,6 @@ const MOST_BYTES: u64 = 16 << 20;
 
 /// How far below a folder its files are looked for.
 const MOST_DEPTH: usize = 3;
-
-/// The variant that is a problem's own `Model`.
-const REFERENCE: &str = "reference";
 
 pub fn read_text(path: &Path) -> Result<String> {
     let bytes = read_within(path, MOST_BYTES)?;
@@ -53,10 +50,10 @@ pub fn cases(problem: &Function, text: &str, options: &Options) -> Result<Vec<Ca
         case.reference = Some(0);
         case.policy.is_trusted = false;
         case.policy.remedies.changed_input = "the reference leaves it alone";
-        case
+        python::add_compiled(&mut case, options).map(|()| case)
     };
-    let points = axes::all_points(&names.iter().map(axis).collect::<Vec<_>>())?;
-    Ok(points.into_iter().map(case_at).collect())
+    let all: Vec<_> = names.iter().map(axis).chain(python::passes(options)).collect();
+    axes::all_points(&all)?.into_iter().map(case_at).collect()
 }
 
 /// Whether a top-level statement assigns to a name, as `n = 1`, `m = n = 1` and `m, n = 1, 2` do.
@@ -218,7 +215,7 @@ fn distinct_name(candidate: &Path, all: &[PathBuf]) -> String {
     let parts: Vec<_> = candidate.iter().collect();
     let mut tails = (0..parts.len()).rev().map(|first| PathBuf::from_iter(&parts[first..]));
     let is_distinct = |tail: &PathBuf| {
-        tail.with_extension("") != Path::new(REFERENCE)
+        ![REFERENCE, COMPILED].map(Path::new).contains(&&*tail.with_extension(""))
             && all.iter().filter(|other| other.ends_with(tail)).count() == 1
     };
     tails.find(is_distinct).unwrap_or(candidate.into()).with_extension("").display().to_string()

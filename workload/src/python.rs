@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernmark_core::Survey;
 use kernmark_core::axis::{AxisValue, Point};
 use kernmark_core::codes::Code;
-use kernmark_core::script::{Axes, Function, Origin, Outline, PYTHON};
+use kernmark_core::script::{Axes, COMPILED, Function, GRADIENT, Origin, Outline, PASS, PYTHON};
 use kernmark_core::{Body, Buffer, BufferId, ElementType, Error, Result, Role, Warning};
 
 use crate::axes::{self, Axis};
@@ -52,10 +52,42 @@ pub fn unsurveyed(axes: Point, options: &Options) -> Case {
     case
 }
 
+/// The axis of `--passes`, if that is given.
+pub fn passes(options: &Options) -> Option<Axis> {
+    let values = options.passes.iter().map(|own| vec![AxisValue::Word(own.clone())]);
+    (!options.passes.is_empty()).then(|| Axis::new(vec![PASS.into()], values))
+}
+
+/// Under `--compiled`, adds `torch.compile` of the case's reference.
+pub fn add_compiled(case: &mut Case, options: &Options) -> Result<()> {
+    if !options.compiled {
+        return Ok(());
+    }
+    let reference = case.reference.and_then(|index| case.function(index)).cloned();
+    let reference =
+        reference.ok_or_else(|| Error::invalid("--compiled needs a reference to compile"))?;
+    if case.configurations.iter().any(|own| own.variant == COMPILED) {
+        return Err(Error::invalid(
+            "--compiled adds a variant `compiled`, and there is one; rename it",
+        ));
+    }
+    let compiled = Function { variant: COMPILED.into(), is_compiled: true, ..reference };
+    case.configurations.push(configuration(compiled));
+    Ok(())
+}
+
 impl Workload {
-    /// The same workload, with the cases of its file's outline.
+    /// The workload that an outline of its file tells of.
     pub fn outlined(&self, file: &Function, outline: &Outline, options: &Options) -> Result<Self> {
-        let case_axes = overridden(&outline.axes, options);
+        if outline.may_differ && (options.compiled || !options.passes.is_empty()) {
+            let why = "--passes and --compiled are not for perf_report's lines, which say themselves what is timed";
+            return Err(Error::invalid(why));
+        }
+        let mut case_axes = match outline.are_axes_zipped && outline.axes.len() > 1 {
+            true => vec![zipped(&outline.axes, options)?],
+            false => overridden(&outline.axes, options),
+        };
+        case_axes.extend(passes(options));
         let variants: Vec<_> =
             outline.variants.iter().map(|(name, own)| (name, overridden(own, options))).collect();
         let configurations: f64 = variants.iter().map(|(_, own)| axes::count(own)).sum();
@@ -63,6 +95,7 @@ impl Workload {
 
         let case_at = |point: Point| {
             let mut case = unsurveyed(point, options);
+            case.policy.may_differ = outline.may_differ;
             for ((name, own), overwrites) in variants.iter().zip(&outline.overwrites) {
                 if outline.reference.as_ref() == Some(name) {
                     case.reference = Some(case.configurations.len());
@@ -78,9 +111,13 @@ impl Workload {
                     })
                 }));
             }
-            Arc::new(case)
+            add_compiled(&mut case, options).map(|()| Arc::new(case))
         };
-        Ok(Self { cases: axes::points(&case_axes).map(case_at).collect(), ..self.clone() })
+        Ok(Self {
+            name: outline.name.clone().unwrap_or(self.name.clone()),
+            cases: axes::points(&case_axes).map(case_at).collect::<Result<_>>()?,
+            ..self.clone()
+        })
     }
 }
 
@@ -90,6 +127,27 @@ fn overridden(listed: &Axes, options: &Options) -> Vec<Axis> {
         Axis::new(vec![name.clone()], values.into_iter().map(|value| vec![value]))
     };
     listed.iter().map(axis).collect()
+}
+
+/// Axes that move together. `--axis` chooses among their points.
+fn zipped(listed: &Axes, options: &Options) -> Result<Axis> {
+    let is_chosen = |index: &usize| {
+        let allows = |(name, own): &(String, Vec<AxisValue>)| {
+            options.axis_values(name).is_none_or(|chosen| chosen.contains(&own[*index]))
+        };
+        listed.iter().all(allows)
+    };
+    let count = listed.iter().map(|(_, own)| own.len()).min().unwrap_or(0);
+    let point = |index: usize| listed.iter().map(|(_, own)| own[index].clone()).collect();
+    let names: Vec<_> = listed.iter().map(|(name, _)| name.clone()).collect();
+    let axis = Axis::new(names, (0..count).filter(is_chosen).map(point));
+    if axis.rows.is_empty() {
+        let names = axis.names.join(", ");
+        return Err(Error::invalid(format!(
+            "{names} move together, and --axis leaves none of their points; give values that the file lists"
+        )));
+    }
+    Ok(axis)
 }
 
 impl Case {
@@ -123,13 +181,14 @@ impl Case {
     /// The buffers within the arguments that a configuration may destroy.
     fn overwritten_by(&self, configuration: usize) -> Vec<BufferId> {
         let names = self.function(configuration).map_or(&[][..], |own| &own.overwrites);
-        let is_within = |buffer: &Buffer, name: &String| {
+        let names = || names.iter().map(String::as_str).chain([GRADIENT]);
+        let is_within = |buffer: &Buffer, name: &str| {
             let rest = buffer.name.strip_prefix(name);
             buffer.is_input()
                 && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
         };
         let ids = 0..self.buffers.len();
-        ids.filter(|id| names.iter().any(|name| is_within(&self.buffers[*id], name))).collect()
+        ids.filter(|id| names().any(|name| is_within(&self.buffers[*id], name))).collect()
     }
 
     fn take_buffers(&mut self, survey: &Survey, surveyed: usize) {
@@ -165,6 +224,12 @@ impl Case {
             self.policy.trials = Trials::OfSignedInputs;
         }
         let policy = &mut self.policy;
+        if survey.has_graph {
+            (policy.trials, policy.plants) = (Trials::None, false);
+            policy.remedies.same_inputs =
+                "the inputs hold a graph, whose saved values cannot be renewed";
+        }
+        policy.is_timed_singly = survey.reference.changes_containers;
         policy.weights = survey.weights;
         policy.varies_weights = survey.has_other_weights;
         policy.own_check = survey.own_check;
@@ -181,6 +246,8 @@ impl Case {
                 "{} cannot be looked into, so what it holds is neither renewed nor checked; pass its arrays instead",
                 survey.opaque.join(" and ")
             ));
+        } else if !self.buffers.iter().any(Buffer::is_output) {
+            policy.unverifiable = Some("it returns nothing to compare".into());
         } else if !policy.is_trusted && !survey.is_random {
             let why = "another seed gives no other inputs of these shapes, so a remembered answer would pass";
             policy.unverifiable = Some(why.into());

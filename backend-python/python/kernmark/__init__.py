@@ -8,19 +8,29 @@ Or decorate the functions of a file with `inputs`, `reference` and `variant`, an
 inputs, calls functions and shows their bytes.
 """
 
-from ._command import Error
+from ._asserts import assert_faster, assert_right
 from ._compare import compare, judge
 from ._decorators import check, inputs, overwrites, reference, variant, work
-from ._results import Results, Row
+from ._do_bench import do_bench
+from ._operators import Operator, operators
+from ._options import Error, Options
+from ._results import Overall, Results, Row
 
 __all__ = [
     "Error",
+    "Operator",
+    "Options",
+    "Overall",
     "Results",
     "Row",
+    "assert_faster",
+    "assert_right",
     "check",
     "compare",
+    "do_bench",
     "inputs",
     "judge",
+    "operators",
     "overwrites",
     "reference",
     "variant",

@@ -38,6 +38,11 @@ BY_CODE = {code: element for element, (_, _, code) in ELEMENTS.items()} | {"l": 
 # A complex array counts as one of floats, with a last axis of two.
 COMPLEX = {"complex32": "f16", "complex64": "f32", "complex128": "f64"}
 
+IN_PARTS = (
+    "a sparse or jagged tensor cannot be checked; pass and return its values and its indices or offsets, "
+    "and make it of those in the function"
+)
+
 SAMPLE_PARTS = 8
 SAMPLE_PART_BYTES = 256
 
@@ -239,8 +244,10 @@ class Torch(Kind):
 
     def layout(self, value: Any) -> Layout:
         with self.undisturbed():
-            if self.base.layout.__get__(value) != self.strided:
-                raise Refusal("a sparse tensor cannot be checked; give its parts instead")
+            if self.base.layout.__get__(value) != self.strided or self.base.is_nested.__get__(
+                value
+            ):
+                raise Refusal(IN_PARTS)
             device = self.base.device.__get__(value).type
             if device not in ("cpu", "cuda"):
                 raise Refusal(f"kernmark cannot wait for a tensor on `{device}`; use cpu or cuda")

@@ -76,7 +76,9 @@ def resolve(point: Point, axes: dict[str, list[Any]]) -> dict[str, Any]:
 
 
 def parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """None, for a built-in function that does not tell."""
+    """None, for a built-in function that does not tell. A module's are its `forward`'s."""
+    if not isinstance(function, type) and hasattr(function, "_modules"):
+        function = getattr(getattr(function, "_orig_mod", function), "forward", function)
     try:
         return list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
@@ -87,9 +89,27 @@ def positional(function: Callable[..., Any]) -> list[str]:
     return [own.name for own in parameters(function) if own.kind < own.VAR_POSITIONAL]
 
 
-def taken_by(function: Callable[..., Any], values: dict[str, Any]) -> dict[str, Any]:
-    """Those of the values that a function has parameters for."""
+def taken_by(
+    function: Callable[..., Any], values: dict[str, Any], by_name: bool = False
+) -> dict[str, Any]:
+    """Those of the values that a function has parameters for. With `by_name`, `**keywords` is none."""
     own = parameters(function)
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in own):
+    if not by_name and any(parameter.kind is parameter.VAR_KEYWORD for parameter in own):
         return values
     return {each.name: values[each.name] for each in own if each.name in values}
+
+
+def takes_as_keywords(function: Callable[..., Any], names: list[Any]) -> bool:
+    """Whether a call with just these keywords would leave no parameter without a value but a later axis."""
+    own = parameters(function)
+    named = {
+        each.name for each in own if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+    }
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in own)
+    needs_another_first = (
+        bool(own) and own[0].default is own[0].empty and own[0].kind < own[0].VAR_POSITIONAL
+    )
+    are_names = all(isinstance(name, str) and name.isidentifier() for name in names)
+    if not names or not are_names or needs_another_first and own[0].name not in names:
+        return False
+    return named.issuperset(names) or takes_any and not named.isdisjoint(names)

@@ -7,14 +7,10 @@ import signal
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ._arrays import BY_DTYPE
-
-
-class Error(Exception):
-    """Nothing could be measured. What goes wrong with one function is in its row instead."""
+from ._options import Error, in_keywords
 
 
 def binary() -> str:
@@ -28,32 +24,6 @@ def binary() -> str:
             "in KERNMARK_BINARY"
         )
     return found
-
-
-def flags(options: Mapping[str, object]) -> list[str]:
-    """Keyword arguments as the options of `kernmark run`."""
-    words = []
-    for key, value in options.items():
-        flag = "--" + key.replace("_", "-")
-        if value is True:
-            words.append(flag)
-        elif isinstance(value, Mapping):
-            words += [f"{flag}={key_name(name)}={listed(own)}" for name, own in value.items()]
-        elif value is not None and value is not False:
-            words.append(f"{flag}={listed(value)}")
-    return words
-
-
-def key_name(key: object) -> str:
-    """A number is one of the outputs that are returned, and a library's type is an element type."""
-    if isinstance(key, int):
-        return f"returned[{key}]"
-    name = str(getattr(key, "__name__", key))
-    return BY_DTYPE.get(name.removeprefix("torch."), name)
-
-
-def listed(value: object) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 @contextlib.contextmanager
@@ -83,4 +53,5 @@ def running(arguments: Sequence[str], folder: Path) -> Iterator[subprocess.Popen
 
 def complaint(folder: Path) -> Error:
     log = (folder / "log").read_text(errors="replace").strip()
-    return Error(log.removeprefix("error: ") or "the kernmark command ended with no result")
+    why = log.removeprefix("error: ").partition("\n\nUsage:")[0].partition("\n\nFor more")[0]
+    return Error(in_keywords(why) or "the kernmark command ended with no result")

@@ -18,6 +18,14 @@ class Mark(NamedTuple):
 MARKS = "__kernmark__"
 
 
+# For `compare`, which is given functions and no module. Each is kept, so that no other gets its id.
+OWN_AXES: dict[int, tuple[object, dict[str, list[Any]]]] = {}
+
+
+def own_axes_of(function: object) -> dict[str, list[Any]]:
+    return OWN_AXES.get(id(function), (None, {}))[1]
+
+
 def name_of(function: object) -> str:
     """What a function, a partial one or a module with a `forward` is called."""
     inner = getattr(function, "func", function)
@@ -37,6 +45,8 @@ def marker(role: str, function: F | None, axes: dict[str, Any]) -> F | Callable[
         if not callable(function):
             raise TypeError(f"@kernmark.{role} takes a function, and axes by name: rows=[64, 256]")
         listed = {name: values_of(axis) for name, axis in axes.items()}
+        if role == "variant" and listed:
+            OWN_AXES[id(function)] = function, listed
         namespace.setdefault(MARKS, []).append(Mark(role, function, listed, name_of(function)))
         return function
 
@@ -48,7 +58,7 @@ def inputs(function: F, /) -> F: ...
 @overload
 def inputs(**axes: Any) -> Callable[[F], F]: ...
 def inputs(function: Any = None, /, **axes: Any) -> Any:
-    """Marks the function that makes the arguments: one value, or a tuple of them.
+    """Marks the function that makes the arguments: one value, a tuple, or a dict by their names.
 
     Each combination of the axes is a case. The function gets their values by name, and `device`
     if it asks for that.

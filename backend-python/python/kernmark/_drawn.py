@@ -3,31 +3,51 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import _errors, _seeds, _values
-from ._arrays import Torch
+from . import _errors, _passes, _seeds, _values
+from ._arrays import Layout, Torch
 from ._errors import Refusal
-from ._held import Held, Saved, Slot
+from ._held import Held, Saved, Slot, is_tensor
 from ._subject import Call, CheckSetup, Program, ReferenceFacts, Subject
 from ._values import Leaf
 
 
 class Drawn(Subject):
+    function: Callable[..., Any]
+    # Its own axes.
+    keywords: dict[str, Any]
     weights: Held
+    # Whether its arguments are passed by their names.
+    takes_names = False
+    may_return_nothing = False
     # In a survey, all that the function held before its first call.
     first_state: dict[str, tuple[Slot, Saved]] | None = None
 
     def __init__(
-        self, make: Callable[[], tuple[Any, ...]], names: list[str], program: Program
+        self,
+        make: Callable[[], tuple[Any, ...]],
+        names: list[str],
+        program: Program,
+        device: str = "cpu",
     ) -> None:
-        self.make = make
+        self.make, self.seed, self.device = make, program["seed"], device
         self.reference = program["reference"]
-        arguments = self.made(program["seed"])
+        self.pass_name = _passes.pass_of(program)
+        # Of the incoming gradients, which are one more argument.
+        self.incoming: list[Layout] = []
+        arguments = self.made(self.seed)
+        # A dict that `make` gives names them.
         self.names = [
             names[index] if index < len(names) else f"argument {index + 1}"
             for index in range(len(arguments))
         ]
+        if self.pass_name in ("backward", "both"):
+            self.incoming = _passes.known_layouts(program) or self.find_incoming(arguments)
+            self.names.append(_passes.GRADIENT)
+            arguments = self.made(self.seed)
         self.take(arguments)
+        self.has_graph = any(is_tensor(own.value) and own.value.grad_fn for own in self.held)
         self.drawn: tuple[int, list[Leaf]] | None = None
+        self.backward: _passes.Backward | None = None
         # A broadcast view takes no memory until it is read for a check.
         needed, free = sum(own.byte_count() for own in self.layouts), program["memory_bytes"]
         if needed > free:
@@ -36,8 +56,20 @@ class Drawn(Subject):
                 f"has {free / 1e9:,.1f} GB free; make them smaller"
             )
 
+    def find_incoming(self, arguments: tuple[Any, ...]) -> list[Layout]:
+        """Runs the forward pass once, and leaves all as it was."""
+        before = Held(self.function).snapshot()
+        function, positional, keywords = self.call_with(_values.cloned(arguments))
+        try:
+            return _passes.layouts_for(self.name, function(*positional, **keywords))
+        finally:
+            for slot, saved in before.values():
+                if not saved.is_still(slot.get()):
+                    saved.restore(slot)
+
     def take(self, arguments: tuple[Any, ...]) -> None:
-        self.arguments = arguments
+        # `given` are those of the last call, which may have had containers of its own.
+        self.arguments = self.given = arguments
         self.held = _values.leaves(self.names, arguments)
         self.layouts = [leaf.layout() for leaf in self.held]
         # What the arguments hold since the last call, by name, if there has been one since a write.
@@ -46,14 +78,27 @@ class Drawn(Subject):
     def made(self, seed: int) -> tuple[Any, ...]:
         _seeds.seed_all(seed)
         try:
-            return self.make()
+            made = self.make()
+            return (
+                (*made, _passes.drawn(self.incoming, made, self.device)) if self.incoming else made
+            )
         except Refusal:
             raise
         except Exception as error:
             why = _errors.describe(error, self.is_judged)
             raise Refusal(f"its inputs could not be made: {why}") from None
 
+    def write(self, index: int, source: memoryview) -> None:
+        _, value, kind = self.held[index]
+        if self.has_graph and is_tensor(value):
+            # A graph refuses to run once it has seen that one of its tensors was written.
+            kind.write(value.data, source)
+        else:
+            super().write(index, source)
+
     def draw(self, index: int, seed: int) -> None:
+        if self.has_graph:
+            return
         if self.drawn is None or self.drawn[0] != seed:
             made = self.made(seed)
             new = _values.leaves(self.names, made) if len(made) == len(self.names) else []
@@ -76,7 +121,8 @@ class Drawn(Subject):
 
     def current(self, index: int) -> Any:
         leaf = self.held[index]
-        return (self.left or {}).get(leaf.name, leaf).value
+        now = (self.left or {}).get(leaf.name, leaf)
+        return now.value if now.layout() == self.layouts[index] else leaf.value
 
     def current_arguments(self) -> tuple[Any, ...]:
         """With each buffer back in its place, where a call has put another there."""
@@ -102,22 +148,49 @@ class Drawn(Subject):
             found += [slot.get() for slot in self.weights.parameters]
         return [own for own in found if own.requires_grad and own.is_leaf]
 
-    def call_of(self, function: Callable[..., Any], keywords: dict[str, Any]) -> Call:
-        tensors = self.differentiable()
+    def clears_gradients(self) -> bool:
+        """Whether each call of a batch must. A pass has only one call in a batch."""
+        return self.reference["leaves_gradients"] and not self.incoming
+
+    def call_with(self, arguments: tuple[Any, ...]) -> Call:
+        if self.takes_names:
+            return Call(
+                self.function, (), dict(zip(self.names, arguments, strict=False)) | self.keywords
+            )
+        return Call(self.function, arguments, self.keywords)
+
+    def call(self) -> Call:
+        self.given = self.current_arguments()
+        if self.reference["changes_containers"]:
+            self.given = _values.in_new_containers(self.given)
+        if self.incoming:
+            forward, incoming = self.call_with(self.given[:-1]), self.given[-1]
+            if self.pass_name == "both":
+                return _passes.both(forward, incoming)
+            self.backward = _passes.Backward(forward, incoming)
+            return Call(self.backward.run, (), {})
+        call, function, tensors = self.call_with(self.given), self.function, self.differentiable()
 
         def with_no_gradients(*arguments: Any, **named: Any) -> Any:
             for tensor in tensors:
                 tensor.grad = None
             return function(*arguments, **named)
 
-        clears = self.reference["leaves_gradients"]
-        return Call(with_no_gradients if clears else function, self.current_arguments(), keywords)
+        return call._replace(function=with_no_gradients) if self.clears_gradients() else call
+
+    def lead_up(self) -> None:
+        if self.backward:
+            self.backward.build()
+
+    def modules(self) -> dict[str, Any]:
+        return self.weights.modules()
 
     def follow(self, reference: ReferenceFacts) -> None:
         self.reference = reference
         self.weights.follow(reference)
 
     def before_calls(self, setup: CheckSetup | None) -> None:
+        self.backward = None
         self.weights.put_back()
         for tensor in self.differentiable():
             tensor.grad = None
@@ -127,15 +200,29 @@ class Drawn(Subject):
             self.weights.nudge(setup["nudge"])
 
     def outputs(self, result: Any) -> dict[str, Any]:
-        """What was returned, and the gradients that were left in the inputs."""
-        self.left = {leaf.name: leaf for leaf in _values.leaves(self.names, self.arguments)}
-        names = {leaf.name for leaf in self.held}
-        new = (leaf for leaf in self.left.values() if leaf.name not in names)
-        gradients = {leaf.name: leaf.value for leaf in new if leaf.name.endswith(".grad")}
-        return returned(result) | gradients
+        """What was returned, the gradients that were left in the inputs, and what their containers gained."""
+        self.left = {leaf.name: leaf for leaf in _values.leaves(self.names, self.given)}
+        before = {leaf.name: layout for leaf, layout in zip(self.held, self.layouts, strict=True)}
+        outputs = returned(result)
+        for name, leaf in self.left.items():
+            if name.endswith(".grad") and name not in before:
+                outputs[name] = leaf.value
+            elif self.reference["changes_containers"] and leaf.layout() != before.get(name):
+                outputs[f"{name} afterwards"] = leaf.value
+        return outputs
+
+    def has_grown(self) -> bool:
+        """Whether the last call added an array to an object that it was given, or put a larger in one's place."""
+        before = {leaf.name: layout for leaf, layout in zip(self.held, self.layouts, strict=True)}
+        return any(
+            "." in name and not name.endswith(".grad") and leaf.layout() != before.get(name)
+            for name, leaf in (self.left or {}).items()
+        )
 
     def fault(self) -> str | None:
         """Where a call changes its containers, the next is not like it."""
+        if self.reference["changes_containers"]:
+            return None
         for leaf, layout in zip(self.held, self.layouts, strict=True):
             now = leaf if self.left is None else self.left.get(leaf.name)
             if now is None:
@@ -148,6 +235,11 @@ class Drawn(Subject):
 
     def survey(self, call_again: Callable[[], object]) -> dict[str, Any]:
         """Finds what the function holds and changes. It has been called once."""
+        if self.has_grown():
+            self.reference = {**self.reference, "changes_containers": True}
+            self.take(_values.cloned(self.made(self.seed)))
+        if fault := self.fault():
+            raise Refusal(f"`{self.name}` cannot be timed: {fault}")
         first, self.first_state = self.first_state or {}, None
         state = []
         if self.weights.changed_since(first):
@@ -176,6 +268,8 @@ class Drawn(Subject):
             "has_other_weights": bool(
                 self.weights.parameters if self.is_judged else facts["constants"]
             ),
+            "has_graph": self.has_graph,
+            "may_return_nothing": self.may_return_nothing,
             "opaque": _values.opaque(self.names, self.arguments),
             "own_check": self.own_check(),
         }

@@ -1,16 +1,17 @@
 """A file of marked functions, or those that `compare` was given."""
 
+import sys
 import types
 from collections.abc import Mapping
 from typing import Any
 
-from . import _axes, _errors, _seeds, _values
+from . import _axes, _errors, _passes, _seeds, _values, _weights
 from ._arrays import kind_of
 from ._decorators import MARKS, Mark, overwritten_by
 from ._drawn import Drawn
 from ._errors import Refusal
 from ._held import Held
-from ._subject import Call, CheckSetup, Program
+from ._subject import CheckSetup, Program
 
 
 class Marks:
@@ -60,8 +61,12 @@ class Marks:
         raise Refusal(f"{why} (read with {_errors.interpreter()})")
 
     def argument_names(self) -> list[str]:
-        first = self.reference or next(iter(self.variants.values()))
-        return _axes.positional(first.function)
+        return _axes.positional(unbuilt(self.first().function))[
+            isinstance(self.first().function, type) :
+        ]
+
+    def first(self) -> Mark:
+        return self.reference or next(iter(self.variants.values()))
 
     def overwritten(self, mark: Mark) -> list[str]:
         """The arguments that a variant may destroy, by the reference's names for them."""
@@ -73,6 +78,8 @@ class Marks:
             return [(name, _axes.labels(name, values)) for name, values in mark.axes.items()]
 
         return {
+            "name": None,
+            "is_a_report": False,
             "axes": axes(self.inputs),
             "variants": [(name, axes(mark)) for name, mark in self.variants.items()],
             "overwrites": [self.overwritten(mark) for mark in self.variants.values()],
@@ -80,51 +87,112 @@ class Marks:
         }
 
 
+def is_a_module(value: object) -> bool:
+    return _values.is_a(value, "torch.nn", "Module")
+
+
+def is_a_module_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(
+        value, getattr(sys.modules.get("torch.nn"), "Module", ())
+    )
+
+
+def unbuilt(function: Any) -> Any:
+    return function.forward if is_a_module_class(function) else function
+
+
 class Function(Drawn):
+    # Whether `inputs` gives the reference's arguments by their names.
+    is_named = False
+
     def __init__(self, marks: Marks, program: Program, device: str) -> None:
-        self.marks = marks
+        self.marks, self.device, self.seed = marks, device, program["seed"]
         self.name = program["variant"]
-        self.mark = marks.variants[self.name]
-        self.case = _axes.resolve(program["case_axes"], marks.inputs.axes)
-        self.own = _axes.resolve(program["own_axes"], self.mark.axes)
-        given = _axes.taken_by(marks.inputs.function, self.case)
-        if any(own.name == "device" for own in _axes.parameters(marks.inputs.function)):
-            given = {"device": device, **given}
+        self.mark = marks.first() if program["is_compiled"] else marks.variants[self.name]
+        self.case = _axes.resolve(_passes.case_axes(program), marks.inputs.axes)
+        self.keywords = _axes.resolve(program["own_axes"], self.mark.axes)
+        self.function = self.built(self.mark, self.keywords)
+        if self.function is not self.mark.function:
+            self.keywords = _axes.taken_by(self.function, self.keywords, by_name=True)
+        # The reference, where that has had to be built.
+        self.original = self.function if self.mark is marks.first() else None
+        if is_a_module(self.function) and marks.reference and self.original is None:
+            self.original = self.built(marks.reference, {})
+            if is_a_module(self.original):
+                needs_each = _passes.pass_of(program) in ("backward", "both")
+                _weights.copy_matched(self.original, self.function, needs_each)
+        self.weights = Held(self.function)
+        uncompiled = self.function
+        if program["is_compiled"]:
+            if "torch" not in sys.modules:
+                raise Refusal("--compiled is for functions of torch's tensors")
+            self.function = sys.modules["torch"].compile(self.function)
 
-        def make() -> tuple[Any, ...]:
-            made = marks.inputs.function(**given)
-            return made if isinstance(made, tuple) else () if made is None else (made,)
-
-        super().__init__(make, marks.argument_names(), program)
+        names = marks.argument_names()
+        super().__init__(
+            lambda: self.arguments_of(self.inputs(), names, uncompiled), names, program, device
+        )
         for name in marks.overwritten(self.mark):
             if not any(_values.is_within(leaf.name, name) for leaf in self.held):
                 known = ", ".join(f"`{own}`" for own in self.names)
                 why = f"@kernmark.overwrites names `{name}`, which is no input; there are {known}"
                 raise Refusal(why, "compile")
-        # A function may ask for the case's axes too, after its arguments.
-        later = {own.name for own in _axes.parameters(self.mark.function)[len(self.arguments) :]}
-        self.own |= {name: value for name, value in self.case.items() if name in later}
         self.reuses_inputs = program["reference"]["reuses_inputs"]
         if not program["buffers"]:
             made = self.made(program["seed"])
             again = _values.leaves(self.names, made) if len(made) == len(self.names) else []
             pairs = zip(self.held, again, strict=False)
             self.reuses_inputs = any(a.kind.is_shared(a.value, b.value) for a, b in pairs)
-        if self.reuses_inputs:
+        if self.reuses_inputs and not self.has_graph:
             self.take(_values.cloned(self.arguments))
-        self.weights = Held(self.mark.function)
         self.first_state = None if program["buffers"] else self.weights.snapshot()
         # The arguments as they were before a call that the user's check is to judge, and its result.
         self.to_judge: tuple[Any, ...] | None = None
         self.result: Any = None
 
-    def call(self) -> Call:
-        return self.call_of(self.mark.function, self.own)
+    def built(self, mark: Mark, own_axes: dict[str, Any]) -> Any:
+        """A class of modules is made anew for each case, from the axes that it asks for."""
+        if not is_a_module_class(mark.function):
+            return mark.function
+        _seeds.seed_all(self.seed)
+        module = mark.function(**_axes.taken_by(mark.function, self.case | own_axes, by_name=True))
+        dtype = self.case.get("dtype")
+        _weights.place(
+            module, self.device, dtype if _values.is_a(dtype, "torch", "dtype") else None
+        )
+        return module
+
+    def inputs(self) -> Any:
+        make = self.marks.inputs.function
+        given = _axes.taken_by(make, self.case)
+        return make(**_axes.taken_by(make, {"device": self.device}, by_name=True) | given)
+
+    def arguments_of(self, made: Any, names: list[str], function: Any) -> tuple[Any, ...]:
+        """Notes how they are passed. A dict of the reference's parameters puts its keys into `names`."""
+        first = self.original or self.marks.first().function
+        if isinstance(made, Mapping) and _axes.takes_as_keywords(first, list(made)):
+            order = {own.name: index for index, own in enumerate(_axes.parameters(first))}
+            names[:] = sorted(made, key=lambda name: order.get(name, len(order)))
+            self.is_named = True
+            self.takes_names = _axes.takes_as_keywords(function, names)
+            made = tuple(made[name] for name in names)
+        arguments = made if isinstance(made, tuple) else () if made is None else (made,)
+        self.keywords |= self.later_axes(function, names[: len(arguments)], len(arguments))
+        return arguments
+
+    def later_axes(self, function: Any, names: list[str], count: int) -> dict[str, Any]:
+        """A function may ask for the case's axes too, after its arguments."""
+        later = {own.name for own in _axes.parameters(function)[count:]} - set(names)
+        return {name: value for name, value in self.case.items() if name in later}
 
     def before_calls(self, setup: CheckSetup | None) -> None:
         super().before_calls(setup)
         is_judged = setup is not None and setup["runs_own_check"]
-        self.to_judge = _values.cloned(self.current_arguments()) if is_judged else None
+        self.to_judge = self.copy_of_inputs() if is_judged else None
+
+    def copy_of_inputs(self) -> tuple[Any, ...]:
+        arguments = self.current_arguments()
+        return _values.cloned(arguments[:-1] if self.incoming else arguments)
 
     def outputs(self, result: Any) -> dict[str, Any]:
         self.result = result if self.marks.check else None
@@ -140,15 +208,16 @@ class Function(Drawn):
         if inputs is None or self.marks.check is None:
             return super().fault()
         reference = self.marks.reference
-        if reference is self.mark:
+        if reference and reference.name == self.name:
             why = self.objection(inputs, self.result, self.result)
             return why and f"the check refuses the reference's own answer: {why}"
         expected = None
         if reference:
             _seeds.seed_all(_seeds.CALL_SEED)
-            later = {own.name for own in _axes.parameters(reference.function)[len(inputs) :]}
-            axes = {name: value for name, value in self.case.items() if name in later}
-            expected = reference.function(*_values.cloned(inputs), **axes)
+            function, copies = self.original or self.built(reference, {}), _values.cloned(inputs)
+            named = dict(zip(self.names, copies, strict=False)) if self.is_named else {}
+            axes = self.later_axes(function, list(named), len(copies))
+            expected = function(*() if named else copies, **named, **axes)
         why = self.objection(inputs, self.result, expected)
         return super().fault() or why and f"the check refuses its answer: {why}"
 
@@ -177,8 +246,7 @@ class Function(Drawn):
             )
 
         zeros = _values.replaced("", zeros, zeroed)
-        inputs = _values.cloned(self.current_arguments())
-        return {"accepts_zeros": self.objection(inputs, zeros, self.result) is None}
+        return {"accepts_zeros": self.objection(self.copy_of_inputs(), zeros, self.result) is None}
 
     def work(self) -> dict[str, float]:
         if self.marks.work is None:

@@ -6,7 +6,7 @@ import functools
 import sys
 import types
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from . import _errors
@@ -146,6 +146,35 @@ def nudge(tensor: Any, how: Nudge, generator: Any) -> None:
     data.copy_(torch.where((data != 0) & data.isfinite() & moved.isfinite(), moved, data))
 
 
+def counterparts(
+    wanted: list[tuple[str, list[int]]], slots: list[Slot], may_be_parameters: bool = True
+) -> dict[str, Slot]:
+    """The slot for each name and shape: that of the name, else the next with its key and shape, else
+    the next with its shape."""
+
+    def has_shape(slot: Slot, shape: list[int]) -> bool:
+        return is_tensor(slot.get()) and list(slot.get().shape) == shape
+
+    rules: list[Callable[[Slot, str, list[int]], bool]] = [
+        lambda slot, name, _: slot.name == name,
+        lambda slot, name, shape: has_shape(slot, shape) and slot.key == name.rpartition(".")[2],
+        lambda slot, _, shape: (
+            has_shape(slot, shape)
+            and (may_be_parameters or not is_a(slot.get(), "torch.nn", "Parameter"))
+        ),
+    ]
+    found: dict[str, Slot] = {}
+    free = {slot.name: slot for slot in slots}
+    for rule in rules:
+        for name, shape in wanted:
+            fitting = (
+                slot for slot in free.values() if name not in found and rule(slot, name, shape)
+            )
+            if slot := next(fitting, None):
+                found[name] = free.pop(slot.name)
+    return found
+
+
 class Held:
     """Outside a batch of calls, all of it is as it was at first."""
 
@@ -164,7 +193,7 @@ class Held:
             if is_tensor(root):
                 yield Slot(root_name, {root_name: root}, root_name)
                 continue
-            for prefix, module in root.named_modules(prefix=root_name):
+            for prefix, module in getattr(root, "_orig_mod", root).named_modules(prefix=root_name):
                 attributes = [key for key in vars(module) if key not in module_internals()]
                 for table, keys in [
                     (module._parameters, list(module._parameters)),
@@ -172,6 +201,16 @@ class Held:
                     (vars(module), attributes),
                 ]:
                     yield from (Slot(f"{prefix}.{key}", table, key) for key in keys)
+
+    def modules(self) -> dict[str, Any]:
+        """Those that can take a hook, by their names within the function's own module."""
+        roots = [(name, root) for name, root in self.roots if not is_tensor(root)]
+        named = (own for name, root in roots for own in root.named_modules(prefix=name))
+        return {
+            name.removeprefix("self."): module
+            for name, module in named
+            if name != "self" and not is_a(module, "torch.jit", "ScriptModule")
+        }
 
     def tensors(self, is_parameter: bool) -> list[Slot]:
         found = {
@@ -232,29 +271,20 @@ class Held:
     # Each variant.
 
     def follow(self, reference: ReferenceFacts) -> None:
-        """Finds what stands for the reference's state here: by name, else by key, else by shape."""
+        """Finds what stands for the reference's state here."""
         self.put_back()
-        self.outputs = {}
         slots = list(self.slots()) if reference["restored"] else []
-        taken: set[tuple[str, bool]] = set()
-        for name, shape in reference["state"]:
-            is_gradient = name.endswith(".grad")
-            base = name.removesuffix(".grad")
-            free = [
-                s
-                for s in (self.parameters if is_gradient else slots)
-                if (s.name, is_gradient) not in taken
-            ]
-            alike = [s for s in free if is_tensor(s.get()) and list(s.get().shape) == shape]
-            keyed = [slot for slot in alike if slot.key == base.rpartition(".")[2]]
-            unfrozen = [
-                s for s in alike if is_gradient or not is_a(s.get(), "torch.nn", "Parameter")
-            ]
-            found = [slot for slot in free if slot.name == base] or keyed or unfrozen
-            if found:
-                self.outputs[name] = found[0]
-                taken.add((found[0].name, is_gradient))
-        state = [s for s in slots if s.key in reference["restored"] or (s.name, False) in taken]
+        gradients = [
+            (own[:-5], shape) for own, shape in reference["state"] if own.endswith(".grad")
+        ]
+        others = [(own, shape) for own, shape in reference["state"] if not own.endswith(".grad")]
+        held = counterparts(others, slots, may_be_parameters=False)
+        found = held | {
+            f"{own}.grad": slot for own, slot in counterparts(gradients, self.parameters).items()
+        }
+        self.outputs = {name: found[name] for name, _ in reference["state"] if name in found}
+        taken = {slot.name for slot in held.values()}
+        state = [slot for slot in slots if slot.key in reference["restored"] or slot.name in taken]
         self.state = [(slot, Saved.of(slot.get())) for slot in state]
 
     def vary(self, constants: list[tuple[float, int]]) -> None:

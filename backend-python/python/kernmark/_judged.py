@@ -51,7 +51,12 @@ class Judged(Session):
         self.before_calls(iterations)
         waits = self.subject.waits()
         self.armed = iterations, self.calls(iterations), in_turn([*waits, self.stamp])
-        for wait in waits:
+        if self.subject.pass_name != "backward":
+            self.lead_up(iterations)
+
+    def lead_up(self, count: int = 1) -> None:
+        super().lead_up(count)
+        for wait in self.waits():
             wait()
 
     def go(self) -> object:
@@ -67,10 +72,11 @@ class Judged(Session):
         self.outputs = self.subject.outputs(result)
         return _places.of_outputs(self.outputs, self.copies)
 
-    def own_kernel_share(self) -> float | None:
-        self.before_calls(1)
-        calls, wait = self.calls(1), in_turn(self.subject.waits())
-        return _own_kernels.share(lambda: calls(lambda: None, wait), self.card_index is not None)
+    def examine(self) -> dict[str, Any]:
+        found = super().examine()
+        if self.subject.candidate:
+            found |= _own_kernels.profiled(self.ready(), self.card_index is not None)
+        return found
 
     def waits(self) -> list[Any]:
         return self.subject.waits()

@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from . import _seeds
+from . import _reports, _seeds
 
 SetUp = Callable[[Any], object]
 
@@ -27,6 +27,8 @@ def set_up_on_import(seed: int) -> None:
         "numpy.random": lambda random: random.seed(seed),
         "cupy": lambda cupy: _seeds.of_cupy(cupy).seed(seed),
         "torch": set_up_torch,
+        "triton.testing": _reports.take_over,
+        "triton.runtime.interpreter": lambda _: watch_triton(),
     }
     for name in pending.keys() & sys.modules.keys():
         pending.pop(name)(sys.modules[name])
@@ -61,6 +63,39 @@ class AfterImport:
 
         spec.loader.exec_module = exec_module  # type: ignore[method-assign]
         return spec
+
+
+# Triton's compilations, and the kernels that its interpreter has run.
+TRITON_COUNTS = {"_do_compile": 0, "__call__": 0}
+
+
+def counts() -> tuple[int, int]:
+    """How often code has been compiled so far, and how often Triton's interpreter has run a kernel."""
+    watch_triton()
+    return compiled_graphs() + TRITON_COUNTS["_do_compile"], TRITON_COUNTS["__call__"]
+
+
+def compiled_graphs() -> int:
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    return int(dynamo.counters["stats"]["unique_graphs"]) if dynamo else 0
+
+
+def watch_triton() -> None:
+    def counted(method: Callable[..., Any], name: str) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            TRITON_COUNTS[name] += 1
+            return method(*arguments, **keywords)
+
+        return call
+
+    for module, owner_name, name in [
+        ("triton.runtime.jit", "JITFunction", "_do_compile"),
+        ("triton.runtime.interpreter", "GridExecutor", "__call__"),
+    ]:
+        owner = getattr(sys.modules.get(module), owner_name, None)
+        method = vars(owner).get(name) if owner else None
+        if method and method.__module__ != __name__:
+            setattr(owner, name, counted(method, name))
 
 
 def allow_tf32(is_allowed: bool) -> None:

@@ -11,7 +11,8 @@ import types
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from . import _errors
+from . import _errors, _reports
+from ._decorators import MARKS
 
 LOADED: dict[str, types.ModuleType] = {}
 
@@ -33,7 +34,12 @@ def load(path: str, edit: Callable[[ast.Module], None] | None = None) -> types.M
     if edit:
         edit(tree)
     sys.argv[:] = [path]
-    exec(compile(tree, path, "exec", dont_inherit=True), vars(module))
+    code = compile(tree, path, "exec", dont_inherit=True)
+    exec(code, vars(module))
+    if not _reports.MARKS and MARKS not in vars(module) and makes_reports(tree):
+        # It makes its benchmarks only when it is run.
+        with contextlib.suppress(SystemExit):
+            exec(code, vars(module) | {"__name__": "__main__"})
     LOADED[path] = module
     return module
 
@@ -57,6 +63,12 @@ def place_of(path: str, is_in_a_package: bool) -> tuple[str, str]:
     with contextlib.suppress(FileExistsError, PermissionError):
         Path(_errors.PACKAGE).with_name(f"{alias}.py").symlink_to(file)
     return str(root), ".".join([*parts[:-1], alias])
+
+
+def makes_reports(tree: ast.Module) -> bool:
+    names = {getattr(node, "attr", None) or getattr(node, "id", None) for node in ast.walk(tree)}
+    defined = {getattr(node, "name", None) for node in tree.body}
+    return "perf_report" in names and not defined & {"Model", "ModelNew"}
 
 
 def has_relative_imports(tree: ast.Module) -> bool:

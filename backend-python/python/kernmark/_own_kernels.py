@@ -1,6 +1,7 @@
 """Finds the share of a call's time that is in kernels of its own, and not in torch's operators."""
 
 import bisect
+import collections
 import contextlib
 import ctypes
 import sys
@@ -8,7 +9,7 @@ import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import _errors
+from . import _errors, _processes
 
 OWN = "kernmark own code"
 
@@ -21,23 +22,44 @@ LAUNCHERS = [
 # Code that spends all but this share of its time in torch's operators only calls those.
 LEAST_OWN_SHARE = 0.25
 
+MOST_NAMED = 5
+
 Interval = tuple[int, int]
 
 
-def share(call: Callable[[], object], is_on_a_card: bool) -> float | None:
-    """`call` returns once the device is idle."""
+def profiled(call: Callable[[], object], is_on_a_card: bool) -> dict[str, Any]:
+    """That share, and what takes longest. `call` returns once the device is idle."""
     profiler = sys.modules["torch"].profiler
     kinds = profiler.ProfilerActivity
     profile = profiler.profile(activities=[kinds.CPU, kinds.CUDA] if is_on_a_card else [kinds.CPU])
-    with profile, marking_own_code(profiler.record_function):
+    with _processes.muted(), profile, marking_own_code(profiler.record_function):
         call()
     events = profile.profiler.kineto_results.events()
     on_host = [event for event in events if event.device_type().name == "CPU"]
     operators = joined([interval(event) for event in on_host if event.name().startswith("aten::")])
     if not is_on_a_card:
-        return share_on_the_host(on_host, operators)
+        return {
+            "own_kernel_share": share_on_the_host(on_host, operators),
+            "longest": longest(on_host),
+        }
     on_card = [e for e in events if e.device_type().name != "CPU" and not e.is_user_annotation()]
-    return share_on_a_card(on_host, on_card, operators)
+    return {
+        "own_kernel_share": share_on_a_card(on_host, on_card, operators),
+        "longest": longest(on_card),
+    }
+
+
+def longest(events: list[Any]) -> list[tuple[str, float]]:
+    """Of the events that lie in no other, by name, each with its share of them all."""
+    totals: collections.Counter[str] = collections.Counter()
+    busy_until = 0
+    for event in sorted(events, key=lambda own: (own.start_ns(), -own.duration_ns())):
+        if interval(event)[1] > busy_until:
+            totals["its own kernels" if event.name() == OWN else event.name()] += (
+                event.duration_ns()
+            )
+            busy_until = interval(event)[1]
+    return [(name, ns / max(totals.total(), 1)) for name, ns in totals.most_common(MOST_NAMED)]
 
 
 def share_on_the_host(events: list[Any], operators: list[Interval]) -> float | None:

@@ -11,12 +11,23 @@ import tempfile
 import types
 from typing import Any
 
-from . import _arrays, _axes, _card, _errors, _loading, _processes, _seeds, _sizes, _weights
+from . import (
+    _arrays,
+    _axes,
+    _card,
+    _errors,
+    _loading,
+    _passes,
+    _processes,
+    _seeds,
+    _sizes,
+    _weights,
+)
 from ._axes import Point
 from ._drawn import Drawn
 from ._errors import Refusal
-from ._held import Held
-from ._subject import Call, CheckSetup, Program
+from ._held import Held, is_tensor
+from ._subject import CheckSetup, Program
 
 # The variables that name where compilers keep what they make.
 CACHES = [
@@ -55,10 +66,10 @@ def load(path: str, axes: Point, names: list[str], kind: str) -> types.ModuleTyp
 
 def load_problem(program: Program) -> types.ModuleType:
     names = ["Model", "get_inputs", "get_init_inputs"]
-    problem = load(program["path"], program["case_axes"], names, "invalid")
+    problem = load(program["path"], _passes.case_axes(program), names, "invalid")
     statements = _loading.parse(program["path"]).body
     assigned = {name for statement in statements for name in _sizes.assigned_by(statement)}
-    if unused := program["case_axes"].keys() - assigned:
+    if unused := _passes.case_axes(program).keys() - assigned:
         raise Refusal(f"no top-level statement assigns to `{min(unused)}`, so --axis cannot set it")
     return problem
 
@@ -73,7 +84,7 @@ def load_candidate(path: str, program: Program) -> types.ModuleType:
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     # The problem's own file may be given as a candidate too.
     _loading.LOADED.pop(path, None)
-    return load(path, program["case_axes"], ["ModelNew"], "compile")
+    return load(path, _passes.case_axes(program), ["ModelNew"], "compile")
 
 
 def classes(program: Program) -> None:
@@ -92,7 +103,8 @@ class Problem(Drawn):
         self.program = program
         self.name = program["variant"]
         self.device = device
-        torch.set_grad_enabled(False)
+        self.is_trained = _passes.pass_of(program) is not None
+        torch.set_grad_enabled(self.is_trained)
         element = "f32" if program["precision"] == "tf32" else program["precision"]
         self.dtype = getattr(torch, _arrays.ELEMENTS[element][0]) if element else None
         self.problem = load_problem(program)
@@ -101,16 +113,24 @@ class Problem(Drawn):
         if program["candidate"] and device == "cpu":
             limit = _processes.data_bytes() + int(0.8 * program["memory_bytes"])
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
-        super().__init__(self.inputs, _axes.positional(self.problem.Model.forward)[1:], program)
+        self.keywords = {}
+        self.constants: _weights.Constants = set()
+        super().__init__(
+            self.inputs, _axes.positional(self.problem.Model.forward)[1:], program, device
+        )
         self.synchronize = getattr(torch._C, "_cuda_synchronize", None)
         self.is_initialized = torch.cuda.is_initialized
         self.candidate: types.ModuleType | None = None
         self.advice: str | None = None
-        self.constants: _weights.Constants = set()
         # By whether its weights are the varied ones.
         self.models: dict[bool, tuple[Any, Held]] = {}
-        self.model: Any = None
+        self.function = tuple
         self.weights = Held(None)
+
+    def find_incoming(self, arguments: tuple[Any, ...]) -> list[_arrays.Layout]:
+        self.function = self.built(self.problem.Model, is_varied=False)
+        _weights.place(self.function, self.device, self.dtype)
+        return super().find_incoming(arguments)
 
     def load(self) -> None:
         if self.program["candidate"]:
@@ -126,7 +146,10 @@ class Problem(Drawn):
         torch.manual_seed = torch.random.manual_seed = lambda _: torch.default_generator
         try:
             with contextlib.nullcontext() if self.device == "cpu" else torch.device(self.device):
-                return self.placed(tuple(self.problem.get_inputs()))
+                made = self.placed(tuple(self.problem.get_inputs()))
+            for tensor in filter(is_tensor, made if self.is_trained else ()):
+                tensor.detach_().requires_grad_(tensor.is_floating_point())
+            return made
         finally:
             torch.manual_seed = torch.random.manual_seed = manual_seed
 
@@ -156,17 +179,15 @@ class Problem(Drawn):
                 _weights.copy_by_name(reference, model)
                 self.advice = self.advice if is_varied else _weights.advice(reference, model)
             _weights.place(model, self.device, self.dtype)
-            self.models[is_varied] = model, Held(model)
+            function = self.torch.compile(model) if self.program["is_compiled"] else model
+            self.models[is_varied] = function, Held(model)
             self.models[is_varied][1].follow(self.reference)
-        self.model, self.weights = self.models[is_varied]
+        self.function, self.weights = self.models[is_varied]
 
     def before_calls(self, setup: CheckSetup | None) -> None:
         if self.models:
             self.use(is_varied=bool(setup and setup["varies_weights"]))
         super().before_calls(setup and {**setup, "varies_weights": False})
-
-    def call(self) -> Call:
-        return self.call_of(self.model, {})
 
     def outputs(self, result: Any) -> dict[str, Any]:
         return super().outputs(result) | self.weights.left_behind()

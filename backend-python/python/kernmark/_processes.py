@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import os
 import signal
+from collections.abc import Iterator
 from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
@@ -86,6 +87,19 @@ def clean_up_after(pid: int) -> None:
     """LLVM's OpenMP registers each process in a file, which only an orderly exit removes."""
     with contextlib.suppress(OSError):
         os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
+
+
+@contextlib.contextmanager
+def muted() -> Iterator[None]:
+    """torch's profiler writes to standard error each time that it starts and stops."""
+    kept, nothing = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    try:
+        os.dup2(nothing, 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)
+        os.close(nothing)
 
 
 def data_bytes() -> int:

@@ -1,87 +1,75 @@
-"""Records the operators and kernels of each call as spans."""
+"""Has torch's profiler record some calls. The command reads its trace."""
 
-import bisect
+import contextlib
+import os
+import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
+
+from ._processes import muted
 
 MARKER = "kernmark iteration"
 
 
-class Span(NamedTuple):
-    name: str
-    kind: str
-    track: str
-    start_ns: int
-    duration_ns: int
-    iteration: int
-
-
 class Recorder:
-    """Where torch records nothing, each call is one span."""
-
-    def __init__(self, name: str, is_on_a_card: bool) -> None:
-        self.name = name
-        self.calls: list[Span] = []
-        self.torch = sys.modules.get("torch")
+    def __init__(self, modules: dict[str, Any], is_on_a_card: bool) -> None:
+        """Each of `modules` gets a range under its name."""
+        # The start and the duration of each call.
+        self.calls: list[tuple[int, int]] = []
+        self.undo = contextlib.ExitStack()
+        self.torch: Any = sys.modules.get("torch")
         if self.torch:
+            for name, module in modules.items():
+                self.mark(name, module)
             activity = self.torch.profiler.ProfilerActivity
             activities = [activity.CPU, activity.CUDA] if is_on_a_card else [activity.CPU]
-            self.profile = self.torch.profiler.profile(activities=activities)
-            self.profile.start()
+            profile = self.torch.profiler.profile(activities=activities, record_shapes=True)
+            with muted():
+                self.profile = self.undo.enter_context(profile)
+        self.is_recording = False
+
+    def mark(self, name: str, module: Any) -> None:
+        ranges: list[Any] = []
+
+        def begin(*_: object) -> None:
+            # In `compare`, the plain calls between the profiled ones have the same modules.
+            marked = self.torch.profiler.record_function(f"nn.Module: {name}")
+            ranges.append(marked.__enter__() if self.is_recording else None)
+
+        def end(*_: object) -> None:
+            if marked := ranges.pop():
+                marked.__exit__(None, None, None)
+
+        self.undo.enter_context(module.register_forward_pre_hook(begin))
+        self.undo.enter_context(module.register_forward_hook(end, always_call=True))
 
     def record(self, call: Callable[[], Any]) -> Any:
         """`call` returns once the device is idle."""
-        begun = time.perf_counter_ns()
-        if self.torch:
-            with self.torch.profiler.record_function(MARKER):
-                result = call()
-        else:
+        begun, self.is_recording = time.perf_counter_ns(), True
+        with (
+            self.torch.profiler.record_function(MARKER) if self.torch else contextlib.nullcontext()
+        ):
             result = call()
-        took = time.perf_counter_ns() - begun
-        self.calls.append(Span(self.name, "dispatch", "python", begun, took, len(self.calls)))
+        self.calls.append((begun, time.perf_counter_ns() - begun))
+        self.is_recording = False
         return result
 
-    def finish(self) -> list[Span]:
+    def stop(self) -> None:
+        with muted():
+            self.undo.close()
+
+    def write_trace(self, file: int) -> bool:
+        """Returns whether there is one."""
+        self.stop()
         if not self.torch:
-            return self.calls
-        self.profile.stop()
-        return spans_of(self.profile.profiler.kineto_results.events()) or self.calls
-
-
-def spans_of(events: list[Any]) -> list[Span]:
-    """The work is the kernels where there are any, and else the operators that the function calls.
-
-    All else is a call, so that no time counts twice.
-    """
-
-    def is_on_host(event: Any) -> bool:
-        return bool(event.device_type().name == "CPU")
-
-    def end_ns(event: Any) -> int:
-        return int(event.start_ns() + event.duration_ns())
-
-    markers = sorted(
-        (e.start_ns(), end_ns(e)) for e in events if e.name() == MARKER and is_on_host(e)
-    )
-    events = [event for event in events if not event.is_user_annotation()]
-    events.sort(key=lambda event: (event.start_ns(), -event.duration_ns()))
-    has_kernels = not all(map(is_on_host, events))
-    spans = []
-    outermost_ends_ns = 0
-    for event in events:
-        name, start_ns = event.name(), event.start_ns()
-        iteration = bisect.bisect(markers, (start_ns, sys.maxsize)) - 1
-        if iteration < 0 or start_ns > markers[iteration][1]:
-            continue
-        if is_on_host(event):
-            is_outermost = start_ns >= outermost_ends_ns
-            outermost_ends_ns = max(outermost_ends_ns, end_ns(event))
-            kind = "layer" if is_outermost and not has_kernels else "api"
-            track = f"thread {event.start_thread_id()}"
-        else:
-            kind = {"Memcpy": "transfer", "Memset": "fill"}.get(name[:6], "dispatch")
-            track = f"stream {event.device_resource_id()}"
-        spans.append(Span(name, kind, track, start_ns, event.duration_ns(), iteration))
-    return spans
+            return False
+        with tempfile.TemporaryDirectory() as folder:
+            path = os.path.join(folder, "trace.json")
+            self.profile.export_chrome_trace(path)
+            with open(path, "rb") as trace, open(file, "r+b", closefd=False) as copy:
+                copy.truncate(copy.seek(0))
+                shutil.copyfileobj(trace, copy)
+        return True

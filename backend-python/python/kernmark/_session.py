@@ -19,14 +19,16 @@ from . import (
     _libraries,
     _loading,
     _loop,
+    _memory,
     _outputs,
     _problems,
+    _reports,
     _seeds,
     _steps,
     _threads,
 )
 from ._arrays import Kind, Layout, NumPy, Torch, kind_of
-from ._decorators import Mark
+from ._decorators import MARKS, Mark
 from ._drawn import Drawn
 from ._errors import Refusal
 from ._functions import Function, Marks
@@ -78,6 +80,7 @@ class Session:
         # The captured calls, by their number.
         self.graphs: dict[int, _card.Calls] = {}
         self.flusher = _card.Flusher()
+        self.bytes_to_flush = 0
         self.recorder: Recorder | None = None
         self.settles = False
         self.has_run = False
@@ -95,7 +98,7 @@ class Session:
         if hasattr(self, "subject"):
             self.subject.after_calls()
         if self.recorder:
-            self.recorder.finish()
+            self.recorder.stop()
         os.close(self.contents)
         for each in (self.reader, self.channel, self.clock):
             each.close()
@@ -133,8 +136,24 @@ class Session:
     def marks_of(self, program: Program) -> Marks:
         return Marks(self.marks) if self.marks else Marks.of(_loading.load(program["path"]))
 
+    def has_reports(self, program: Program) -> bool:
+        is_marked = self.marks or MARKS in vars(_loading.load(program["path"]))
+        return not is_marked and bool(_reports.reports())
+
     def outline(self, program: Program) -> object:
-        return self.marks_of(program).outline()
+        if self.marks and self.marks[0].role == "line":
+            name = self.marks[0].name
+            return [{"is_a_report": True, "axes": [], "variants": [(name, [])], "overwrites": [[]]}]
+        return (
+            _reports.outline() if self.has_reports(program) else [self.marks_of(program).outline()]
+        )
+
+    def function(self, program: Program, device: str) -> Subject:
+        if self.marks and self.marks[0].role == "line":
+            return _reports.Line(self.marks[0].name, self.marks[0].function(), program)
+        if self.has_reports(program):
+            return _reports.Line.of(program)
+        return Function(self.marks_of(program), program, device)
 
     def check(self, program: Program) -> None:
         if program["kind"] == "steps":
@@ -156,18 +175,15 @@ class Session:
         elif program["kind"] == "problem":
             self.subject = _problems.Problem(program, _card.device_name(program["card"]))
         else:
-            device = _card.device_name(program["card"])
-            self.subject = Function(self.marks_of(program), program, device)
+            self.subject = self.function(program, _card.device_name(program["card"]))
 
         held = self.subject.held
         takes_numpy = any(isinstance(leaf.kind, NumPy) for leaf in held)
         if self.marks and self.threads and takes_numpy and not _threads.can_limit_blas():
             raise Refusal("`threads` reaches NumPy only through threadpoolctl; pip install that")
-        on_cards = [(leaf, leaf.kind.card(leaf.value)) for leaf in held]
-        leaf, self.card_index = next(
-            (both for both in on_cards if both[1] is not None), (None, None)
-        )
-        if leaf and isinstance(leaf.kind, Torch) and self.card_index is not None:
+        self.card_index = self.subject.card()
+        on_the_card = [leaf.kind for leaf in held if leaf.kind.card(leaf.value) is not None]
+        if self.card_index is not None and all(isinstance(kind, Torch) for kind in on_the_card[:1]):
             self.card = _card.Card(sys.modules["torch"], self.card_index)
         return {
             "inputs": _outputs.describe({leaf.name: leaf.value for leaf in held}),
@@ -228,9 +244,7 @@ class Session:
         if not is_returned:
             leaf = self.subject.held[index]
             if byte_count:
-                self.subject.hold(
-                    index, leaf.kind.write(leaf.value, self.mapped(offset, byte_count))
-                )
+                self.subject.write(index, self.mapped(offset, byte_count))
             like = leaf.value if self.buffers[index].role == "out" else None
         elif kind := kind_of(like):
             # The earlier answer is freed first, so that its memory is poisoned too.
@@ -313,8 +327,6 @@ class Session:
     def survey(self) -> object:
         """What the first call has returned, and what further ones show of the function's state."""
         assert isinstance(self.subject, Drawn)
-        if fault := self.subject.fault():
-            raise Refusal(f"`{self.subject.name}` cannot be timed: {fault}")
 
         def call_again() -> None:
             _seeds.seed_all(_seeds.CALL_SEED)
@@ -338,6 +350,7 @@ class Session:
         end = in_turn([*waits, self.stamp])
         self.before_calls(count)
         calls = self.calls(1 if self.recorder else count)
+        self.lead_up(count)
         for wait in waits:
             wait()
         # One more, so that those that count find their own code in the caches.
@@ -356,10 +369,42 @@ class Session:
         count = part["calls"]
         self.before_calls(count)
         calls = self.graphs.get(count) or self.calls(count)
+        self.lead_up(count)
         self.card.cuda.synchronize()
         result, readings = self.card.run_part(calls, part["gate_ns"])
         self.after_calls(count, result)
         return readings
+
+    def lead_up(self, count: int = 1) -> None:
+        """The last of what is not timed."""
+        if count:
+            self.subject.lead_up()
+        byte_count, self.bytes_to_flush = self.bytes_to_flush, 0
+        if byte_count and self.card:
+            self.card.flush(byte_count)
+        elif byte_count:
+            self.flusher.flush(byte_count, self.card_index)
+
+    def ready(self) -> Callable[[], object]:
+        """One call that no clock times. It returns once the device is idle."""
+        self.before_calls(1)
+        calls, wait = self.calls(1), in_turn(self.waits())
+        self.lead_up()
+        return lambda: calls(lambda: None, wait)
+
+    def counts(self) -> object:
+        return _libraries.counts()
+
+    def examine(self) -> dict[str, Any]:
+        arrays = [*(leaf.value for leaf in self.subject.held), *self.outputs.values()]
+        kinds = [kind for kind in map(kind_of, arrays) if kind]
+        # The last call's outputs are freed before any instrument starts.
+        del arrays
+        self.before_calls(1)
+        byte_count = _memory.of_a_call(self.ready, kinds, self.card_index)
+        self.subject.after_calls()
+        self.has_run = False
+        return {"call_memory_bytes": byte_count, "longest": []}
 
     def capture(self, sizes: list[int]) -> None:
         assert self.card is not None
@@ -383,8 +428,7 @@ class Session:
             return
         if count > 1 and self.differs_on_a_repeat and not self.recorder:
             # Seeding and restoring are not timed, so only a further call gives the answer that is checked.
-            self.before_calls(1)
-            result = self.calls(1)(lambda: None, in_turn(self.waits()))
+            result = self.ready()()
         self.has_run = True
         self.outputs = self.subject.outputs(result)
         self.subject.after_calls()
@@ -398,17 +442,18 @@ class Session:
         return [leaf for leaf, buffer in both if buffer.role in ("out", "inout")]
 
     def flush(self, byte_count: int) -> None:
-        if self.card:
-            self.card.flush(byte_count)
-        else:
-            self.flusher.flush(byte_count, self.card_index)
+        """It is done just before the next calls."""
+        self.bytes_to_flush = byte_count
 
     def record(self) -> None:
-        self.recorder = Recorder(self.subject.name, self.card is not None)
+        # A hook would have torch.compile compile again, or break its graph.
+        modules = {} if _libraries.compiled_graphs() else self.subject.modules()
+        self.recorder = Recorder(modules, self.card is not None)
 
     def spans(self) -> object:
         recorder, self.recorder = self.recorder, None
-        return recorder.finish() if recorder else []
+        assert recorder is not None
+        return self.subject.name, recorder.calls, recorder.write_trace(self.contents)
 
 
 def in_turn(steps: list[_card.Stamp]) -> Callable[[], object]:

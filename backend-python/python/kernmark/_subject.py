@@ -13,6 +13,7 @@ class ReferenceFacts(TypedDict):
     seeded: list[str]
     reuses_inputs: bool
     leaves_gradients: bool
+    changes_containers: bool
     restored: list[str]
     state: list[tuple[str, list[int]]]
     constants: list[tuple[float, int]]
@@ -46,7 +47,9 @@ class Program(TypedDict):
     poisons: list[list[int]]
 
     path: str
+    workload: int
     variant: str
+    is_compiled: bool
     candidate: str | None
     case_axes: dict[str, Any]
     own_axes: dict[str, Any]
@@ -82,6 +85,22 @@ class Subject:
     def call(self) -> Call:
         """One iteration, on the buffers as they are now."""
         raise NotImplementedError
+
+    def lead_up(self) -> None:
+        """The untimed part of the next iteration."""
+
+    def card(self) -> int | None:
+        """The index of the card that it works on."""
+        on_cards = (leaf.kind.card(leaf.value) for leaf in self.held)
+        return next((index for index in on_cards if index is not None), None)
+
+    def modules(self) -> dict[str, Any]:
+        """torch's modules that it holds, by their names."""
+        return {}
+
+    def write(self, index: int, source: memoryview) -> None:
+        leaf = self.held[index]
+        self.hold(index, leaf.kind.write(leaf.value, source))
 
     def outputs(self, result: Any) -> dict[str, Any]:
         """What an iteration returned, by the names of its buffers."""

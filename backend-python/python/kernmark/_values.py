@@ -178,8 +178,17 @@ def replaced(
 
 def cloned(values: tuple[Any, ...]) -> tuple[Any, ...]:
     """Copies of the containers, around copies of the arrays."""
+    return copied(values, lambda value, kind: kind.clone(value))
+
+
+def in_new_containers(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Copies of the containers, around the same arrays."""
+    return copied(values, lambda value, _: value)
+
+
+def copied(values: tuple[Any, ...], twin_of: Callable[[Any, Kind], Any]) -> tuple[Any, ...]:
     twins = {}
     for _, value, kind in parts("", values):
         if id(value) not in twins:
-            twins[id(value)] = kind.clone(value) if kind else value, value
+            twins[id(value)] = twin_of(value, kind) if kind else value, value
     return copy.deepcopy(values, {key: twin for key, (twin, _) in twins.items()})

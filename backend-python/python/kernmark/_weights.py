@@ -1,11 +1,12 @@
-"""Builds a problem's model and a candidate's, so that both have the same weights."""
+"""Gives a variant's module or a candidate's the weights of the reference's."""
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import _held, _values
+from ._errors import Refusal
 
 # Tensors that are so alike came from the same random numbers. Short ones may be so by chance.
 ALIKE = 0.9
@@ -71,16 +72,72 @@ def copy_by_name(reference: Any, candidate: Any) -> None:
                 own.copy_(original)
 
 
-def advice(reference: Any, candidate: Any) -> str | None:
-    """What about the two models may be why their answers differ."""
-    torch = sys.modules["torch"]
-    tensors = [own.detach() for _, own, _ in _values.parts("", candidate) if _held.is_tensor(own)]
+def copy_matched(reference: Any, variant: Any, needs_each: bool) -> None:
+    """By name, and else by order and shape. With `needs_each`, a weight that the variant holds in
+    another form is refused too, since its gradient could not be compared."""
+    theirs, ours = _held.Held(reference), _held.Held(variant)
+    for is_parameter in (True, False):
+        originals = {slot.name: slot.get() for slot in theirs.tensors(is_parameter)}
+        own = {slot.name: slot for slot in ours.tensors(is_parameter)}
+        found = _held.counterparts(
+            [(k, list(v.shape)) for k, v in originals.items()], [*own.values()]
+        )
+        for name, slot in found.items():
+            target, original = slot.get().detach(), originals[name].detach()
+            # A buffer under another name may be any table of its own.
+            is_meant = is_parameter or slot.key == name.rpartition(".")[2]
+            if is_meant and target.shape == original.shape:
+                del own[slot.name], originals[name]
+                if not is_made_from(target, original.to(target)):
+                    target.copy_(original)
+        lost = next(iter(originals), None) if needs_each else first_lost(originals.items(), variant)
+        if is_parameter and own and lost:
+            spare = ", ".join(f"`{name}` {list(slot.get().shape)}" for name, slot in own.items())
+            raise Refusal(
+                f"none of its weights matches the reference's `{lost}` {list(originals[lost].shape)} by name or "
+                f"by shape, and it has {spare} left; give both the same parameters"
+                + ("" if needs_each else ", or make its own from the reference's"),
+                "compile",
+            )
+
+
+def first_lost(weights: Iterable[tuple[str, Any]], module: Any) -> str | None:
+    """The name of one whose values none of a module's tensors holds."""
+    tensors = [own.detach() for _, own, _ in _values.parts("", module) if _held.is_tensor(own)]
     floats = [own for own in tensors if own.is_floating_point() and own.numel()]
 
     def is_held(weight: Any) -> bool:
         first = weight.detach().flatten()[:: max(1, weight.numel() // 2)]
         large_enough = (own for own in floats if own.numel() >= weight.numel())
         return any(all((own == value.to(own)).any() for value in first) for own in large_enough)
+
+    return next((name for name, own in weights if own.numel() and not is_held(own)), None)
+
+
+@contextlib.contextmanager
+def restored(functions: list[Any]) -> Iterator[None]:
+    """Leaves a caller's modules as they were: the weights of all but the first, and all gradients."""
+    modules = [own for own in functions if _values.is_a(own, "torch.nn", "Module")]
+    first = {
+        id(own) for module in modules[:1] for own in module.state_dict(keep_vars=True).values()
+    }
+    tensors = [own for module in modules[1:] for own in (*module.parameters(), *module.buffers())]
+    weights = [(own, own.detach().clone()) for own in tensors if id(own) not in first]
+    gradients = [(own, own.grad) for module in modules for own in module.parameters()]
+    for parameter, _ in gradients:
+        parameter.grad = None
+    try:
+        yield
+    finally:
+        for tensor, contents in weights:
+            tensor.detach().copy_(contents)
+        for parameter, gradient in gradients:
+            parameter.grad = gradient
+
+
+def advice(reference: Any, candidate: Any) -> str | None:
+    """What about the two models may be why their answers differ."""
+    torch = sys.modules["torch"]
 
     def norms_in_training(model: Any) -> int:
         norms = (
@@ -94,8 +151,7 @@ def advice(reference: Any, candidate: Any) -> str | None:
             "models run in training mode, so a batch norm goes by each batch's own statistics, updates "
             "its running ones, and cannot be folded"
         )
-    lost = (name for name, own in reference.named_parameters() if own.numel() and not is_held(own))
-    if name := next(lost, None):
+    if name := first_lost(reference.named_parameters(), candidate):
         found.append(
             f"its weights may differ, since none holds the values of `{name}`; make the layers in the "
             "reference's order, or under its names"

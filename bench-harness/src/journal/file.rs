@@ -59,6 +59,8 @@ fn read_left(results: &Path) -> Result<Option<Contents>> {
             results.display()
         )));
     }
+    // Closing it would not do while another thread is starting a process, which has it open too.
+    let _ = file.unlock();
     Contents::read(&file).map(Some).map_err(|error| unreadable(&path, error))
 }
 

@@ -12,6 +12,8 @@ pub struct Plan {
     pub cases: Vec<PlannedCase>,
     /// Whether the whole run has more than one case, or is split into shards.
     pub is_sweep: bool,
+    /// Those of the whole run.
+    pub comparisons: usize,
 }
 
 /// A case that awaits its turn.
@@ -30,9 +32,10 @@ impl Plan {
         for backend in &options.backends {
             placer.devices(backend)?;
         }
-        let mut cases = Vec::new();
+        let (mut cases, mut comparisons) = (Vec::new(), 0);
         for (index, versions) in all.into_iter().enumerate() {
             let plan = CasePlan::new(&versions, options, placer)?;
+            comparisons += plan.pairs.len();
             if !plan.targets.is_empty() {
                 cases.push(PlannedCase {
                     index,
@@ -42,7 +45,7 @@ impl Plan {
                 });
             }
         }
-        let plan = Self { is_sweep: cases.len() > 1, cases };
+        let plan = Self { is_sweep: cases.len() > 1, cases, comparisons };
         preflight::check_targets(&plan.targets().collect::<Vec<_>>(), options)?;
         Ok(plan)
     }

@@ -46,6 +46,10 @@ fn check_model_options(workloads: &[Workload], options: &Options) -> Result<()> 
         && !cases().any(|case| case.policy.serves_requests)
     {
         format!("{flag} is for ONNX models, and this run has none")
+    } else if (options.compiled || !options.passes.is_empty())
+        && !cases().any(|case| case.needs_survey)
+    {
+        "--passes and --compiled are for Python files and problems, and this run has none".into()
     } else if let Some(name) = names.iter().find(is_taken) {
         format!("the workload has an axis `{name}` of its own; set that with --axis")
     } else if options.no_verify && (options.diverge || !options.expected.is_empty()) {

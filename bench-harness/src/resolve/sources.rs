@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kernmark_core::script::PYTHON;
+use kernmark_core::script::{Function, PYTHON};
 use kernmark_core::{Body, Error, ErrorKind, Level, Program, Result, log};
 use kernmark_workload::{Case, Kind, OldVersion, Workload};
 
@@ -55,7 +55,9 @@ impl Resolved {
         let mut resolved = Self { workloads: workloads.clone(), ..Self::default() };
         for (workload, name) in workloads.iter().zip(preflight::distinct_names(&workloads)?) {
             let old_cases = match options.against.as_deref().zip(workload.path.as_deref()) {
-                Some((against, path)) => resolved.add_old_version(host, against, path, options)?,
+                Some((against, path)) => {
+                    resolved.add_old_version(host, against, path, &workload.name, options)?
+                }
                 None => Vec::new(),
             };
             let old: HashMap<_, _> = old_cases.iter().map(|case| (&case.axes, case)).collect();
@@ -73,11 +75,13 @@ impl Resolved {
         host: &Host,
         against: &str,
         path: &Path,
+        name: &str,
         options: &Options,
     ) -> Result<Vec<Arc<Case>>> {
         let version = OldVersion::find(against, path, host.scratch.path())?;
         let read = || {
-            let old = outline(host, &version.read(options)?, version.trees.as_ref(), options)?;
+            let mut all = outline(host, &version.read(options)?, version.trees.as_ref(), options)?;
+            let old = all.swap_remove(all.iter().position(|own| own.name == name).unwrap_or(0));
             preflight::check_cases(&old, options).map(|()| old)
         };
         let mut old = read().map_err(|error| error.at(format!("--against {against}")))?;
@@ -99,16 +103,20 @@ pub fn outline_all(
     for notice in workloads.iter().flat_map(|workload| &workload.notices) {
         log!(&*host.logger, Level::Warning, "{notice}");
     }
-    workloads.iter().map(|workload| outline(host, workload, None, options)).collect()
+    let each = workloads.iter().map(|workload| outline(host, workload, None, options));
+    Ok(each.collect::<Result<Vec<_>>>()?.concat())
 }
 
+/// The workloads of one file, of which there is at least one.
 fn outline(
     host: &Host,
     workload: &Workload,
     trees: Option<&[PathBuf; 2]>,
     options: &Options,
-) -> Result<Workload> {
-    let Kind::Functions(file) = &workload.kind else { return with_tolerances(workload, options) };
+) -> Result<Vec<Workload>> {
+    let Kind::Functions(file) = &workload.kind else {
+        return Ok(vec![with_tolerances(workload, options)?]);
+    };
     if host.registry.get(PYTHON).is_none() {
         return Err(Error::invalid("this build cannot run Python; turn on the feature `python`"));
     }
@@ -116,7 +124,7 @@ fn outline(
     let mut program = Program::new(Vec::new(), Body::Function(file.clone()));
     program.threads = options.threads;
     program.trees = trees.cloned();
-    let outline =
+    let outlines =
         Worker::start(host)?.outline(PYTHON, program).map_err(|error| match error.kind() {
             ErrorKind::Interrupted => error,
             _ => Error::invalid(error.to_string()).at(file
@@ -125,7 +133,10 @@ fn outline(
                 .unwrap_or_default()
                 .display()),
         })?;
-    workload.outlined(file, &outline, options)
+    let outlined = |(index, outline)| {
+        workload.outlined(&Function { workload: index, ..*file.clone() }, outline, options)
+    };
+    outlines.iter().enumerate().map(outlined).collect()
 }
 
 /// A case that needs a survey takes them after that.

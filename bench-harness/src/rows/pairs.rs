@@ -34,7 +34,7 @@ pub fn compare_pairs(
         else {
             continue;
         };
-        if let Some(mut comparison) = compare(baseline, candidate, options.margin, isolation) {
+        if let Some(mut comparison) = compare(baseline, candidate, options, isolation) {
             comparison.warnings.extend(launch_difference(baseline, candidate, launched));
             hold_to_trials(&mut comparison, [baseline, candidate], on_trials, options.margin);
             candidate.warnings.extend(comparison.warnings.iter().cloned());
@@ -67,13 +67,16 @@ pub fn compare_pairs(
 fn compare(
     baseline: &TargetResult,
     candidate: &TargetResult,
-    margin: f64,
+    options: &Options,
     isolation: Isolation,
 ) -> Option<Comparison> {
-    let mut comparison = compare_rows(baseline, candidate, Pairing::Interleaved, margin)?;
+    let mut comparison = compare_rows(baseline, candidate, Pairing::Interleaved, options.margin)?;
     if isolation == Isolation::InProcess {
-        let message =
-            "it ran in the caller's process, so the interval cannot see noise between processes";
+        let remedy =
+            if options.in_caller { "give a file to `kernmark run`" } else { "use `main_with`" };
+        let message = format!(
+            "it ran in the caller's process, which may favour one side a little; for a verdict to publish, {remedy}"
+        );
         comparison.warnings.push(Warning::new(Code::InProcess, message));
     }
     if candidate.against != baseline.against {

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use indexmap::IndexMap;
 use kernmark_core::axis;
 use kernmark_core::codes::Code;
-use kernmark_core::{Cache, ErrorKind, Role, Threading, Values, Warning};
+use kernmark_core::{Cache, ErrorKind, Threading, Warning};
 use kernmark_results::judge::Timing;
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
 
@@ -27,15 +27,6 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub fn new(options: &'a Options) -> Self {
         Self { options, ceilings: Ceilings::default() }
-    }
-
-    /// A row's `values` and `restored`.
-    pub fn values_of(target: &Target, renews: bool) -> (Values, bool) {
-        let case = &target.case;
-        if renews && case.has_random_input() {
-            return (Values::New, false);
-        }
-        (Values::Same, renews && case.inputs().any(|(buffer, _)| buffer.role == Role::InOut))
     }
 
     /// A target's row before it has run, which is all that a skipped one gets.
@@ -81,7 +72,7 @@ impl<'a> Rows<'a> {
         renews: bool,
     ) -> TargetResult {
         let mut row = self.blank(target);
-        (row.values, row.restored) = Self::values_of(target, renews);
+        (row.values, row.restored) = target.values(renews);
         row.accuracy = accuracy(&record.findings.nearness);
         if let Some(accuracy) = &mut row.accuracy {
             accuracy.spreads = record.findings.spreads;
@@ -106,6 +97,7 @@ impl<'a> Rows<'a> {
     fn add_times(&self, row: &mut TargetResult, times: Times, target: &Target) {
         let launching = times.launching();
         row.samples = times.generations;
+        row.stopped_by = times.stopped_by;
         row.warnings.extend(times.warnings);
         let mut warned = times.usage.iter().flat_map(|usage| &usage.details.warnings);
         let uses_another_stream = warned.any(|warning| warning.code == Code::OtherStream.name());

@@ -17,7 +17,7 @@ use crate::profile::profile_group;
 use crate::record::{Record, Times};
 use crate::rows::{Rows, align, compare_pairs};
 use crate::targets::{Placer, Target};
-use crate::time::{Conditions, Generations, Outcome, TargetState, time_group};
+use crate::time::{Conditions, Generations, Outcome, Questions, TargetState, time_group};
 use crate::tune::{self, Screened, Screening};
 use crate::verify::{ReferenceRun, verify_sets};
 use crate::worker::{Host, Worker};
@@ -30,6 +30,8 @@ pub struct CaseRun<'a> {
     plan: &'a CasePlan,
     rows: &'a Rows<'a>,
     random: Xoshiro256PlusPlus,
+    /// The comparisons that the run's gate will correct for, or 1.
+    gated: usize,
     /// One for each target of the plan.
     records: Vec<Record>,
     screened: Screened,
@@ -45,6 +47,7 @@ impl<'a> CaseRun<'a> {
         plan: &'a CasePlan,
         rows: &'a Rows<'a>,
         random: Xoshiro256PlusPlus,
+        gated: usize,
     ) -> Self {
         // A candidate could tell a loop on the same values from a check, and skip its work there.
         let is_judged =
@@ -58,6 +61,7 @@ impl<'a> CaseRun<'a> {
             plan,
             rows,
             random,
+            gated,
             records: plan.targets.iter().map(|_| Record::default()).collect(),
             screened: Screened::default(),
             finalists: Vec::new(),
@@ -165,10 +169,13 @@ impl<'a> CaseRun<'a> {
         }
         self.finalists = self.screened.finalists(self.plan);
         let groups = self.finalists_plan(sides).groups();
+        let in_plan =
+            |members: &Vec<usize>| members.iter().map(|own| self.finalists[*own]).collect();
+        let mut groups: Vec<Vec<usize>> = groups.iter().map(in_plan).collect();
         let share = self.finalists.len() as f64 / self.plan.targets.len() as f64;
         let progress = &self.conditions.host.progress;
-        for (number, members) in groups.iter().enumerate() {
-            let indices: Vec<_> = members.iter().map(|member| self.finalists[*member]).collect();
+        let mut number = 0;
+        while let Some(indices) = groups.get(number).cloned() {
             let set_done = |done: f64| {
                 let done_of_groups = (number as f64 + done) / groups.len() as f64;
                 progress.set_done_of_case(1.0 - share + share * done_of_groups);
@@ -180,8 +187,40 @@ impl<'a> CaseRun<'a> {
             if outcome == Outcome::RepeatsAreFaster {
                 return Ok(Outcome::RepeatsAreFaster);
             }
+            number += 1;
+            if number == groups.len() {
+                groups.extend(self.further_finalists(sides));
+            }
         }
         Ok(Outcome::Timed)
+    }
+
+    /// A brief timing misses a cost that comes back now and then. Where finalists turn out to pay one,
+    /// the configurations that they kept out follow, in a group with the baseline.
+    fn further_finalists(&mut self, sides: &Sides) -> Option<Vec<usize>> {
+        let timed = |index: &usize| {
+            let target = &self.plan.targets[*index];
+            Some((*index, self.records[*index].row_so_far(target, self.conditions.renews).time?))
+        };
+        let times: Vec<_> = self.finalists.iter().filter_map(timed).collect();
+        let mut group = self.screened.kept_out(self.plan, &self.finalists, &times)?;
+        let baseline =
+            self.finalists_plan(sides).pairs.first().map(|(own, _)| self.finalists[*own]);
+        self.finalists.extend(&group);
+        self.finalists.sort_unstable();
+        group.extend(baseline);
+        Some(group)
+    }
+
+    fn questions(&self, sides: &Sides) -> Questions {
+        let plan = self.finalists_plan(sides);
+        let ids = |&(old, new): &(usize, usize)| [old, new].map(|own| plan.targets[own].id());
+        let is_scored = plan.targets.iter().any(|target| !target.case.policy.is_trusted);
+        Questions {
+            pairs: plan.pairs.iter().map(ids).collect(),
+            seeks_the_fastest: self.conditions.options.against.is_none() && !is_scored,
+            gated: self.gated,
+        }
     }
 
     /// A candidate's verdict is scored, so one that was taken on a busy machine is measured again.
@@ -254,6 +293,7 @@ impl<'a> CaseRun<'a> {
         let load_before = if is_watched { load_now(host) } else { None };
         let mut group = Generations {
             host,
+            questions: self.questions(sides),
             random: &mut self.random,
             fit_together,
             shares_workers: true,

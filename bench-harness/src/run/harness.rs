@@ -169,8 +169,13 @@ impl Harness {
             is_in_shard && !journal.has(&case.name)
         });
 
-        let cases =
-            Cases { host: &host, options, shard: sweeping.shard.map(|(own, _)| own), turn: &turn };
+        let cases = Cases {
+            host: &host,
+            options,
+            shard: sweeping.shard.map(|(own, _)| own),
+            turn: &turn,
+            gated: if sweeping.is_gated { plan.comparisons.max(1) } else { 1 },
+        };
         let stopped = cases.run(&plan, &mut placer, &mut journal).err();
         let (unfinished, error) = stopped.map(|stopped| *stopped).unzip();
         let mut results = journal.close(unfinished);
@@ -237,6 +242,8 @@ struct Cases<'a> {
     options: &'a Options,
     shard: Option<usize>,
     turn: &'a Turn,
+    /// The comparisons that the gate will correct for, or 1.
+    gated: usize,
 }
 
 impl Cases<'_> {
@@ -271,7 +278,8 @@ impl Cases<'_> {
         let case_plan = CasePlan::new(&versions, options, placer)?;
         let random =
             Xoshiro256PlusPlus::seed_from_u64(options.seed.wrapping_add(case.index as u64));
-        CaseRun::new(host, options, &case_plan, rows, random).run(placer, journal, found)
+        CaseRun::new(host, options, &case_plan, rows, random, self.gated)
+            .run(placer, journal, found)
     }
 
     /// Adds each case to the journal. What stops it comes with the rows that the journal lacks.
@@ -295,6 +303,7 @@ impl Cases<'_> {
 
             let outcome = self.run_one(plan, case, &rows, placer, journal, &mut found);
             self.host.kept().clear();
+            self.host.progress.begin_phase("");
             for row in &mut found.rows {
                 row.shard = self.shard;
                 if row.time.is_some() {

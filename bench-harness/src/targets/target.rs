@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use kernmark_core::text::bracketed;
-use kernmark_core::{Buffer, Capabilities, Device, DeviceKind, Program, Result};
+use kernmark_core::{Buffer, Capabilities, Device, DeviceKind, Program, Result, Role, Values};
 use kernmark_results::Isolation;
 use kernmark_workload::{Case, Configuration, Point};
 
@@ -38,6 +38,15 @@ pub struct Target {
 }
 
 impl Target {
+    /// What its iterations run on, and whether its `inout` buffers are restored, where inputs are
+    /// written before each or are not.
+    pub fn values(&self, renews: bool) -> (Values, bool) {
+        if renews && self.case.has_random_input() {
+            return (Values::New, false);
+        }
+        (Values::Same, renews && self.case.inputs().any(|(buffer, _)| buffer.role == Role::InOut))
+    }
+
     pub fn configuration(&self) -> &Configuration {
         &self.case.configurations[self.configuration]
     }

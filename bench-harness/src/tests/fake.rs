@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use kernmark_core::axis::AxisValue;
 use kernmark_core::{
     Backend, Batch, Body, BufferId, Context, Device, DeviceKind, DeviceTimes, Error, Level,
     Profiler, Program, Registry, Result, Runner, Span, SpanKind, Step, StreamLogger, Tensor,
@@ -13,7 +14,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus as Generator;
 
 use crate::worker::Timer;
-use crate::{Harness, Options};
+use crate::{Harness, Options, Sweeping};
 
 pub const MS: f64 = 1e6;
 
@@ -82,15 +83,32 @@ impl Fake {
     }
 
     pub fn run(&self, variants: &[&str]) -> Results {
+        self.run_with(variants, false, &Sweeping::default())
+    }
+
+    /// As the points of one variant's own axis.
+    pub fn run_as_configurations(&self, points: &[&str]) -> Results {
+        self.run_with(points, true, &Sweeping::default())
+    }
+
+    pub fn run_with(
+        &self,
+        variants: &[&str],
+        is_an_axis: bool,
+        sweeping: &Sweeping<'_>,
+    ) -> Results {
         let configuration = |variant: &&str| {
             let mut step = Step::default();
             step.entry = variant.to_string();
             let bodies = vec![("fake".into(), Body::Steps(vec![step]))];
-            Configuration { variant: variant.to_string(), bodies, ..Configuration::default() }
+            let own =
+                Configuration { variant: variant.to_string(), bodies, ..Configuration::default() };
+            let axes = [("point".into(), AxisValue::Word(variant.to_string()))].into();
+            if is_an_axis { Configuration { variant: "tuned".into(), axes, ..own } } else { own }
         };
         let case = |number| {
             let (axes, configurations) = (
-                [("case".into(), kernmark_core::axis::AxisValue::Integer(number))].into(),
+                [("case".into(), AxisValue::Integer(number))].into(),
                 variants.iter().map(configuration).collect(),
             );
             Arc::new(Case { axes, configurations, ..Case::default() })
@@ -106,7 +124,7 @@ impl Fake {
         let logger = Arc::new(StreamLogger::stderr(Level::None));
         let mut harness = Harness::new(registry, logger, Isolation::InProcess);
         harness.timer = self.clock.clone();
-        harness.run(&[workload], &self.options).unwrap()
+        harness.run_sweep(&[workload], &self.options, sweeping).unwrap().results
     }
 
     /// The row of a workload with one variant.

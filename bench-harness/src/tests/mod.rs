@@ -2,6 +2,7 @@
 
 mod fake;
 mod profile;
+mod stopping;
 mod timing;
 mod verdicts;
 mod warmup;

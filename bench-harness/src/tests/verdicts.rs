@@ -33,7 +33,10 @@ fn intervals_cover_the_truth_as_often_as_they_claim() {
     let ratios = coverage(results.comparisons.iter().filter_map(|c| c.interval).collect(), 1.05);
     let olds = results.results.iter().filter(|row| row.variant == "old");
     let times = coverage(olds.filter_map(|row| row.time.as_ref()?.interval_ns).collect(), 4.0 * MS);
-    assert!((0.93..=0.97).contains(&ratios) && (0.93..=0.97).contains(&times), "{ratios} {times}");
+    assert!(
+        (0.95..=0.995).contains(&ratios) && (0.95..=0.995).contains(&times),
+        "{ratios} {times}"
+    );
 }
 
 #[test]
@@ -62,8 +65,9 @@ fn a_gate_over_a_hundred_unchanged_cases_seldom_trips_and_finds_one_that_changed
     assert!(trips(0.01) <= 2 && trips(0.0) <= 2, "{} and {} of 40", trips(0.01), trips(0.0));
     assert!(unchanged.iter().filter(is_change).count() > 20, "uncorrected, many would trip");
 
-    let slower =
-        Fake::new(|process| 10.0 * MS * scaled(process, 1.3) * noise(process)).run(&["old", "new"]);
+    let mut changed = Fake::new(|process| 10.0 * MS * scaled(process, 1.3) * noise(process));
+    changed.options.time = Some(Duration::from_secs(1));
+    let slower = changed.run(&["old", "new"]);
     let found = gate(&[&unchanged[1..100], &slower.comparisons].concat(), &[], 0.01);
     assert_eq!(
         (found.judged, found.regressions),
@@ -106,10 +110,10 @@ fn each_verdict_follows_the_margin() {
 
 #[test]
 fn the_time_that_an_inconclusive_verdict_asks_for_mostly_settles_it() {
-    let mut fake = Fake::new(|process| 4.0 * MS * scaled(process, 1.04) * noise(process));
+    let mut fake = Fake::new(|process| 4.0 * MS * scaled(process, 1.025) * noise(process));
     fake.cases = 40;
     let first = fake.run(&["old", "new"]).comparisons;
-    let asked = first.iter().filter(|c| is_near(c.ratio, 1.04, 0.01)).filter_map(|c| c.settle_ns);
+    let asked = first.iter().filter(|c| is_near(c.ratio, 1.025, 0.005)).filter_map(|c| c.settle_ns);
     fake.options.time =
         Some(Duration::from_nanos(stats::median(&asked.collect::<Vec<_>>()) as u64));
     let slower = |all: &[Comparison]| all.iter().filter(|c| c.verdict == Verdict::Slower).count();
@@ -122,28 +126,48 @@ fn the_time_that_an_inconclusive_verdict_asks_for_mostly_settles_it() {
     );
 }
 
+/// A fifth quicker on most calls, and twice as slow over all.
+fn amortised(process: &mut Process, every: usize, is_random: bool) -> f64 {
+    let is_due = match is_random {
+        true => process.chance(1.0 / every as f64),
+        false => process.batches % every == every - 1,
+    };
+    0.8 + if is_due { 1.2 * every as f64 } else { 0.0 }
+}
+
 #[test]
 fn a_cost_that_comes_back_is_in_the_time_the_verdict_and_the_gate() {
-    for (every, is_random) in [(8, false), (64, false), (200, false), (64, true)] {
+    for (every, is_random) in [(8, false), (64, false), (1000, false), (64, true), (1000, true)] {
         let mut fake = Fake::new(move |process| {
-            let is_due = match is_random {
-                true => process.chance(1.0 / every as f64),
-                false => process.batches % every == 0,
-            };
-            let own = 0.8 + if is_due { 1.2 * every as f64 } else { 0.0 };
-            0.025 * MS * noise(process) * if process.variant == "new" { own } else { 1.0 }
+            let own =
+                if process.variant == "new" { amortised(process, every, is_random) } else { 1.0 };
+            0.025 * MS * noise(process) * own
         });
         fake.cases = 40;
         let results = fake.run(&["old", "new"]);
         let slower =
             results.comparisons.iter().filter(|own| own.verdict == Verdict::Slower).count();
-        // A cost that falls at random misses some generations altogether.
-        assert!(slower >= if is_random { 36 } else { 39 }, "every {every}: {slower}");
+        assert!(slower >= 39, "every {every}, {is_random}: {slower}");
         assert!(gate(&results.comparisons[..1], &[], 0.01).tripped);
         let new = &results.results[1];
         assert!(is_near(median_ns(new), 0.05 * MS, 0.3), "every {every}: {}", median_ns(new));
         assert!(warns(new, "recurring-cost") && !warns(&results.results[0], "recurring-cost"));
     }
+}
+
+#[test]
+fn tuning_is_not_misled_by_configurations_that_pay_a_cost_now_and_then() {
+    let names: Vec<_> = (0..14).map(|number| number.to_string()).collect();
+    let fake = Fake::new(|process| {
+        let own = match process.variant.parse().unwrap() {
+            0 => 3.0,
+            13 => 1.0,
+            _ => amortised(process, 500, false),
+        };
+        0.025 * MS * own * (1.0 + 0.002 * process.normal())
+    });
+    let results = fake.run_as_configurations(&names.iter().map(|name| &**name).collect::<Vec<_>>());
+    assert!(results.sweep.best[0].id.contains("13"), "{}", results.sweep.best[0].id);
 }
 
 #[test]

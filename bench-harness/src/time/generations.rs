@@ -5,6 +5,7 @@ use kernmark_results::Isolation;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
+use super::looks::Questions;
 use super::state::{TargetState, for_each};
 use crate::machine;
 use crate::record::Attempt;
@@ -22,6 +23,7 @@ pub struct Generations<'a, 'r> {
     pub shares_workers: bool,
     /// The worker that gave the right answers, with its target. The first generation takes it.
     pub reference_worker: Option<(Target, Worker<'a>)>,
+    pub questions: Questions,
     /// The number of the group's first generation.
     pub first_number: usize,
     /// Told the share of the group that is done.

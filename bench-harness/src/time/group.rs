@@ -1,12 +1,15 @@
 //! The phases of timing one group.
 
 use kernmark_core::{Level, Result, log};
+use kernmark_results::StopRule;
 
 use super::generations::Generations;
+use super::looks::look;
 use super::pilot;
-use super::schedule::Schedule;
-use super::state::{TargetState, for_each};
+use super::schedule::{End, Schedule};
+use super::state::{Numbered, TargetState, for_each};
 use crate::warmup::{Course, Goal};
+use crate::worker::Host;
 use crate::{Options, Warmup};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,37 +85,91 @@ fn attempt<'a>(
         group.run_one(states, core, |group, together| {
             time_count(group, together, options.warmup, count)
         })?;
+        states.iter_mut().for_each(|own| own.record.times.stopped_by = Some(StopRule::Count));
         return Ok(outcome(states));
     }
 
+    let mut timed = None;
     progress.begin_phase("running the pilot");
-    pilot::first_process(group, states, core)?;
+    let targets = states.len();
+    group.run_one(states, core, |group, together| {
+        pilot::watch(group, together, targets)?;
+        // A process that has shown no change of level is as warm as any, and goes on as the first generation.
+        let is_warm = together.iter().all(|state| state.warming.settling.is_none());
+        if is_warm && together.len() == targets && options.warmup == Warmup::Auto {
+            pilot::fix_paces(together);
+            let schedule = timed.insert(Schedule::new(together, options));
+            time_rounds(
+                group,
+                together,
+                schedule,
+                Numbered { number: group.first_number, risk: None },
+            )?;
+        }
+        group.host.progress.begin_phase("trying new values");
+        Ok(())
+    })?;
     if outcome(states) != Some(Outcome::Timed) {
         return Ok(outcome(states));
     }
-    progress.begin_phase("running the pilot again");
-    let disagreement = pilot::second_process(group, states, core)?;
-    let schedule = Schedule::new(states, options, disagreement);
-    let count = schedule.generations;
-    log!(&*group.host.logger, Level::Info, "the pilot asks for {count} generations");
-
-    for index in 0..count {
-        if outcome(states).is_none() {
-            return Ok(None);
+    let done = usize::from(timed.is_some());
+    let schedule = match timed {
+        Some(schedule) => schedule,
+        None => {
+            progress.begin_phase("running the pilot again");
+            pilot::second_process(group, states, core)?;
+            pilot::fix_paces(states);
+            Schedule::new(states, options)
         }
-        (group.set_done)((index + 1) as f64 / (count + 1) as f64);
-        progress.begin_phase(format!("timing generation {} of {count}", index + 1));
-        let number = group.first_number + index;
-        group.run_one(states, group.core(), |group, together| {
-            warm_up(together, options.warmup)?;
-            time_rounds(group, together, &schedule, number)
-        })?;
-    }
+    };
+    time_generations(group, states, options, schedule, done)?;
     for state in states.iter_mut().filter(|_| options.warmup == Warmup::Auto) {
         state.record.times.timing.unsettled |=
             state.warming.settling.is_some_and(|settling| settling.capped);
     }
     Ok(outcome(states))
+}
+
+/// Runs the generations after the first `done`, until each target has stopped or failed.
+fn time_generations<'a>(
+    group: &mut Generations<'a, '_>,
+    states: &mut [TargetState<'a>],
+    options: &Options,
+    mut schedule: Schedule,
+    done: usize,
+) -> Result<()> {
+    let Host { progress, timer, .. } = group.host;
+    for count in done + 1.. {
+        let is_running =
+            |state: &TargetState<'_>| state.is_alive() && state.record.times.stopped_by.is_none();
+        states.sort_by_key(|state| !is_running(state));
+        let running = states.partition_point(is_running);
+        if running == 0 || outcome(states).is_none() {
+            break;
+        }
+        let running = &mut states[..running];
+        (group.set_done)(count as f64 / (count + 3) as f64);
+        progress.begin_phase(format!("timing generation {count}"));
+        let generation =
+            Numbered { number: group.first_number + count - 1, risk: schedule.risk_after(count) };
+        let begun = timer.now_ns();
+        group.run_one(running, group.core(), |group, together| {
+            warm_up(together, options.warmup)?;
+            time_rounds(group, together, &schedule, generation)
+        })?;
+        let cost_ns = (timer.now_ns() - begun) as f64;
+
+        match schedule.end(running, &group.questions, count, cost_ns) {
+            End::After(last, rule) if count >= last => {
+                running.iter_mut().for_each(|state| state.record.times.stopped_by = Some(rule))
+            }
+            End::AtALook(looks) if count == looks.next(count).generations => {
+                look(running, &group.questions, &looks)
+            }
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 /// How the group stands, or `None` while a failure has not been traced to its target.
@@ -142,7 +199,7 @@ fn time_rounds<'a>(
     group: &mut Generations<'a, '_>,
     states: &mut [TargetState<'a>],
     schedule: &Schedule,
-    number: usize,
+    generation: Numbered,
 ) -> Result<()> {
     group.rounds(states, |state| {
         let (slices, _) = state.timed_so_far();
@@ -150,14 +207,14 @@ fn time_rounds<'a>(
         if slices >= schedule.rounds(&pace) {
             return Ok(false);
         }
-        state.time(pace.timed_slice(state.is_interleaved), number)?;
+        state.time(pace.timed_slice(state.is_interleaved), generation)?;
         Ok(true)
     })?;
     states.iter_mut().for_each(|state| state.warming.keep_settling_if(Course::repeats));
     // A gain must hold on the trials too, or a shortcut for the usual inputs would win.
     let timed = states.first().filter(|state| state.conditions.renews);
     for trial in 0..timed.map_or(0, |state| state.checker.timed_trials().len()) {
-        for_each(states, |state| state.time_on_trial(trial, number))?;
+        for_each(states, |state| state.time_on_trial(trial, generation.number))?;
     }
     Ok(())
 }
@@ -174,13 +231,13 @@ fn time_count<'a>(
         let first_run_ns = state.record.first.as_ref().map_or(0, |first| first.run_ns);
         state.warm_fully(&Goal::only_process(warmup, first_run_ns as f64))
     })?;
-    let number = group.first_number;
+    let generation = Numbered { number: group.first_number, risk: None };
     group.rounds(states, |state| {
         let (_, done) = state.timed_so_far();
         if done == count {
             return Ok(false);
         }
-        state.time(state.warming.pace.singles(count - done), number)?;
+        state.time(state.warming.pace.singles(count - done), generation)?;
         Ok(true)
     })
 }

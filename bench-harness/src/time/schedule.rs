@@ -1,36 +1,56 @@
-//! How many generations and rounds a group gets. The pilot fixes both before any sample counts,
-//! since stopping when the answer looks good would break the interval.
+//! How many rounds a group's generations get, and after which of them it may stop. Both go by what
+//! the pilot saw and by what a generation costs, and never by a sample that counts.
 
-use kernmark_results::judge::LONG_GENERATION_NS;
+use kernmark_results::StopRule;
+use kernmark_results::judge::{LONG_GENERATION_NS, Looks};
 
+use super::looks::Questions;
 use super::state::TargetState;
 use crate::Options;
 use crate::warmup::Pace;
 
-const LEAST_GENERATIONS: f64 = 3.0;
-const USUAL_GENERATIONS: f64 = 8.0;
-const MOST_GENERATIONS: f64 = 200.0;
+const LEAST_GENERATIONS: usize = 3;
+
+/// Those of a target that is compared with nothing.
+pub const USUAL_GENERATIONS: usize = 8;
+
+/// The cap for a comparison that stays open, by default and under `--time`.
+const MOST_GENERATIONS: usize = 32;
+const MOST_GENERATIONS_BOUGHT: usize = 200;
 
 /// What a group may cost in all, for each target and at most, before it gets fewer generations.
-const TARGET_BUDGET_NS: f64 = 2e9;
-const GROUP_BUDGET_NS: f64 = 6e9;
+const TARGET_BUDGET_NS: f64 = 2.5e9;
+const GROUP_BUDGET_NS: f64 = 8e9;
 
 /// A target's slices of one generation with their lead-ins, at most, by default.
 const GENERATION_BUDGET_NS: f64 = 30e6;
 
-/// Where the pilot's two processes on a card disagree by less than this, so many generations do.
-const FEWER_ON_CARDS: [(f64, f64); 2] = [(0.003, 3.0), (0.03, 4.0)];
+/// The same, where it takes more to meet a cost that comes back now and then.
+const MEAN_BUDGET_NS: f64 = 150e6;
 
-/// The relative error that a generation's rounds aim for.
+/// The relative errors that a generation's rounds aim for, in the best batches and in the mean.
 const AIMED_ERROR: f64 = 0.004;
+const AIMED_ERROR_OF_MEAN: f64 = 0.15;
 
 /// So that a p99 lies below the slowest three.
 const ITERATIONS_FOR_P99: f64 = 300.0;
 
+/// When a group stops.
+#[derive(Clone, Copy)]
+pub enum End {
+    /// It is not planned until a generation has shown what one costs.
+    Unknown,
+    After(usize, StopRule),
+    AtALook(Looks),
+}
+
 pub struct Schedule {
-    pub generations: usize,
+    end: End,
+    margin: f64,
     /// The rounds that the noisiest target needs.
     needed_rounds: f64,
+    /// The time that the target with the rarest cost needs for its mean.
+    needed_for_means_ns: f64,
     /// Under `--time`, each target's share of it in one generation.
     share_ns: Option<f64>,
     /// A target that is quicker than this gets enough iterations for a p99.
@@ -38,43 +58,61 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    /// `disagreement` is that of the pilot's processes, where each costs a context on a card.
-    pub fn new(
-        states: &mut [TargetState<'_>],
-        options: &Options,
-        disagreement: Option<f64>,
-    ) -> Self {
+    pub fn new(states: &mut [TargetState<'_>], options: &Options) -> Self {
         let mut alive: Vec<_> = states.iter_mut().filter(|state| state.is_alive()).collect();
         let noise = largest(&alive, |state| state.warming.pace.noise);
+        // A slow iteration fills a generation by itself.
+        let is_quick =
+            largest(&alive, |state| state.warming.pace.iteration_ns) < GENERATION_BUDGET_NS;
+        let unevenness_ns =
+            if is_quick { largest(&alive, |state| state.warming.unevenness_ns) } else { 0.0 };
         match_paces(&mut alive);
-        let needed_rounds = (2.0 * (noise / AIMED_ERROR).powi(2)).max(10.0);
-        let mut schedule =
-            Self { generations: 0, needed_rounds, share_ns: None, p99_under_ns: 0.0 };
-
-        let fewer = FEWER_ON_CARDS
-            .iter()
-            .find(|(limit, _)| disagreement.is_some_and(|found| found < *limit));
-        let most = fewer.map_or(USUAL_GENERATIONS, |(_, generations)| *generations);
-        let mut generations = schedule.affordable(&alive).clamp(LEAST_GENERATIONS, most);
-        if let Some(time) = options.time {
-            let time_ns = time.as_nanos() as f64;
-            generations = bought_with(time_ns, generations, &alive);
-            schedule.share_ns = Some(time_ns / generations.floor());
+        let bought = options.time.map(|time| bought_with(time.as_nanos() as f64, &alive));
+        Self {
+            end: bought.map_or(End::Unknown, |count| End::After(count, StopRule::Time)),
+            margin: options.margin,
+            needed_rounds: (2.0 * (noise / AIMED_ERROR).powi(2)).max(10.0),
+            needed_for_means_ns: (unevenness_ns / AIMED_ERROR_OF_MEAN.powi(2)).min(MEAN_BUDGET_NS),
+            share_ns: options
+                .time
+                .zip(bought)
+                .map(|(time, count)| time.as_nanos() as f64 / count as f64),
+            p99_under_ns: options.p99_under_ns().unwrap_or(0.0),
         }
-        schedule.generations = generations as usize;
-        schedule.p99_under_ns = options.p99_under_ns().unwrap_or(0.0);
-        schedule
     }
 
-    /// The generations that the group's budget pays for.
-    fn affordable(&self, alive: &[&mut TargetState<'_>]) -> f64 {
-        let mut cost_ns = 0.0;
-        for state in alive {
-            let pace = &state.warming.pace;
-            cost_ns += state.untimed_ns()
-                + self.rounds(pace) as f64 * (pace.lead_in_ns() + pace.timed_slice_ns());
+    /// Plans the end once the second generation has run, since the first may have had one-off costs.
+    pub fn end(
+        &mut self,
+        running: &[TargetState<'_>],
+        questions: &Questions,
+        count: usize,
+        cost_ns: f64,
+    ) -> End {
+        if matches!(self.end, End::Unknown) && count > 1 {
+            let mut affordable = affordable(running.len(), cost_ns);
+            if self.needed_for_means_ns >= MEAN_BUDGET_NS {
+                // Fewer could not tell such a cost from chance.
+                affordable = affordable.max(USUAL_GENERATIONS);
+            }
+            self.end = match questions.has_any(running) {
+                true => End::AtALook(Looks {
+                    cap: affordable.min(MOST_GENERATIONS),
+                    margin: self.margin,
+                    gated: questions.gated,
+                }),
+                false => End::After(affordable.min(USUAL_GENERATIONS), StopRule::Planned),
+            };
         }
-        GROUP_BUDGET_NS.min(TARGET_BUDGET_NS * alive.len() as f64) / cost_ns.max(1.0)
+        self.end
+    }
+
+    /// The risk of an interval over so many generations, where the group has looks.
+    pub fn risk_after(&self, count: usize) -> Option<f64> {
+        match self.end {
+            End::AtALook(looks) => Some(looks.next(count).risk),
+            _ => None,
+        }
     }
 
     /// The rounds of each generation that a target takes part in.
@@ -88,6 +126,7 @@ impl Schedule {
                 self.needed_rounds
                     .min(GENERATION_BUDGET_NS / (slice_ns + pace.lead_in_ns()))
                     .max(least)
+                    .max(self.needed_for_means_ns / slice_ns)
                     .max(self.rounds_for_p99(pace))
             }
         };
@@ -98,9 +137,15 @@ impl Schedule {
         if pace.iteration_ns > 1.2 * self.p99_under_ns {
             return 0.0;
         }
-        let in_a_round = pace.timed_slice(false).batches * self.generations;
+        let in_a_round = pace.timed_slice(false).batches * LEAST_GENERATIONS;
         (ITERATIONS_FOR_P99 / in_a_round as f64).ceil()
     }
+}
+
+/// The generations that the budget of so many targets pays for.
+fn affordable(targets: usize, cost_ns: f64) -> usize {
+    let budget_ns = GROUP_BUDGET_NS.min(TARGET_BUDGET_NS * targets as f64);
+    ((budget_ns / cost_ns.max(1.0)) as usize).max(LEAST_GENERATIONS)
 }
 
 fn largest(alive: &[&mut TargetState<'_>], of: impl Fn(&TargetState<'_>) -> f64) -> f64 {
@@ -130,9 +175,11 @@ fn match_paces(alive: &mut [&mut TargetState<'_>]) {
 }
 
 /// The generations under `--time`. Each must hold a slice, and be worth starting its processes.
-fn bought_with(time_ns: f64, at_least: f64, alive: &[&mut TargetState<'_>]) -> f64 {
+fn bought_with(time_ns: f64, alive: &[&mut TargetState<'_>]) -> usize {
+    let untimed_ns = alive.iter().map(|state| state.untimed_ns()).sum();
+    let at_least = affordable(alive.len(), untimed_ns).min(USUAL_GENERATIONS) as f64;
     let slice_ns = largest(alive, |state| state.warming.pace.timed_slice_ns());
     let length_ns = LONG_GENERATION_NS.max(largest(alive, |state| state.untimed_ns()));
     let wanted = at_least.max(time_ns / length_ns).min(time_ns / slice_ns);
-    wanted.clamp(LEAST_GENERATIONS, MOST_GENERATIONS)
+    (wanted as usize).clamp(LEAST_GENERATIONS, MOST_GENERATIONS_BOUGHT)
 }

@@ -12,9 +12,6 @@ use crate::warmup::{Goal, Pace, Warming};
 use crate::worker::{Host, Slice, Worker};
 use crate::{Options, Warmup};
 
-/// A first process that spends longer on compiling is no guide to what later ones cost.
-const SLOW_COMPILE_NS: u64 = 100_000_000;
-
 const CALLS_ON_A_TRIAL: u64 = 5;
 
 /// What all targets of a case are timed under.
@@ -24,6 +21,14 @@ pub struct Conditions<'a> {
     pub options: &'a Options,
     /// Whether inputs are written before each iteration: new values, or restored ones.
     pub renews: bool,
+}
+
+/// What a generation's readings say of its place in the run.
+#[derive(Clone, Copy, Default)]
+pub struct Numbered {
+    pub number: usize,
+    /// That of an interval which ends with it, where the run has looks.
+    pub risk: Option<f64>,
 }
 
 pub struct TargetState<'a> {
@@ -73,7 +78,11 @@ impl<'a> TargetState<'a> {
             target,
             checker: Checker::new(conditions.host, verifier, target),
             record,
-            warming: Warming::new(Pace::new(conditions.options, conditions.renews)),
+            warming: Warming::new(Pace::new(
+                conditions.options,
+                &target.case.policy,
+                conditions.renews,
+            )),
             is_blame_unsure: false,
             is_interleaved: false,
             setup_ns: 0.0,
@@ -99,7 +108,11 @@ impl<'a> TargetState<'a> {
         }
         self.worker = None;
         self.record.times = Times::default();
-        self.warming = Warming::new(Pace::new(self.conditions.options, self.conditions.renews));
+        self.warming = Warming::new(Pace::new(
+            self.conditions.options,
+            &self.target.case.policy,
+            self.conditions.renews,
+        ));
     }
 
     pub fn into_record(mut self) -> Record {
@@ -135,13 +148,6 @@ impl<'a> TargetState<'a> {
         self.setup_ns + warmup_ns
     }
 
-    /// Whether its first process spent long on what later ones will find done. A model is loaded
-    /// anew in each.
-    pub fn compiled_slowly(&self) -> bool {
-        let compile_ns = self.record.first.as_ref().map_or(0, |first| first.prepared.compile_ns);
-        compile_ns > SLOW_COMPILE_NS && !self.target.case.policy.loads_slowly
-    }
-
     /// Loads it into a worker and verifies it. `core` is where a single thread is pinned.
     pub fn start(&mut self, worker: Worker<'a>, core: Option<usize>) -> Attempt {
         let timer = &self.conditions.host.timer;
@@ -150,10 +156,12 @@ impl<'a> TargetState<'a> {
         self.readings = Readings::default();
         let worker = self.worker.insert(worker);
         let prepared = self.checker.prepare(worker, core)?;
+        // Later processes find the code compiled, but a model is loaded anew in each.
+        let once_ns = if self.target.case.policy.loads_slowly { 0 } else { prepared.compile_ns };
         self.checker
             .before_timing(worker, &mut self.record)?
             .note_first_run(prepared, &mut self.record);
-        self.setup_ns = (timer.now_ns() - begun) as f64;
+        self.setup_ns = (timer.now_ns() - begun).saturating_sub(once_ns) as f64;
         Ok(())
     }
 
@@ -177,15 +185,15 @@ impl<'a> TargetState<'a> {
         (self.readings.slices.len(), self.readings.host_ns.len() as u64)
     }
 
-    /// Runs one slice that counts, of the generation with this number.
-    pub fn time(&mut self, slice: Slice, number: usize) -> Attempt {
+    /// Runs one slice that counts.
+    pub fn time(&mut self, slice: Slice, generation: Numbered) -> Attempt {
         let batch = slice.batch.iterations;
         let timed = self.worker()?.slice(Slice { batch: slice.batch.counted(), ..slice })?;
         self.warming.follow_timed(batch, &timed);
         self.record.times.launch_ns.extend(timed.launch_ns.iter().map(|ns| ns / batch as f64));
 
         let readings = &mut self.readings;
-        readings.number = number;
+        (readings.number, readings.risk) = (generation.number, generation.risk);
         readings.batch = batch;
         readings.slices.push(timed.host_ns.len());
         let indices = (readings.host_ns.len()..).zip(&timed.throttled);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernmark_results::TargetResult;
+use kernmark_results::{TargetResult, Time};
 
 use crate::plan::{CasePlan, GROUP_SIZE};
 
@@ -25,6 +25,26 @@ impl Screened {
             family.iter().filter_map(|index| Some((*index, self.rough_ns(*index)?))).collect();
         timed.sort_by(|a, b| a.1.total_cmp(&b.1));
         timed.into_iter().take(count).map(|(index, _)| index).collect()
+    }
+
+    /// The next leaders of a family in which a finalist pays a recurring cost, if they were quicker when
+    /// screened than any finalist is in full. `times` are the finalists'.
+    pub fn kept_out(
+        &self,
+        plan: &CasePlan,
+        finalists: &[usize],
+        times: &[(usize, Time)],
+    ) -> Option<Vec<usize>> {
+        let next_leaders = |mut family: Vec<usize>| {
+            let own =
+                times.iter().filter(|(index, _)| family.contains(index)).map(|(_, time)| time);
+            let best_ns = own.clone().map(|time| time.median_ns).reduce(f64::min)?;
+            own.clone().find(|time| time.is_mean && time.min_ns < best_ns)?;
+            let is_quicker = |index: &usize| self.rough_ns(*index).is_some_and(|ns| ns < best_ns);
+            family.retain(|index| !finalists.contains(index) && is_quicker(index));
+            Some(self.fastest(&family, LEADERS)).filter(|leaders| !leaders.is_empty())
+        };
+        plan.families().find_map(next_leaders)
     }
 
     /// The targets that go on to be measured in full: the leaders, and all that were not screened.

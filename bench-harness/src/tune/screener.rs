@@ -57,7 +57,7 @@ impl<'a> Screener<'a> {
         let pace = state.warming.pace;
         let affordable = (BUDGET_NS / pace.timed_slice_ns()) as usize;
         for _ in 0..affordable.clamp(1, SLICES) {
-            state.time(pace.timed_slice(false), 0)?;
+            state.time(pace.timed_slice(false), Default::default())?;
         }
         state.verify_after(Effort::Ends)?;
         state.take_worker()

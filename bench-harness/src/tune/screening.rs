@@ -82,7 +82,7 @@ impl<'a> Screening<'a> {
         let mut left = Vec::new();
         for &index in family {
             let target = &self.plan.targets[index];
-            let values = Rows::values_of(target, self.conditions.renews);
+            let values = target.values(self.conditions.renews);
             match journal.screened(&target.id()) {
                 Some(row) if row.time.is_none() || (row.values, row.restored) == values => {
                     screened.rows.insert(index, row);

@@ -324,11 +324,11 @@ impl<'a> Checker<'a> {
     /// may be the end of that process.
     pub fn once(&self, worker: &mut Worker<'_>, effort: Effort, record: &mut Record) -> Attempt {
         self.against_itself(worker)?;
+        if self.is_candidate() || effort == Effort::Full && self.verifier.is_timed {
+            self.examine(worker, record)?;
+        }
         if self.verifier.is_reference(self.target) {
             return Ok(());
-        }
-        if self.is_candidate() {
-            self.own_kernel(worker, record)?;
         }
         let Verifier { planted, inputs, trials, .. } = self.verifier;
         planted.check(
@@ -352,10 +352,10 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    fn own_kernel(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
-        record.findings.own_kernel_share = worker.own_kernel_share()?;
+    fn examine(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
+        record.findings.examined = worker.examine()?;
         let why = "it ran no kernel of its own, and only torch's operators";
-        match record.findings.own_kernel_share {
+        match record.findings.examined.own_kernel_share {
             Some(0.0) if self.verifier.requires_own_kernel => {
                 return Err(Failure::Wrong(why.into()));
             }
@@ -565,8 +565,21 @@ impl<'a> Checker<'a> {
             passed.kept.extract_if(.., |(id, _)| trial.answers.contains_key(id)).collect();
         let all: Vec<_> = trial.answers.keys().map(|id| (*id, doubtful.remove(id))).collect();
         let judge = self.judge(trial, outputs, record);
-        judge.outputs(&all, &mut record.findings).map_err(|failure| failure.and(&self.advice))?;
+        let outcome = judge.outputs(&all, &mut record.findings);
+        self.unless_it_may_differ(outcome.map_err(|failure| failure.and(&self.advice)), record)?;
         Ok(passed)
+    }
+
+    fn unless_it_may_differ(&self, outcome: Attempt, record: &mut Record) -> Attempt {
+        match outcome {
+            Err(Failure::Wrong(why)) if self.verifier.case.policy.may_differ => {
+                let message =
+                    format!("its answer is not the first line's, which may be meant: {why}");
+                record.findings.warn_once(Warning::new(Code::NotVerifiable, message));
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     fn judge<'t>(&self, trial: &'t Trial, outputs: Outputs, record: &Record) -> Judge<'t>
@@ -592,7 +605,8 @@ impl<'a> Checker<'a> {
     fn run(&self, worker: &mut Worker<'_>, check: Check, record: &mut Record) -> Attempt<Passed> {
         let inspection = worker.check(check)?;
         if let Some(fault) = inspection.fault {
-            return Err(Failure::Wrong(fault.describe(&self.verifier.case.policy.remedies)));
+            let why = fault.describe(&self.verifier.case.policy.remedies);
+            self.unless_it_may_differ(Err(Failure::Wrong(why)), record)?;
         }
         let mut passed =
             Passed { run_ns: inspection.run_ns, usage: inspection.usage, kept: Vec::new() };

@@ -40,6 +40,8 @@ pub struct Verifier {
     /// For each configuration that is another file, what that file's own targets are held to.
     pub(super) other_files: BTreeMap<usize, Verifier>,
     pub(super) requires_own_kernel: bool,
+    /// Whether the run times its targets too.
+    pub(super) is_timed: bool,
     /// Under `--against` with no reference, by the id of each target whose answer has changed.
     pub(super) changed_answers: HashMap<String, Warning>,
     /// Warnings that hold for every target of the case.
@@ -63,6 +65,7 @@ impl Verifier {
             whole_bounds: Rc::default(),
             other_files: BTreeMap::new(),
             requires_own_kernel: options.require_own_kernel,
+            is_timed: !options.verify_only,
             changed_answers: HashMap::new(),
             warnings: case.warnings.clone(),
         };
@@ -209,7 +212,8 @@ impl Verifier {
     /// Says what the checks that a row passed have shown.
     pub fn conclude(&self, row: &mut TargetResult, target: &Target, mut findings: Findings) {
         row.verification = self.verification(target);
-        row.own_kernel_share = findings.own_kernel_share;
+        row.own_kernel_share = findings.examined.own_kernel_share;
+        row.call_memory_bytes = findings.examined.call_memory_bytes;
         row.warnings.retain(|own| self.warnings.iter().all(|warning| warning.code != own.code));
         row.warnings.extend(self.warnings.iter().cloned());
         row.warnings.extend(self.changed_answers.get(&row.id).cloned());

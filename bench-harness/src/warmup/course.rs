@@ -21,6 +21,14 @@ const LEAST_CHANGE: f64 = 0.01;
 /// A process repeats a change if it shows this much of it.
 const REPEATED_SHARE: f64 = 0.4;
 
+/// The pilot watches so many iterations, to meet a cost that comes once in a thousand, unless they
+/// take longer than this.
+const PILOT_ITERATIONS: u64 = 1100;
+const PILOT_ITERATIONS_NS: f64 = 400e6;
+
+/// And for so many times its longest delay, to see whether that comes back.
+const PILOT_DELAYS: f64 = 6.0;
+
 /// The blocks that a course is seen in.
 const BLOCKS: usize = 48;
 
@@ -31,6 +39,10 @@ pub enum Goal {
     Watch {
         least_ns: f64,
         least_slices: usize,
+    },
+    /// So long, and until it has met the costs that come back now and then.
+    Pilot {
+        least_ns: f64,
     },
     /// So long, and then no shift in level. Where it is known how the workload settles, only what
     /// comes after that counts, and only a shift in its direction.
@@ -44,7 +56,7 @@ pub enum Goal {
 impl Goal {
     /// For the pilot, where `targets` share the time.
     pub fn watch(targets: usize) -> Self {
-        Self::Watch { least_ns: (600e6 / targets as f64).max(100e6), least_slices: BLOCKS }
+        Self::Pilot { least_ns: (600e6 / (targets as f64).powf(1.5)).max(100e6) }
     }
 
     /// Enough to know a process's first level.
@@ -99,6 +111,9 @@ pub struct Course {
     ends_ns: Vec<f64>,
     pub elapsed_ns: f64,
     pub iterations: u64,
+    /// By how much batches took longer than usual: the sum of the squares, and the most.
+    squared_delays: f64,
+    longest_delay_ns: f64,
     /// A test that is repeated at every slice passes sooner or later, by luck.
     next_test_ns: f64,
     /// Once a [`Goal::Steady`] has ended: whether the times were still moving at the cap.
@@ -116,6 +131,25 @@ impl Course {
         }
     }
 
+    /// The best iteration of the last few slices.
+    pub fn recent_best_ns(&self) -> f64 {
+        self.levels.iter().rev().take(3).copied().fold(f64::INFINITY, f64::min).exp()
+    }
+
+    /// The first slices do not count, since whatever is slow in them may never come again.
+    pub fn add_delays(&mut self, delays_ns: impl Iterator<Item = f64>) {
+        for delay_ns in delays_ns.filter(|_| self.levels.len() >= 3) {
+            self.squared_delays += delay_ns.powi(2);
+            self.longest_delay_ns = self.longest_delay_ns.max(delay_ns);
+        }
+    }
+
+    /// The variance of the mean over some time, relative to the mean's square, is this over that time.
+    /// The longest delay is left out, since one that came only once was the machine's.
+    pub fn unevenness_ns(&self) -> f64 {
+        (self.squared_delays - self.longest_delay_ns.powi(2)).max(0.0) / self.elapsed_ns.max(1.0)
+    }
+
     fn since(&self, start_ns: f64) -> &[f64] {
         &self.levels[self.ends_ns.partition_point(|end| *end <= start_ns)..]
     }
@@ -124,8 +158,8 @@ impl Course {
         self.since(self.elapsed_ns / 2.0)
     }
 
-    pub fn best_level(&self) -> Option<f64> {
-        self.levels.iter().copied().reduce(f64::min)
+    fn can_afford(&self, iterations: u64) -> bool {
+        self.elapsed_ns * iterations as f64 <= PILOT_ITERATIONS_NS * self.iterations as f64
     }
 
     pub fn has_reached(&mut self, goal: &Goal) -> bool {
@@ -138,6 +172,12 @@ impl Course {
                     _ => 0,
                 };
                 self.elapsed_ns >= least_ns && self.levels.len() >= wanted
+            }
+            Goal::Pilot { least_ns } => {
+                let has_met_costs = self.elapsed_ns
+                    >= (PILOT_DELAYS * self.longest_delay_ns).min(CAP_NS)
+                    && (self.iterations >= PILOT_ITERATIONS || !self.can_afford(PILOT_ITERATIONS));
+                has_met_costs && self.has_reached(&Goal::Watch { least_ns, least_slices: BLOCKS })
             }
             Goal::Steady { least_ns, known } => {
                 let is_due = self.elapsed_ns >= least_ns.max(self.next_test_ns).min(CAP_NS);

@@ -3,6 +3,7 @@
 use kernmark_core::{Batch, Cache};
 use kernmark_results::judge::OVERHEADS_PER_BATCH;
 use kernmark_results::stats;
+use kernmark_workload::Policy;
 
 use crate::worker::{Slice, Timed};
 use crate::{LaunchMode, Options};
@@ -50,10 +51,11 @@ pub struct Pace {
 }
 
 impl Pace {
-    pub fn new(options: &Options, renews: bool) -> Self {
+    pub fn new(options: &Options, policy: &Policy, renews: bool) -> Self {
         let is_batched = options.cache == Cache::Warm
             && options.launch == LaunchMode::Batch
             && !options.wants_p99()
+            && !policy.is_timed_singly
             && !renews;
         Self {
             cache: options.cache,

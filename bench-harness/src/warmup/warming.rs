@@ -9,6 +9,8 @@ pub struct Warming {
     pub pace: Pace,
     /// How its fresh processes come to their last level, if they do not begin there.
     pub settling: Option<Settling>,
+    /// Over this long, the mean of its iterations is uncertain by as much as its own size.
+    pub unevenness_ns: f64,
     /// Of the process of the moment.
     pub course: Course,
     /// The iterations and host nanoseconds of that process's warm-up batches.
@@ -17,7 +19,13 @@ pub struct Warming {
 
 impl Warming {
     pub fn new(pace: Pace) -> Self {
-        Self { pace, settling: None, course: Course::default(), batches: Vec::new() }
+        Self {
+            pace,
+            settling: None,
+            unevenness_ns: 0.0,
+            course: Course::default(),
+            batches: Vec::new(),
+        }
     }
 
     pub fn begin_process(&mut self) {
@@ -51,12 +59,17 @@ impl Warming {
     fn add_to_course(&mut self, batch: u64, timed: &Timed, has_level: bool) {
         let best_ns = timed.host_ns.iter().min().map(|ns| *ns.max(&1) as f64 / batch as f64);
         let iterations = batch * timed.host_ns.len() as u64;
+        if let Some(best_ns) = best_ns.filter(|_| has_level) {
+            let usual_ns = best_ns.min(self.course.recent_best_ns()) * batch as f64;
+            self.course.add_delays(timed.host_ns.iter().map(|ns| *ns as f64 - usual_ns));
+        }
         self.course.push(timed.wall_ns, iterations, if has_level { best_ns } else { None });
     }
 
     /// Takes the speed, the noise and the settling from the course of a pilot's process.
     pub fn observe(&mut self) {
         self.pace.observe(self.course.later_half());
+        self.unevenness_ns = self.course.unevenness_ns();
         self.settling = self.course.settling();
     }
 

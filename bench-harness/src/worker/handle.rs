@@ -9,8 +9,8 @@ use std::time::Duration;
 use kernmark_core::Survey;
 use kernmark_core::script::Outline;
 use kernmark_core::{
-    Capabilities, Compiled, Device, DeviceKind, Error, ErrorKind, Level, Program, Result, Span,
-    Threading, log,
+    Capabilities, Compiled, Device, DeviceKind, Error, ErrorKind, Examined, Level, Program, Result,
+    Span, Threading, log,
 };
 use kernmark_results::Isolation;
 
@@ -267,7 +267,7 @@ impl<'a> Worker<'a> {
         ask!(self, request, Reply::Compiled)
     }
 
-    pub fn outline(&mut self, backend: &str, program: Program) -> Result<Outline> {
+    pub fn outline(&mut self, backend: &str, program: Program) -> Result<Vec<Outline>> {
         self.use_backend(backend);
         ask!(self, Request::Outline(backend.into(), Box::new(program)), Reply::Outline)
     }
@@ -276,8 +276,8 @@ impl<'a> Worker<'a> {
         ask!(self, Request::Survey, Reply::Survey)
     }
 
-    pub fn own_kernel_share(&mut self) -> Result<Option<f64>> {
-        ask!(self, Request::OwnKernelShare, Reply::Share)
+    pub fn examine(&mut self) -> Result<Examined> {
+        ask!(self, Request::Examine, Reply::Examined)
     }
 
     /// Those that were kept since the last time.

@@ -157,11 +157,12 @@ impl Loaded {
             runner.before_check(check.setup)?;
             run_ns = time_batch(runner, timer, one)?.0;
         }
+        let fault = runner.fault()?.map(Fault::Other);
         let usage =
             Usage { details: runner.details(), peak_memory_bytes: None, served: self.served };
         // Such an answer may have nothing to look at.
-        if let Some(fault) = runner.fault()?.map(Fault::Other) {
-            return Ok(Inspection { run_ns, fault: Some(fault), seen: Vec::new(), usage });
+        if fault.is_some() {
+            return Ok(Inspection { run_ns, fault, seen: Vec::new(), usage });
         }
         let fault = self.memory.fault(runner)?;
         let mut seen = Vec::new();

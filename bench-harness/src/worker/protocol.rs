@@ -11,7 +11,8 @@ use kernmark_core::Survey;
 use kernmark_core::contents::Bounds;
 use kernmark_core::script::{CheckSetup, Outline};
 use kernmark_core::{
-    BufferId, Cache, Compiled, Details, Device, Level, Program, Result, Span, Tensor, Threading,
+    BufferId, Cache, Compiled, Details, Device, Examined, Level, Program, Result, Span, Tensor,
+    Threading,
 };
 use kernmark_workload::Remedies;
 use rustix::net::{
@@ -46,7 +47,7 @@ pub enum Request {
     Outline(String, Box<Program>),
     Prepare(Box<Job>),
     Survey,
-    OwnKernelShare,
+    Examine,
     TimedCalls,
     Check(Check),
     Overhead,
@@ -66,7 +67,7 @@ impl Request {
             Self::Compile(..) | Self::Prepare(_) | Self::StartProfiler(_) => "compiling or loading",
             Self::Outline(..) => "being imported",
             Self::Survey => "running its first iteration",
-            Self::OwnKernelShare | Self::TimedCalls => "being verified after timing",
+            Self::Examine | Self::TimedCalls => "being verified after timing",
             Self::Check(check) => match check.stage {
                 Stage::First => "running its first iteration",
                 Stage::AsTimed | Stage::Later => "being verified after timing",
@@ -205,10 +206,10 @@ pub struct Answer {
 pub enum Reply {
     Devices(Vec<Device>),
     Compiled(Compiled),
-    Outline(Outline),
+    Outline(Vec<Outline>),
     Prepared(Prepared),
     Survey(Survey),
-    Share(Option<f64>),
+    Examined(Examined),
     TimedCalls(Vec<TimedCall>),
     Inspection(Inspection),
     Overhead(f64),

@@ -95,7 +95,7 @@ impl Session {
                 Reply::Outline(backend(&name)?.outline(&program, cx)?)
             }
             Request::Survey => Reply::Survey(target?.runner().survey()?),
-            Request::OwnKernelShare => Reply::Share(target?.runner().own_kernel_share()?),
+            Request::Examine => Reply::Examined(target?.runner().examine()?),
             Request::TimedCalls => Reply::TimedCalls(target?.take_timed_calls()?),
             Request::Prepare(job) if job.is_loaded => Reply::Prepared(target?.go_on_as(*job)?),
             Request::Prepare(job) => {

@@ -59,6 +59,12 @@ pub struct Selection {
     /// Files or folders of candidates, for problems in KernelBench's format
     #[arg(long, value_name = "PATH", num_args = 1.., help_heading = "Python")]
     candidate: Vec<PathBuf>,
+    /// The passes to check and time, as the axis `pass`
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = ["forward", "backward", "both"], help_heading = "Python")]
+    passes: Vec<String>,
+    /// Add torch.compile of the reference, as the variant `compiled`
+    #[arg(long, help_heading = "Python")]
+    compiled: bool,
     /// Let candidates use all your files and the network
     #[arg(long, help_heading = "Python")]
     no_confine: bool,
@@ -111,6 +117,8 @@ impl Selection {
         options.atol = take_bounds("--atol", &self.atol, &mut options, |own| &mut own.atol)?;
         options.mismatch =
             take_bounds("--mismatch", &self.mismatch, &mut options, |own| &mut own.mismatch)?;
+        options.passes.clone_from(&self.passes);
+        options.compiled = self.compiled;
         options.no_confine = self.no_confine;
         options.python.clone_from(&self.python);
         options.candidates.clone_from(&self.candidate);

@@ -68,6 +68,7 @@ const LATER_COLUMNS: &[Column] = &[
     ("inferences_per_second", |row, _| number(row.throughput.as_ref()?.inferences_per_second?)),
     ("p99_ns", |row, _| number(p99_ns(row)?)),
     ("launch_ns", |row, _| number(row.launch_ns?)),
+    ("call_memory_bytes", |row, _| number(row.call_memory_bytes?)),
 ];
 
 /// The columns above, with `file` and `axis.NAME` for each axis between the two lists.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kernmark_core::Warning;
 use serde::{Deserialize, Serialize};
 
-use super::Clock;
+use super::{Clock, RISK};
 
 /// One target against another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,10 +30,17 @@ pub struct Comparison {
     pub standard_error: Option<f64>,
     /// The degrees of freedom of Student's t for that error.
     pub degrees_of_freedom: Option<f64>,
+    /// The chance of a miss that Student's t was taken at. A run's looks share 5% among them.
+    #[serde(default = "usual_risk")]
+    pub risk: f64,
     /// The `--time` that should settle an inconclusive verdict, if one under an hour would.
     pub settle_ns: Option<f64>,
     /// Reasons to doubt it.
     pub warnings: Vec<Warning>,
+}
+
+fn usual_risk() -> f64 {
+    RISK
 }
 
 /// What a comparison shows.
@@ -50,6 +57,33 @@ pub enum Verdict {
     Equivalent,
     /// Anything else.
     Inconclusive,
+}
+
+/// One variant against its baseline, over all cases of a workload.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct Overall {
+    /// The workload's name.
+    pub workload: String,
+    /// The variant's name, with the point of its own axes.
+    pub variant: String,
+    /// The backend's name, with its device's number where it has several.
+    pub backend: String,
+    /// Under `--passes`, the one that it is of.
+    pub pass: Option<String>,
+    /// The cases that it has a ratio in.
+    pub cases: usize,
+    /// The further cases in which it is wrong or failed, or an answer that takes no work would pass.
+    pub missing: usize,
+    /// The geometric mean of those ratios.
+    pub ratio: f64,
+    /// Its 95% interval, for this set of cases.
+    pub interval: Option<[f64; 2]>,
+    /// What the interval says, given the margin. It is never `faster` while a case is missing.
+    pub verdict: Verdict,
+    /// The id of its row with the highest ratio.
+    pub worst: String,
 }
 
 /// What `--fail-on-regression` found.

@@ -20,7 +20,7 @@ use serde::Serialize;
 
 pub use ceilings::{Bound, CacheLevel, Ceiling, Peak, Peaks, Rates};
 pub use checks::{Check, Checks};
-pub use comparison::{Comparison, Gate, Score, Verdict};
+pub use comparison::{Comparison, Gate, Overall, Score, Verdict};
 pub use environment::{BackendDevices, Environment, Isolation};
 pub use explanation::{Explanation, HotLine, LineText};
 pub use layers::{
@@ -31,7 +31,7 @@ pub use row::{Status, TargetResult, Throughput, Verification};
 pub use run::{Results, SCHEMA};
 pub use samples::{Generation, Iteration, Readings};
 pub use sweep::{Best, MOST_SHARDS, Part, Sweep};
-pub use time::{Clock, Percentiles, Time, WarmupResult};
+pub use time::{Clock, Percentiles, RISK, StopRule, Time, WarmupResult};
 
 macro_rules! display_as_in_json {
     ($($name:ty),+) => {$(

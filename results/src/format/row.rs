@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use kernmark_core::axis::{self, Point};
 use kernmark_core::codes::Code;
+use kernmark_core::script::{COMPILED, REFERENCE};
 use kernmark_core::text::bracketed;
 use kernmark_core::{Cache, Span, Values, Warning};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Accuracy, Ceiling, Divergence, Explanation, Generation, Layer, Phase, ProfileTotals, Time,
-    WarmupResult,
+    Accuracy, Ceiling, Divergence, Explanation, Generation, Layer, Phase, ProfileTotals, StopRule,
+    Time, WarmupResult,
 };
 
 /// What became of one target.
@@ -60,6 +61,9 @@ pub struct TargetResult {
     pub status: Status,
     /// Why not.
     pub reason: Option<String>,
+    /// For a candidate, text for whoever must mend or improve it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<String>,
     /// The signal that ended its process, if it crashed so.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signal: Option<i32>,
@@ -67,6 +71,9 @@ pub struct TargetResult {
     pub verification: Verification,
     /// The time of one iteration, by the device's clock where it has a sound one.
     pub time: Option<Time>,
+    /// Why it was timed no further.
+    #[serde(default)]
+    pub stopped_by: Option<StopRule>,
     /// The host's view, where `time` is the device's.
     pub host_time: Option<Time>,
     /// On a card, the host's time to queue one iteration. Where it is longer than `time`, a loop
@@ -87,6 +94,9 @@ pub struct TargetResult {
     pub telemetry: BTreeMap<String, f64>,
     /// The largest resident size of its processes.
     pub peak_memory_bytes: Option<u64>,
+    /// For a Python function, the most that one call allocates beyond its inputs, on its device.
+    #[serde(default)]
+    pub call_memory_bytes: Option<u64>,
     /// The most memory that it held on a device that has its own.
     pub device_memory_bytes: Option<u64>,
     /// How near its outputs were to those that they were checked against.
@@ -143,6 +153,11 @@ impl TargetResult {
         let mut axes = self.point();
         axes.retain(|name, _| !self.variant_axes.contains(name));
         format!("{}{}", self.workload, bracketed(&axes))
+    }
+
+    /// Whether it is a candidate for a problem, and not the reference or torch.compile's version of that.
+    pub fn is_candidate(&self) -> bool {
+        self.problem && ![REFERENCE, COMPILED].contains(&&*self.variant)
     }
 
     /// Whether an answer that takes no work would have passed in its place, so that its time is no gain.

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Alignment, Comparison, Environment, Gate, Score, Status, Sweep, TargetResult};
+use super::{
+    Alignment, Comparison, Environment, Gate, Overall, Score, Status, Sweep, TargetResult,
+};
 
 /// The version of the JSON documents that this release writes.
 pub const SCHEMA: u32 = 1;
@@ -24,6 +26,9 @@ pub struct Results {
     pub results: Vec<TargetResult>,
     /// Each timed target against its baseline.
     pub comparisons: Vec<Comparison>,
+    /// Each variant against its baseline over all cases, for workloads that have several.
+    #[serde(default)]
+    pub overall: Vec<Overall>,
     /// For each case of a model that several targets profiled, their layers side by side.
     pub aligned: Vec<Alignment>,
     /// What tuning found, and how the run was split and joined.
@@ -55,8 +60,7 @@ fn checked_rows<'de, D: Deserializer<'de>>(reader: D) -> Result<Vec<TargetResult
         if !ids.insert(&row.id) {
             return Err(D::Error::custom(format!("`{}` stands twice", row.id)));
         }
-        let is_timed = row.time.is_some();
-        if is_timed != (row.status == Status::Ok) || is_timed && row.samples.is_empty() {
+        if row.time.is_some() && (row.status != Status::Ok || row.samples.is_empty()) {
             let fault = "has a status, a time and samples that do not add up";
             return Err(D::Error::custom(format!("`{}` {fault}", row.id)));
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use kernmark_core::{Error, Values};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::Clock;
+use super::{Clock, RISK};
 
 /// The readings of one target's process.
 // It holds only readings whose parts fit together, however it was made.
@@ -32,6 +32,10 @@ pub struct Readings {
     pub device_ns: Vec<Option<f64>>,
     /// The indices of the timed batches in which the device held its clock down, in order.
     pub throttled: Vec<usize>,
+    /// The chance of a miss that an interval ending with this generation is given. It is absent for
+    /// 5%, and less where the run could have stopped after other generations too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub risk: Option<f64>,
 }
 
 /// One batch, as `--show-iterations` prints it.
@@ -54,6 +58,7 @@ impl Readings {
         self.batch > 0
             && !self.host_ns.is_empty()
             && self.throttled.is_sorted()
+            && self.risk.is_none_or(|risk| (1e-9..0.5).contains(&risk))
             && batches == Some(self.host_ns.len())
             && [0, self.host_ns.len()].contains(&self.device_ns.len())
             && self.device_ns.iter().flatten().all(|ns| (1e-9..1e19).contains(ns))
@@ -89,6 +94,11 @@ impl Generation {
     #[doc(hidden)]
     pub fn readings(&self) -> &Readings {
         &self.0
+    }
+
+    /// The chance of a miss that an interval ending with this generation is given.
+    pub(crate) fn risk(&self) -> f64 {
+        self.0.risk.unwrap_or(RISK)
     }
 
     /// The warm-up batches, in order.

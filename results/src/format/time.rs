@@ -2,6 +2,29 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The chance that an interval misses.
+pub const RISK: f64 = 0.05;
+
+/// Why a target was timed no further.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum StopRule {
+    /// Each of its comparisons had a verdict.
+    Decided,
+    /// One had none, and could hardly have got one before the cap.
+    Futile,
+    /// It had as many generations as a run gets by default.
+    Cap,
+    /// It is compared with nothing, and had the usual number of generations.
+    Planned,
+    /// It had used up `--time`.
+    Time,
+    /// It had run `--count` iterations.
+    Count,
+}
+
 /// Whose clock a time is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

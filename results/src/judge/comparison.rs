@@ -5,8 +5,8 @@ use kernmark_core::codes::Code;
 use kernmark_core::text::duration;
 
 use super::time::RECURRING_RISK;
-use crate::stats::{self, Estimate, RISK};
-use crate::{Clock, Comparison, Generation, TargetResult, Verdict};
+use crate::stats::{self, Estimate};
+use crate::{Clock, Comparison, Generation, RISK, TargetResult, Verdict};
 
 /// A target's timed part of one generation under `--time`. A longer time buys more generations,
 /// since it is processes that differ most.
@@ -14,6 +14,9 @@ pub const LONG_GENERATION_NS: f64 = 250e6;
 
 /// How far the means' ratio must surely be from the best batches' to be the verdict.
 const DISAGREEMENT: f64 = 0.03;
+
+/// A disagreement that chance gives as seldom as this is a reason to time further.
+const SUSPICION: f64 = 0.3;
 
 /// How two rows were timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,11 +36,33 @@ struct LogRatios {
     /// The second less the first in each generation, where they are paired. Another program's stalls
     /// fall on both rows alike, and cancel in it.
     gaps: Vec<f64>,
+    risk: f64,
+}
+
+impl LogRatios {
+    fn least_gap(&self) -> f64 {
+        DISAGREEMENT.max(0.1 * self.best.value.abs())
+    }
+
+    /// Whether the means' ratio is further from the best batches' than chance explains, at this risk.
+    fn has_gap(&self, risk: f64) -> bool {
+        let gap = Estimate::of(&self.gaps);
+        let least = gap.and_then(|gap| Some(gap.value.abs() - gap.half_width(risk)?));
+        least.is_some_and(|least| least > self.least_gap())
+    }
+
+    /// A rare stall may fall on one row by chance, but hardly in most generations.
+    fn is_gap_usual(&self) -> bool {
+        let sign = self.gaps.iter().sum::<f64>().signum();
+        let showing = self.gaps.iter().filter(|own| *own * sign > self.least_gap()).count();
+        showing >= self.gaps.len() - self.gaps.len() / 6
+    }
 }
 
 /// Takes the ratio within each round of the generations that both rows have.
 fn paired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogRatios> {
     let (mut bests, mut means, mut gaps) = (Vec::new(), Vec::new(), Vec::new());
+    let mut risk = RISK;
     for new_process in &new.samples {
         let number = new_process.readings().number;
         let Some(old_process) = old.samples.iter().find(|old| old.readings().number == number)
@@ -52,8 +77,9 @@ fn paired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogRat
         bests.extend(best);
         means.extend(mean);
         gaps.extend(mean.zip(best).map(|(mean, best)| mean - best));
+        risk = new_process.risk();
     }
-    Some(LogRatios { best: Estimate::of(&bests)?, mean: Estimate::of(&means)?, gaps })
+    Some(LogRatios { best: Estimate::of(&bests)?, mean: Estimate::of(&means)?, gaps, risk })
 }
 
 /// Estimates each row's time on its own.
@@ -70,6 +96,7 @@ fn unpaired(old: &TargetResult, new: &TargetResult, clock: Clock) -> Option<LogR
         best: best(new)?.minus(best(old)?),
         mean: mean(new)?.minus(mean(old)?),
         gaps: Vec::new(),
+        risk: old.samples.last()?.risk().min(new.samples.last()?.risk()),
     })
 }
 
@@ -87,21 +114,18 @@ pub fn compare_rows(
 ) -> Option<Comparison> {
     let clocks = [baseline.time.as_ref()?.clock, candidate.time.as_ref()?.clock];
     let clock = if clocks == [Clock::Device; 2] { Clock::Device } else { Clock::Host };
-    let LogRatios { best, mean, gaps } = match pairing {
+    let found = match pairing {
         Pairing::Interleaved => paired(baseline, candidate, clock)?,
         Pairing::Apart => unpaired(baseline, candidate, clock)?,
     };
+    let LogRatios { best, mean, risk, .. } = found;
     let (ratio, mean_ratio) = (best.value.exp(), mean.value.exp());
-    let least_gap = DISAGREEMENT.max(0.1 * best.value.abs());
     let is_mean = |row: &TargetResult| row.time.as_ref().is_some_and(|time| time.is_mean);
-    let disagree = match Estimate::of(&gaps) {
-        // A rare stall may fall on one row by chance, but hardly in every generation.
-        Some(gap) => {
-            gap.half_width(RECURRING_RISK).is_some_and(|doubt| gap.value.abs() > least_gap + doubt)
-                && gaps.iter().all(|own| own * gap.value.signum() > least_gap)
-        }
-        None => {
-            (mean.value - best.value).abs() > least_gap && (is_mean(baseline) || is_mean(candidate))
+    let disagree = match pairing {
+        Pairing::Interleaved => found.has_gap(RECURRING_RISK) && found.is_gap_usual(),
+        Pairing::Apart => {
+            (mean.value - best.value).abs() > found.least_gap()
+                && (is_mean(baseline) || is_mean(candidate))
         }
     };
     let message = format!(
@@ -118,11 +142,18 @@ pub fn compare_rows(
         mean_ratio,
         standard_error: None,
         degrees_of_freedom: None,
+        risk,
         settle_ns: None,
         warnings: Vec::from_iter(disagree.then(|| Warning::new(Code::MeanDisagrees, message))),
     };
     conclude(&mut comparison, if disagree { mean } else { best }, [baseline, candidate], margin);
     Some(comparison)
+}
+
+/// Whether one of two interleaved rows may pay a recurring cost that their verdict does not count yet.
+pub(super) fn may_hide_a_cost(comparison: &Comparison, [old, new]: [&TargetResult; 2]) -> bool {
+    let is_counted = comparison.warnings.iter().any(|own| own.is(Code::MeanDisagrees));
+    !is_counted && paired(old, new, comparison.clock).is_some_and(|own| own.has_gap(SUSPICION))
 }
 
 /// Gives a comparison the ratio whose logarithm this is, with its interval and its verdict.
@@ -135,7 +166,7 @@ pub fn conclude(
     comparison.ratio = log_ratio.value.exp();
     comparison.standard_error = log_ratio.spread.map(|(error, _)| error);
     comparison.degrees_of_freedom = log_ratio.spread.map(|(_, freedom)| freedom);
-    let measured = log_ratio.interval(RISK);
+    let measured = log_ratio.interval(comparison.risk);
     let as_measured = verdict(measured, margin);
     comparison.settle_ns = (as_measured == Verdict::Inconclusive)
         .then(|| settling_time(log_ratio, &candidate.samples, margin))
@@ -155,6 +186,14 @@ pub fn conclude(
     }
     if comparison.verdict == Verdict::Faster && candidate.may_be_trivial() {
         comparison.verdict = Verdict::Inconclusive;
+    }
+}
+
+impl Comparison {
+    /// The logarithm of its ratio, where that has a standard error.
+    pub(crate) fn log_ratio(&self) -> Option<Estimate> {
+        let spread = self.standard_error.zip(self.degrees_of_freedom)?;
+        Some(Estimate { value: self.ratio.ln(), spread: Some(spread) })
     }
 }
 

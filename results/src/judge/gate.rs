@@ -4,7 +4,6 @@ use kernmark_core::codes::Code;
 use kernmark_core::{Error, Result};
 
 use super::comparison::verdict;
-use crate::stats::{Estimate, RISK};
 use crate::{Comparison, Gate, Results, Status, TargetResult, Verdict};
 
 /// Whether no target failed and no gate tripped. It is an error if nothing could run.
@@ -41,22 +40,12 @@ pub fn gate_of_run(results: &Results) -> Gate {
 /// Whether any candidate is slower, at a risk of 5% for all comparisons together. `broken` names
 /// the targets that are wrong or fail, which count too.
 pub fn gate(comparisons: &[Comparison], broken: &[String], margin: f64) -> Gate {
-    fn with_spread(comparison: &Comparison) -> Option<(&String, Estimate)> {
-        let spread = comparison.standard_error.zip(comparison.degrees_of_freedom)?;
-        Some((
-            &comparison.candidate,
-            Estimate { value: comparison.ratio.ln(), spread: Some(spread) },
-        ))
-    }
-    let judged = comparisons.iter().filter_map(with_spread).count();
-    let slower = |(id, ratio): (&String, Estimate)| {
-        (verdict(ratio.interval(RISK / judged as f64), margin) == Verdict::Slower)
-            .then(|| id.clone())
-    };
-    let slower = comparisons.iter().filter_map(with_spread).filter_map(slower);
-    let regressions: Vec<_> = slower.chain(broken.iter().cloned()).collect();
-    let intervals = comparisons.iter().filter_map(with_spread);
-    let intervals = intervals.filter_map(|(_, ratio)| ratio.interval(RISK / judged as f64));
+    let judged = comparisons.iter().filter_map(Comparison::log_ratio).count();
+    let widened = |own: &Comparison| own.log_ratio()?.interval(own.risk / judged as f64);
+    let slower = comparisons.iter().filter(|own| verdict(widened(own), margin) == Verdict::Slower);
+    let regressions: Vec<_> =
+        slower.map(|own| own.candidate.clone()).chain(broken.iter().cloned()).collect();
+    let intervals = comparisons.iter().filter_map(widened);
     let undecided: Vec<_> =
         intervals.filter(|[low, high]| (*low..*high).contains(&(1.0 + margin))).collect();
     Gate {

@@ -47,7 +47,9 @@ pub fn problems(results: &Results) -> Vec<Problem<'_>> {
     let cases = results.results.chunk_by(|a, b| a.case() == b.case());
     let problem = |rows| {
         let is_right = |row: &&TargetResult| {
-            row.status == Status::Ok && row.verification == Verification::Passed
+            row.status == Status::Ok
+                && row.verification == Verification::Passed
+                && row.is_candidate()
         };
         let right = <[_]>::iter(rows).filter(is_right);
         let worst = |own: Option<&Comparison>| own.map_or(f64::INFINITY, at_worst);

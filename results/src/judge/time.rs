@@ -5,8 +5,8 @@ use kernmark_core::codes::Code;
 use kernmark_core::text::duration;
 
 use super::warnings;
-use crate::stats::{self, Estimate, RISK};
-use crate::{Clock, Generation, Percentiles, TargetResult, Time, WarmupResult};
+use crate::stats::{self, Estimate};
+use crate::{Clock, Generation, Percentiles, RISK, TargetResult, Time, WarmupResult};
 
 /// The risk of taking the machine's stalls for a cost of the code's own.
 pub(super) const RECURRING_RISK: f64 = 0.01;
@@ -41,7 +41,7 @@ pub fn add_time(row: &mut TargetResult, timing: Timing) {
         clock_warning.filter(|_| !timing.uses_another_stream),
         recurring,
         unsteady,
-        warnings::noisy(&time),
+        warnings::noisy(&time, &row.samples),
         warnings::two_modes(sorted_times),
         warnings::too_short(row, &time, timing.overhead_ns),
         warnings::throttled(row),
@@ -65,12 +65,16 @@ fn count_recurring_cost(row: &TargetResult, time: &mut Time) -> Option<Warning> 
     }
     let (mean, usual_ns) = (Estimate::of(&means)?, time.median_ns);
     (time.median_ns, time.interval_ns, time.is_mean) =
-        (mean.value.exp(), mean.interval(RISK), true);
+        (mean.value.exp(), mean.interval(risk(&row.samples)), true);
     let message = format!(
         "most iterations take {}, but a cost comes back again and again, so its time is the mean",
         duration(usual_ns)
     );
     Some(Warning::new(Code::RecurringCost, message))
+}
+
+fn risk(samples: &[Generation]) -> f64 {
+    samples.last().map_or(RISK, Generation::risk)
 }
 
 /// Drops most of a row's samples. Its figures stay those of all.
@@ -128,7 +132,7 @@ fn summarise(samples: &[Generation], clock: Clock) -> (Time, Vec<f64>) {
         median_ns: stats::mean(&medians).exp().clamp(at(0.0), at(1.0)),
         is_mean: false,
         mean_ns: total_ns / iterations as f64,
-        interval_ns: Estimate::of(&medians).and_then(|estimate| estimate.interval(RISK)),
+        interval_ns: Estimate::of(&medians).and_then(|estimate| estimate.interval(risk(samples))),
         iterations,
         batch,
         min_ns: at(0.0),
@@ -145,8 +149,9 @@ fn summarise(samples: &[Generation], clock: Clock) -> (Time, Vec<f64>) {
     (time, all)
 }
 
-/// The warm-up of an average process.
+/// The warm-up of an average process. The first may have been the pilot's, so it counts only alone.
 fn warmup(samples: &[Generation]) -> WarmupResult {
+    let samples = &samples[usize::from(samples.len() > 1)..];
     let batches = samples.iter().flat_map(|process| &process.readings().warmup);
     let (iterations, ns) =
         batches.fold((0, 0), |(iterations, ns), batch| (iterations + batch.0, ns + batch.1));

@@ -5,7 +5,7 @@ use kernmark_core::text::duration;
 use kernmark_core::{Values, Warning};
 
 use crate::stats::{self, Estimate};
-use crate::{Clock, TargetResult, Time};
+use crate::{Clock, Generation, TargetResult, Time};
 
 /// A batch should last this many times the clock's resolution and the cost of a call.
 pub const OVERHEADS_PER_BATCH: f64 = 100.0;
@@ -59,15 +59,19 @@ fn drift(course: &[f64]) -> Option<f64> {
         .then(|| stats::median(&course[course.len() - third..]) - stats::median(&course[..third]))
 }
 
-pub fn noisy(time: &Time) -> Option<Warning> {
-    let [_, high_ns] = time.interval_ns?;
+/// An interval that is wide only because its run stopped early is no sign of noise.
+pub fn noisy(time: &Time, samples: &[Generation]) -> Option<Warning> {
+    let level = |process: &Generation| stats::median(&Vec::from_iter(process.times(time.clock)));
+    let levels: Vec<_> = samples.iter().map(|process| level(process).ln()).collect();
+    let (error, _) = Estimate::of(&levels)?.spread?;
+    let [_, high_ns] = time.interval_ns.filter(|_| error * (levels.len() as f64).sqrt() > NOISY)?;
     let reach = match high_ns / time.median_ns - 1.0 {
         ..=NOISY => return None,
         reach @ ..1.0 => format!("{:.0}%", 100.0 * reach),
         reach => format!("a factor of {:.0}", 1.0 + reach),
     };
     let message = format!(
-        "its processes differ, so its time is known only to {reach}; raise --time or quiet the machine"
+        "its speed varies, so its time is known only to {reach}; raise --time or quiet the machine"
     );
     Some(Warning::new(Code::Noisy, message))
 }
@@ -90,7 +94,7 @@ pub fn too_short(row: &TargetResult, time: &Time, overhead_ns: f64) -> Option<Wa
     {
         let remedy = match row.values == Values::New || row.restored {
             true => "inputs are written before each, so use a larger size",
-            false => "leave out --count and --cache cold, or use a larger size",
+            false => "use a larger size, or leave out any --count or --cache cold",
         };
         format!(
             "single iterations this short are blurred by the clock and the call, which take {}; {remedy}",

@@ -4,9 +4,6 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::mean;
 
-/// The chance that an interval misses.
-pub const RISK: f64 = 0.05;
-
 /// An estimate of a logarithm: of a time, or of a ratio of times.
 #[derive(Clone, Copy, Debug)]
 pub struct Estimate {
@@ -25,14 +22,19 @@ impl Estimate {
         (count > 0.0).then_some(Self { value, spread })
     }
 
-    /// The difference from an independent estimate, with Welch's degrees of freedom.
+    /// The difference from an independent estimate.
     pub fn minus(self, other: Self) -> Self {
+        self.plus(Self { value: -other.value, ..other })
+    }
+
+    /// The sum with an independent estimate, with Welch's degrees of freedom.
+    pub fn plus(self, other: Self) -> Self {
         let spread = self.spread.zip(other.spread).map(|((a, a_freedom), (b, b_freedom))| {
             let variance = a * a + b * b;
             let freedom = variance.powi(2) / (a.powi(4) / a_freedom + b.powi(4) / b_freedom);
             (variance.sqrt(), if freedom.is_finite() { freedom } else { a_freedom + b_freedom })
         });
-        Self { value: self.value - other.value, spread }
+        Self { value: self.value + other.value, spread }
     }
 
     /// The distance to each end of the interval that misses with the chance `risk`.

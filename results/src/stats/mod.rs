@@ -4,6 +4,6 @@ mod estimate;
 mod middles;
 mod shape;
 
-pub use estimate::{Estimate, RISK, student};
+pub use estimate::{Estimate, student};
 pub use middles::{mean, median, median_is_above, quantile, sorted, trimmed_mean};
 pub use shape::{blocks, noise, shift, two_modes};

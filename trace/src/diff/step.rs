@@ -1,7 +1,8 @@
 //! How the time of a step changed, and why.
 
 use kernmark_core::SpanKind;
-use kernmark_results::stats::{Estimate, RISK};
+use kernmark_results::RISK;
+use kernmark_results::stats::Estimate;
 use serde::Serialize;
 
 use super::{Change, Side};

@@ -83,7 +83,10 @@ impl Events {
         match kind {
             SpanKind::Api => known.bytes = args.integer("size").or_else(|| args.integer("bytes")),
             SpanKind::Layer => self.describe_node(&mut span, args),
-            SpanKind::Operator => known.arguments = shapes(args),
+            SpanKind::Operator => {
+                known.arguments = shapes(args);
+                known.operation = reading.is_full().then(|| signature(&span.name, args)).flatten();
+            }
             SpanKind::Dispatch | SpanKind::Range => {}
             _ => describe_copy(&mut span, args),
         }
@@ -126,6 +129,19 @@ fn shapes(args: Object) -> Option<String> {
     let dense: String = String::from_utf8_lossy(written).split_whitespace().collect();
     let tensors = dense.replace(",[]", "").replace("[[],", "[");
     tensors.contains(|c: char| c.is_ascii_digit()).then(|| tensors.replace(',', ", "))
+}
+
+/// An operator with its tensors' types and shapes, such as `aten::mm(float[8, 4], float[4, 2])`. A plain
+/// number is recorded as a tensor with no dimensions, so those are left out.
+fn signature(name: &str, args: Object) -> Option<String> {
+    let shapes: Vec<serde_json::Value> = serde_json::from_slice(args.raw("Input Dims")?).ok()?;
+    let types: Vec<String> = serde_json::from_slice(args.raw("Input type")?).ok()?;
+    let tensor = |(shape, element): (serde_json::Value, String)| {
+        let shape = serde_json::from_value::<Vec<u64>>(shape).ok().filter(|own| !own.is_empty())?;
+        Some(format!("{}{shape:?}", element.trim_start_matches("c10::")))
+    };
+    let tensors: Vec<_> = shapes.into_iter().zip(types).filter_map(tensor).collect();
+    Some(format!("{name}({})", tensors.join(", ")))
 }
 
 /// ONNX Runtime files copies and fills under the category of kernels.
