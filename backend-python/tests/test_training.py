@@ -12,10 +12,10 @@ import numpy as np
 import pandas
 import torch
 import transformers
+from kernmark._options import KEYWORDS
 from torch import nn
 
 import kernmark
-from kernmark._options import KEYWORDS
 
 QUICK = {"count": 4, "warmup": 1}
 PASSES = ["forward", "backward", "both"]
@@ -286,3 +286,11 @@ class Models(unittest.TestCase):
             self.assertEqual(
                 [row.verification for row in results], ["reference", "passed", "failed"], results
             )
+
+    def test_the_example_takes_distilgpt2_to_a_fused_kernel(self):
+        example = Path(__file__).parents[2] / "examples/distilgpt2/fuse_gelu.py"
+        done = subprocess.run(
+            [sys.executable, "-B", example], capture_output=True, text=True, check=False
+        )
+        shown = r"(?s)aten::tanh\(float32\[1, 128, 3072\]\) +h\.\*\.mlp\.act.*pass=backward.*fused +python +passed.*patched +python.* passed +\d"
+        self.assertRegex(done.stdout, shown, done.stderr)
