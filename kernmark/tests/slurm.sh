@@ -17,6 +17,8 @@ is_empty() { [ -z "$(squeue --noheader)" ]; }
 has_ended() { [ "$(squeue --noheader --jobs "$1" --format %T)" = PENDING ]; }
 
 "${run[@]}" --slurm 2 --json r.json --sbatch "--partition none" 2>rejected && exit 1
+"${run[@]}" --slurm 2 --json l.json --sbatch "--partition brief --time 5" 2>too-long && exit 1
+eventually is_empty
 
 "${run[@]}" --slurm 3 --json "it's all.json" --sbatch "--partition all --exclusive" >/dev/null &
 eventually has_cases "it's all.json.shards/1.json.journal"

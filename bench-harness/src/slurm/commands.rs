@@ -68,13 +68,34 @@ pub fn cancel(job: &Submitted) -> Result<()> {
 pub struct Queued {
     pub job: String,
     pub is_running: bool,
+    /// Why it waits, in Slurm's word.
+    pub reason: Option<String>,
+}
+
+impl Queued {
+    /// Whether it asks for what its partition, account or quality of service gives no job, so that no wait helps.
+    pub fn can_never_start(&self) -> bool {
+        const FINAL: [&str; 8] = [
+            "AccountNotAllowed",
+            "BadConstraints",
+            "InvalidAccount",
+            "InvalidQOS",
+            "PartitionConfig",
+            "PartitionNodeLimit",
+            "PartitionTimeLimit",
+            "QOSNotAllowed",
+        ];
+        let is_a_limit_on_one =
+            |own: &str| ["PerJob", "PerNode", "QOSMin"].iter().any(|part| own.contains(part));
+        self.reason.as_deref().is_some_and(|own| FINAL.contains(&own) || is_a_limit_on_one(own))
+    }
 }
 
 /// The jobs are of one cluster.
 pub fn queue(jobs: &[Submitted]) -> Result<Vec<Queued>> {
     let numbers: Vec<_> = jobs.iter().map(|job| &*job.number).collect();
     let query =
-        ["--noheader", "--array", "--format=%F %T", &format!("--jobs={}", numbers.join(","))];
+        ["--noheader", "--array", "--format=%F %T %r", &format!("--jobs={}", numbers.join(","))];
     let cluster = jobs.first().and_then(|job| job.cluster.clone());
     let args: Vec<_> = query.map(OsString::from).into_iter().chain(cluster).collect();
     // Its variables are filters, and a job that they hid would count as ended.
@@ -86,6 +107,10 @@ pub fn queue(jobs: &[Submitted]) -> Result<Vec<Queued>> {
     let lines = said.lines().filter_map(|line| line.split_once(' '));
     Ok(lines
         .filter(|(job, _)| numbers.contains(job))
-        .map(|(job, state)| Queued { job: job.into(), is_running: state == "RUNNING" })
+        .map(|(job, rest)| {
+            let (state, reason) = rest.split_once(' ').unwrap_or((rest, "None"));
+            let reason = (state == "PENDING" && reason != "None").then(|| reason.into());
+            Queued { job: job.into(), is_running: state == "RUNNING", reason }
+        })
         .collect())
 }

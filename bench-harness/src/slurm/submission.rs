@@ -147,13 +147,29 @@ impl Harness {
         log!(&*self.logger, Level::Info, "submitted the array {array}");
         let begun = Instant::now();
         let mut last_at_work = begun;
-        let mut silences = 0;
+        let (mut silences, mut reasons) = (0, std::collections::HashSet::new());
         loop {
             match commands::queue(jobs) {
                 Ok(queue) if queue.is_empty() => return Ok(()),
                 Ok(queue) => {
                     self.show_queue(&queue, array, shards);
                     silences = 0;
+                    let waiting =
+                        queue.iter().find(|own| own.job == *array && own.reason.is_some());
+                    if let Some(commands::Queued { reason: Some(reason), .. }) = waiting {
+                        if waiting.is_some_and(commands::Queued::can_never_start) {
+                            return Err(Error::unavailable(format!(
+                                "job {array} can never start, since squeue gives the reason {reason}; change --sbatch"
+                            )));
+                        }
+                        if reasons.insert(reason.clone()) {
+                            log!(
+                                &*self.logger,
+                                Level::Info,
+                                "job {array} waits for the reason {reason}"
+                            );
+                        }
+                    }
                     if queue.iter().any(|queued| queued.job == *array || queued.is_running) {
                         last_at_work = Instant::now();
                     } else if last_at_work.elapsed() > MERGE_LIMIT {
@@ -175,8 +191,12 @@ impl Harness {
         let running = tasks().filter(|task| task.is_running).count();
         let waiting = tasks().count() - running;
         let ended = shards.saturating_sub(running + waiting);
-        let what =
-            format!("job {array}: {ended} tasks ended, {running} running, {waiting} waiting");
+        let reason = tasks()
+            .find_map(|task| Some(format!(" ({})", task.reason.as_ref()?)))
+            .unwrap_or_default();
+        let what = format!(
+            "job {array}: {ended} tasks ended, {running} running, {waiting} waiting{reason}"
+        );
         (self.display)(Progress { done: ended as f64 / shards as f64, what: &what });
     }
 
