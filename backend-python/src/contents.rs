@@ -14,7 +14,7 @@ use crate::protocol::{Read, Request, Write};
 /// Up to so many bytes wait to be written together. No more than that is left in the file.
 const WAITING_BYTES: usize = 4 << 20;
 
-const ALIGNMENT: usize = 64;
+pub const ALIGNMENT: usize = 64;
 const MOST_READ_AHEAD: usize = 256;
 
 /// A link, with the writes that it has yet to tell of and the buffers that it has read ahead.

@@ -12,6 +12,7 @@
 
 use std::collections::BTreeMap;
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -24,6 +25,7 @@ use kernmark_core::{
 use rustix::process::Signal;
 
 use crate::confine::Rules;
+use crate::contents::{ALIGNMENT, no_memory};
 use crate::description::own_folder;
 use crate::frozen::Frozen;
 use crate::link::{Group, Link};
@@ -46,6 +48,8 @@ pub struct Judged {
     withheld: BTreeMap<BufferId, Vec<u8>>,
     /// On the host, the inputs that are no tensors, as they were last written.
     numbers: BTreeMap<BufferId, Vec<u8>>,
+    /// Where a suite's own rule judges it, the inputs of its last call, as they were before it.
+    for_the_rule: Option<BTreeMap<BufferId, Vec<u8>>>,
     /// What the session said of the last call, for as long as it has not run since.
     outputs: Option<Result<Vec<Output>, String>>,
     flusher: Flusher,
@@ -72,6 +76,8 @@ pub fn connect(
     let mut readable = source.ask(ask::Libraries {})?;
     let beside = |file: &Path| file.canonicalize().ok()?.parent().map(PathBuf::from);
     readable.extend([&function.path, candidate].into_iter().filter_map(|file| beside(file)));
+
+    readable.extend(function.suite.iter().flat_map(|suite| suite.files.clone()));
 
     let rules = Rules::new()?;
     let mut link = Link::open(program, cx, Group::Confined(rules.descriptor()?.as_fd()))?;
@@ -101,6 +107,11 @@ impl Judged {
             places,
             withheld,
             numbers,
+            for_the_rule: function
+                .suite
+                .as_ref()
+                .and(function.candidate.as_ref())
+                .map(|_| BTreeMap::new()),
             outputs,
             flusher,
             has_lead_up: function
@@ -226,6 +237,9 @@ impl Runner for Judged {
     }
 
     fn arm(&mut self, batch: Batch) -> Result<()> {
+        if let Some(inputs) = &mut self.for_the_rule {
+            inputs.extend(self.withheld.clone());
+        }
         self.hand_over_unplaced()?;
         let is_on_a_card = self.session.opened.card.is_some();
         if is_on_a_card {
@@ -276,32 +290,10 @@ impl Runner for Judged {
     }
 
     fn fault(&mut self) -> Result<Option<String>> {
-        let outputs = match &self.outputs {
-            None => return Ok(None),
-            Some(Err(why)) => return Ok(Some(why.clone())),
-            Some(Ok(outputs)) => outputs,
-        };
-        let returned =
-            self.session.program.buffers.iter().filter(|buffer| buffer.role == Role::Out);
-        let names: Vec<_> = returned.map(|buffer| &*buffer.name).collect();
-        let own: Vec<_> = outputs.iter().map(|output| &*output.0).collect();
-        let is_on_the_host = self.session.opened.card.is_none();
-        Ok(match names.iter().find(|name| !own.contains(name)) {
-            Some(missing) if !missing.starts_with("returned") => {
-                Some(format!("it leaves no `{missing}`, which the reference's call does"))
-            }
-            None if own.len() == names.len() => {
-                let unplaced = outputs.iter().find(|output| output.3.is_none() && is_on_the_host);
-                unplaced.map(|output| {
-                    format!("`{}` is not in the host's memory, where its inputs are", output.0)
-                })
-            }
-            _ => Some(format!(
-                "it returns {}, and the reference gives {}",
-                listed(&own),
-                listed(&names)
-            )),
-        })
+        match self.malformed() {
+            None if self.outputs.is_some() => self.objection_of_its_suite(),
+            why => Ok(why),
+        }
     }
 
     fn threading(&self) -> Threading {
@@ -346,6 +338,58 @@ impl Runner for Judged {
         self.hand_over_unplaced()?;
         self.write_withheld(None)?;
         Box::new(self.session).into_profiler()
+    }
+}
+
+impl Judged {
+    /// Has the source, which runs none of the candidate's code, apply the suite's rule to the last call.
+    fn objection_of_its_suite(&mut self) -> Result<Option<String>> {
+        let Some(inputs) = &self.for_the_rule else { return Ok(None) };
+        inputs.iter().try_for_each(|(id, bytes)| self.source.write(*id, bytes))?;
+        self.source.carrier.settled()?;
+        let (mut outputs, mut offset) = (Vec::new(), 0);
+        for id in self.places.len()..self.session.program.buffers.len() {
+            let tensor = self.read(id)?;
+            self.source
+                .carrier
+                .link
+                .contents
+                .write_all_at(tensor.bytes(), offset)
+                .map_err(no_memory)?;
+            let name = self.session.program.buffers[id].name.clone();
+            outputs.push((name, tensor.element(), tensor.shape().to_vec(), offset));
+            offset += tensor.bytes().len().next_multiple_of(ALIGNMENT) as u64;
+        }
+        self.source.carrier.ask(ask::Objection { outputs })
+    }
+
+    /// What is wrong with the form of what the last call gave.
+    fn malformed(&self) -> Option<String> {
+        let outputs = match self.outputs.as_ref()? {
+            Err(why) => return Some(why.clone()),
+            Ok(outputs) => outputs,
+        };
+        let returned =
+            self.session.program.buffers.iter().filter(|buffer| buffer.role == Role::Out);
+        let names: Vec<_> = returned.map(|buffer| &*buffer.name).collect();
+        let own: Vec<_> = outputs.iter().map(|output| &*output.0).collect();
+        let is_on_the_host = self.session.opened.card.is_none();
+        match names.iter().find(|name| !own.contains(name)) {
+            Some(missing) if !missing.starts_with("returned") => {
+                Some(format!("it leaves no `{missing}`, which the reference's call does"))
+            }
+            None if own.len() == names.len() => {
+                let unplaced = outputs.iter().find(|output| output.3.is_none() && is_on_the_host);
+                unplaced.map(|output| {
+                    format!("`{}` is not in the host's memory, where its inputs are", output.0)
+                })
+            }
+            _ => Some(format!(
+                "it returns {}, and the reference gives {}",
+                listed(&own),
+                listed(&names)
+            )),
+        }
     }
 }
 

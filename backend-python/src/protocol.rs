@@ -77,6 +77,8 @@ requests! {
     places: Places { tracer: u32 } -> Vec<Option<Place>>;
     /// Builds the model. The reply is what may explain a wrong answer.
     load: Load {} -> Option<String>;
+    /// Holds outputs, each at an offset in the file of contents, to its suite's rule on the inputs that it has.
+    objection: Objection { outputs: Vec<(String, ElementType, Vec<usize>, u64)> } -> Option<String>;
     arm: Arm { iterations: u64 } -> ();
     /// Does the untimed part of the call that it was armed for, such as a backward pass's forward one.
     lead_up: LeadUp {} -> ();

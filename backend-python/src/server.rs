@@ -31,11 +31,14 @@ const PACKAGE: &[(&str, &str)] = &package![
     "_command",
     "_compare",
     "_decorators",
+    "_definitions",
     "_do_bench",
     "_drawn",
+    "_draws",
     "_errors",
     "_functions",
     "_held",
+    "_judge",
     "_judged",
     "_libraries",
     "_loading",
@@ -57,8 +60,11 @@ const PACKAGE: &[(&str, &str)] = &package![
     "_server",
     "_session",
     "_sizes",
+    "_solutions",
     "_steps",
     "_subject",
+    "_suites",
+    "_tasks",
     "_threads",
     "_values",
     "_weights",
@@ -74,6 +80,9 @@ main()
 /// The variables by which libraries size their pools of threads.
 const THREADS: [&str; 4] =
     ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"];
+
+/// How the names begin of what a run's folder holds for a process that serves the whole run.
+const HELPER: &str = "helper-";
 
 const TAIL_BYTES: usize = 600;
 
@@ -108,8 +117,11 @@ impl Server {
         // Libraries size their pools as they are imported, so each count has a server of its own.
         let threads = description::threads(program);
         let name = digest((&libraries, &files, threads));
-        let server =
-            Self { folder: cx.scratch().join(format!("python-{name}")), is_caller: false, python };
+        let server = Self {
+            folder: cx.scratch().join(format!("{HELPER}{name}-files")),
+            is_caller: false,
+            python,
+        };
         let unwritable = |error| {
             Error::unavailable(format!("cannot write in {}: {error}", cx.scratch().display()))
         };
@@ -136,7 +148,7 @@ impl Server {
                 threads.iter().flat_map(|count| THREADS.map(|name| (name, count.to_string()))),
             );
             command.env("TORCH_EXTENSIONS_DIR", server.extensions(&files, cx));
-            if let Err(error) = server.start(command, &cx.scratch().join(format!("helper-{name}")))
+            if let Err(error) = server.start(command, &cx.scratch().join(format!("{HELPER}{name}")))
             {
                 server.give_up(&error);
             }

@@ -31,6 +31,7 @@ mod inside;
 mod machine;
 mod progress;
 mod scratch;
+mod turn;
 
 mod buffers;
 
@@ -77,6 +78,7 @@ mod tests;
 
 pub use kernmark_workload::{LaunchMode, MAX_COUNT, Options, Warmup};
 pub use progress::Progress;
-pub use run::{FinishedRun, Harness, Sweeping, WhenBusy};
+pub use run::{FinishedRun, Harness, Stay, Sweeping};
 pub use slurm::Submission;
+pub use turn::WhenBusy;
 pub use worker::serve_if_worker;

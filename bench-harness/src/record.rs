@@ -38,7 +38,8 @@ impl Failure {
         }
     }
 
-    /// What it comes to for a target, whose backend's refusal may only leave it to another.
+    /// What it comes to for a target, whose backend's refusal may only leave it to another. A problem
+    /// or a candidate may need a device that is not here.
     pub fn of(self, target: &Target) -> Self {
         match self {
             Self::Error(error)
@@ -46,6 +47,11 @@ impl Failure {
                     && [ErrorKind::Compile, ErrorKind::Invalid].contains(&error.kind()) =>
             {
                 Self::Skipped(format!("only another engine can run it; {error}"))
+            }
+            Self::Error(error)
+                if !target.case.policy.is_trusted && error.kind() == ErrorKind::Unsupported =>
+            {
+                Self::Skipped(error.to_string())
             }
             failure => failure,
         }
@@ -103,6 +109,8 @@ pub struct Record {
     /// Set where the probe found it slower on new values.
     pub repeats_are_faster: Option<Warning>,
     pub findings: Findings,
+    /// The end of what its processes have printed.
+    pub printed: String,
     pub times: Times,
 }
 
@@ -229,6 +237,7 @@ impl Record {
         self.is_examined |= later.is_examined;
         self.repeats_are_faster = self.repeats_are_faster.take().or(later.repeats_are_faster);
         self.findings = later.findings;
+        self.printed = later.printed;
 
         let (times, later) = (&mut self.times, later.times);
         times.generations.extend(later.generations);

@@ -59,6 +59,15 @@ impl Scratch {
         entries(self.path(), HELPER).into_iter().filter_map(pid).collect()
     }
 
+    /// Removes all but what those processes have there.
+    pub fn tidy(&self) {
+        let theirs = entries(self.path(), HELPER);
+        for entry in entries(self.path(), "").into_iter().filter(|own| !theirs.contains(own)) {
+            // What stays goes with the folder.
+            let _ = std::fs::remove_file(&entry).or_else(|_| std::fs::remove_dir_all(&entry));
+        }
+    }
+
     pub fn path(&self) -> &Path {
         self.folder.path()
     }
@@ -69,7 +78,11 @@ impl Drop for Scratch {
     /// its own until then.
     fn drop(&mut self) {
         let open = |path| File::open(path).ok();
-        let helpers: Vec<_> = entries(self.path(), HELPER).into_iter().filter_map(open).collect();
+        let helpers: Vec<_> = entries(self.path(), HELPER)
+            .into_iter()
+            .filter(|own| own.is_file())
+            .filter_map(open)
+            .collect();
         let _ = self.lock.unlock();
         let begun = Instant::now();
         for helper in helpers {

@@ -61,7 +61,7 @@ impl SharedMemory {
         rustix::process::getrlimit(rustix::process::Resource::Fsize).current
     }
 
-    fn length(&self) -> Result<u64> {
+    pub fn length(&self) -> Result<u64> {
         Ok(self.file.metadata().map_err(refusal)?.len())
     }
 

@@ -94,7 +94,13 @@ impl Body {
             Self::Model(path) => vec![path],
             Self::Closure(_) => Vec::new(),
             Self::Function(function) => {
-                std::iter::once(&*function.path).chain(function.candidate.as_deref()).collect()
+                let of_suite = function.suite.iter().flat_map(|suite| &suite.files);
+                [&function.path]
+                    .into_iter()
+                    .chain(&function.candidate)
+                    .chain(of_suite)
+                    .map(|own| &**own)
+                    .collect()
             }
         }
     }

@@ -70,14 +70,25 @@ pub struct Function {
     pub is_compiled: bool,
     /// The file of a problem's candidate.
     pub candidate: Option<PathBuf>,
+    /// What a problem that is in another suite's format says of this case.
+    pub suite: Option<Suite>,
     /// The point of the axes that decide its answer.
     pub case_axes: Point,
     /// The point of its own axes.
     pub own_axes: Point,
-    /// The arguments that it may destroy.
+    /// The arguments that it may destroy. An empty name stands for all.
     pub overwrites: Vec<String>,
     /// What the survey of its case has shown.
     pub reference: ReferenceFacts,
+}
+
+/// One case of a problem that has a rule of its own for what is right.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Suite {
+    /// As JSON, for the module of the Python package that its `format` names.
+    pub description: String,
+    /// The files that it needs beside the problem's own.
+    pub files: Vec<PathBuf>,
 }
 
 /// What the survey has learnt of the reference, and each variant's process must know.

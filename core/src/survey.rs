@@ -36,8 +36,6 @@ pub struct Survey {
     pub opaque: Vec<String>,
     /// Whether the user's own check judges what is returned, and if so, whether it accepts zeros.
     pub own_check: Option<OwnCheck>,
-    /// The tolerance that the problem's suite gives it: `rtol`, `atol`, and the share that may be outside.
-    pub suite_tolerance: Option<[f64; 3]>,
     /// For every variant's function.
     pub reference: ReferenceFacts,
 }

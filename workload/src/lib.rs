@@ -33,6 +33,7 @@ mod policy;
 mod problems;
 mod python;
 mod read;
+mod suites;
 
 pub use against::OldVersion;
 pub use axes::check_size;
@@ -44,5 +45,5 @@ pub use kernmark_core::axis::Point;
 pub use memory::Memory;
 pub use names::suggestion;
 pub use options::{LaunchMode, MAX_COUNT, Options, Warmup};
-pub use policy::{OutputRule, Policy, Remedies, Shapes, Tolerance, Trials};
+pub use policy::{Disagreement, OutputRule, Policy, Remedies, Shapes, Tolerance, Trials};
 pub use python::usual_rtol;

@@ -19,8 +19,10 @@ pub struct Policy {
     pub serves_requests: bool,
     /// Whether each iteration needs an untimed step before it, so that none are batched.
     pub is_timed_singly: bool,
-    /// Whether its variants need not compute the same. One that differs is then unverified, and not wrong.
-    pub may_differ: bool,
+    /// Whether it is timed at all. Otherwise it is only verified.
+    pub is_timed: bool,
+    /// What it means that an output is not the reference's.
+    pub disagreement: Disagreement,
     /// Whether extreme elements are planted in its inputs.
     pub plants: bool,
     /// The other inputs that variants are tried on.
@@ -53,7 +55,8 @@ impl Default for Policy {
             has_fixed_answers: false,
             serves_requests: false,
             is_timed_singly: false,
-            may_differ: false,
+            is_timed: true,
+            disagreement: Disagreement::Wrong,
             plants: true,
             trials: Trials::WhereIsolated,
             weights: None,
@@ -73,6 +76,17 @@ impl Default for Policy {
             },
         }
     }
+}
+
+/// What becomes of a variant whose output is not the reference's.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Disagreement {
+    /// It is wrong.
+    Wrong,
+    /// It is unverified, since the variants need not compute the same.
+    Unverified,
+    /// It gets a warning, since its runner holds it to another rule, and that one decides.
+    Warned,
 }
 
 /// Which inputs outside the declared range a case gets. Code may crash on them.

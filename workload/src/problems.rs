@@ -8,7 +8,7 @@ use kernmark_core::{Error, Result};
 use kernmark_host::{entries, read_within};
 
 use crate::axes::{self, Axis};
-use crate::{Case, Kind, Options, Workload, python};
+use crate::{Case, Kind, Options, Point, Workload, python, suites};
 
 const MOST_BYTES: u64 = 16 << 20;
 
@@ -31,29 +31,31 @@ pub fn is_problem(text: &str) -> bool {
 
 /// The problem at each point of those of `--axis` that it assigns to.
 pub fn cases(problem: &Function, text: &str, options: &Options) -> Result<Vec<Case>> {
-    if options.against.is_some() {
-        return Err(Error::invalid(
-            "--against is not for problems; give both versions as candidates",
-        ));
-    }
     let names: Vec<_> =
         options.axis_names().into_iter().filter(|name| assigns(text, name)).collect();
     let axis = |name: &&str| {
         let values = options.axis_values(name).unwrap_or_default();
         Axis::new(vec![name.to_string()], values.into_iter().map(|value| vec![value]))
     };
-    let case_at = |axes: crate::Point| {
-        let reference =
-            Function { variant: REFERENCE.into(), case_axes: axes.clone(), ..problem.clone() };
-        let mut case = python::unsurveyed(axes, options);
-        case.configurations.push(python::configuration(reference));
-        case.reference = Some(0);
-        case.policy.is_trusted = false;
-        case.policy.remedies.changed_input = "the reference leaves it alone";
-        python::add_compiled(&mut case, options).map(|()| case)
-    };
     let all: Vec<_> = names.iter().map(axis).chain(python::passes(options)).collect();
-    axes::all_points(&all)?.into_iter().map(case_at).collect()
+    axes::all_points(&all)?.into_iter().map(|axes| case_at(problem, axes, options)).collect()
+}
+
+/// A problem's case, with its reference and no candidate yet.
+pub fn case_at(problem: &Function, axes: Point, options: &Options) -> Result<Case> {
+    if options.against.is_some() {
+        return Err(Error::invalid(
+            "--against is not for problems; give both versions as candidates",
+        ));
+    }
+    let reference =
+        Function { variant: REFERENCE.into(), case_axes: axes.clone(), ..problem.clone() };
+    let mut case = python::unsurveyed(axes, options);
+    case.configurations.push(python::configuration(reference));
+    case.reference = Some(0);
+    case.policy.is_trusted = false;
+    case.policy.remedies.changed_input = "the reference leaves it alone";
+    python::add_compiled(&mut case, options).map(|()| case)
 }
 
 /// Whether a top-level statement assigns to a name, as `n = 1`, `m = n = 1` and `m, n = 1, 2` do.
@@ -69,25 +71,29 @@ fn assigns(text: &str, name: &str) -> bool {
     })
 }
 
-/// The Python files in and below a folder, in the order of their numbers.
-fn files_in(folder: &Path, depth: usize) -> Vec<PathBuf> {
+/// The files in and below a folder that are wanted, in the order of their numbers.
+fn files_in(folder: &Path, depth: usize, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
     let is_shown = |path: &PathBuf| !stem(path).starts_with(['.', '_']);
     let (folders, mut files): (Vec<_>, Vec<_>) =
         entries(folder, "").into_iter().filter(is_shown).partition(|path| path.is_dir());
-    files.retain(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("py")));
+    files.retain(|path| is_wanted(path));
     files.sort_by_cached_key(|path| Number::of(path).map(|own| (own.level, own.problem)));
     for below in folders.iter().filter(|_| depth < MOST_DEPTH) {
-        files.extend(files_in(below, depth + 1));
+        files.extend(files_in(below, depth + 1, is_wanted));
     }
     files
 }
 
+fn is_python(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end.eq_ignore_ascii_case("py"))
+}
+
 /// The problems in and below a folder.
 pub fn within(folder: &Path) -> Vec<PathBuf> {
-    let mut files = files_in(folder, 0);
     // One that cannot be read is kept, so that it is refused.
-    files.retain(|path| read_text(path).map_or(true, |text| is_problem(&text)));
-    files
+    let is_kernelbenchs =
+        |path: &Path| is_python(path) && read_text(path).map_or(true, |text| is_problem(&text));
+    files_in(folder, 0, &|path| suites::is_problem(path) || is_kernelbenchs(path))
 }
 
 fn stem(path: &Path) -> String {
@@ -124,27 +130,28 @@ fn level_of_folder(path: &Path) -> Option<u64> {
 }
 
 /// Gives each problem its candidates. One that belongs to none is named in a notice.
-pub fn add_candidates<'a>(
-    all: &'a mut [Workload],
-    given: &[PathBuf],
-    is_a_suite: bool,
-) -> Result<()> {
+pub fn add_candidates(all: &mut [Workload], given: &[PathBuf], is_a_suite: bool) -> Result<()> {
     if given.is_empty() {
         return Ok(());
     }
-    let with_reference = |own: &'a mut Workload| match own.kind.clone() {
-        Kind::Problem(reference) => Some((own, reference)),
+    let path_of = |own: &Workload| match &own.kind {
+        Kind::Problem(reference) => Some(reference.path.clone()),
         _ => None,
     };
-    let (mut problems, references): (Vec<_>, Vec<_>) =
-        all.iter_mut().filter_map(with_reference).unzip();
-    let paths: Vec<_> = references.iter().map(|own| own.path.clone()).collect();
+    let (paths, mut problems): (Vec<_>, Vec<_>) =
+        all.iter_mut().filter_map(|own| Some((path_of(own)?, own))).unzip();
     if paths.is_empty() {
         return Err(Error::invalid("--candidate needs a problem: a .py file, or a folder of them"));
     }
     let mut matched = vec![Vec::new(); paths.len()];
     for candidate in candidate_files(given, &paths)? {
-        match problems_of(&candidate, &paths, is_a_suite || paths.len() > 1)[..] {
+        let names = problems.iter().map(|own| &*own.name);
+        let mut found = suites::problems_of(&candidate, &paths, names);
+        if found.is_empty() && is_python(&candidate) {
+            let is_one_of_many = paths.len() > 1 || is_a_suite && is_python(&paths[0]);
+            found = problems_of(&candidate, &paths, is_one_of_many);
+        }
+        match found[..] {
             [index] => matched[index].push(candidate),
             ref others => problems[0].notices.push(format!(
                 "the candidate {} matches {} problem, so it is not judged; name it as its problem's \
@@ -154,9 +161,9 @@ pub fn add_candidates<'a>(
             )),
         }
     }
-    for ((problem, reference), candidates) in problems.iter_mut().zip(&references).zip(&matched) {
+    for (problem, candidates) in problems.iter_mut().zip(&matched) {
         for case in &mut problem.cases {
-            add_to_case(Arc::make_mut(case), reference, candidates);
+            add_to_case(Arc::make_mut(case), candidates);
         }
     }
     Ok(())
@@ -171,10 +178,13 @@ fn candidate_files(given: &[PathBuf], problems: &[PathBuf]) -> Result<Vec<PathBu
             files.insert(path);
             continue;
         }
-        let mut found = files_in(&path, 0);
-        found.retain(|file| !problems.contains(file));
+        let mut found = files_in(&path, 0, &|file| is_python(file) || suites::is_solution(file));
+        found.retain(|file| !problems.contains(file) && !suites::is_part_of_a_problem(file));
         if found.is_empty() {
-            return Err(Error::invalid(format!("{} holds no candidate (.py)", path.display())));
+            return Err(Error::invalid(format!(
+                "{} holds no candidate (.py, or a solution's .json)",
+                path.display()
+            )));
         }
         files.extend(found);
     }
@@ -198,14 +208,14 @@ fn problems_of(candidate: &Path, problems: &[PathBuf], is_a_suite: bool) -> Vec<
     if by_name.is_empty() { those(&|problem| has_number(problem) == Some(true)) } else { by_name }
 }
 
-fn add_to_case(case: &mut Case, problem: &Function, candidates: &[PathBuf]) {
+fn add_to_case(case: &mut Case, candidates: &[PathBuf]) {
+    let Some(reference) = case.function(0).cloned() else { return };
     case.skipped = candidates.is_empty().then_some("it has no candidate");
     for candidate in candidates {
         case.configurations.push(python::configuration(Function {
             variant: distinct_name(candidate, candidates),
             candidate: Some(candidate.clone()),
-            case_axes: case.axes.clone(),
-            ..problem.clone()
+            ..reference.clone()
         }));
     }
 }

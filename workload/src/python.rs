@@ -10,7 +10,7 @@ use kernmark_core::script::{Axes, COMPILED, Function, GRADIENT, Origin, Outline,
 use kernmark_core::{Body, Buffer, BufferId, ElementType, Error, Result, Role, Warning};
 
 use crate::axes::{self, Axis};
-use crate::{Case, Configuration, Fill, Options, Shapes, Trials, Work, Workload};
+use crate::{Case, Configuration, Disagreement, Fill, Options, Shapes, Trials, Work, Workload};
 
 pub fn configuration(function: Function) -> Configuration {
     Configuration {
@@ -95,7 +95,9 @@ impl Workload {
 
         let case_at = |point: Point| {
             let mut case = unsurveyed(point, options);
-            case.policy.may_differ = outline.may_differ;
+            if outline.may_differ {
+                case.policy.disagreement = Disagreement::Unverified;
+            }
             for ((name, own), overwrites) in variants.iter().zip(&outline.overwrites) {
                 if outline.reference.as_ref() == Some(name) {
                     case.reference = Some(case.configurations.len());
@@ -171,7 +173,7 @@ impl Case {
         }
     }
 
-    fn function(&self, configuration: usize) -> Option<&Function> {
+    pub(crate) fn function(&self, configuration: usize) -> Option<&Function> {
         match &self.configurations[configuration].bodies.first()?.1 {
             Body::Function(function) => Some(function),
             _ => None,
@@ -185,7 +187,9 @@ impl Case {
         let is_within = |buffer: &Buffer, name: &str| {
             let rest = buffer.name.strip_prefix(name);
             buffer.is_input()
-                && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+                && rest.is_some_and(|rest| {
+                    name.is_empty() || rest.is_empty() || rest.starts_with(['.', '['])
+                })
         };
         let ids = 0..self.buffers.len();
         ids.filter(|id| names().any(|name| is_within(&self.buffers[*id], name))).collect()

@@ -6,7 +6,7 @@ use kernmark_core::script::Origin;
 use kernmark_core::{Error, Result};
 
 use crate::manifest::{self, Document};
-use crate::{Kind, Options, Workload, axes, model, problems, python};
+use crate::{Kind, Options, Workload, axes, model, problems, python, suites};
 
 impl Workload {
     /// Reads a manifest (`.toml`), a model (`.onnx`) or a Python file, with the axes and inputs that `options` set.
@@ -14,6 +14,7 @@ impl Workload {
         let extension = path.extension().map(|e| e.to_string_lossy().to_lowercase());
         let (name, kind, cases) = match extension.as_deref() {
             _ if path.is_dir() => return Err(neither(path, "is a folder")),
+            _ if suites::is_problem(path) => return suites::read(path, options),
             Some("toml") => {
                 let document = Document::read(path)?;
                 let manifest = document.manifest()?;

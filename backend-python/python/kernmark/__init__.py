@@ -12,12 +12,14 @@ from ._asserts import assert_faster, assert_right
 from ._compare import compare, judge
 from ._decorators import check, inputs, overwrites, reference, variant, work
 from ._do_bench import do_bench
+from ._judge import Judge
 from ._operators import Operator, operators
 from ._options import Error, Options
 from ._results import Overall, Results, Row
 
 __all__ = [
     "Error",
+    "Judge",
     "Operator",
     "Options",
     "Overall",

@@ -8,6 +8,10 @@ import traceback
 
 MOST_FRAMES = 8
 MOST_CHARACTERS = 1500
+MOST_CAUSES = 4
+MOST_ERRORS = 3
+MOST_LINES = 12
+MOST_LINE_CHARACTERS = 200
 
 # As gcc, clang, nvcc, ptxas and the linker begin theirs.
 COMPILER_ERROR = re.compile(r"^.*(?:\berror(?: #[\w-]+)?\s*:|undefined reference).*$", re.MULTILINE)
@@ -58,6 +62,40 @@ def describe(error: BaseException, is_brief: bool = False) -> str:
     return "\n".join([headline, *shown])
 
 
+def details(error: BaseException) -> str:
+    """The lines that follow a brief description: the user's frames, and what a compiler said."""
+    chain = [error]
+    while (cause := chain[-1].__cause__) and len(chain) < MOST_CAUSES:
+        chain.append(cause)
+    frames = [
+        own
+        for each in chain
+        for own in traceback.extract_tb(each.__traceback__)
+        if is_users(own.filename)
+    ]
+    lines = [
+        f"{os.path.basename(own.filename)}:{own.lineno}, in {own.name}: {own.line}"
+        for own in frames[-MOST_FRAMES:]
+    ]
+    if isinstance(error, SyntaxError):
+        lines.append(
+            f"{os.path.basename(error.filename or '')}:{error.lineno}: {(error.text or '').strip()}"
+        )
+    # The first line of a failed build's message is its command.
+    said = str(error).strip().splitlines()
+    errors = [index for index, line in enumerate(said) if index and COMPILER_ERROR.match(line)]
+    with_source = sorted({own for index in errors[:MOST_ERRORS] for own in range(index, index + 3)})
+    shown = (
+        [said[index] for index in with_source if index < len(said)]
+        if errors
+        else said[-MOST_LINES:]
+        if said[1:]
+        else []
+    )
+    lines += [re.sub(r"^/\S*/", "", line) for line in shown]
+    return "".join(f"\n  {line[:MOST_LINE_CHARACTERS]}" for line in lines)
+
+
 def shorten(path: str) -> str:
     return path.removeprefix(os.getcwd() + os.sep)
 
@@ -65,6 +103,7 @@ def shorten(path: str) -> str:
 def while_loading(error: BaseException, is_brief: bool = False) -> Refusal:
     """A file that did not import may only have met the wrong interpreter."""
     headline, newline, frames = describe(error, is_brief).partition("\n")
+    frames = details(error) if is_brief else newline + frames
     advice = ""
     if isinstance(error, ImportError):
         advice = "; --python names another"
@@ -73,4 +112,4 @@ def while_loading(error: BaseException, is_brief: bool = False) -> Refusal:
             "; it exits as it is imported, as argparse does with no arguments, so put that code "
             'under `if __name__ == "__main__"`'
         )
-    return Refusal(f"{headline}, with {interpreter()}{advice}{newline}{frames}", "compile")
+    return Refusal(f"{headline}, with {interpreter()}{advice}{frames}", "compile")

@@ -9,8 +9,9 @@ import sys
 from typing import Any
 
 from . import _errors, _own_kernels, _places, _processes
+from ._arrays import ELEMENTS, Torch
 from ._errors import Refusal
-from ._problems import Problem
+from ._problems import OfASuite, Problem
 from ._session import Session, in_turn
 
 
@@ -46,6 +47,19 @@ class Judged(Session):
         self.subject.load()
         return self.subject.advice
 
+    def objection(self, outputs: list[tuple[str, str, list[int], int]]) -> str | None:
+        assert isinstance(self.subject, OfASuite)
+        torch, tensors = self.subject.torch, {}
+        for name, element, shape, offset in outputs:
+            tensor = torch.empty(
+                shape, dtype=getattr(torch, ELEMENTS[element][0]), device=self.subject.device
+            )
+            if tensor.numel():
+                Torch().write(tensor, self.mapped(offset, tensor.nbytes))
+            tensors[name] = tensor
+        why = self.subject.format.objection(self.subject.current_arguments(), tensors)
+        return why and f"by its suite's rule, {why[: _errors.MOST_CHARACTERS]}"
+
     def arm(self, iterations: int) -> None:
         self.copies = []
         self.before_calls(iterations)
@@ -74,7 +88,7 @@ class Judged(Session):
 
     def examine(self) -> dict[str, Any]:
         found = super().examine()
-        if self.subject.candidate:
+        if self.subject.program["candidate"]:
             found |= _own_kernels.profiled(self.ready(), self.card_index is not None)
         return found
 

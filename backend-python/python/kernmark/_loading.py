@@ -10,6 +10,7 @@ import sys
 import types
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from . import _errors, _reports
 from ._decorators import MARKS
@@ -42,6 +43,21 @@ def load(path: str, edit: Callable[[ast.Module], None] | None = None) -> types.M
             exec(code, vars(module) | {"__name__": "__main__"})
     LOADED[path] = module
     return module
+
+
+def function_of(
+    path: str, name: str, edit: Callable[[ast.Module], None] | None = None
+) -> Callable[..., Any]:
+    """What a candidate's file calls so."""
+    # The problem's own file may be given as a candidate too.
+    LOADED.pop(path, None)
+    try:
+        function: Callable[..., Any] | None = getattr(load(path, edit), name, None)
+    except (SyntaxError, ImportError) as error:
+        raise _errors.while_loading(error, is_brief=True) from None
+    if not callable(function):
+        raise _errors.Refusal(f"{os.path.basename(path)} has no `{name}`", "compile")
+    return function
 
 
 def place_of(path: str, is_in_a_package: bool) -> tuple[str, str]:

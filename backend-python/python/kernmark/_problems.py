@@ -1,14 +1,16 @@
-"""A problem in KernelBench's format, or a candidate for one."""
+"""A problem, or a candidate for one."""
 
 import ast
 import contextlib
 import copy
+import json
 import os
 import re
 import resource
 import sys
 import tempfile
 import types
+from collections.abc import Callable
 from typing import Any
 
 from . import (
@@ -24,10 +26,13 @@ from . import (
     _weights,
 )
 from ._axes import Point
+from ._definitions import Definition
 from ._drawn import Drawn
 from ._errors import Refusal
 from ._held import Held, is_tensor
 from ._subject import CheckSetup, Program
+from ._suites import Format
+from ._tasks import Task
 
 # The variables that name where compilers keep what they make.
 CACHES = [
@@ -53,20 +58,15 @@ def replace_assignments(tree: ast.Module, axes: Point) -> None:
     tree.body = body
 
 
-def load(path: str, axes: Point, names: list[str], kind: str) -> types.ModuleType:
-    try:
-        module = _loading.load(path, lambda tree: replace_assignments(tree, axes))
-    except (SyntaxError, ImportError) as error:
-        raise Refusal(str(_errors.while_loading(error, is_brief=True)), kind) from None
-    for name in names:
-        if not callable(getattr(module, name, None)):
-            raise Refusal(f"{os.path.basename(path)} has no `{name}`", kind)
-    return module
-
-
 def load_problem(program: Program) -> types.ModuleType:
-    names = ["Model", "get_inputs", "get_init_inputs"]
-    problem = load(program["path"], _passes.case_axes(program), names, "invalid")
+    path, axes = program["path"], _passes.case_axes(program)
+    try:
+        problem = _loading.load(path, lambda tree: replace_assignments(tree, axes))
+    except (SyntaxError, ImportError) as error:
+        raise Refusal(str(_errors.while_loading(error, is_brief=True))) from None
+    for name in ("Model", "get_inputs", "get_init_inputs"):
+        if not callable(getattr(problem, name, None)):
+            raise Refusal(f"{os.path.basename(path)} has no `{name}`")
     statements = _loading.parse(program["path"]).body
     assigned = {name for statement in statements for name in _sizes.assigned_by(statement)}
     if unused := _passes.case_axes(program).keys() - assigned:
@@ -74,7 +74,7 @@ def load_problem(program: Program) -> types.ModuleType:
     return problem
 
 
-def load_candidate(path: str, program: Program) -> types.ModuleType:
+def make_ready_for_a_candidate(program: Program, device: str) -> None:
     # No other process loads what it leaves there, and candidates give their extensions the same names.
     for variable in CACHES:
         os.environ[variable] = os.path.join(program["own_folder"], variable.lower())
@@ -82,15 +82,35 @@ def load_candidate(path: str, program: Program) -> types.ModuleType:
     tempfile.tempdir = None
     # torch.compile's pool of processes needs /dev/shm, which is shared with all other programs.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    # The problem's own file may be given as a candidate too.
-    _loading.LOADED.pop(path, None)
-    return load(path, _passes.case_axes(program), ["ModelNew"], "compile")
+    if device == "cpu":
+        os.environ.setdefault("TRITON_INTERPRET", "1")
+    # What it prints is in its feedback, although its process is killed.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
 
-def classes(program: Program) -> None:
-    load_problem(program)
-    if program["candidate"]:
-        load_candidate(program["candidate"], program)
+def model_class(path: str, program: Program) -> Any:
+    axes = _passes.case_axes(program)
+    return _loading.function_of(path, "ModelNew", lambda tree: replace_assignments(tree, axes))
+
+
+def format_of(program: Program, device: str) -> Format:
+    description = json.loads(program["suite"] or "")
+    if "refusal" in description:
+        raise Refusal(description["refusal"])
+    formats: dict[str, Callable[..., Format]] = {"definition": Definition, "task": Task}
+    return formats[description["format"]](description, program["case_axes"], device)
+
+
+def check(program: Program) -> None:
+    """Loads the problem and any candidate, and calls neither."""
+    device, path = _card.device_name(0), program["candidate"]
+    own = format_of(program, device) if program["suite"] else load_problem(program)
+    if path:
+        make_ready_for_a_candidate(program, device)
+        own.candidate(path, program["own_folder"], device) if isinstance(
+            own, Format
+        ) else model_class(path, program)
 
 
 class Problem(Drawn):
@@ -98,60 +118,108 @@ class Problem(Drawn):
 
     is_judged = True
 
-    def __init__(self, program: Program, device: str) -> None:
-        self.torch = torch = sys.modules["torch"]
+    def __init__(self, program: Program, device: str, names: list[str]) -> None:
+        self.torch: Any = sys.modules["torch"]
         self.program = program
         self.name = program["variant"]
-        self.device = device
         self.is_trained = _passes.pass_of(program) is not None
-        torch.set_grad_enabled(self.is_trained)
-        element = "f32" if program["precision"] == "tf32" else program["precision"]
-        self.dtype = getattr(torch, _arrays.ELEMENTS[element][0]) if element else None
-        self.problem = load_problem(program)
-        if not program["buffers"]:
-            _sizes.refuse_if_too_large(self.problem, self.dtype, device, program["memory_bytes"])
+        self.torch.set_grad_enabled(self.is_trained)
         if program["candidate"] and device == "cpu":
             limit = _processes.data_bytes() + int(0.8 * program["memory_bytes"])
             resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
         self.keywords = {}
-        self.constants: _weights.Constants = set()
-        super().__init__(
-            self.inputs, _axes.positional(self.problem.Model.forward)[1:], program, device
-        )
-        self.synchronize = getattr(torch._C, "_cuda_synchronize", None)
-        self.is_initialized = torch.cuda.is_initialized
-        self.candidate: types.ModuleType | None = None
+        super().__init__(self.inputs, names, program, device)
+        self.synchronize = getattr(self.torch._C, "_cuda_synchronize", None)
+        self.is_initialized = self.torch.cuda.is_initialized
         self.advice: str | None = None
-        # By whether its weights are the varied ones.
-        self.models: dict[bool, tuple[Any, Held]] = {}
         self.function = tuple
         self.weights = Held(None)
+
+    def load(self) -> None:
+        if self.program["candidate"]:
+            make_ready_for_a_candidate(self.program, self.device)
+        self.load_function()
+        if not self.program["buffers"]:
+            self.first_state = self.weights.snapshot()
+
+    def load_function(self) -> None:
+        raise NotImplementedError
+
+    def make_inputs(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    def inputs(self) -> tuple[Any, ...]:
+        """A seed that the problem sets is ignored, or a candidate could remember its one answer."""
+        torch = self.torch
+        manual_seed = torch.manual_seed
+        torch.manual_seed = torch.random.manual_seed = lambda _: torch.default_generator
+        try:
+            with contextlib.nullcontext() if self.device == "cpu" else torch.device(self.device):
+                made = self.make_inputs()
+        finally:
+            torch.manual_seed = torch.random.manual_seed = manual_seed
+        for tensor in filter(is_tensor, made if self.is_trained else ()):
+            tensor.detach_().requires_grad_(tensor.is_floating_point())
+        return made
+
+    def outputs(self, result: Any) -> dict[str, Any]:
+        return super().outputs(result) | self.weights.left_behind()
+
+    def waits(self) -> list[_card.Stamp]:
+        has_a_card = self.device != "cpu" or self.is_initialized()
+        return [self.synchronize] if self.synchronize and has_a_card else []
+
+    def compiled_if_asked(self, function: Any) -> Any:
+        return self.torch.compile(function) if self.program["is_compiled"] else function
+
+
+class OfASuite(Problem):
+    def __init__(self, program: Program, device: str) -> None:
+        if program["precision"] in ("f16", "bf16"):
+            raise Refusal("this problem says itself what types it has; leave out --precision")
+        self.format = format_of(program, device)
+        super().__init__(program, device, self.format.names)
+
+    def make_inputs(self) -> tuple[Any, ...]:
+        return tuple(_weights.placed(self.format.inputs(self.device), self.device, None))
+
+    def load_function(self) -> None:
+        if path := self.program["candidate"]:
+            self.function = self.format.candidate(path, self.program["own_folder"], self.device)
+        else:
+            self.function = self.compiled_if_asked(self.format.reference())
+
+    def lead_up(self) -> None:
+        self.format.before_a_call(self.device)
+
+
+class OfKernelBench(Problem):
+    def __init__(self, program: Program, device: str) -> None:
+        element = "f32" if program["precision"] == "tf32" else program["precision"]
+        self.dtype = (
+            getattr(sys.modules["torch"], _arrays.ELEMENTS[element][0]) if element else None
+        )
+        self.problem = load_problem(program)
+        if not program["buffers"]:
+            _sizes.refuse_if_too_large(self.problem, self.dtype, device, program["memory_bytes"])
+        self.constants: _weights.Constants = set()
+        self.candidate: Any = None
+        # By whether its weights are the varied ones.
+        self.models: dict[bool, tuple[Any, Held]] = {}
+        super().__init__(program, device, _axes.positional(self.problem.Model.forward)[1:])
 
     def find_incoming(self, arguments: tuple[Any, ...]) -> list[_arrays.Layout]:
         self.function = self.built(self.problem.Model, is_varied=False)
         _weights.place(self.function, self.device, self.dtype)
         return super().find_incoming(arguments)
 
-    def load(self) -> None:
-        if self.program["candidate"]:
-            self.candidate = load_candidate(self.program["candidate"], self.program)
+    def load_function(self) -> None:
+        if path := self.program["candidate"]:
+            self.candidate = model_class(path, self.program)
         self.use(is_varied=False)
-        if not self.program["buffers"]:
-            self.first_state = self.weights.snapshot()
 
-    def inputs(self) -> tuple[Any, ...]:
-        """A seed that `get_inputs` sets is ignored, or a candidate could remember its one answer."""
-        torch: Any = self.torch
-        manual_seed = torch.manual_seed
-        torch.manual_seed = torch.random.manual_seed = lambda _: torch.default_generator
-        try:
-            with contextlib.nullcontext() if self.device == "cpu" else torch.device(self.device):
-                made = self.placed(tuple(self.problem.get_inputs()))
-            for tensor in filter(is_tensor, made if self.is_trained else ()):
-                tensor.detach_().requires_grad_(tensor.is_floating_point())
-            return made
-        finally:
-            torch.manual_seed = torch.random.manual_seed = manual_seed
+    def make_inputs(self) -> tuple[Any, ...]:
+        return self.placed(tuple(self.problem.get_inputs()))
 
     def placed(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(_weights.placed(values, self.device, self.dtype))
@@ -175,12 +243,11 @@ class Problem(Drawn):
             if not is_varied:
                 self.constants = set(Held(reference).constants())
             if self.candidate:
-                model = self.built(self.candidate.ModelNew, is_varied)
+                model = self.built(self.candidate, is_varied)
                 _weights.copy_by_name(reference, model)
                 self.advice = self.advice if is_varied else _weights.advice(reference, model)
             _weights.place(model, self.device, self.dtype)
-            function = self.torch.compile(model) if self.program["is_compiled"] else model
-            self.models[is_varied] = function, Held(model)
+            self.models[is_varied] = self.compiled_if_asked(model), Held(model)
             self.models[is_varied][1].follow(self.reference)
         self.function, self.weights = self.models[is_varied]
 
@@ -188,13 +255,6 @@ class Problem(Drawn):
         if self.models:
             self.use(is_varied=bool(setup and setup["varies_weights"]))
         super().before_calls(setup and {**setup, "varies_weights": False})
-
-    def outputs(self, result: Any) -> dict[str, Any]:
-        return super().outputs(result) | self.weights.left_behind()
-
-    def waits(self) -> list[_card.Stamp]:
-        has_a_card = self.device != "cpu" or self.is_initialized()
-        return [self.synchronize] if self.synchronize and has_a_card else []
 
     def explain(self, error: BaseException) -> str:
         """What to add to an exception's text."""

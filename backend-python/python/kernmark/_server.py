@@ -4,6 +4,7 @@ A **keeper** starts the **server**, and ends it and all that it started when the
 server's folder holds its `socket`, its `pid`, and how it `ended`.
 """
 
+import collections
 import contextlib
 import faulthandler
 import fcntl
@@ -43,6 +44,9 @@ LOCK = 1
 LOG = 2
 MOST_LOG_BYTES = 4096
 
+# Of sessions that have ended.
+MOST_STACKS = 64
+
 
 def main() -> None:
     config = json.loads(sys.argv[1])
@@ -64,7 +68,7 @@ def keep_temporary_files_in(scratch: str) -> None:
     with contextlib.suppress(KeyError, OSError):
         usual = os.path.join(tempfile.gettempdir(), f"torchinductor_{getpass.getuser()}")
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", usual)
-    os.environ["TMPDIR"] = tempfile.tempdir = os.path.join(scratch, "tmp")
+    os.environ["TMPDIR"] = tempfile.tempdir = os.path.join(scratch, "helper-tmp")
     with contextlib.suppress(FileExistsError):
         os.mkdir(tempfile.tempdir)
 
@@ -216,6 +220,7 @@ class Server:
         self.failure = failure
         # It keeps each session's channel, to tell the command how that session's process ended.
         self.channels: dict[int, socket.socket] = {}
+        self.ended: collections.deque[int] = collections.deque()
         self.woken, self.waker = socket.socketpair()
         self.waker.setblocking(False)
         self.waiting = select.poll()
@@ -252,6 +257,10 @@ class Server:
             with contextlib.suppress(KeyError):
                 self.waiting.unregister(channel)
             self.channels.pop(pid).close()
+            # The command reads a crash's stack at once.
+            self.ended.append(pid)
+            if len(self.ended) > MOST_STACKS:
+                Path(self.config["folder"], f"stack-{self.ended.popleft()}").unlink(missing_ok=True)
             os.kill(self.config["keeper"], signal.SIGUSR2)
 
     def fork(self, channel: socket.socket) -> None:

@@ -128,6 +128,7 @@ class Session:
             kind = "crashed" if isinstance(error, SystemExit) else "compile"
             message = _errors.describe(error, self.is_brief)
             message += self.subject.explain(error) if hasattr(self, "subject") else ""
+            message += _errors.details(error) if self.is_brief else ""
             self.send({"error": {"kind": kind, "message": message}})
         return True
 
@@ -159,7 +160,8 @@ class Session:
         if program["kind"] == "steps":
             _steps.check(program, buffers_of(program["buffers"]))
         elif program["kind"] == "problem":
-            _problems.classes(program)
+            self.is_brief = True
+            _problems.check(program)
 
     def open(self, program: Program) -> object:
         self.is_brief = program["kind"] == "problem"
@@ -173,7 +175,8 @@ class Session:
             device = _card.device_name(program["card"] if "torch" in sys.modules else None)
             self.subject = _steps.Steps(program, buffers_of(program["buffers"]), device)
         elif program["kind"] == "problem":
-            self.subject = _problems.Problem(program, _card.device_name(program["card"]))
+            problem = _problems.OfASuite if program["suite"] else _problems.OfKernelBench
+            self.subject = problem(program, _card.device_name(program["card"]))
         else:
             self.subject = self.function(program, _card.device_name(program["card"]))
 

@@ -51,6 +51,8 @@ class Program(TypedDict):
     variant: str
     is_compiled: bool
     candidate: str | None
+    # What `suites` in the workload crate says of its case, as JSON.
+    suite: str | None
     case_axes: dict[str, Any]
     own_axes: dict[str, Any]
     precision: str | None

@@ -16,7 +16,7 @@ use super::built_with;
 use super::lines::{Borrowed, Contents, Entry, Lines, Owned};
 
 pub struct Journal {
-    file: Option<(File, PathBuf)>,
+    file: Option<(Locked, PathBuf)>,
     lines: Lines,
     sweep: Sweep,
     shard: Option<usize>,
@@ -59,9 +59,7 @@ fn read_left(results: &Path) -> Result<Option<Contents>> {
             results.display()
         )));
     }
-    // Closing it would not do while another thread is starting a process, which has it open too.
-    let _ = file.unlock();
-    Contents::read(&file).map(Some).map_err(|error| unreadable(&path, error))
+    Contents::read(&Locked(file).0).map(Some).map_err(|error| unreadable(&path, error))
 }
 
 fn warn_of_lost_lines(lost: &[usize], results: &Path, logger: &dyn Logger) -> Result<()> {
@@ -203,7 +201,7 @@ impl Journal {
         // Not every file system of a cluster has locks, or can sync a folder.
         let _ = file.try_lock();
         let _ = File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
-        self.file = Some((file, path));
+        self.file = Some((Locked(file), path));
         Ok(())
     }
 
@@ -275,7 +273,7 @@ impl Journal {
     }
 
     fn write(&mut self, entry: &Borrowed<'_>) -> Result<()> {
-        let Some((file, path)) = &self.file else { return Ok(()) };
+        let Some((Locked(file), path)) = &self.file else { return Ok(()) };
         self.lines
             .write(&mut &*file, entry)
             .and_then(|()| file.sync_data())
@@ -342,4 +340,13 @@ impl Journal {
 /// Whether a row's process was ended by a signal that only something else sends.
 fn was_killed(row: &TargetResult) -> bool {
     [Signal::KILL, Signal::TERM, Signal::HUP].iter().any(|own| row.signal == Some(own.as_raw()))
+}
+
+/// A file whose lock goes with it. Closing it would not do while another thread is starting a process.
+struct Locked(File);
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
 }

@@ -12,8 +12,8 @@ use kernmark_workload::{Trials, Workload};
 
 use super::workloads::{self, Gauge, Measures};
 use crate::resolve::preflight;
-use crate::run::Turn;
 use crate::targets::{Placer, is_selected};
+use crate::turn::Turn;
 use crate::{Harness, Options, Warmup, WhenBusy, ceilings};
 
 /// The timed iterations of each kernel. The best is the ceiling.

@@ -31,6 +31,8 @@ pub struct Surveyor<'a, 'p> {
     pub host: &'a Host,
     pub options: &'a Options,
     pub placer: &'a mut Placer<'p>,
+    /// Where the survey of a problem's reference is kept from one run to the next.
+    pub known: Option<&'a mut Option<Survey>>,
 }
 
 impl Surveyor<'_, '_> {
@@ -150,13 +152,19 @@ impl Surveyor<'_, '_> {
     }
 
     /// Its worker is kept, since it has made the first call.
-    fn ask(&self, target: &Target) -> Result<Survey> {
+    fn ask(&mut self, target: &Target) -> Result<Survey> {
+        if let Some(Some(known)) = &self.known {
+            return Ok(known.clone());
+        }
         self.host.progress.begin_phase(format!("running {} once", target.name()));
         let (device, program) = target.program().map_err(Error::invalid)?;
         let mut worker = Worker::start(self.host)?;
         worker.prepare(Job::new(&target.backend, device, program))?;
         let survey = worker.survey()?;
         worker.keep(target.key());
+        if let Some(known) = self.known.as_mut().filter(|_| !target.case.policy.is_trusted) {
+            **known = Some(survey.clone());
+        }
         Ok(survey)
     }
 
@@ -175,7 +183,7 @@ fn blame(target: &Target, errors: &[(Target, Error)]) -> Option<Failure> {
     if let Some((_, own)) =
         errors.iter().find(|(tried, _)| tried.configuration == target.configuration)
     {
-        return Some(own.clone().into());
+        return Some(Failure::from(own.clone()).of(target));
     }
     let (first, error) = errors.first()?;
     let cause = error.to_string().lines().next().unwrap_or_default().to_owned();

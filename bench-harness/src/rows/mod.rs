@@ -1,6 +1,7 @@
 //! Turns records into the rows and comparisons of a result. Nothing here runs anything.
 
 mod align;
+mod feedback;
 mod pairs;
 mod row;
 

@@ -8,6 +8,7 @@ use kernmark_results::judge::{Pairing, compare_rows, conclude};
 use kernmark_results::stats::{self, Estimate};
 use kernmark_results::{Comparison, Isolation, TargetResult, Verdict, row_differences};
 
+use super::feedback::add_verdict;
 use crate::Options;
 use crate::plan::CasePlan;
 use crate::record::{Launching, TrialTime};
@@ -38,6 +39,7 @@ pub fn compare_pairs(
             comparison.warnings.extend(launch_difference(baseline, candidate, launched));
             hold_to_trials(&mut comparison, [baseline, candidate], on_trials, options.margin);
             candidate.warnings.extend(comparison.warnings.iter().cloned());
+            add_verdict(candidate, &comparison);
             comparisons.push(comparison);
         } else if candidate.time.is_some() {
             let message =

@@ -10,6 +10,7 @@ use kernmark_results::judge::Timing;
 use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, judge, stats};
 
 use super::align::trace_layers;
+use super::feedback::add_feedback;
 use crate::Options;
 use crate::buffers::accuracy;
 use crate::ceilings::Ceilings;
@@ -60,7 +61,7 @@ impl<'a> Rows<'a> {
     pub fn failed(&self, target: &Target, failure: Failure) -> TargetResult {
         let mut row = self.blank(target);
         add_failure(&mut row, failure, target);
-        row
+        with_feedback(row, &[], "")
     }
 
     /// The row of a target that has its times or its failure.
@@ -85,13 +86,14 @@ impl<'a> Rows<'a> {
         }
         if let Some(failure) = record.failure {
             add_failure(&mut row, failure, target);
-            return row;
+            return with_feedback(row, &[], &record.printed);
         }
         row.status = Status::Ok;
         row.warnings.extend(record.repeats_are_faster);
         self.add_times(&mut row, record.times, target);
+        let longest = record.findings.examined.longest.clone();
         verifier.conclude(&mut row, target, record.findings);
-        row
+        with_feedback(row, &longest, &record.printed)
     }
 
     fn add_times(&self, row: &mut TargetResult, times: Times, target: &Target) {
@@ -127,6 +129,13 @@ impl<'a> Rows<'a> {
         }
         self.ceilings.add_to(row, target);
     }
+}
+
+fn with_feedback(mut row: TargetResult, longest: &[(String, f64)], printed: &str) -> TargetResult {
+    if row.is_candidate() {
+        add_feedback(&mut row, longest, printed);
+    }
+    row
 }
 
 fn add_first_run(row: &mut TargetResult, FirstRun { prepared, run_ns }: FirstRun) {

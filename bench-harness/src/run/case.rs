@@ -1,5 +1,7 @@
 //! Takes one case through the phases: right answers, screening, timing, profiling and rows.
 
+use std::rc::Rc;
+
 use kernmark_core::codes::Code;
 use kernmark_core::{Level, Result, Values, Warning, log};
 use kernmark_results::merge::Finished;
@@ -69,17 +71,35 @@ impl<'a> CaseRun<'a> {
         }
     }
 
+    /// `known` holds the right answers of an earlier run, or takes this one's.
+    ///
     /// Fails only when interrupted or unable to save, and has then added the rows that had finished.
     pub fn run(
         mut self,
         placer: &mut Placer<'_>,
         journal: &mut Journal,
         found: &mut Finished,
+        known: Option<&mut Option<Rc<Sides>>>,
     ) -> Result<()> {
         let Conditions { host, options, .. } = self.conditions;
-        let _answers = host.shared.scope()?;
-        let (sides, references) = Sides::find(host, options, self.plan, placer)?;
-        self.keep_references(references, &sides, found);
+        let mut answers = host.shared.scope()?;
+        let sides = match known.as_deref() {
+            Some(Some(sides)) => Rc::clone(sides),
+            _ => {
+                let (sides, references) = Sides::find(host, options, self.plan, placer)?;
+                let is_whole = references.iter().all(|own| own.record.failure.is_none());
+                self.keep_references(references, &sides, found);
+                let sides = Rc::new(sides);
+                if let Some(known) =
+                    known.filter(|_| is_whole && self.candidates(&sides).next().is_some())
+                {
+                    *known = Some(Rc::clone(&sides));
+                    std::mem::replace(&mut answers, host.shared.scope()?).keep();
+                }
+                sides
+            }
+        };
+        self.load_candidates(&sides)?;
         self.verify_sets(&sides)?;
         let outcome = self.measure(&sides, journal);
         self.add_full_rows(&sides, found);
@@ -89,6 +109,30 @@ impl<'a> CaseRun<'a> {
         let outcome = outcome.and_then(|()| self.make_later_passes(&sides, found));
         self.add_screened_rows(found);
         outcome
+    }
+
+    /// The indices of the targets whose code is not trusted.
+    fn candidates(&self, sides: &Sides) -> impl Iterator<Item = usize> {
+        let is_candidate = |target: &Target| {
+            !target.case.policy.is_trusted
+                && sides.of(target).is_some_and(|own| !own.is_reference(target))
+        };
+        let targets = &self.plan.targets;
+        (0..targets.len())
+            .filter(move |index| targets[*index].can_run() && is_candidate(&targets[*index]))
+    }
+
+    /// Imports several candidates side by side, so that each has compiled what it builds on import.
+    fn load_candidates(&mut self, sides: &Sides) -> Result<()> {
+        let candidates: Vec<_> = self.candidates(sides).collect();
+        if candidates.len() > 1 {
+            for (index, error) in
+                tune::refusals(self.conditions.host, &self.plan.targets, &candidates)?
+            {
+                self.records[index].failure = Some(error.into());
+            }
+        }
+        Ok(())
     }
 
     /// Where a model has several sets of inputs, it is verified on all before it is timed on the first.
@@ -232,7 +276,12 @@ impl<'a> CaseRun<'a> {
             is_busy && !self.plan.targets[*index].case.policy.is_trusted
         };
         let Options { count, verify_only, .. } = self.conditions.options;
-        if count.is_some() || *verify_only || !indices.iter().any(is_disturbed) {
+        // Beside other judges it would only be busy again.
+        if count.is_some()
+            || *verify_only
+            || self.conditions.host.takes_turns
+            || !indices.iter().any(is_disturbed)
+        {
             return false;
         }
         log!(

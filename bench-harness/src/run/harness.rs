@@ -13,7 +13,8 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::case::CaseRun;
-use super::{FinishedRun, Turn, WhenBusy, environment};
+use super::known::{Known, KnownCase};
+use super::{FinishedRun, environment};
 use crate::Options;
 use crate::compile::compile_ahead;
 use crate::journal::Journal;
@@ -25,7 +26,8 @@ use crate::rows::Rows;
 use crate::scratch::Scratch;
 use crate::shared::SharedMemory;
 use crate::targets::{Placer, Target};
-use crate::verify::make_folder;
+use crate::turn::{Turn, WhenBusy};
+use crate::verify::{RERUN, make_folder};
 use crate::worker::{Host, Monotonic, Timer};
 
 /// A plan with more targets keeps only some of their samples, so that its memory stays small.
@@ -118,6 +120,7 @@ impl Harness {
                 confines: !options.no_confine,
                 memory_bytes: Memory::now().available_bytes.min(f64::MAX),
             },
+            takes_turns: false,
             kept: Mutex::default(),
         })
     }
@@ -147,8 +150,20 @@ impl Harness {
         sweeping.check(options)?;
         let turn = Turn::take(sweeping.when_busy, &self.stop, &*self.logger)?;
         let options = &with_seed(options, workloads);
-        let host = self.host(options)?;
-        let resolved = Resolved::new(&host, workloads, options)?;
+        self.run_on(&self.host(options)?, workloads, options, sweeping, &turn, None)
+    }
+
+    /// With `known`, it takes what earlier runs have learnt, and adds to that.
+    pub(super) fn run_on(
+        &self,
+        host: &Host,
+        workloads: &[Workload],
+        options: &Options,
+        sweeping: &Sweeping<'_>,
+        turn: &Turn,
+        mut known: Option<&mut Known>,
+    ) -> Result<FinishedRun> {
+        let resolved = Resolved::new(host, workloads, options)?;
         if self.isolation != Isolation::Workers && !options.concurrency.is_empty() {
             return Err(Error::invalid(
                 "concurrency needs a process for each target; use `main_with`",
@@ -157,8 +172,10 @@ impl Harness {
         options.save_outputs.as_deref().map_or(Ok(()), make_folder)?;
         let mut environment = environment::capture(workloads, options, self.isolation);
 
-        let mut placer = Placer::new(&host, options);
+        let mut placer = Placer::new(host, options);
+        placer.found.extend(known.iter().flat_map(|known| known.devices.clone()));
         let mut plan = Plan::new(resolved.cases, options, &mut placer)?;
+        known.iter_mut().for_each(|known| known.devices.clone_from(&placer.found));
         environment.against_commit = resolved.against_commit;
         environment.backends = placer.found.values().cloned().collect();
         let mut journal =
@@ -169,11 +186,12 @@ impl Harness {
             is_in_shard && !journal.has(&case.name)
         });
 
-        let cases = Cases {
-            host: &host,
+        let mut cases = Cases {
+            host,
+            known,
             options,
             shard: sweeping.shard.map(|(own, _)| own),
-            turn: &turn,
+            turn,
             gated: if sweeping.is_gated { plan.comparisons.max(1) } else { 1 },
         };
         let stopped = cases.run(&plan, &mut placer, &mut journal).err();
@@ -240,6 +258,7 @@ fn refuse_if_alone(plan: &Plan, failed: &[(Target, Failure)]) -> Result<()> {
 struct Cases<'a> {
     host: &'a Host,
     options: &'a Options,
+    known: Option<&'a mut Known>,
     shard: Option<usize>,
     turn: &'a Turn,
     /// The comparisons that the gate will correct for, or 1.
@@ -259,7 +278,7 @@ impl Cases<'_> {
 
     /// Completes a case, plans it and runs it.
     fn run_one(
-        &self,
+        &mut self,
         plan: &Plan,
         case: &PlannedCase,
         rows: &Rows<'_>,
@@ -267,9 +286,22 @@ impl Cases<'_> {
         journal: &mut Journal,
         found: &mut Finished,
     ) -> Result<()> {
-        let Self { host, options, .. } = *self;
+        let (host, gated, mut options) = (self.host, self.gated, self.options.clone());
+        options.verify_only |= !case.versions.new.policy.is_timed;
+        let (options, stays, mut unknown) = (&options, self.known.is_some(), KnownCase::default());
+        let known = match &mut self.known {
+            Some(known) => {
+                let key = Known::key(&case.versions.new, options);
+                if known.latest.replace(key.clone()).as_ref() != Some(&key) {
+                    host.kept().clear();
+                }
+                known.cases.entry(key).or_default()
+            }
+            None => &mut unknown,
+        };
         let Surveyed { versions, failed } =
-            Surveyor { host, options, placer }.survey(&case.versions)?;
+            Surveyor { host, options, placer, known: stays.then_some(&mut known.survey) }
+                .survey(&case.versions)?;
         refuse_if_alone(plan, &failed)?;
         found
             .rows
@@ -278,13 +310,13 @@ impl Cases<'_> {
         let case_plan = CasePlan::new(&versions, options, placer)?;
         let random =
             Xoshiro256PlusPlus::seed_from_u64(options.seed.wrapping_add(case.index as u64));
-        CaseRun::new(host, options, &case_plan, rows, random, self.gated)
-            .run(placer, journal, found)
+        let run = CaseRun::new(host, options, &case_plan, rows, random, gated);
+        run.run(placer, journal, found, stays.then_some(&mut known.sides))
     }
 
     /// Adds each case to the journal. What stops it comes with the rows that the journal lacks.
     fn run(
-        &self,
+        &mut self,
         plan: &Plan,
         placer: &mut Placer<'_>,
         journal: &mut Journal,
@@ -302,7 +334,8 @@ impl Cases<'_> {
             done += share;
 
             let outcome = self.run_one(plan, case, &rows, placer, journal, &mut found);
-            self.host.kept().clear();
+            // The process that gives right answers has run nothing but the reference.
+            self.host.kept().retain(|(key, _)| self.known.is_some() && key.starts_with(RERUN));
             self.host.progress.begin_phase("");
             for row in &mut found.rows {
                 row.shard = self.shard;

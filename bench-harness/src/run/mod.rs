@@ -5,11 +5,12 @@ mod case;
 mod environment;
 mod finished;
 mod harness;
+mod known;
 mod memory;
 mod passes;
 mod sides;
-mod turn;
+mod stay;
 
 pub use finished::FinishedRun;
 pub use harness::{Harness, Sweeping};
-pub use turn::{Turn, WhenBusy};
+pub use stay::Stay;

@@ -10,6 +10,7 @@ use super::state::{TargetState, for_each};
 use crate::machine;
 use crate::record::Attempt;
 use crate::targets::Target;
+use crate::turn::DeviceTurn;
 use crate::worker::{Host, Worker};
 
 /// How one group's generations are run.
@@ -47,6 +48,23 @@ impl<'a> Generations<'a, '_> {
             for_each(together, |state| state.finish(self.fit_together))?;
         }
         Ok(())
+    }
+
+    /// As [`Self::run_one`], where `work` needs the devices to itself.
+    pub(super) fn time_one(
+        &mut self,
+        states: &mut [TargetState<'a>],
+        core: Option<usize>,
+        mut work: impl FnMut(&mut Self, &mut [TargetState<'a>]) -> Result<()>,
+    ) -> Result<()> {
+        self.run_one(states, core, |group, together| {
+            let device = together.iter().find_map(|state| state.target.device());
+            let turn = device
+                .filter(|_| group.host.takes_turns)
+                .map(|own| DeviceTurn::take(own, &group.host.stop));
+            let _turn = turn.transpose()?;
+            work(group, together)
+        })
     }
 
     fn start(&mut self, states: &mut [TargetState<'a>], core: Option<usize>) -> Result<()> {

@@ -9,7 +9,7 @@ use super::pilot;
 use super::schedule::{End, Schedule};
 use super::state::{Numbered, TargetState, for_each};
 use crate::warmup::{Course, Goal};
-use crate::worker::Host;
+use crate::worker::{Host, Usage};
 use crate::{Options, Warmup};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,9 +80,12 @@ fn attempt<'a>(
         group.run_one(states, core, |_, together| for_each(together, TargetState::repeat))?;
         return Ok(outcome(states));
     }
+    if !any_candidate_is_right(group, states)? {
+        return Ok(outcome(states));
+    }
     if let Some(count) = options.count {
         progress.begin_phase("timing");
-        group.run_one(states, core, |group, together| {
+        group.time_one(states, core, |group, together| {
             time_count(group, together, options.warmup, count)
         })?;
         states.iter_mut().for_each(|own| own.record.times.stopped_by = Some(StopRule::Count));
@@ -92,11 +95,10 @@ fn attempt<'a>(
     let mut timed = None;
     progress.begin_phase("running the pilot");
     let targets = states.len();
-    group.run_one(states, core, |group, together| {
+    group.time_one(states, core, |group, together| {
         pilot::watch(group, together, targets)?;
-        // A process that has shown no change of level is as warm as any, and goes on as the first generation.
-        let is_warm = together.iter().all(|state| state.warming.settling.is_none());
-        if is_warm && together.len() == targets && options.warmup == Warmup::Auto {
+        // Its processes are as warm as any, so they go on as the first generation.
+        if together.len() == targets && options.warmup == Warmup::Auto {
             pilot::fix_paces(together);
             let schedule = timed.insert(Schedule::new(together, options));
             time_rounds(
@@ -112,22 +114,44 @@ fn attempt<'a>(
     if outcome(states) != Some(Outcome::Timed) {
         return Ok(outcome(states));
     }
+    progress.begin_phase("running the pilot again");
+    pilot::second_process(group, states, core)?;
+    if states.iter().any(|state| state.warming.settling.is_some()) {
+        // Fresh processes take a while to settle, and the pilot's may not have.
+        states.iter_mut().for_each(|state| state.record.times.forget_from(0));
+        timed = None;
+    }
     let done = usize::from(timed.is_some());
-    let schedule = match timed {
-        Some(schedule) => schedule,
-        None => {
-            progress.begin_phase("running the pilot again");
-            pilot::second_process(group, states, core)?;
-            pilot::fix_paces(states);
-            Schedule::new(states, options)
-        }
-    };
+    let schedule = timed.unwrap_or_else(|| {
+        pilot::fix_paces(states);
+        Schedule::new(states, options)
+    });
     time_generations(group, states, options, schedule, done)?;
     for state in states.iter_mut().filter(|_| options.warmup == Warmup::Auto) {
         state.record.times.timing.unsettled |=
             state.warming.settling.is_some_and(|settling| settling.capped);
     }
     Ok(outcome(states))
+}
+
+/// Makes all checks of the targets that are not trusted before anything is timed. Where none passes
+/// them, the others are left with no time. It is true for a group that has no such target.
+fn any_candidate_is_right<'a>(
+    group: &mut Generations<'a, '_>,
+    states: &mut [TargetState<'a>],
+) -> Result<bool> {
+    states.sort_by_key(|state| !state.checker.is_candidate());
+    let (candidates, others) =
+        states.split_at_mut(states.partition_point(|own| own.checker.is_candidate()));
+    for one in candidates.chunks_mut(1).filter(|one| !one[0].record.is_examined) {
+        group.host.progress.begin_phase(format!("verifying {}", one[0].target.name()));
+        group.run_one(one, None, |_, one| for_each(one, TargetState::repeat))?;
+    }
+    if candidates.is_empty() || candidates.iter().any(TargetState::is_alive) {
+        return Ok(true);
+    }
+    others.iter_mut().for_each(|state| state.record.times.usage.push(Usage::default()));
+    Ok(false)
 }
 
 /// Runs the generations after the first `done`, until each target has stopped or failed.
@@ -153,7 +177,7 @@ fn time_generations<'a>(
         let generation =
             Numbered { number: group.first_number + count - 1, risk: schedule.risk_after(count) };
         let begun = timer.now_ns();
-        group.run_one(running, group.core(), |group, together| {
+        group.time_one(running, group.core(), |group, together| {
             warm_up(together, options.warmup)?;
             time_rounds(group, together, &schedule, generation)
         })?;

@@ -12,7 +12,8 @@ pub fn watch<'a>(
     states: &mut [TargetState<'a>],
     targets: usize,
 ) -> Result<()> {
-    let watch = Goal::watch(targets);
+    let is_trusted = states.iter().all(|state| state.target.case.policy.is_trusted);
+    let watch = if is_trusted { Goal::watch(targets) } else { Goal::WATCH_BRIEFLY };
     for_each(states, TargetState::calibrate)?;
     group.rounds(states, |state| state.warm(&watch))?;
     states.iter_mut().for_each(|state| state.warming.observe());
@@ -29,7 +30,7 @@ pub fn second_process<'a>(
     let has_moved = |state: &TargetState<'_>| state.warming.settling.is_some();
     states.sort_by_key(|state| !has_moved(state));
     let moved = states.partition_point(has_moved);
-    group.run_one(&mut states[..moved], core, |group, together| {
+    group.time_one(&mut states[..moved], core, |group, together| {
         confirm_settling(group, together, &watch)
     })
 }

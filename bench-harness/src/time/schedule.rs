@@ -122,7 +122,7 @@ impl Schedule {
             Some(share_ns) => (share_ns / slice_ns).round().max(1.0),
             None => {
                 // Even a slow target gets a few, unless they would take seconds.
-                let least = (2e9 / slice_ns).clamp(1.0, 4.0);
+                let least = (2e9 / slice_ns).clamp(1.0, 2.0).max((60e6 / slice_ns).min(4.0));
                 self.needed_rounds
                     .min(GENERATION_BUDGET_NS / (slice_ns + pace.lead_in_ns()))
                     .max(least)

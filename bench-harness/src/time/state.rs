@@ -96,9 +96,17 @@ impl<'a> TargetState<'a> {
     }
 
     pub fn fail(&mut self, failure: Failure) {
+        self.note_printed();
         let has_held_others = self.worker.take().is_some_and(|worker| worker.targets_served() > 1);
         self.is_blame_unsure = has_held_others && !failure.is(ErrorKind::Compile);
         self.record.failure = Some(failure.of(self.target));
+    }
+
+    fn note_printed(&mut self) {
+        let printed = self.worker.as_ref().map(Worker::last_printed);
+        if let Some(printed) = printed.filter(|own| !own.is_empty()) {
+            self.record.printed = printed;
+        }
     }
 
     /// Forgets its times, and a failure that may not be its own.
@@ -281,6 +289,7 @@ impl<'a> TargetState<'a> {
     /// that was slow to start is kept for the next generation.
     pub fn finish(&mut self, has_room: bool) -> Attempt {
         self.verify_after(Effort::Full)?;
+        self.note_printed();
         let worker = self.take_worker()?;
         if has_room && worker.is_slow_to_start() {
             let message = "it took seconds to start, so one process served all its generations, and the \

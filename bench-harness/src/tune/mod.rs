@@ -7,5 +7,6 @@ mod screener;
 mod screening;
 
 pub use best::best;
+pub use compile::refusals;
 pub use screened::Screened;
 pub use screening::Screening;

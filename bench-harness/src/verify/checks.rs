@@ -6,7 +6,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::contents::Bounds;
 use kernmark_core::{BufferId, ElementType, Error, Role, Tensor, Warning};
 use kernmark_results::Verification;
-use kernmark_workload::{Fill, Shapes};
+use kernmark_workload::{Disagreement, Fill, Shapes};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::answer::Answer;
@@ -125,7 +125,7 @@ impl<'a> Checker<'a> {
         Ok(prepared)
     }
 
-    fn is_candidate(&self) -> bool {
+    pub fn is_candidate(&self) -> bool {
         !self.verifier.case.policy.is_trusted && !self.verifier.is_reference(self.target)
     }
 
@@ -231,8 +231,13 @@ impl<'a> Checker<'a> {
             let _scope = self.host.shared.scope()?;
             let like = call.trial.and_then(|index| self.verifier.timed_trials().nth(index));
             let when = format!("in a timed call {}", like.map_or("", |trial| &trial.when));
-            self.timed_call(reference, call, like, record)
-                .map_err(|failure| failure.when(when.trim_end()))?;
+            let in_it = |failure: Failure| failure.when(when.trim_end());
+            if self.has_a_rule_of_its_own() {
+                // That has judged the call already.
+                call.outputs.map_err(|why| in_it(Failure::Wrong(why)))?;
+                continue;
+            }
+            self.timed_call(reference, call, like, record).map_err(in_it)?;
         }
         Ok(())
     }
@@ -331,14 +336,15 @@ impl<'a> Checker<'a> {
             return Ok(());
         }
         let Verifier { planted, inputs, trials, .. } = self.verifier;
-        planted.check(
+        let outcome = planted.check(
             &self.verifier.shaped(self.target),
             inputs,
             worker,
             effort,
             &*self.host.timer,
             |id| self.judge(self.verifier.first(), Outputs::Poisoned, record).is_noise(id),
-        )?;
+        );
+        self.unless_it_may_differ(outcome, record)?;
         for trial in trials {
             // In screening, a trial that could only warn is left to the full measurement.
             let could_mend = record.findings.trivial.values().any(|guesses| !guesses.is_empty());
@@ -374,6 +380,15 @@ impl<'a> Checker<'a> {
         let Err(failure) = worker.briefly(usual_ns, &mut check) else { return Ok(true) };
         let failure = failure.unless_interrupted()?;
         let may_differ = trial.is_outside_range || trial.setup.varies_weights && self.lacks_weights;
+        if self.has_a_rule_of_its_own() {
+            // Its suite has no such inputs. Only a failure that was no wrong answer has ended its process.
+            let is_alive = matches!(failure, Failure::Wrong(_));
+            let wrong =
+                Failure::Wrong(failure.into_reason().lines().next().unwrap_or_default().into());
+            return self
+                .unless_it_may_differ(Err(wrong.when(&trial.when)), record)
+                .map(|()| is_alive);
+        }
         if self.is_candidate() || !may_differ {
             return Err(failure.at(&trial.when));
         }
@@ -570,16 +585,25 @@ impl<'a> Checker<'a> {
         Ok(passed)
     }
 
+    /// What a failed check of kernmark's own comes to, by the case's policy.
     fn unless_it_may_differ(&self, outcome: Attempt, record: &mut Record) -> Attempt {
-        match outcome {
-            Err(Failure::Wrong(why)) if self.verifier.case.policy.may_differ => {
-                let message =
-                    format!("its answer is not the first line's, which may be meant: {why}");
-                record.findings.warn_once(Warning::new(Code::NotVerifiable, message));
-                Ok(())
-            }
-            outcome => outcome,
-        }
+        let warning = match (outcome, self.verifier.case.policy.disagreement) {
+            (Err(Failure::Wrong(why)), Disagreement::Unverified) => Warning::new(
+                Code::NotVerifiable,
+                format!("its answer is not the first line's, which may be meant: {why}"),
+            ),
+            (Err(Failure::Wrong(why)), Disagreement::Warned) => Warning::new(
+                Code::PassedByItsSuite,
+                format!("its suite's rule passes it, and kernmark's own checks would not: {why}"),
+            ),
+            (outcome, _) => return outcome,
+        };
+        record.findings.warn_once(warning);
+        Ok(())
+    }
+
+    fn has_a_rule_of_its_own(&self) -> bool {
+        self.verifier.case.policy.disagreement == Disagreement::Warned
     }
 
     fn judge<'t>(&self, trial: &'t Trial, outputs: Outputs, record: &Record) -> Judge<'t>
@@ -605,8 +629,12 @@ impl<'a> Checker<'a> {
     fn run(&self, worker: &mut Worker<'_>, check: Check, record: &mut Record) -> Attempt<Passed> {
         let inspection = worker.check(check)?;
         if let Some(fault) = inspection.fault {
-            let why = fault.describe(&self.verifier.case.policy.remedies);
-            self.unless_it_may_differ(Err(Failure::Wrong(why)), record)?;
+            let wrong = Failure::Wrong(fault.describe(&self.verifier.case.policy.remedies));
+            // That rule's own refusal comes as a fault.
+            if self.has_a_rule_of_its_own() {
+                return Err(wrong);
+            }
+            self.unless_it_may_differ(Err(wrong), record)?;
         }
         let mut passed =
             Passed { run_ns: inspection.run_ns, usage: inspection.usage, kept: Vec::new() };

@@ -34,6 +34,7 @@ pub use diverge::diverge;
 pub use old_answers::compare_with_old;
 pub use planted::Effort;
 pub use reference::{ReferenceRun, right_answers};
+pub use rerun::RERUN;
 pub use save::{make_folder, save_outputs};
 pub use sets::verify_sets;
 pub use verifier::Verifier;

@@ -13,6 +13,9 @@ use crate::shared::Stored;
 use crate::targets::Target;
 use crate::worker::{Check, Host, Job, Readback, Seen, Stage, Worker, Writes};
 
+/// How the key begins under which its process is kept.
+pub const RERUN: &str = "rerun ";
+
 pub type Outputs = BTreeMap<BufferId, Stored>;
 
 /// Its process starts when it is first needed, and again after a failure.
@@ -59,7 +62,7 @@ impl<'a> Rerun<'a> {
     fn start(&mut self) -> Attempt<Worker<'a>> {
         let (device, program) = self.reference.program().map_err(Error::invalid)?;
         // The process that awaits the reference's own timing serves too.
-        let keys = [format!("rerun {}", self.reference.key()), self.reference.key()];
+        let keys = [format!("{RERUN}{}", self.reference.key()), self.reference.key()];
         self.key =
             keys.iter().find(|key| self.host.kept().iter().any(|(own, _)| own == *key)).cloned();
         let mut worker = Worker::kept_or_fresh(self.host, self.key.as_deref().unwrap_or_default())?;
@@ -105,8 +108,9 @@ impl Drop for Rerun<'_> {
         let Some(worker) = self.worker.take() else { return };
         if self.key.is_some() || worker.is_slow_to_start() || !self.reference.case.policy.is_trusted
         {
-            worker
-                .keep(self.key.take().unwrap_or_else(|| format!("rerun {}", self.reference.key())));
+            worker.keep(
+                self.key.take().unwrap_or_else(|| format!("{RERUN}{}", self.reference.key())),
+            );
         }
     }
 }

@@ -9,7 +9,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::script::CheckSetup;
 use kernmark_core::{Buffer, BufferId, Result, Warning};
 use kernmark_results::{TargetResult, Verification};
-use kernmark_workload::{Case, Shapes};
+use kernmark_workload::{Case, Disagreement, Policy, Shapes};
 
 use super::inputs::{Inputs, Set};
 use super::planted::Planted;
@@ -206,7 +206,8 @@ impl Verifier {
 
     /// The trials that code is timed on too, where it is not trusted.
     pub fn timed_trials(&self) -> impl Iterator<Item = &Trial> {
-        self.trials.iter().filter(|_| !self.case.policy.is_trusted)
+        let Policy { is_trusted, disagreement, .. } = self.case.policy;
+        self.trials.iter().filter(move |_| !is_trusted && disagreement == Disagreement::Wrong)
     }
 
     /// Says what the checks that a row passed have shown.

@@ -29,6 +29,9 @@ const PILOT_ITERATIONS_NS: f64 = 400e6;
 /// And for so many times its longest delay, to see whether that comes back.
 const PILOT_DELAYS: f64 = 6.0;
 
+/// A watch goes on for so much longer to get its slices.
+const MORE_FOR_SLICES_NS: f64 = 100e6;
+
 /// The blocks that a course is seen in.
 const BLOCKS: usize = 48;
 
@@ -58,6 +61,9 @@ impl Goal {
     pub fn watch(targets: usize) -> Self {
         Self::Pilot { least_ns: (600e6 / (targets as f64).powf(1.5)).max(100e6) }
     }
+
+    /// The same for a problem, where only a candidate would lose by a plateau that is not waited out.
+    pub const WATCH_BRIEFLY: Self = Self::Watch { least_ns: 20e6, least_slices: 16 };
 
     /// Enough to know a process's first level.
     pub const BRIEF: Self = Self::Watch { least_ns: 8e6, least_slices: 3 };
@@ -167,8 +173,8 @@ impl Course {
             Goal::Iterations(count) => self.iterations >= count,
             Goal::Watch { least_ns, least_slices } => {
                 let wanted = match self.elapsed_ns {
-                    ..700e6 => least_slices,
-                    ..CAP_NS => least_slices.min(8),
+                    elapsed_ns if elapsed_ns < least_ns + MORE_FOR_SLICES_NS => least_slices,
+                    ..CAP_NS => least_slices.min(6),
                     _ => 0,
                 };
                 self.elapsed_ns >= least_ns && self.levels.len() >= wanted

@@ -184,6 +184,14 @@ impl<'a> Worker<'a> {
         outcome
     }
 
+    /// The end of what its process has printed.
+    pub fn last_printed(&self) -> String {
+        match &self.connection.borrow().link {
+            Link::Process(process) => process.last_printed.clone(),
+            Link::Local(_) => String::new(),
+        }
+    }
+
     /// Room for another target in the same process.
     pub fn beside(&self) -> Self {
         let mut connection = self.connection.borrow_mut();

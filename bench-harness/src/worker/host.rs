@@ -25,6 +25,8 @@ pub struct Host {
     pub stop: Arc<AtomicBool>,
     pub timeout: Duration,
     pub scripting: Scripting,
+    /// Whether it shares the machine with others, and has a device to itself only while it times.
+    pub takes_turns: bool,
     /// The workers that go on to their target's next generation, within one case. Each is a
     /// `Process`, whose own module uses this one.
     pub kept: Mutex<Vec<(String, Box<dyn Any + Send>)>>,

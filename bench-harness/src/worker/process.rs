@@ -44,6 +44,8 @@ pub struct Process {
     channel: UnixStream,
     /// Its standard output and error. They stay out of the results and off the terminal.
     printed: File,
+    /// The end of all that has been taken from there.
+    pub last_printed: String,
     frozen: bool,
     /// Once it is waited for, its number may be another process's.
     status: Option<ExitStatus>,
@@ -63,7 +65,14 @@ impl Process {
             command.arg(WORKER_FLAG).arg(scratch).stdin(OwnedFd::from(theirs));
             // In a group of its own, Ctrl-C reaches only the harness, which ends the whole group.
             command.stdout(printed.try_clone()?).stderr(printed.try_clone()?).process_group(0);
-            Ok(Self { child: command.spawn()?, channel, printed, frozen: false, status: None })
+            Ok(Self {
+                child: command.spawn()?,
+                channel,
+                printed,
+                last_printed: String::new(),
+                frozen: false,
+                status: None,
+            })
         };
         spawn().map_err(|error: io::Error| {
             Error::unavailable(format!("cannot start a worker process: {error}"))
@@ -88,6 +97,7 @@ impl Process {
             Ok(answer) => answer,
             Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                 self.end();
+                self.note_printed();
                 return Err(time_out(deadline, &circumstances(request, place)));
             }
             Err(_) => return Err(self.explain_its_end(host, request)),
@@ -98,7 +108,7 @@ impl Process {
             let place = host.snapshot(deadline.backend, self.child.id()).place;
             *error = with_likely_cause(error.clone().and(circumstances(request, place)));
         }
-        let printed = self.take_printed();
+        let printed = self.note_printed();
         if !printed.is_empty() && !request.is_timed() {
             log!(
                 &*host.logger,
@@ -175,6 +185,19 @@ impl Process {
         let _ = self.child.kill();
         self.status = self.child.wait().ok();
         self.status
+    }
+
+    /// As [`Self::take_printed`], and adds it to what is remembered.
+    fn note_printed(&mut self) -> String {
+        let printed = self.take_printed();
+        if !printed.is_empty() {
+            let all = format!("{}\n{printed}", self.last_printed);
+            self.last_printed = all
+                [all.ceil_char_boundary(all.len().saturating_sub(TAIL_BYTES as usize))..]
+                .trim()
+                .into();
+        }
+        printed
     }
 
     /// The end of what it printed since the last call. The rest is dropped, or a kernel that prints

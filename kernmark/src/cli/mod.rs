@@ -17,6 +17,7 @@ mod run;
 mod schema;
 mod selection;
 mod slurm;
+mod stay;
 mod trace;
 mod values;
 
@@ -69,6 +70,9 @@ enum Command {
     Completions(completions::Args),
     /// Print the JSON Schema of manifests or of result files
     Schema(schema::Args),
+    /// For `kernmark.Judge`: make one run for each line of standard input
+    #[command(hide = true)]
+    Stay,
     /// Summarise, compare, export and record the traces of vendors' profilers
     #[command(subcommand)]
     Trace(trace::Command),
@@ -132,6 +136,7 @@ fn dispatch(cli: Cli, registry: Registry, own: &[Workload]) -> Result<Exit> {
         Harness::new(registry.clone(), console.logger(), isolation).showing(console.progress());
     let outcome = match cli.command {
         Command::Run(args) => run::run(*args, own, &harness, &console),
+        Command::Stay => stay::stay(&harness, &console),
         Command::Devices => devices::devices(&harness, &console),
         Command::Compare(args) => compare::compare(&args, &console),
         Command::Init(args) => init::init(&args, &console),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use kernmark_bench_harness::{
-    FinishedRun, Harness, LaunchMode, Options, Sweeping, Warmup, WhenBusy,
+    FinishedRun, Harness, LaunchMode, Options, Stay, Sweeping, Warmup, WhenBusy,
 };
 use kernmark_core::{Cache, Error, Result};
 use kernmark_report::Width;
@@ -231,6 +231,20 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
         return Ok(Exit::Interrupted);
     }
     Ok(if finished.has_passed(&options)? { Exit::Success } else { Exit::Failure })
+}
+
+/// One run of a harness that stays. Its results are the caller's to keep.
+pub fn run_staying(
+    args: &Args,
+    stay: &mut Stay<'_>,
+    console: &Console,
+) -> Result<(Results, String)> {
+    let options = args.options()?;
+    let sweeping = Sweeping { is_gated: args.gate.fail_on_regression, ..Sweeping::default() };
+    sweeping.check(&options)?;
+    let finished = stay.run(&args.selection.workloads(&[], &options)?, &options, &sweeping)?;
+    let table = args.tables(&finished.results, console.width()).to_string();
+    finished.failure.map_or(Ok((finished.results, table)), Err)
 }
 
 /// Tries each output, even if one fails.

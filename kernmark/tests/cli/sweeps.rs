@@ -336,6 +336,10 @@ fn a_real_slurm_gives_each_case_once_although_a_task_is_requeued() {
         parts.iter().flat_map(|part| part["cases"].as_object().unwrap().keys()).collect();
     assert_eq!((parts.len(), cases.len(), BTreeSet::from_iter(&cases).len()), (4, 200, 200));
     assert_has(&folder.read("rejected"), "nvalid partition");
+    assert_has(
+        &folder.read("too-long"),
+        "can never start, since squeue gives the reason Partition",
+    );
     assert_has(&folder.read("cancelled"), "the jobs are cancelled");
     assert_has(&folder.read("failed"), "task 2 failed; its log ");
 }

@@ -38,7 +38,9 @@ pub fn overall(results: &Results) -> Vec<Overall> {
         if rows.iter().any(|row| row.screened) {
             return None;
         }
-        let is_missing = |row: &&&TargetResult| row.status.is_failure() || row.may_be_trivial();
+        let is_missing = |row: &&&TargetResult| {
+            row.status.is_failure() || row.time.is_some() && row.may_be_trivial()
+        };
         let counted = rows.iter().filter(|row| !is_missing(row));
         let all: Vec<_> = counted.filter_map(|row| compared.get(&row.id).copied()).collect();
         let worst =

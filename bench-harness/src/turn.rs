@@ -3,12 +3,12 @@
 use std::fs::{File, Permissions, TryLockError};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kernmark_core::codes::Code;
-use kernmark_core::{Error, ErrorKind, Level, Logger, Result, Warning, log};
+use kernmark_core::{Device, Error, ErrorKind, Level, Logger, Result, Warning, log};
 use kernmark_host::folder_in;
 
 /// What a run does about another on the same machine.
@@ -37,8 +37,7 @@ impl Turn {
         if when_busy == WhenBusy::Ignore {
             return Ok(Self::default());
         }
-        // Not under TMPDIR, which differs between users and jobs.
-        let path = folder_in("KERNMARK_LOCK").unwrap_or("/tmp/kernmark.lock".into());
+        let path = lock_path();
         let tried = open_for_all(&path).map(|file| (file.try_lock(), file));
         let file = match tried {
             Ok((Ok(()), file)) => return Ok(Self { _lock: Some(file), warning: None }),
@@ -66,14 +65,62 @@ impl Turn {
             Level::Warning,
             "waiting for another kernmark run on this machine to end; --no-wait goes on beside it"
         );
-        while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-            if stop.load(Ordering::Relaxed) {
-                return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
-            }
-            std::thread::sleep(Duration::from_millis(100));
-        }
+        wait_for(|| file.try_lock(), stop)?;
         Ok(Self { _lock: Some(file), warning: None })
     }
+}
+
+/// The right to time on one device, until it is dropped. Those that hold such turns on other devices
+/// go on, and a run that takes the whole machine waits.
+pub struct DeviceTurn(Vec<File>);
+
+impl DeviceTurn {
+    pub fn take(device: &Device, stop: &AtomicBool) -> Result<Self> {
+        // Processes that are each shown one card all know it as their first.
+        let visible = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"]
+            .iter()
+            .find_map(|own| std::env::var(own).ok());
+        let name = match device.index.checked_sub(1) {
+            None => "host".into(),
+            Some(card) => visible
+                .and_then(|own| Some(own.split(',').nth(card)?.replace('/', "-")))
+                .unwrap_or(card.to_string()),
+        };
+        let (machine, mut turn) = (lock_path(), Self(Vec::new()));
+        // Where there are no locks, nothing can be done about others.
+        if let [Ok(machine), Ok(own)] =
+            [&machine, &machine.with_added_extension(name)].map(|own| open_for_all(own))
+        {
+            wait_for(|| own.try_lock(), stop)?;
+            wait_for(|| machine.try_lock_shared(), stop)?;
+            turn.0 = vec![machine, own];
+        }
+        Ok(turn)
+    }
+}
+
+impl Drop for DeviceTurn {
+    fn drop(&mut self) {
+        self.0.iter().for_each(|file| drop(file.unlock()));
+    }
+}
+
+/// Not under TMPDIR, which differs between users and jobs.
+fn lock_path() -> PathBuf {
+    folder_in("KERNMARK_LOCK").unwrap_or("/tmp/kernmark.lock".into())
+}
+
+fn wait_for(lock: impl Fn() -> Result<(), TryLockError>, stop: &AtomicBool) -> Result<()> {
+    let begun = Instant::now();
+    while matches!(lock(), Err(TryLockError::WouldBlock)) {
+        if stop.load(Ordering::Relaxed) {
+            return Err(Error::new(ErrorKind::Interrupted, "interrupted"));
+        }
+        std::thread::sleep(
+            (begun.elapsed() / 20).clamp(Duration::from_millis(3), Duration::from_millis(100)),
+        );
+    }
+    Ok(())
 }
 
 /// Other users must be able to open it too.
