@@ -82,12 +82,17 @@ impl Recorder {
             let mut output = OsString::from("--output=");
             output.push(folder.join("trace"));
             // Without `node`, a CUDA graph is one record and its kernels are lost.
-            command.args(["profile", "--trace=cuda", "--cuda-graph-trace=node"]);
+            command.args(["profile", "--trace=cuda,nvtx", "--cuda-graph-trace=node"]);
             command.args(["--sample=none", "--cpuctxsw=none", "--export=sqlite"]).arg(output);
         } else {
             // The default output is a database from ROCm 7 and CSV before it, and both are read.
             // With `--hsa-trace`, a kernel would carry the id of an HSA call and not its launch's.
-            command.args(["--hip-trace", "--kernel-trace", "--memory-copy-trace"]);
+            command.args([
+                "--hip-trace",
+                "--marker-trace",
+                "--kernel-trace",
+                "--memory-copy-trace",
+            ]);
             command.args(Some("--memory-allocation-trace").filter(|flag| self.knows(flag)));
             command.arg("-d").arg(folder).arg("--");
         }

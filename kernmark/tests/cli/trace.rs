@@ -293,7 +293,10 @@ fn record_passes_the_command_on_untouched_and_summarises_its_trace() {
     assert_has(&said.err, "a;$HOME * --json");
     let summary: Value = serde_json::from_str(&said.out).unwrap();
     assert_eq!((said.status, &summary["launches"]["dispatches"]), (Some(0), &json!(3)));
-    assert_has(&folder.read("flags"), "--hip-trace --kernel-trace --memory-copy-trace -d /");
+    assert_has(
+        &folder.read("flags"),
+        "--hip-trace --marker-trace --kernel-trace --memory-copy-trace -d /",
+    );
     assert!(!folder.read("flags").contains("--hsa"));
 
     let texts = ["kernmark-trace-2", "scale<float>", "exit status: 1"];
@@ -307,7 +310,7 @@ fn record_asks_nsys_for_a_database_and_says_when_none_came() {
     let (folder, record) = (Folder::new(), format!("{ONLY_STAND_INS} trace record"));
     install(&folder, "nsys", r#"echo "$@" > flags"#);
     assert_shows(&folder, &format!("{record} --output run -- /bin/true"), 1, &["wrote no trace"]);
-    for part in ["profile --trace=cuda", "--export=sqlite", "/run/trace /bin/true\n"] {
+    for part in ["profile --trace=cuda,nvtx", "--export=sqlite", "/run/trace /bin/true\n"] {
         assert_has(&folder.read("flags"), part);
     }
     let line = format!("{record} --profiler rocprofv3 -- /bin/true");
