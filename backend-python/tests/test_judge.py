@@ -177,7 +177,7 @@ os.execv(sys.executable, [sys.executable, "-B", *sys.argv[1:]])
 """
         isolated = ["unshare", "--user", "--map-root-user", "--net"]
         if subprocess.run([*isolated, "true"], check=False).returncode:
-            self.skipTest("SKIP Ray: this system gives no network namespace")
+            self.skipTest("this system gives no network namespace")
         files = [
             self.write("ray/right.py", RIGHT),
             self.write("ray/wrong.py", candidate("return x")),

@@ -29,12 +29,12 @@ Interval = tuple[int, int]
 
 def profiled(call: Callable[[], object], is_on_a_card: bool) -> dict[str, Any]:
     """That share, and what takes longest. `call` returns once the device is idle."""
-    profiler = sys.modules["torch"].profiler
-    kinds = profiler.ProfilerActivity
-    profile = profiler.profile(activities=[kinds.CPU, kinds.CUDA] if is_on_a_card else [kinds.CPU])
+    # `torch.profiler` would first import the compiler, which takes over a second.
+    profiler = sys.modules["torch"].autograd.profiler
+    profile = profiler.profile(use_kineto=True, use_device="cuda" if is_on_a_card else None)
     with _processes.muted(), profile, marking_own_code(profiler.record_function):
         call()
-    events = profile.profiler.kineto_results.events()
+    events = profile.kineto_results.events()
     on_host = [event for event in events if event.device_type().name == "CPU"]
     operators = joined([interval(event) for event in on_host if event.name().startswith("aten::")])
     if not is_on_a_card:
