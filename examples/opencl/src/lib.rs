@@ -67,7 +67,9 @@ mod tests {
     fn it_conforms() {
         if std::env::var_os("KERNMARK_POCL").is_none() {
             assert!(std::env::var_os("CI").is_none(), "KERNMARK_POCL is not set");
-            return eprintln!("SKIP: KERNMARK_POCL is not set; see scripts/vendor-env");
+            // Past the test harness's capture, so that it shows although the test passes.
+            let line = b"SKIP the plugin's conformance: KERNMARK_POCL is not set\n";
+            return std::io::Write::write_all(&mut std::io::stderr(), line).unwrap();
         }
         kernmark::conformance::check(&super::OpenCl, Some(ADVANCE)).unwrap();
     }

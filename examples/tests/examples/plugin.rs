@@ -1,3 +1,4 @@
+use std::io::Write;
 use std::process::Command;
 
 use serde_json::Value;
@@ -6,7 +7,8 @@ use serde_json::Value;
 fn run(words: &[&str], status: i32) -> Option<Vec<Value>> {
     if std::env::var_os("KERNMARK_POCL").is_none() {
         assert!(std::env::var_os("CI").is_none(), "KERNMARK_POCL is not set");
-        eprintln!("SKIP: KERNMARK_POCL is not set; see scripts/vendor-env");
+        // Past the test harness's capture, so that it shows although the test passes.
+        std::io::stderr().write_all(b"SKIP the plugin: KERNMARK_POCL is not set\n").unwrap();
         return None;
     }
     let own = tempfile::tempdir().unwrap();

@@ -552,14 +552,44 @@ fn the_triton_example_is_right_in_the_interpreter() {
     assert_passed(&run, &["fused"]);
 }
 
+const REPORT: &str = r#"
+import torch, triton
+
+@triton.testing.perf_report(triton.testing.Benchmark(
+    x_names=["n"], x_vals=[64, 256], line_arg="way", plot_name="squares", args={"rows": 8},
+    line_vals=["product", "power", "cube", "untimed"], line_names=["Product", "Power", "Cube", "Untimed"],
+))
+def benchmark(rows, n, way):
+    x = torch.randn(rows, n)
+    lines = {"product": lambda: x * x, "power": lambda: x**2, "cube": lambda: x**3}
+    return triton.testing.do_bench(lines[way]) if way in lines else float("nan")
+
+benchmark.run(show_plots=True)
+"#;
+
+#[test]
+fn a_file_of_perf_report_functions_runs_as_it_is() {
+    let Some(folder) = with_frameworks() else { return };
+    folder.write("report.py", REPORT);
+    let run = folder.json(&format!("run report.py {QUICK}"), 1);
+    assert_eq!(run["results"].as_array().unwrap().len(), 8);
+    assert_eq!(row(&run, "Power")["id"], "squares[n=64]/Power@python");
+    assert_passed(&run, &["Power"]);
+    let cube = row(&run, "Cube");
+    assert!(cube["verification"] == "unverified" && cube["time"].is_object(), "{cube}");
+    assert_ended(&run, "Untimed", "failed", "never calls `do_bench`");
+}
+
 /// `compare`, `judge` and the timing on a card are tested from Python.
 #[test]
 fn the_package_passes_its_own_tests() {
     let Some(folder) = with_frameworks() else { return };
     let package = Path::new(env!("CARGO_MANIFEST_DIR")).join("../backend-python");
     let mut command =
-        folder.command_of(vendored("KERNMARK_FRAMEWORKS").unwrap(), "-B -m unittest discover");
+        folder.command_of(vendored("KERNMARK_FRAMEWORKS").unwrap(), "-B -m unittest discover -v");
     command.arg(package.join("tests")).env("PYTHONPATH", package.join("python"));
     let done = command.env("KERNMARK_BINARY", env!("CARGO_BIN_EXE_kernmark")).output().unwrap();
-    assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+    let said = String::from_utf8_lossy(&done.stderr);
+    assert!(done.status.success(), "{said}");
+    said.lines().filter(|line| line.contains("... skipped")).for_each(skip);
 }

@@ -16,12 +16,15 @@ pub fn vendored(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os(name).map(PathBuf::from);
     if path.is_none() {
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{name} is not set");
-        let test = std::thread::current().name().unwrap_or_default().to_owned();
-        // Past the test harness's capture, so that it shows although the test passes.
-        let line = format!("SKIP {test}: {name} is not set; see scripts/vendor-env\n");
-        std::io::stderr().write_all(line.as_bytes()).unwrap();
+        skip(&format!("{name} is not set; see scripts/vendor-env"));
     }
     path
+}
+
+/// Writes past the test harness's capture, so that it shows although the test passes.
+pub fn skip(why: &str) {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    std::io::stderr().write_all(format!("SKIP {test}: {why}\n").as_bytes()).unwrap();
 }
 
 pub fn example(name: &str) -> PathBuf {

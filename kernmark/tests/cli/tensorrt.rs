@@ -186,9 +186,8 @@ fn with_no_library_each_that_would_do_is_named() {
         backend(&folder.json(&format!("{variables} devices"), 0), "tensorrt")["reason"].to_string()
     };
     let absent = reason("TENSORRT_ROOT= LD_LIBRARY_PATH= CONDA_PREFIX=");
-    // A library in the system's own folders cannot be hidden.
     if !absent.contains("no library") {
-        return;
+        return skip("TensorRT is in the system's own folders, where it cannot be hidden");
     }
     for name in ["libnvinfer.so.10", "libnvinfer.so.11", "libtensorrt_rtx.so.1"] {
         assert_has(&absent, name);
