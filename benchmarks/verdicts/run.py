@@ -25,6 +25,7 @@ HERE = Path(__file__).resolve().parent
 RELEASE = HERE.parents[1] / "target" / "release"
 PEERS = HERE / "peers" / "target" / "release"
 CHANGED = {"chain": "plus3", "stream": "plus10"}
+PARTS = [*CHANGED, "recurring", "others"]
 
 # On every core it computes and copies memory in bursts, as a build does.
 NEIGHBOUR = """
@@ -64,9 +65,9 @@ def timed(*command: str | Path, **variables: str) -> tuple[str, float]:
     return done.stdout, time.monotonic() - start
 
 
-def kernmark(name: str, seed: int) -> tuple[Any, float]:
-    manifest = HERE / "cases" / f"{name}.toml"
-    text, seconds = timed(RELEASE / "kernmark", "run", manifest, f"--seed={seed}", "--json=-")
+def kernmark(name: str, seed: int, *options: str) -> tuple[Any, float]:
+    words = "run", HERE / "cases" / f"{name}.toml", f"--seed={seed}", "--json=-", *options
+    text, seconds = timed(RELEASE / "kernmark", *words)
     return json.loads(text), seconds
 
 
@@ -138,6 +139,17 @@ def contest(kernel: str, machine: str, runs: dict[str, int]) -> None:
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
+def recurring(machine: str, runs: int) -> None:
+    """A cost that comes back now and then, and doubles the mean."""
+    for every, is_random in ((8, False), (64, False), (1000, False), (64, True)):
+        axes = f"--axis=every={every}", f"--axis=is_random={is_random:d}"
+        done = [kernmark("recurring", run, *axes) for run in range(runs)]
+        found = sum(results["comparisons"][0]["verdict"] == "slower" for results, _ in done)
+        when = f"one call in {every}" + ", at random" * is_random
+        seconds = median(seconds for _, seconds in done)
+        print(f"| A cost on {when}, {machine} | Found in {found} of {runs}, in {seconds:.1f} s |")
+
+
 def slow_start(machine: str, runs: int) -> None:
     medians = [kernmark("slow-start", run)[0]["results"][0]["time"] for run in range(runs)]
     low, high = (pick(time["median_ns"] for time in medians) / 1e6 for pick in (min, max))
@@ -171,7 +183,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=40, help="of kernmark")
     parser.add_argument("--criterion-runs", type=int, default=40, help="each takes half a minute")
     parser.add_argument("--tango-runs", type=int, default=40)
-    parser.add_argument("--only", choices=CHANGED, help="that kernel's verdicts, and nothing else")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
     runs = {"kernmark": args.runs, "criterion": args.criterion_runs, "tango-bench": args.tango_runs}
     build = ["cargo", "build", "--release", "--locked"]
@@ -181,17 +193,19 @@ def main() -> None:
     machines = {"quiet": 0, "busy": len(os.sched_getaffinity(0))}
     heads = "False verdicts | Change found | Its ratio | Time | Share of criterion's | Warm-up"
     print(f"| Kernel | Machine | Tool | {heads} |\n{'|---' * 9}|")
-    for kernel in [args.only] if args.only else CHANGED:
+    for kernel in (own for own in CHANGED if own in args.only):
         for machine, count in machines.items():
             with neighbours(count):
                 contest(kernel, machine, runs)
-    if args.only:
-        return
     print("\n| What | Measured |\n|---|---|")
     for machine, count in machines.items():
         with neighbours(count):
-            slow_start(machine, max(1, args.runs // 8))
-    overheads()
+            if "recurring" in args.only:
+                recurring(machine, args.runs)
+            if "others" in args.only:
+                slow_start(machine, max(1, args.runs // 8))
+    if "others" in args.only:
+        overheads()
 
 
 if __name__ == "__main__":
