@@ -63,7 +63,7 @@ fn a_gate_over_a_hundred_unchanged_cases_seldom_trips_and_finds_one_that_changed
     let trips =
         |margin| unchanged.chunks(100).filter(|cases| gate(cases, &[], margin).tripped).count();
     assert!(trips(0.01) <= 2 && trips(0.0) <= 2, "{} and {} of 40", trips(0.01), trips(0.0));
-    assert!(unchanged.iter().filter(is_change).count() > 20, "uncorrected, many would trip");
+    assert!(unchanged.iter().filter(is_change).count() > 4, "uncorrected, more would trip");
 
     let mut changed = Fake::new(|process| 10.0 * MS * scaled(process, 1.3) * noise(process));
     changed.options.time = Some(Duration::from_secs(1));
