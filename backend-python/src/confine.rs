@@ -172,6 +172,8 @@ fn refused(pid: i32, scopes_signals: bool) -> Calls {
     // That byte is the signal that a child sends as it ends.
     calls.insert(libc::SYS_clone, vec![vec![Condition::EndsInByte(0, libc::SIGCONT)]]);
     calls.insert(libc::SYS_prlimit64, vec![vec![IsNot(0, 0)]]);
+    // `Path.touch` makes a file only if setting its times to the present fails.
+    calls.insert(libc::SYS_utimensat, vec![vec![IsNot(1, 0), Is(2, 0)]]);
     let senders = [
         (libc::SYS_kill, 1),
         (libc::SYS_tkill, 1),
@@ -199,14 +201,8 @@ fn ignored() -> Calls {
         libc::SYS_sched_setattr,
     ];
     // Landlock does not cover a file's mode, owner and times. The last number is fchmodat2's.
-    let attributes = [
-        libc::SYS_fchmod,
-        libc::SYS_fchmodat,
-        libc::SYS_fchown,
-        libc::SYS_fchownat,
-        libc::SYS_utimensat,
-        452,
-    ];
+    let attributes =
+        [libc::SYS_fchmod, libc::SYS_fchmodat, libc::SYS_fchown, libc::SYS_fchownat, 452];
     #[cfg(target_arch = "x86_64")]
     let older = [
         libc::SYS_chmod,
@@ -221,6 +217,8 @@ fn ignored() -> Calls {
     let all = leaving.into_iter().chain(scheduling).chain(attributes).chain(older);
     let mut calls: Calls = all.map(|call| (call, Vec::new())).collect();
     calls.insert(libc::SYS_sched_setaffinity, vec![vec![Condition::IsNot(0, 0)]]);
+    calls
+        .insert(libc::SYS_utimensat, vec![vec![Condition::Is(1, 0)], vec![Condition::IsNot(2, 0)]]);
     calls
 }
 
