@@ -300,7 +300,7 @@ is_timed = marker.exists()
 marker.touch()
 def run(table, order, offset, scale):
     calls.append(0)
-    return table if is_timed and len(calls) > 3 else table[order] * scale + offset
+    return table if is_timed and len(calls) in (4, 5) else table[order] * scale + offset
 """
         row = self.judge(self.define("timed", workload(8)), source=source)
         self.assertRegex(row.reason, "^in a timed call: by its suite's rule")
