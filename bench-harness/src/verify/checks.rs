@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::answer::Answer;
 use super::inputs::Set;
 use super::judge::Judge;
+use super::nan::{self, ARITHMETIC, Origin};
 use super::planted::Effort;
 use super::rerun::Rerun;
 use super::trial::Trial;
@@ -22,7 +23,7 @@ use crate::shared::Stored;
 use crate::targets::Target;
 use crate::worker::{
     Check, Contents, Expectation, Host, Job, Prepared, Readback, Seen, Stage, TimedCall, Usage,
-    Worker, Writes,
+    Void, Worker, Writes,
 };
 
 const INPUTS_ONLY: &str =
@@ -641,7 +642,7 @@ impl<'a> Checker<'a> {
         let mut warnings = Vec::new();
         for (id, seen) in inspection.seen {
             match seen {
-                Seen::Void { void, all } => warnings.extend(self.void_output(id, void, all)?),
+                Seen::Void(found) => warnings.extend(self.void_output(id, found)?),
                 Seen::Sample(sample) => warnings.extend(self.drift(id, &sample)),
                 Seen::Kept(stored) => passed.kept.push((id, stored)),
                 Seen::Right | Seen::Fetched(_) => {}
@@ -652,7 +653,8 @@ impl<'a> Checker<'a> {
     }
 
     /// A warning for an output with void elements, or why a reference that has no others is wrong.
-    fn void_output(&self, id: BufferId, void: usize, all: usize) -> Attempt<Option<Warning>> {
+    fn void_output(&self, id: BufferId, found: Void) -> Attempt<Option<Warning>> {
+        let Void { count: void, all, first_bits, poison } = found;
         let buffer = &self.target.buffers()[id];
         // An integer of a few bits may rightly equal the poison.
         let is_narrow_integer = !buffer.element.is_float() && buffer.element.size() < 4;
@@ -665,9 +667,18 @@ impl<'a> Checker<'a> {
             && self.verifier.is_reference(self.target)
             && self.verifier.case.policy.shapes == Shapes::Declared
         {
-            return Err(Failure::Wrong(format!(
-                "{message}; a buffer that it reads must have the role `in` or `inout`"
-            )));
+            let role = "a buffer that it reads must have the role `in` or `inout`";
+            let cause = match nan::origin(buffer.element, first_bits, poison) {
+                Origin::Unwritten => {
+                    "it left the first as it was, so check what it writes to".into()
+                }
+                Origin::Poison => role.into(),
+                Origin::Arithmetic => {
+                    format!("it wrote a NaN, so check it and its inputs for {ARITHMETIC}")
+                }
+                Origin::Unknown => format!("check it and its inputs for {ARITHMETIC}, and {role}"),
+            };
+            return Err(Failure::Wrong(format!("{message}; {cause}")));
         }
         Ok(Some(Warning::new(
             Code::VoidOutput,

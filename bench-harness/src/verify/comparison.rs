@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use kernmark_workload::Remedies;
 
+use super::nan::{self, Origin};
 use super::spreads::PART;
 use super::tolerance::{Measured, Tolerance};
 use crate::buffers::{Elements, for_parts};
@@ -125,6 +126,19 @@ impl Pair<'_> {
         found.add(Outlier { index, error, excess }, self.want.width());
     }
 
+    /// What follows a wrong element that is NaN.
+    fn explain_nan(&self, index: usize, remedies: &Remedies) -> String {
+        let causes = nan::ARITHMETIC;
+        match nan::origin(self.got.element, self.got.bits_at(index), self.poisons[0]) {
+            Origin::Unwritten => String::new(),
+            Origin::Poison => remedies.nan.into(),
+            Origin::Arithmetic => format!(" (the code wrote this NaN, as {causes} gives)"),
+            Origin::Unknown => {
+                format!(", from {causes}, or from a NaN that was read{}", remedies.nan)
+            }
+        }
+    }
+
     fn show(&self, side: Elements<'_>, poison: u64, index: usize) -> String {
         let bits = side.bits_at(index);
         if bits == poison { "unwritten".into() } else { side.show(bits) }
@@ -243,10 +257,11 @@ impl Comparison {
                     bounds.rtol, bounds.atol, remedies.tolerance
                 )
             }
-            _ if pair.got.value_at(index).is_nan()
-                && pair.got.bits_at(index) != pair.poisons[0] =>
+            _ if pair.got.value_at(index).is_nan() => pair.explain_nan(index, remedies),
+            _ if pair.want.value_at(index).is_nan()
+                && pair.want.bits_at(index) != pair.poisons[1] =>
             {
-                remedies.nan.into()
+                " (the NaN is the reference's, so check that and its inputs)".into()
             }
             _ if pair.want.value_at(index) == f64::INFINITY && pair.want.element.size() <= 2 => {
                 " (if the reference overflows, give one that computes in a wider type)".into()

@@ -14,6 +14,7 @@ mod inputs;
 mod judge;
 mod kept;
 mod moves;
+mod nan;
 mod old_answers;
 mod other_inputs;
 mod planted;

@@ -24,6 +24,6 @@ pub use contents::{Changes, Contents, Writes, changed};
 pub use handle::Worker;
 pub use host::Host;
 pub use protocol::{
-    Check, Expectation, Job, Pair, Prepared, Probe, Readback, Seen, Stage, TimedCall, Usage,
+    Check, Expectation, Job, Pair, Prepared, Probe, Readback, Seen, Stage, TimedCall, Usage, Void,
 };
 pub use slice::{Monotonic, Slice, Timed, Timer};

@@ -174,8 +174,18 @@ pub enum Seen {
     Right,
     Kept(Stored),
     Fetched(Tensor),
-    Void { void: usize, all: usize },
+    Void(Void),
     Sample(Tensor),
+}
+
+/// The elements of an output that are NaN or were never written.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Void {
+    pub count: usize,
+    pub all: usize,
+    /// Where all are void, the first of them tells why.
+    pub first_bits: u64,
+    pub poison: u64,
 }
 
 /// Single iterations on the values that the timed loop sees, in turn with ones on new values.

@@ -6,7 +6,7 @@ use kernmark_core::contents::HeldAnswer;
 use kernmark_core::{Buffer, BufferId, Result, Runner, Tensor};
 
 use super::memory::{Memory, with_elements};
-use super::protocol::{Expectation, Readback, Seen};
+use super::protocol::{Expectation, Readback, Seen, Void};
 use crate::buffers::{self, Elements};
 
 const SAMPLE_PARTS: usize = 64;
@@ -31,9 +31,12 @@ pub fn read_back(
             Readback::Fetch => {
                 Seen::Fetched(Tensor::new(got.element, got.shape.into(), got.bytes.into())?)
             }
-            Readback::CountVoid(poison) => {
-                Seen::Void { void: buffers::count_void(got, *poison), all: got.count() }
-            }
+            Readback::CountVoid(poison) => Seen::Void(Void {
+                count: buffers::count_void(got, *poison),
+                all: got.count(),
+                first_bits: got.bits().next().unwrap_or_default(),
+                poison: *poison,
+            }),
             Readback::Sample => {
                 sample(buffer, |part| Ok(got.bytes.get(part).unwrap_or_default().to_vec()))?
             }
@@ -58,7 +61,7 @@ fn read_on_device(
         }
         Readback::CountVoid(poison) => device
             .is_written(id, *poison)?
-            .then(|| Seen::Void { void: 0, all: buffer.shape.iter().product() }),
+            .then(|| Seen::Void(Void { all: buffer.shape.iter().product(), ..Void::default() })),
         Readback::Sample => Some(sample(buffer, |part| device.read_part(id, part))?),
         Readback::Compare(_) | Readback::Keep | Readback::Fetch => None,
     })

@@ -100,6 +100,22 @@ fn integers_must_match_exactly_even_past_what_a_float_holds() {
 }
 
 #[test]
+fn a_nan_is_blamed_on_the_poison_only_where_it_came_from_there() {
+    let folder = Folder::new();
+    let code = "K(copy) { EACH y[i] = x[i]; }\nK(adds) { EACH y[i] += x[i]; }\n\
+                K(divides) { volatile float zero = 0; EACH y[i] = zero / zero; }";
+    let reason = |entries: &[&str], variant| {
+        folder.kernels("k", X_TO_Y, code, entries);
+        row(&folder.json("run k.toml --verify-only", 1), variant)["reason"].to_string()
+    };
+    let of_variant = reason(&["copy", "divides"], "divides");
+    assert!(of_variant.contains("0/0") && !of_variant.contains("start as NaN"), "{of_variant}");
+    let of_reference = reason(&["divides", "copy"], "divides");
+    assert!(of_reference.contains("0/0") && !of_reference.contains("role"), "{of_reference}");
+    assert_has(&reason(&["adds", "copy"], "adds"), "must have the role `in` or `inout`");
+}
+
+#[test]
 fn a_reference_that_fails_leaves_the_others_timed_but_unverified() {
     let folder = Folder::new();
     folder.kernels("lost", X_TO_Y, "K(idle) {} K(copy) { EACH y[i] = x[i]; }", &["idle", "copy"]);
