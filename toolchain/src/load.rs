@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use kernmark_core::{Context, Error, ErrorKind, Level, Result, Step, log};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use rustix::fs::StatVfsMountFlags;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::cache::no_room;
@@ -150,7 +151,22 @@ fn open_apart(step: &Step, built: &Built, cx: &Context) -> Result<ManuallyDrop<L
 fn open(step: &Step, library: &Path) -> Result<ManuallyDrop<Library>> {
     // SAFETY: this runs the library's constructors, which are the code that the user asked for.
     let opened = unsafe { Library::open(Some(library), RTLD_NOW | RTLD_LOCAL) };
-    opened.map(ManuallyDrop::new).map_err(|error| refusal(step, &error))
+    opened
+        .map(ManuallyDrop::new)
+        .map_err(|error| on_noexec_mount(library).unwrap_or_else(|| refusal(step, &error)))
+}
+
+/// The error for a library in a place where the system runs no code.
+fn on_noexec_mount(library: &Path) -> Option<Error> {
+    let mount = rustix::fs::statvfs(library).ok()?;
+    mount.f_flag.contains(StatVfsMountFlags::NOEXEC).then(|| {
+        let message = format!(
+            "compiled code cannot be loaded from {}, which is mounted noexec; set TMPDIR to a \
+             folder that allows running code",
+            library.parent().unwrap_or(library).display()
+        );
+        Error::new(ErrorKind::Compile, message)
+    })
 }
 
 fn refusal(step: &Step, error: &libloading::Error) -> Error {

@@ -108,3 +108,20 @@ fn files_saved_on_windows_read_the_same() {
         assert_eq!(run(), clean);
     }
 }
+
+#[test]
+fn a_temporary_folder_that_runs_no_code_is_named_as_the_cause() {
+    let folder = Folder::new();
+    folder.kernels("k", X_TO_Y, "K(copy) { EACH y[i] = x[i]; }", &["copy"]);
+    // The mount is in a namespace of the script's own, and ends with it.
+    let script = "mkdir noexec && mount -t tmpfs -o noexec none noexec && echo mounted && \
+                  TMPDIR=$PWD/noexec \"$KERNMARK\" run k.toml --verify-only";
+    folder.write("mount.sh", script);
+    let mut command = folder.command_of("unshare", "--map-root-user --mount sh mount.sh");
+    let done = command.env("KERNMARK", env!("CARGO_BIN_EXE_kernmark")).output();
+    let said = done.map(|done| String::from_utf8(done.stdout).unwrap()).unwrap_or_default();
+    if !said.starts_with("mounted") {
+        return skip("this system lets no user mount a folder in a namespace");
+    }
+    assert_has(&said, "which is mounted noexec; set TMPDIR");
+}
