@@ -143,20 +143,31 @@ fn add_row(kernels: &mut IndexMap<String, Sums>, columns: &Columns, line: &[u8])
     Ok(())
 }
 
-/// `None` for a value that is a word, as some of ncu's are. ncu parts thousands with commas.
-fn number(text: &str, delimiter: u8) -> Result<Option<f64>> {
+/// What other locales than C's part thousands with. None of them is ever a decimal mark.
+const THOUSANDS: [char; 5] = ['\'', '’', ' ', '\u{a0}', '\u{202f}'];
+
+/// `None` for a value that is a word, as some of ncu's are. ncu parts thousands as its locale does.
+fn number(written: &str, delimiter: u8) -> Result<Option<f64>> {
+    let text = written.replace(THOUSANDS, ",");
+    let is_figure = text.contains(|c: char| c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_digit() || "-.,".contains(c));
+    let refusal = || {
+        Error::invalid(format!(
+            "`{written}` may have a decimal comma; write the file again with LC_ALL=C"
+        ))
+    };
     let Some(value) = text.replace(',', "").parse::<f64>().ok().filter(|value| value.is_finite())
     else {
-        return Ok(None);
+        return if is_figure { Err(refusal()) } else { Ok(None) };
     };
     let whole = text.split('.').next().unwrap_or_default();
-    let parts_thousands = delimiter != b';'
-        && !text[whole.len()..].contains(',')
+    // Beside another mark of thousands, or between semicolons, a comma is the decimal one.
+    let has_decimal_comma =
+        written.contains(',') && (delimiter == b';' || written.contains(THOUSANDS));
+    let parts_thousands = !text[whole.len()..].contains(',')
         && whole.split(',').skip(1).all(|group| group.len() == 3);
-    if text.contains(',') && !parts_thousands {
-        return Err(Error::invalid(format!(
-            "`{text}` may have a decimal comma; write the file again with LC_ALL=C"
-        )));
+    if has_decimal_comma || !parts_thousands {
+        return Err(refusal());
     }
     Ok(Some(value))
 }
@@ -209,7 +220,10 @@ mod tests {
         let kernel = &of_ncu(&rows).unwrap()[0];
         assert_eq!((&*kernel.name, kernel.launches), ("k(int, int)", 2));
         assert_eq!(Vec::from_iter(kernel.counters.clone()), [("Duration (ns)".into(), 2e6)]);
-        for value in ["45,12", "1.045,120"] {
+        for value in ["1'234.56", "1’234.56", "1\u{202f}234.56"] {
+            assert_eq!(of_ncu(&[(0, "Waves", "", value)]).unwrap()[0].counters["Waves"], 1234.56);
+        }
+        for value in ["45,12", "1.045,120", "1 045,120", "1.045.120"] {
             let refusal = of_ncu(&[(0, "Duration", "us", value)]).unwrap_err();
             assert!(refusal.to_string().contains("decimal comma"));
         }
