@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use kernmark_core::text::printable;
 use kernmark_core::{Error, Result};
 use serde::Serialize;
 use tempfile::NamedTempFile;
@@ -85,6 +86,41 @@ impl OutputFile {
 pub fn write_json(out: &mut dyn Write, document: &impl Serialize) -> io::Result<()> {
     // A buffer of a known type, so that the many small writes are inlined.
     let mut out = BufWriter::with_capacity(1 << 16, out);
-    serde_json::to_writer(&mut out, document)?;
+    document.serialize(&mut serde_json::Serializer::with_formatter(&mut out, Inert))?;
     writeln!(out).and_then(|()| out.flush())
+}
+
+/// Compact JSON that is safe to show in a terminal. JSON itself escapes only the first 32 characters.
+struct Inert;
+
+impl serde_json::ser::Formatter for Inert {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        if text.bytes().all(|byte| byte < 0x7f) {
+            return out.write_all(text.as_bytes());
+        }
+        text.chars().try_for_each(|character| {
+            let alone = character.to_string();
+            match printable(&alone) == alone {
+                true => out.write_all(alone.as_bytes()),
+                false => write!(out, "\\u{:04x}", u32::from(character)),
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn characters_that_steer_a_terminal_are_escaped_and_read_back_the_same() {
+        let (name, mut out) = ("µ\u{9b}2J\u{202e}\u{7f}\u{1b}😀", Vec::new());
+        write_json(&mut out, &name).unwrap();
+        assert_eq!(str::from_utf8(&out).unwrap(), "\"µ\\u009b2J\\u202e\\u007f\\u001b😀\"\n");
+        assert_eq!(serde_json::from_slice::<String>(&out).unwrap(), name);
+    }
 }
