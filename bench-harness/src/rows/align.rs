@@ -60,7 +60,7 @@ pub fn align(columns: &[(&TargetResult, &Model)]) -> Option<Alignment> {
     }
     let nodes = columns.iter().rev().flat_map(|(_, model)| &model.nodes);
     let nodes: HashMap<_, _> = nodes.map(|node| (&*node.name, node)).collect();
-    let mut rows = rows_of(&layers, columns.len());
+    let (mut rows, row_of_layer) = rows_of(&layers, columns.len());
     for row in &mut rows {
         name_after_heaviest_node(row, &nodes);
     }
@@ -68,6 +68,7 @@ pub fn align(columns: &[(&TargetResult, &Model)]) -> Option<Alignment> {
     let mut alignment = Alignment::default();
     alignment.targets = columns.iter().map(|(row, _)| row.id.clone()).collect();
     alignment.operations = by_difference(sums_by_operation(&rows, columns.len()));
+    alignment.charged = charges(&layers, row_of_layer.iter().map(|row| &rows[*row]), columns.len());
     alignment.rows = by_difference(rows);
     Some(alignment)
 }
@@ -124,25 +125,27 @@ fn empty_row(name: &str, operation: Option<&String>, columns: usize) -> AlignedR
     row
 }
 
-/// Layers that share a node form one row. Those with no node go by their names.
-fn rows_of(layers: &[(usize, Layer)], columns: usize) -> Vec<AlignedRow> {
+/// Layers that share a node form one row. Those with no node go by their names. With the rows
+/// comes the index of each layer's.
+fn rows_of(layers: &[(usize, Layer)], columns: usize) -> (Vec<AlignedRow>, Vec<usize>) {
     let mut sets = NodeSets::default();
     for (_, layer) in layers {
         sets.join(&layer.nodes);
     }
-    let mut rows = IndexMap::new();
+    let (mut rows, mut row_of_layer) = (IndexMap::new(), Vec::new());
     for (column, layer) in layers {
         let set_or_name = layer.nodes.first().map(|node| sets.set_of(node)).ok_or(&layer.name);
-        let row = rows
-            .entry(set_or_name)
-            .or_insert_with(|| empty_row(&layer.name, layer.operation.as_ref(), columns));
+        let entry = rows.entry(set_or_name);
+        row_of_layer.push(entry.index());
+        let row =
+            entry.or_insert_with(|| empty_row(&layer.name, layer.operation.as_ref(), columns));
         add(&mut row.mean_ns[*column], Some(layer.mean_ns));
         add(&mut row.spread_ns[*column], layer.spread_ns);
         let new: Vec<_> =
             layer.nodes.iter().filter(|name| !row.nodes.contains(name)).cloned().collect();
         row.nodes.extend(new);
     }
-    rows.into_values().collect()
+    (rows.into_values().collect(), row_of_layer)
 }
 
 fn name_after_heaviest_node(row: &mut AlignedRow, nodes: &HashMap<&str, &Node>) {
@@ -156,7 +159,7 @@ fn name_after_heaviest_node(row: &mut AlignedRow, nodes: &HashMap<&str, &Node>) 
 fn sums_by_operation(rows: &[AlignedRow], columns: usize) -> Vec<AlignedRow> {
     let mut totals = IndexMap::new();
     for row in rows {
-        let name = row.operation.as_deref().unwrap_or("other");
+        let name = or_other(&row.operation);
         let total =
             totals.entry(name).or_insert_with(|| empty_row(name, row.operation.as_ref(), columns));
         for column in 0..columns {
@@ -164,6 +167,30 @@ fn sums_by_operation(rows: &[AlignedRow], columns: usize) -> Vec<AlignedRow> {
             add(&mut total.spread_ns[column], row.spread_ns[column]);
         }
     }
+    totals.into_values().collect()
+}
+
+fn or_other(operation: &Option<String>) -> &str {
+    operation.as_deref().unwrap_or("other")
+}
+
+/// The layers' times by what their engine calls them, and by the operation of the row that has each.
+fn charges<'a>(
+    layers: &[(usize, Layer)],
+    rows: impl Iterator<Item = &'a AlignedRow>,
+    columns: usize,
+) -> Vec<AlignedRow> {
+    let mut totals = IndexMap::new();
+    for ((column, layer), row) in layers.iter().zip(rows) {
+        let (name, charged_to) = (or_other(&layer.operation), or_other(&row.operation));
+        let total = totals
+            .entry((name, charged_to))
+            .or_insert_with(|| empty_row(name, Some(&charged_to.into()), columns));
+        add(&mut total.mean_ns[*column], Some(layer.mean_ns));
+        add(&mut total.spread_ns[*column], layer.spread_ns);
+    }
+    let longest_ns = |row: &AlignedRow| row.mean_ns.iter().flatten().fold(0.0, |a, b| b.max(a));
+    totals.sort_by(|_, a, _, b| longest_ns(b).total_cmp(&longest_ns(a)));
     totals.into_values().collect()
 }
 

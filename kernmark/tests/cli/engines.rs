@@ -118,6 +118,26 @@ fn each_product_of_a_quantised_model_stands_beside_its_original() {
         list(&run["aligned"][0]["rows"]).iter().filter(|line| products(line) > 0).collect();
     assert_eq!(lines.iter().map(products).collect::<Vec<_>>(), [1; 48]);
     assert!(lines.iter().all(|line| list(&line["mean_ns"]).iter().all(Value::is_number)));
+
+    // What is charged adds up both to the table by operation and to the engine's own layers.
+    let aligned = &run["aligned"][0];
+    let sum_ns = |all: &Value, key: &str, name: &str, time: &str| -> f64 {
+        let own = list(all).iter().filter(|line| line[key] == name);
+        own.filter_map(|line| line.pointer(time)?.as_f64()).sum()
+    };
+    for (key, name, whole_ns) in [
+        ("operation", "MatMul", sum_ns(&aligned["operations"], "name", "MatMul", "/mean_ns/1")),
+        (
+            "name",
+            "DynamicQuantizeLinear",
+            sum_ns(&rows(&run)[1]["layers"], "operation", "DynamicQuantizeLinear", "/mean_ns"),
+        ),
+    ] {
+        assert!(
+            (sum_ns(&aligned["charged"], key, name, "/mean_ns/1") / whole_ns - 1.0).abs() < 1e-9,
+            "{name}"
+        );
+    }
 }
 
 #[test]

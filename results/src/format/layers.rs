@@ -136,8 +136,12 @@ pub struct Alignment {
     /// The groups of source nodes, with the largest difference first, but after all others those
     /// whose difference is within their spread.
     pub rows: Vec<AlignedRow>,
-    /// The same times, summed by operation.
+    /// The same times, summed by the operation of each group's heaviest node.
     pub operations: Vec<AlignedRow>,
+    /// What those sums are made of, the longest first. Each `name` is the engines' own for a kind of
+    /// layer, and its `operation` the one that those layers are charged to.
+    #[serde(default)]
+    pub charged: Vec<AlignedRow>,
 }
 
 /// The time that each target spends on one group of source nodes.
