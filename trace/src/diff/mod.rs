@@ -28,7 +28,7 @@ pub struct Diff {
     /// How the time of a step changed.
     pub step: Option<StepChange>,
     /// How many times as long the later recording is: by its steps, or else by what most counts agree on.
-    /// Its totals are divided by this before they are compared.
+    /// Its totals are divided by this before they are compared, but not trtexec's layers, which are means.
     pub length_ratio: f64,
     /// By kind, and within a kind from the largest change in total time.
     pub changes: Vec<Change>,
@@ -136,14 +136,18 @@ impl Diff {
         pairs.extend(came.into_iter().map(|group| [vec![], vec![group]]));
 
         let length_ratio = length_ratio([before, after], &pairs);
-        let mut changes: Vec<_> =
-            pairs.iter().filter_map(|pair| change(pair, by_target, length_ratio)).collect();
+        let formats = [before.format, after.format];
+        let of_pair = |pair: &Pair| {
+            let kind = pair.iter().flatten().next()?.kind;
+            change(pair, by_target, divisor(kind, formats, length_ratio))
+        };
+        let mut changes: Vec<_> = pairs.iter().filter_map(of_pair).collect();
         changes.sort_by_cached_key(|c| {
             (c.target.clone(), c.kind, Reverse(c.change_ns.unsigned_abs()))
         });
         Self {
             schema: 1,
-            formats: [before.format, after.format],
+            formats,
             paths: None,
             step: StepChange::between([before, after], &changes, length_ratio),
             length_ratio,
@@ -151,6 +155,18 @@ impl Diff {
             warnings: warnings(before, after),
         }
     }
+
+    /// What the later trace's totals of this kind are divided by.
+    #[doc(hidden)]
+    pub fn divisor(&self, kind: SpanKind) -> f64 {
+        divisor(kind, self.formats, self.length_ratio)
+    }
+}
+
+/// trtexec gives each layer's mean for one inference, which does not grow with the recording.
+fn divisor(kind: SpanKind, formats: [Format; 2], length_ratio: f64) -> f64 {
+    let are_means = kind == SpanKind::Layer && formats == [Format::TrtexecProfile; 2];
+    if are_means { 1.0 } else { length_ratio }
 }
 
 /// More launches of a few kernels are more work, and more of most are a longer recording.
