@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use kernmark_core::text::duration;
 use kernmark_results::{Comparisons, Results};
 
 use crate::screen::{Width, shown};
@@ -22,15 +21,11 @@ pub fn comparisons(found: &Comparisons, runs: [&Results; 2], width: Width) -> im
         for comparison in &found.comparisons {
             let times = rows.each_ref().map(|rows| {
                 let row = rows.get(&comparison.candidate)?;
-                let time = row
-                    .time
-                    .iter()
-                    .chain(&row.host_time)
-                    .find(|time| time.clock == comparison.clock)?;
-                Some(duration(time.median_ns))
+                row.time.iter().chain(&row.host_time).find(|time| time.clock == comparison.clock)
             });
             let id = [Some(comparison.candidate.clone())];
-            table.row(id.into_iter().chain(times).map(Cell::from).chain(change::cells(comparison)));
+            let shown = id.into_iter().chain(times.map(|time| time.map(notes::time)));
+            table.row(shown.map(Cell::from).chain(change::cells_beside(comparison, times)));
         }
         screen.table(&table)?;
         let lists = [

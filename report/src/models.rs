@@ -5,19 +5,14 @@ use std::fmt;
 use kernmark_core::text::{duration, quantity};
 use kernmark_results::{Accuracy, OutputAccuracy, TargetResult};
 
-use crate::names::{axes, in_full, label, title};
+use crate::names::{Namer, axes, label};
 use crate::notes::percent;
 use crate::screen::Screen;
 use crate::table::Kind::{Figure, Name, Words};
 use crate::table::Table;
 
-/// Of one target in a terminal. A decoder has two more for each of its layers.
-const MOST_OUTPUTS: usize = 4;
-
-/// The name of a row among these, with its case if they are of several.
-fn namer(rows: &[TargetResult]) -> fn(&TargetResult) -> String {
-    if rows.windows(2).any(|two| title(&two[0]) != title(&two[1])) { in_full } else { label }
-}
+/// Of one target, where room is short. A decoder has two more for each of its layers.
+pub const MOST_OUTPUTS: usize = 4;
 
 pub fn costs(rows: &[TargetResult]) -> Table {
     let mut table = Table::new(&[
@@ -27,12 +22,12 @@ pub fn costs(rows: &[TargetResult]) -> Table {
         ("device memory", Figure),
         ("parts", Words),
     ]);
-    let name = namer(rows);
+    let namer = Namer::new(rows);
     let bytes = |bytes: Option<u64>| bytes.map(|bytes| quantity(bytes as f64, "B"));
     for row in rows.iter().filter(|row| row.model.is_some() && row.time.is_some()) {
         let parts = row.phases.iter().map(|own| format!("{} {}", own.name, duration(own.mean_ns)));
         table.row([
-            Some(name(row)),
+            Some(namer.name(row)),
             row.compile_ns.map(duration),
             bytes(row.peak_memory_bytes),
             bytes(row.device_memory_bytes),
@@ -43,7 +38,8 @@ pub fn costs(rows: &[TargetResult]) -> Table {
 }
 
 /// At most `most` outputs of each target, and then those that are furthest off.
-pub fn accuracy(rows: &[TargetResult], most: usize) -> Table {
+/// `rest_in` is the place that has the others.
+pub fn accuracy(rows: &[TargetResult], most: usize, rest_in: &str) -> Table {
     let mut table = Table::new(&[
         ("target", Name),
         ("output", Name),
@@ -52,7 +48,7 @@ pub fn accuracy(rows: &[TargetResult], most: usize) -> Table {
         ("cosine", Figure),
         ("top-1", Figure),
     ]);
-    let name = namer(rows);
+    let namer = Namer::new(rows);
     for row in rows.iter().filter(|row| row.model.is_some()) {
         let mut outputs = row.accuracy.as_ref().map(outputs).unwrap_or_default();
         let rest = outputs.len().saturating_sub(most);
@@ -64,7 +60,7 @@ pub fn accuracy(rows: &[TargetResult], most: usize) -> Table {
         }
         for output in outputs.into_iter().take(most) {
             table.row([
-                Some(name(row)),
+                Some(namer.name(row)),
                 Some(output.name),
                 output.relative_error.map(|error| {
                     if error < 1e-3 { format!("{error:.1e}") } else { percent(error) }
@@ -75,7 +71,7 @@ pub fn accuracy(rows: &[TargetResult], most: usize) -> Table {
             ]);
         }
         if rest > 0 {
-            table.row([name(row), format!("{rest} more, with --wide")]);
+            table.row([namer.name(row), format!("{rest} more, {rest_in}")]);
         }
     }
     table
@@ -124,7 +120,9 @@ pub fn choices(row: &TargetResult) -> Vec<(&'static str, String)> {
 
 pub fn write(screen: &mut Screen<'_>, rows: &[TargetResult]) -> fmt::Result {
     let most = if screen.is_wide() { usize::MAX } else { MOST_OUTPUTS };
-    for table in [costs(rows), accuracy(rows, most)].iter().filter(|own| !own.rows.is_empty()) {
+    for table in
+        [costs(rows), accuracy(rows, most, "with --wide")].iter().filter(|own| !own.rows.is_empty())
+    {
         screen.blank_line()?;
         screen.table(table)?;
     }

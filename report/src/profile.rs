@@ -5,12 +5,12 @@ use std::fmt;
 use kernmark_core::text::{duration, printable, quantity};
 use kernmark_results::{Layer, TargetResult};
 
-use crate::calls;
 use crate::fit::lay_out;
 use crate::names::label;
 use crate::screen::Screen;
 use crate::table::Kind::{Figure, Name};
 use crate::table::Table;
+use crate::{calls, notes};
 
 /// A named summary of a target's layers or kernels. It displays as a line for each, and then their
 /// count, total, shortest, longest and average.
@@ -93,6 +93,8 @@ impl ProfileSummary {
             if layer.nodes.len() > 1 {
                 operation += &format!(" (fused: {} nodes)", layer.nodes.len());
             }
+            let ceiling =
+                layer.ceiling.as_ref().map(|own| notes::ceiling(own, [layer.bytes, layer.flops]));
             table.row([
                 index.to_string(),
                 layer.name.clone(),
@@ -105,7 +107,7 @@ impl ProfileSummary {
                     .filter(|_| layer.mean_ns > 0.0)
                     .map(|flops| quantity(flops / layer.mean_ns * 1e9, "FLOP/s"))
                     .unwrap_or_default(),
-                layer.ceiling.as_ref().map(crate::notes::ceiling).unwrap_or_default(),
+                ceiling.unwrap_or_default(),
             ]);
         }
         table

@@ -4,12 +4,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 use indexmap::{IndexMap, IndexSet};
-use kernmark_results::{Alignment, Clock, Results, Status, TargetResult};
+use kernmark_core::Warning;
+use kernmark_results::{Alignment, Results, Status, TargetResult};
 
 use crate::cases::Cases;
-use crate::names::{backend, in_full, label, some_of, title};
+use crate::names::{Namer, backend, label, some_of, title};
 use crate::screen::{Screen, Width, shown};
-use crate::sentence::Standing;
+use crate::sentence::{Standing, overall};
+use crate::warnings::noise::Noise;
+use crate::warnings::{Detail, Told};
 use crate::{aligned, explain, models, notes, profile, serving, suite, sweep, targets, warnings};
 
 /// Of one case. A sweep may have a reason for each of thousands of configurations.
@@ -39,6 +42,8 @@ struct Run<'a> {
     alignments: HashMap<&'a String, &'a Alignment>,
     /// The codes of the warnings that several cases have, which stand once after all of them.
     common_codes: HashSet<&'a str>,
+    noise: Noise<'a>,
+    has_one_case: bool,
 }
 
 impl<'a> Run<'a> {
@@ -51,7 +56,33 @@ impl<'a> Run<'a> {
             common_codes.extend(codes.into_iter().filter(|code| !seen.insert(*code)));
         }
         let alignments = results.aligned.iter().filter_map(|own| Some((own.targets.first()?, own)));
-        Self { cases, top_layers, alignments: alignments.collect(), common_codes }
+        Self {
+            has_one_case: cases.each().count() == 1,
+            cases,
+            top_layers,
+            alignments: alignments.collect(),
+            common_codes,
+            noise: Noise::of(results),
+        }
+    }
+
+    /// The chosen warnings of these rows. Those about noise are left to [`Self::noise`].
+    fn warnings(
+        &self,
+        screen: &Screen<'_>,
+        rows: &[TargetResult],
+        is_chosen: impl Fn(&Warning) -> bool,
+    ) -> Vec<Told> {
+        let all = rows.iter().flat_map(|row| row.warnings.iter().map(move |own| (row, own)));
+        let shown =
+            all.filter(|(_, own)| is_chosen(own) && (screen.is_wide() || !self.noise.covers(own)));
+        let namer = Namer::new(rows);
+        warnings::digest(shown, |rows| namer.names(rows), Detail::of(screen))
+    }
+
+    fn noise(&self, screen: &Screen<'_>) -> Option<Told> {
+        let text = self.noise.statement().filter(|_| !screen.is_wide())?;
+        Some(Told { about: String::new(), text: text + "; --wide has the details" })
     }
 
     fn case(&self, screen: &mut Screen<'_>, rows: &'a [TargetResult]) -> fmt::Result {
@@ -68,9 +99,11 @@ impl<'a> Run<'a> {
         models::write(screen, rows)?;
         self.insides(screen, rows)?;
 
-        let own = rows.iter().flat_map(|row| row.warnings.iter().map(move |own| (row, own)));
-        let own = own.filter(|(_, warning)| !self.common_codes.contains(&*warning.code));
-        warnings::write(screen, own.map(|(row, warning)| (label(row), warning)), count_ok(rows))?;
+        let mut told = self.warnings(screen, rows, |own| !self.common_codes.contains(&*own.code));
+        if self.has_one_case {
+            told.extend(self.noise(screen));
+        }
+        told.iter().try_for_each(|warning| warning.write(screen))?;
         screen.sentence(&Standing::new(&self.cases, rows).sentence())
     }
 
@@ -101,31 +134,28 @@ impl<'a> Run<'a> {
         screen.section("best configurations", &sweep::table(&self.cases))?;
         screen.section("serving, the most samples a second first", &serving::table(results))?;
         suite::write(screen, results)?;
+        screen.section("over all cases, as geometric means", &overall::table(&self.cases))?;
 
-        let rows = &results.results;
-        let common = rows.iter().flat_map(|row| row.warnings.iter().map(move |own| (row, own)));
-        let common = common.filter(|(_, warning)| self.common_codes.contains(&*warning.code));
-        let (gaps, sentences) = (sweep::gaps(results), self.last_words());
-        let has_warnings = !self.common_codes.is_empty() || !results.sweep.warnings.is_empty();
-        if has_warnings || gaps.is_some() || !sentences.is_empty() {
+        let of_sweep = results.sweep.warnings.iter().map(warnings::with_remedy);
+        let of_whole = sweep::gaps(results).into_iter().chain(of_sweep);
+        let mut told: Vec<_> = of_whole.map(|text| Told { about: String::new(), text }).collect();
+        told.extend(
+            self.warnings(screen, &results.results, |own| self.common_codes.contains(&*own.code)),
+        );
+        if !self.has_one_case {
+            told.extend(self.noise(screen));
+        }
+        let sentences = self.last_words();
+        if !told.is_empty() || !sentences.is_empty() {
             screen.blank_line()?;
         }
-        warnings::write(screen, common.map(|(row, own)| (in_full(row), own)), count_ok(rows))?;
-        let of_sweep = results.sweep.warnings.iter().map(warnings::with_remedy);
-        gaps.into_iter().chain(of_sweep).try_for_each(|text| screen.note("warning", &text))?;
+        told.iter().try_for_each(|warning| warning.write(screen))?;
         sentences.iter().try_for_each(|sentence| screen.sentence(sentence))
     }
 
     fn last_words(&self) -> Vec<String> {
         let results = self.cases.results;
         let mut all = Vec::new();
-        let mixes_clocks = |row: &TargetResult| {
-            let compared = self.cases.comparison(row).map(|comparison| comparison.clock);
-            row.host_time.is_some() && compared == Some(Clock::Host)
-        };
-        if results.results.iter().any(mixes_clocks) {
-            all.push("A ratio between two kinds of clock uses the host's for both.".into());
-        }
         if let Some(count) = results.environment.count.filter(|_| count_ok(&results.results) > 0) {
             all.push(format!(
                 "A count of {count} runs in one process, with no interval or verdict."
@@ -141,6 +171,7 @@ impl<'a> Run<'a> {
         }
         all.extend(suite::headlines(results));
         all.extend(serving::choice(results));
+        all.extend(overall::sentences(&self.cases));
         all.extend(results.gate.as_ref().map(|gate| format!("gate: {}", notes::gate(gate))));
         all
     }

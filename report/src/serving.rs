@@ -10,14 +10,23 @@ use crate::table::Kind::{Figure, Name};
 use crate::table::Table;
 use crate::targets::count;
 
+/// Of the configurations that lack a p99, the answer names so many.
+const MOST_UNJUDGED: usize = 6;
+
+fn is_served(results: &Results, row: &TargetResult) -> bool {
+    results.environment.p99_under_ns.is_some()
+        || row.model.is_some() && row.variant_axes.iter().any(|axis| axis == CONCURRENCY)
+}
+
 /// The timed rows of a run with `--p99-under` or `--concurrency`.
 pub fn rows(results: &Results) -> Vec<&TargetResult> {
-    let has_limit = results.environment.p99_under_ns.is_some();
-    let is_served = |row: &TargetResult| {
-        row.model.is_some() && row.variant_axes.iter().any(|axis| axis == CONCURRENCY)
-    };
     let timed = results.results.iter().filter(|row| row.time.is_some() && !row.screened);
-    timed.filter(|row| has_limit || is_served(row)).collect()
+    timed.filter(|row| is_served(results, row)).collect()
+}
+
+/// What follows a sentence that compares this row's time, where the run is about throughput.
+pub fn caution(results: &Results, row: &TargetResult) -> &'static str {
+    if is_served(results, row) { " That is by latency, and not by throughput." } else { "" }
 }
 
 /// The most samples a second first.
@@ -33,10 +42,10 @@ pub fn table(results: &Results) -> Table {
     rows.sort_by(|a, b| rate(b).unwrap_or(0.0).total_cmp(&rate(a).unwrap_or(0.0)));
     for (row, name) in rows.iter().zip(telling(&rows)) {
         table.row([
-            name.into(),
+            (name + &notes::doubt(row)).into(),
             count(row, |own| own.samples_per_second),
             count(row, |own| own.inferences_per_second),
-            row.time.as_ref().map(|time| duration(time.median_ns)).into(),
+            row.time.as_ref().map(notes::time).into(),
             tail(row, results.environment.p99_under_ns).into(),
         ]);
     }
@@ -44,10 +53,36 @@ pub fn table(results: &Results) -> Table {
 }
 
 /// No time is spent on the p99 of a row whose median is already over the limit.
-fn tail(row: &TargetResult, limit_ns: Option<f64>) -> String {
-    let is_over =
-        row.time.as_ref().zip(limit_ns).is_some_and(|(time, limit)| time.median_ns > limit);
-    p99_ns(row).map_or(if is_over { "over the limit" } else { "too few samples" }.into(), duration)
+fn is_over(row: &TargetResult, limit_ns: Option<f64>) -> bool {
+    row.time.as_ref().zip(limit_ns).is_some_and(|(time, limit)| time.median_ns > limit)
+}
+
+/// A row's p99, or why it has none.
+pub fn tail(row: &TargetResult, limit_ns: Option<f64>) -> String {
+    let cause = if is_over(row, limit_ns) { "over the limit" } else { "too few samples" };
+    p99_ns(row).map_or(cause.into(), duration)
+}
+
+/// Names those that may be within the limit, and serve more than the best that is known to be.
+fn unjudged(results: &Results, rows: &[&TargetResult], names: &[String]) -> Option<String> {
+    let best = rows.iter().find(|row| Some(&row.id) == results.sweep.under_limit.as_ref());
+    let may_be_better = |row: &TargetResult| {
+        let is_open = p99_ns(row).is_none() && !is_over(row, results.environment.p99_under_ns);
+        is_open && row.against.is_none() && rate(row) > best.and_then(|best| rate(best))
+    };
+    let mut open: Vec<_> = rows.iter().zip(names).filter(|(row, _)| may_be_better(row)).collect();
+    open.sort_by(|a, b| rate(b.0).unwrap_or(0.0).total_cmp(&rate(a.0).unwrap_or(0.0)));
+    let mut names: Vec<_> = open.iter().take(MOST_UNJUDGED).map(|own| own.1.clone()).collect();
+    if open.len() > MOST_UNJUDGED {
+        names.push("and the rest in the table of serving".into());
+    }
+    let which = if best.is_some() { "Serving more, but not judged" } else { "Not judged" };
+    (!names.is_empty()).then(|| {
+        format!(
+            " {which} for want of {LEAST_FOR_P99} iterations: {}. Raise --time or --count.",
+            names.join("; ")
+        )
+    })
 }
 
 /// The answer to `--p99-under`.
@@ -66,15 +101,18 @@ pub fn choice(results: &Results) -> Option<String> {
         Some(format!(
             "{name}{}: {} {} a second, with {tail}",
             notes::doubt(row),
-            four_digits(rate(row)?),
+            notes::as_known(row.time.as_ref()?, rate(row)?, four_digits),
             if has_batch { "samples" } else { "iterations" }
         ))
     };
-    Some(match (told(&sweep.under_limit), told(&sweep.nearest_to_limit)) {
-        (Some(best), _) => format!("Within a p99 of {limit}, the best is {best}."),
+    let unjudged = unjudged(results, &rows, &names).unwrap_or_default();
+    let so_far = if unjudged.is_empty() { "" } else { " so far" };
+    let answer = match (told(&sweep.under_limit), told(&sweep.nearest_to_limit)) {
+        (Some(best), _) => format!("Within a p99 of {limit}, the best{so_far} is {best}."),
         (None, Some(near)) => {
             format!("None is shown to be within a p99 of {limit}. The nearest is {near}.")
         }
         (None, None) => format!("None is within a p99 of {limit}, since none got a time."),
-    })
+    };
+    Some(answer + &unjudged)
 }

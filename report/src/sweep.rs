@@ -1,12 +1,12 @@
 //! What tuning found, and how a run was split.
 
-use kernmark_core::text::duration;
 use kernmark_results::{Best, Results};
 
 use crate::cases::Cases;
-use crate::names::{backend, some_of, variant};
+use crate::names::{backend, variant};
+use crate::notes;
 use crate::table::Kind::{Figure, Name, Words};
-use crate::table::Table;
+use crate::table::{Cell, Table};
 
 /// The best configuration of each case and device.
 pub(crate) fn table(cases: &Cases<'_>) -> Table {
@@ -24,22 +24,23 @@ pub(crate) fn table(cases: &Cases<'_>) -> Table {
         let Best { id, ties, close, configurations, failed, .. } = best;
         let Some(row) = cases.row(id) else { continue };
         let names: Vec<_> = ties.iter().filter_map(|id| cases.row(id)).map(variant).collect();
-        let mut near = some_of(&names);
+        let mut near = Cell::list(&names);
         if !close.is_empty() {
-            near += &format!(
-                "{}{} that were only screened",
-                if ties.is_empty() { "" } else { "; " },
-                close.len()
+            let separator = if ties.is_empty() { "" } else { "; " };
+            let screened: Vec<_> =
+                close.iter().filter_map(|id| cases.row(id)).map(variant).collect();
+            near = Cell::short_for(
+                format!("{}{separator}{} that were only screened", near.text, close.len()),
+                &format!("{}{separator}only screened: {}", names.join(", "), screened.join(", ")),
             );
         }
-        let time = row.time.as_ref().map(|time| duration(time.median_ns)).unwrap_or_default();
         table.row([
-            best.case.clone(),
+            best.case.clone().into(),
             backend(row).into(),
-            variant(row),
-            time,
-            configurations.to_string(),
-            failed.to_string(),
+            variant(row).into(),
+            row.time.as_ref().map(notes::time).into(),
+            configurations.to_string().into(),
+            failed.to_string().into(),
             near,
         ]);
     }

@@ -2,7 +2,7 @@
 
 use kernmark_core::text::{duration, four_digits, quantity, time_unit};
 use kernmark_core::{Cache, Values};
-use kernmark_results::{Status, TargetResult, Throughput, Time};
+use kernmark_results::{Comparison, Status, TargetResult, Throughput, Time};
 
 use crate::cases::Cases;
 use crate::names::{backend, variant};
@@ -17,8 +17,13 @@ const BEFORE_VERDICT: &[Column] = &[
     ("variant", Name, |row| variant(row).into()),
     ("backend", Name, |row| backend_and_threads(row).into()),
     ("check", Words, |row| check(row).into()),
-    ("time", Figure, |row| row.time.as_ref().map(|time| duration(time.median_ns)).into()),
-    ("±", Figure, |row| row.time.as_ref().and_then(reach).into()),
+    ("time", Figure, |row| {
+        row.time.as_ref().map(|time| Cell::sorted_by(notes::time(time), time.median_ns)).into()
+    }),
+    ("±", Figure, |row| {
+        row.time.as_ref().and_then(notes::reach).map(notes::reach_in_percent).into()
+    }),
+    ("memory", Figure, |row| row.call_memory_bytes.map(notes::size).into()),
 ];
 
 const AFTER_VERDICT: &[Column] = &[
@@ -27,11 +32,13 @@ const AFTER_VERDICT: &[Column] = &[
     ("arithmetic", Figure, |row| rate(row, |own| own.flops_per_second, "FLOP/s")),
     ("samples/s", Figure, |row| count(row, |own| own.samples_per_second)),
     ("inferences/s", Figure, |row| count(row, |own| own.inferences_per_second)),
-    ("of ceiling", Figure, |row| row.ceiling.as_ref().map(notes::ceiling).into()),
+    ("of ceiling", Figure, |row| notes::ceiling_of(row).into()),
     ("mode", Words, |row| unusual_mode(row).into()),
     ("values", Words, |row| unusual_values(row).into()),
     ("95% interval", Figure, |row| row.time.as_ref().and_then(interval).into()),
-    ("mean", Figure, |row| row.time.as_ref().map(|time| duration(time.mean_ns)).into()),
+    ("mean", Figure, |row| {
+        row.time.as_ref().map(|time| notes::as_known(time, time.mean_ns, duration)).into()
+    }),
     ("first run", Figure, |row| row.first_run_ns.map(duration).into()),
 ];
 
@@ -42,18 +49,23 @@ pub fn table<'a>(rows: impl Iterator<Item = &'a TargetResult>, cases: &Cases<'_>
     let mut table = Table::new(&all.collect::<Vec<_>>());
     table.wide_only = &["ratio", "its interval", "95% interval", "mean", "first run"];
     table.optional = &[
-        "within",
         "inferences/s",
         "mode",
         "bandwidth",
+        "within",
         "arithmetic",
         "of ceiling",
         "samples/s",
         "±",
         "launch",
+        "memory",
     ];
     for row in rows {
-        let mut verdict = cases.comparison(row).map(change::cells).unwrap_or_default();
+        let beside_times = |comparison: &Comparison| {
+            let baseline = cases.row(&comparison.baseline).and_then(|own| own.time.as_ref());
+            change::cells_beside(comparison, [baseline, row.time.as_ref()])
+        };
+        let mut verdict = cases.comparison(row).map(beside_times).unwrap_or_default();
         if verdict[0].text.is_empty() && cases.is_baseline(row) {
             verdict[0] = Cell::sorted_by("baseline".into(), 1.0);
         }
@@ -79,12 +91,6 @@ fn check(row: &TargetResult) -> String {
     }
 }
 
-/// How far the further end of the 95% interval is from the time.
-fn reach(time: &Time) -> Option<String> {
-    let [low, high] = time.interval_ns?.map(|end| (end / time.median_ns - 1.0).abs());
-    Some(notes::percent(low.max(high)))
-}
-
 fn interval(time: &Time) -> Option<Cell> {
     let (ends, (unit, length)) = (time.interval_ns?, time_unit(time.median_ns));
     let text = format!("[{}] {unit}", ends.map(|ns| four_digits(ns / length)).join(", "));
@@ -92,11 +98,13 @@ fn interval(time: &Time) -> Option<Cell> {
 }
 
 fn rate(row: &TargetResult, of: fn(&Throughput) -> Option<f64>, unit: &str) -> Cell {
-    row.throughput.as_ref().and_then(of).map(|rate| quantity(rate, unit)).into()
+    let both = row.time.as_ref().zip(row.throughput.as_ref().and_then(of));
+    both.map(|(time, rate)| notes::as_known(time, rate, |rate| quantity(rate, unit))).into()
 }
 
 pub fn count(row: &TargetResult, of: fn(&Throughput) -> Option<f64>) -> Cell {
-    row.throughput.as_ref().and_then(of).map(four_digits).into()
+    let both = row.time.as_ref().zip(row.throughput.as_ref().and_then(of));
+    both.map(|(time, count)| notes::as_known(time, count, four_digits)).into()
 }
 
 fn unusual_mode(row: &TargetResult) -> Option<String> {

@@ -115,7 +115,7 @@ fn a_diff_of_equal_counts_compares_totals() {
     let folder = Folder::new();
     write_kernels(&folder, "a.csv", &[("k", 2, 3000)]);
     write_kernels(&folder, "b.csv", &[("k", 2, 1000)]);
-    let table = "dispatch: 6.000 µs → 2.000 µs change ratio before after count mean name \
+    let table = "dispatch: 6.000 µs → 2.000 µs trend change ratio before after count mean name \
                  shrank -4.000 µs 0.333 6.000 µs 2.000 µs 2 → 2 3.000 µs → 1.000 µs k";
     assert_shows(&folder, "trace diff a.csv b.csv", 0, &[table]);
 }
@@ -127,7 +127,7 @@ fn more_launches_are_a_growth_on_the_terminal_the_page_and_in_json() {
     write_kernels(&folder, "b.csv", &[("more", 9, 300), ("near", 1, 501), ("same", 3, 7)]);
     let row = "grew +900 ns 1.500 1.800 µs 2.700 µs 2 → 9";
     assert_shows(&folder, "trace diff a.csv b.csv --top 2 --html d.html", 0, &[row, "and 1 more"]);
-    for text in ["a.csv (rocprofv3-csv) to b.csv", "more: 900.0 ns", "The trace lasts"] {
+    for text in ["a.csv (rocprofv3-csv) to b.csv", ">+900 ns</span>", "The trace lasts"] {
         assert_has(&folder.read("d.html"), text);
     }
     let diff = folder.json("trace diff a.csv b.csv", 0);
@@ -146,7 +146,7 @@ fn two_real_trtexec_runs_of_unequal_length_are_compared_at_one_length() {
         &folder,
         "trace diff a100 rtx3090",
         0,
-        &["6.120", "1600 → 263 1.998 ms → 12.23 ms compute"],
+        &["6.120", "1600 → 263 1.998 ms → 12.23 ms compute", "layer: 2.124 ms → 12.40 ms"],
     );
 }
 

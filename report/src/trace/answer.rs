@@ -1,14 +1,17 @@
 //! The sentences that a summary and a diff open with.
 
 use kernmark_core::SpanKind;
-use kernmark_core::text::printable;
-use kernmark_trace::{Diff, IdleCause, Parts, StepChange, Summary, Waiting};
+use kernmark_core::text::{four_digits, printable};
+use kernmark_trace::{Diff, Group, IdleCause, Parts, StepChange, Summary, Waiting, names};
 
-use super::view::{View, mean, time};
+use super::view::{View, is_work, mean, noun, time};
 use crate::notes::percent;
 
 /// A smaller share of a step, or of its change, is not worth a word.
 const LEAST_SHARE: f64 = 0.005;
+
+/// The kinds and targets that get a sentence. The tables have them all.
+pub(super) const MOST_KINDS: usize = 4;
 
 fn named(parts: Parts) -> [(&'static str, f64); 4] {
     [
@@ -30,8 +33,55 @@ pub(super) fn awaited(idle: &IdleCause) -> String {
     }
 }
 
-/// Where the time of a step goes.
+/// How long a step or an inference takes, and what takes most of it.
 pub(crate) fn of_summary(summary: &Summary, view: View) -> Vec<String> {
+    let mut all = of_step(summary, view);
+    all.extend(of_inferences(summary));
+    let kinds = || summary.groups.chunk_by(|a, b| (a.kind, &a.target) == (b.kind, &b.target));
+    let work = kinds().filter(|groups| is_work(groups[0].kind) && groups.len() > 1);
+    all.extend(work.filter_map(|groups| longest(groups, view)).take(MOST_KINDS));
+    if all.is_empty() {
+        all.extend(kinds().find_map(|groups| longest(groups, view)));
+    }
+    if all.is_empty() {
+        all.extend(without_times(summary, view));
+    }
+    all.iter().map(|sentence| printable(sentence)).collect()
+}
+
+fn of_inferences(summary: &Summary) -> Option<String> {
+    let all = summary.inferences.as_ref()?;
+    let rate = all.per_second.map(|rate| format!(", and {} run in a second", four_digits(rate)));
+    let (compute, rate) = (mean(all.compute?.mean_ns), rate.unwrap_or_default());
+    Some(format!("An inference computes for {compute}, the mean of {}{rate}.", all.count))
+}
+
+/// The name that has most of one kind's time.
+fn longest(groups: &[Group], view: View) -> Option<String> {
+    let most = groups.iter().max_by_key(|group| group.total_ns).filter(|most| most.total_ns > 0)?;
+    let all_ns = groups.iter().map(|group| group.total_ns).fold(0, u64::saturating_add);
+    let place = most.target.as_ref().map(|target| format!(" in {target}")).unwrap_or_default();
+    Some(format!(
+        "The {}s{place} take {}, of which {} has {}.",
+        noun(most.kind),
+        time(all_ns),
+        view.name(&most.name, &most.short_name),
+        percent(most.total_ns as f64 / all_ns as f64),
+    ))
+}
+
+/// Of a file that has only counters, or only the names of layers.
+fn without_times(summary: &Summary, view: View) -> Option<String> {
+    if let Some(kernel) = summary.counters.iter().find(|kernel| !kernel.findings.is_empty()) {
+        let name = view.name(&kernel.name, &names::shorten(SpanKind::Dispatch, &kernel.name));
+        return Some(format!("{name}: {}", kernel.findings[0]));
+    }
+    let count = summary.layers.len();
+    (count > 0).then(|| format!("The file lists layers, {count} in all, and has no times."))
+}
+
+/// Where the time of a step goes.
+fn of_step(summary: &Summary, view: View) -> Vec<String> {
     let Some(step) = summary.step.as_ref().filter(|step| step.mean_ns > 0.0) else {
         return Vec::new();
     };
@@ -82,7 +132,7 @@ pub(crate) fn of_summary(summary: &Summary, view: View) -> Vec<String> {
     sentences.extend(summary.waited_for_rank.map(|rank| {
         format!("The others wait for rank {rank}, which spends the least time in communication.")
     }));
-    sentences.iter().map(|sentence| printable(sentence)).collect()
+    sentences
 }
 
 /// Of the device that idles most.
@@ -108,7 +158,7 @@ fn idling(summary: &Summary) -> Option<String> {
 }
 
 /// How the time of a step changed, and where.
-pub(crate) fn of_diff(diff: &Diff, view: View) -> Vec<String> {
+pub(super) fn of_diff(diff: &Diff, view: View) -> Vec<String> {
     let Some(step) = &diff.step else { return Vec::new() };
     let subject = if step.counts[0] > 0 { "A step takes" } else { "The trace lasts" };
     let (before, after) = (mean(step.before_ns), mean(step.after_ns));
@@ -136,7 +186,7 @@ pub(crate) fn of_diff(diff: &Diff, view: View) -> Vec<String> {
             if may_be_noise { ", so this may be noise" } else { "" }
         ));
     }
-    sentences.iter().map(|sentence| printable(sentence)).collect()
+    sentences
 }
 
 fn blame(step: &StepChange, view: View) -> Option<String> {

@@ -10,5 +10,5 @@ pub use diff::diff;
 pub use listing::listing;
 pub use summary::summary;
 
-pub(crate) use view::heading;
 pub use view::{View, warnings};
+pub(crate) use view::{heading, is_work};

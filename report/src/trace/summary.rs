@@ -8,7 +8,7 @@ use kernmark_trace::{Group, Inferences, KernelCounters, Summary, Times, names};
 
 use super::answer;
 use super::view::{View, heading, mean, time, write_warnings};
-use crate::screen::{Screen, Width, shown};
+use crate::screen::{Screen, shown};
 use crate::table::Kind::{Figure, Name, Words};
 use crate::table::{Cell, Table};
 use crate::{explain, notes};
@@ -56,25 +56,25 @@ pub(crate) fn counted(kernel: &KernelCounters, view: View) -> String {
     }
 }
 
-pub(crate) fn delays(summary: &Summary, width: Width) -> impl fmt::Display {
-    shown(width, move |screen| write_delays(screen, summary))
+/// The time from a launch to its kernel's start.
+pub(crate) fn launch_delay(summary: &Summary) -> Option<String> {
+    let delay = summary.launches.delay?;
+    let [mean, shortest, longest] = spread(delay);
+    let chosen = summary.groups.iter().filter(|group| group.kind == SpanKind::Dispatch);
+    let of =
+        format!("{} of {} dispatches", delay.count, chosen.map(|group| group.count).sum::<u64>());
+    Some(format!("launch to start, for {of}: mean {mean}, shortest {shortest}, longest {longest}"))
 }
 
 fn write_delays(screen: &mut Screen<'_>, summary: &Summary) -> fmt::Result {
-    if let Some(delay) = summary.launches.delay {
-        let [mean, shortest, longest] = spread(delay);
-        let chosen = summary.groups.iter().filter(|group| group.kind == SpanKind::Dispatch);
-        let of = format!(
-            "{} of {} dispatches",
-            delay.count,
-            chosen.map(|group| group.count).sum::<u64>()
-        );
+    if let Some(delay) = launch_delay(summary) {
         screen.blank_line()?;
-        screen.sentence(&format!(
-            "launch to start, for {of}: mean {mean}, shortest {shortest}, longest {longest}"
-        ))?;
+        screen.sentence(&delay)?;
     }
-    summary.inferences.iter().try_for_each(|all| inferences(screen, all))
+    let Some((title, table)) = summary.inferences.as_ref().map(inferences) else { return Ok(()) };
+    screen.blank_line()?;
+    screen.sentence(&title)?;
+    screen.table(&table)
 }
 
 fn percent(share: Option<f64>) -> String {
@@ -86,7 +86,8 @@ fn spread(times: Times) -> [String; 3] {
 }
 
 pub(crate) fn steps(summary: &Summary, view: View) -> Table {
-    let mut table = Table::new(&[("rank", Figure), ("time", Figure), ("name", Name), ("", Words)]);
+    let mut table =
+        Table::new(&[("rank", Figure), ("time", Figure), ("name", Name), ("note", Words)]);
     for step in summary.steps.iter().take(view.top) {
         let note = if step.is_cut { "cut short, and not counted" } else { "" };
         table.row([
@@ -135,15 +136,29 @@ pub(crate) fn idle_causes(summary: &Summary, view: View) -> Table {
     table
 }
 
-/// What a group's place in its table and its chart go by: an operator's own time, and else the total.
-pub(crate) fn weight_ns(group: &Group) -> u64 {
+/// What a group's place in its table goes by: an operator's own time, and else the total.
+fn weight_ns(group: &Group) -> u64 {
     group.self_ns.filter(|_| group.kind == SpanKind::Operator).unwrap_or(group.total_ns)
 }
 
-pub(crate) fn heaviest_first(groups: &[Group]) -> Vec<&Group> {
+/// The heading of the column that has [`weight_ns`].
+pub(crate) fn weight_heading(groups: &[Group]) -> &'static str {
+    let has_own_time = |group: &Group| group.kind == SpanKind::Operator && group.self_ns.is_some();
+    if groups.iter().any(has_own_time) { "self" } else { "total" }
+}
+
+/// The heaviest groups, each with its name.
+fn heaviest(groups: &[Group], view: View) -> impl Iterator<Item = (&Group, Cell)> {
     let mut all = Vec::from_iter(groups);
     all.sort_by_key(|group| std::cmp::Reverse(weight_ns(group)));
-    all
+    all.truncate(view.top);
+    let names: Vec<_> =
+        all.iter().map(|own| (names::demangle(&own.name), &*own.short_name)).collect();
+    all.into_iter().zip(view.cells(&names))
+}
+
+fn time_cell(ns: u64) -> Cell {
+    Cell::sorted_by(time(ns), ns as f64)
 }
 
 /// Of operators or ranges.
@@ -152,18 +167,18 @@ fn nested(groups: &[Group], view: View) -> Table {
         ["count", "total", "self", "share", "on device", "mean"].map(|name| (name, Figure));
     let mut table = Table::new(&[&numbers[..], &[("name", Name), ("longest on", Name)]].concat());
     table.optional = &["longest on", "mean"];
-    for group in heaviest_first(groups).into_iter().take(view.top) {
-        let figures = [
-            group.count.to_string(),
-            time(group.total_ns),
-            group.self_ns.map(time).unwrap_or_default(),
-            percent(group.share.filter(|_| group.kind == SpanKind::Operator)),
-            group.device_ns.filter(|ns| *ns > 0).map(time).unwrap_or_default(),
-            mean(group.mean_ns),
-        ];
+    for (group, name) in heaviest(groups, view) {
         let shapes = group.shapes.first().map_or("", |own| &own.shapes);
-        let names = [view.cell(&group.name, &group.short_name), view.cell(shapes, shapes)];
-        table.row(figures.map(Cell::from).into_iter().chain(names));
+        table.row([
+            group.count.to_string().into(),
+            time_cell(group.total_ns),
+            group.self_ns.map(time_cell).into(),
+            percent(group.share.filter(|_| group.kind == SpanKind::Operator)).into(),
+            group.device_ns.filter(|ns| *ns > 0).map(time).into(),
+            mean(group.mean_ns).into(),
+            name,
+            view.cell(shapes, shapes),
+        ]);
     }
     table
 }
@@ -175,17 +190,16 @@ pub(crate) fn groups(groups: &[Group], view: View) -> Table {
     let numbers =
         ["count", "total", "share", "mean", "shortest", "longest"].map(|name| (name, Figure));
     let mut table = Table::new(&[&numbers[..], &[("name", Name)]].concat());
-    for group in groups.iter().take(view.top) {
-        let figures = [
-            group.count.to_string(),
-            time(group.total_ns),
-            percent(group.share),
-            mean(group.mean_ns),
-            time(group.min_ns),
-            time(group.max_ns),
-        ];
-        let name = view.cell(&group.name, &group.short_name);
-        table.row(figures.map(Cell::from).into_iter().chain([name]));
+    for (group, name) in heaviest(groups, view) {
+        table.row([
+            group.count.to_string().into(),
+            time_cell(group.total_ns),
+            percent(group.share).into(),
+            mean(group.mean_ns).into(),
+            time(group.min_ns).into(),
+            time(group.max_ns).into(),
+            name,
+        ]);
     }
     table
 }
@@ -202,7 +216,8 @@ fn kind(screen: &mut Screen<'_>, groups: &[Group], view: View) -> fmt::Result {
 
 pub(crate) fn transfers(summary: &Summary) -> Table {
     let numbers = ["count", "total", "size", "bandwidth"].map(|name| (name, Figure));
-    let mut table = Table::new(&[&[("direction", Name)], &numbers[..], &[("", Words)]].concat());
+    let mut table =
+        Table::new(&[&[("direction", Name)], &numbers[..], &[("note", Words)]].concat());
     for way in &summary.transfers {
         table.row([
             way.direction.map_or("unknown".into(), |direction| direction.to_string()),
@@ -248,7 +263,8 @@ pub(crate) fn devices(summary: &Summary) -> Table {
     table
 }
 
-fn inferences(screen: &mut Screen<'_>, all: &Inferences) -> fmt::Result {
+/// The table of trtexec's inferences, after its title.
+pub(crate) fn inferences(all: &Inferences) -> (String, Table) {
     let numbers = ["mean", "shortest", "longest"].map(|name| (name, Figure));
     let mut table = Table::new(&[&[("time", Name)], &numbers[..], &[("meaning", Words)]].concat());
     let rows = [
@@ -264,9 +280,7 @@ fn inferences(screen: &mut Screen<'_>, all: &Inferences) -> fmt::Result {
     let throughput = all.wall_ns.zip(all.per_second).map(|(wall_ns, rate)| {
         format!(" in {} of wall time, so {} a second", time(wall_ns), four_digits(rate))
     });
-    screen.blank_line()?;
-    screen.sentence(&format!("inferences: {}{}", all.count, throughput.unwrap_or_default()))?;
-    screen.table(&table)
+    (format!("inferences: {}{}", all.count, throughput.unwrap_or_default()), table)
 }
 
 pub(crate) fn layers(summary: &Summary, view: View) -> Table {

@@ -1,17 +1,21 @@
 //! What the tables of traces share.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 use kernmark_core::text::{duration, printable};
 use kernmark_core::{SpanKind, Warning};
 use kernmark_trace::names;
 
+use crate::fit::{Ends, shorten_apart};
 use crate::screen::{Screen, Width, shown};
 use crate::table::Cell;
 
-/// The characters of a name that are shown: from its beginning, and from its end.
-const NAME_HEAD: usize = 56;
-const NAME_TAIL: usize = 15;
+/// The characters of a name that a window shows.
+const NAME_ENDS: Ends = [56, 15];
+
+/// Those that are shown where a name may take several lines.
+const LONG_NAME_ENDS: Ends = [130, 30];
 
 /// How much of a trace's tables to show.
 #[derive(Clone, Copy, Debug)]
@@ -25,24 +29,47 @@ pub struct View {
 }
 
 impl View {
+    fn ends(self) -> Ends {
+        if self.width.is_some() { NAME_ENDS } else { LONG_NAME_ENDS }
+    }
+
+    /// A name that stands alone.
     pub(super) fn name(self, recorded: &str, short: &str) -> String {
-        let length = short.chars().count();
+        let ([head, tail], length) = (self.ends(), short.chars().count());
         if self.full_names {
             names::demangle(recorded)
-        } else if length <= NAME_HEAD + 1 + NAME_TAIL {
+        } else if length <= head + 1 + tail {
             short.to_owned()
         } else {
-            let tail = short.chars().skip(length - NAME_TAIL);
-            short.chars().take(NAME_HEAD).chain(['…']).chain(tail).collect()
+            short.chars().take(head).chain(['…']).chain(short.chars().skip(length - tail)).collect()
         }
     }
 
-    /// As [`Self::name`], with the whole name for a page's filter.
+    /// As [`Self::name`], with the whole name for a page.
     pub(super) fn cell(self, recorded: &str, short: &str) -> Cell {
-        Cell {
-            full: Some(printable(&names::demangle(recorded))),
-            ..self.name(recorded, short).into()
+        Cell::short_for(self.name(recorded, short), &names::demangle(recorded))
+    }
+
+    /// The cells of one column, from each name whole and short. Names that differ read differently.
+    pub(super) fn cells(self, names: &[(String, &str)]) -> Vec<Cell> {
+        if self.full_names {
+            return names.iter().map(|(whole, _)| whole.clone().into()).collect();
         }
+        let mut wholes: HashMap<&str, HashSet<&str>> = HashMap::new();
+        for (whole, short) in names {
+            wholes.entry(short).or_default().insert(whole);
+        }
+        // Kernels that differ only in a namespace or a parameter have one short name.
+        let telling = |(whole, short): &(String, &str)| match wholes[short].len() {
+            1 => (*short).to_owned(),
+            _ => whole.clone(),
+        };
+        let shown = shorten_apart(&Vec::from_iter(names.iter().map(telling)), self.ends());
+        shown
+            .into_iter()
+            .zip(names)
+            .map(|(text, (whole, _))| Cell::short_for(text, whole))
+            .collect()
     }
 
     /// Says how many rows of a table were not shown.
@@ -64,6 +91,20 @@ pub(super) fn mean(ns: f64) -> String {
 
 pub(crate) fn heading(kind: SpanKind, target: Option<&str>) -> String {
     printable(&target.map_or(kind.to_string(), |target| format!("{kind} in {target}")))
+}
+
+/// What a sentence calls one span of a kind.
+pub(super) fn noun(kind: SpanKind) -> String {
+    match kind {
+        SpanKind::Dispatch => "kernel".into(),
+        SpanKind::Api => "call".into(),
+        other => other.to_string(),
+    }
+}
+
+/// Whether spans of this kind are the work itself, and not what surrounds it.
+pub(crate) fn is_work(kind: SpanKind) -> bool {
+    matches!(kind, SpanKind::Dispatch | SpanKind::Layer)
 }
 
 /// What is missing or doubtful in a trace.

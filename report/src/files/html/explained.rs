@@ -1,7 +1,7 @@
 //! Each target's findings, and its source with the hot lines.
 
 use kernmark_core::text::printable;
-use kernmark_results::{Explanation, HotLine, Results};
+use kernmark_results::{Explanation, Results};
 use maud::{Markup, html};
 
 use super::parts::table;
@@ -37,7 +37,8 @@ fn target(found: &Explanation) -> Markup {
 fn line(SourceLine { number, text, share, remarks }: &SourceLine<'_>) -> Markup {
     let margin = format!("{:>6} {number:>5}  ", share.map(percent).unwrap_or_default());
     html! {
-        .hot[*share >= Some(HotLine::HOT_SHARE)] { (margin) (printable(text)) }
+        // Its bar is as long as its share.
+        .sampled[share.is_some()] style=[share.map(|share| format!("--share:{}", percent(share)))] { (margin) (printable(text)) }
         @for remark in remarks { .remark { (format!("{:14}compiler: {}", "", printable(remark))) } }
     }
 }

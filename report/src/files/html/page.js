@@ -34,13 +34,15 @@ document.addEventListener("click", ({ target }) => {
   body.append(...(order === "none" ? rows : sorted(rows, heading, order === "ascending" ? 1 : -1)));
 });
 
-// A shortened name has the whole of it as its title.
+// A cell that can be opened is searched whole.
 document.addEventListener("input", ({ target }) => {
   const words = target.value.toLowerCase().split(/\s+/);
   const rows = [...target.parentNode.querySelector("tbody").rows];
   for (const row of rows) {
-    const text = [...row.cells].map((cell) => `${cell.textContent} ${cell.title}`).join(" ").toLowerCase();
+    const text = [...row.cells].map((cell) => cell.textContent).join(" ").toLowerCase();
     row.hidden = !words.every((word) => text.includes(word));
   }
-  target.parentNode.querySelector(".none").hidden = rows.some((row) => !row.hidden);
+  const shown = rows.filter((row) => !row.hidden).length;
+  const count = shown ? `${shown} of ${rows.length} rows` : "No row matches.";
+  target.parentNode.querySelector("output").value = target.value.trim() ? count : "";
 });

@@ -1,11 +1,14 @@
 //! Lays a table out as aligned columns within a width.
 
+mod apart;
+
 use std::collections::HashSet;
 
 use comfy_table::{CellAlignment, presets};
 use textwrap::core::display_width;
 use textwrap::{Options, WordSplitter};
 
+pub use self::apart::{Ends, shorten_apart};
 use crate::table::{Kind, Table};
 
 /// The spaces before each column.
@@ -53,7 +56,7 @@ struct Column {
 impl Column {
     fn new(table: &Table, index: usize) -> Self {
         let (heading, kind) = &table.columns[index];
-        let cells = table.rows.iter().map(|row| display_width(&row[index].text));
+        let cells = table.rows.iter().map(|row| display_width(&row[index].marked()));
         let widest_cell = cells.max().unwrap_or(0);
         Self { index, kind: *kind, width: widest_cell.max(display_width(heading)), widest_cell }
     }
@@ -72,7 +75,9 @@ fn total(columns: &[Column], most: usize) -> usize {
 /// The table's lines. With no width, it has every column and every character.
 pub fn lay_out(table: &Table, width: Option<usize>) -> String {
     let mut columns: Vec<_> = table.used().iter().map(|index| Column::new(table, *index)).collect();
-    let Some(width) = width else { return draw(table, &columns, usize::MAX) };
+    let Some(width) = width else {
+        return draw(table, &columns, usize::MAX) + &footnotes(table, &columns, usize::MAX);
+    };
     let heading = |column: &Column| &*table.columns[column.index].0;
 
     columns.retain(|column| !table.wide_only.contains(&heading(column)));
@@ -86,6 +91,13 @@ pub fn lay_out(table: &Table, width: Option<usize>) -> String {
         draw(table, part, most.unwrap_or(LEAST_WIDTH))
     };
     parts(&columns, width).iter().map(draw_part).collect::<Vec<_>>().join("\n")
+        + &footnotes(table, &columns, width)
+}
+
+fn footnotes(table: &Table, columns: &[Column], width: usize) -> String {
+    let all = table.footnotes(&Vec::from_iter(columns.iter().map(|column| column.index)));
+    let options = wrapping(width).initial_indent("  ").subsequent_indent("    ");
+    all.iter().map(|footnote| textwrap::fill(footnote, &options) + "\n").collect()
 }
 
 /// One set of columns if they fit. Otherwise each further set begins with the first name again.
@@ -106,13 +118,13 @@ fn parts(columns: &[Column], width: usize) -> Vec<Vec<Column>> {
 /// A column's heading and cells. Names wrap where two of them would otherwise look alike.
 fn texts(table: &Table, column: Column, most: usize) -> Vec<String> {
     let width = column.narrowed(most);
-    let whole: Vec<_> = table.rows.iter().map(|row| &*row[column.index].text).collect();
+    let whole: Vec<_> = table.rows.iter().map(|row| row[column.index].marked()).collect();
     let wrap = |text: &str| textwrap::fill(text, wrapping(width));
     let short: Vec<_> = whole.iter().map(|text| shorten(text, width)).collect();
     let stay_apart = HashSet::<_>::from_iter(&short).len() == HashSet::<_>::from_iter(&whole).len();
     let cells = match column.kind == Kind::Name && stay_apart {
         true => short,
-        false => whole.into_iter().map(wrap).collect(),
+        false => whole.iter().map(|text| wrap(text)).collect(),
     };
     [wrap(&table.columns[column.index].0)].into_iter().chain(cells).collect()
 }

@@ -1,17 +1,22 @@
 //! The answer of a case in a sentence or two, for the terminal, the page and Markdown alike.
 
+pub mod overall;
+
+use std::collections::HashMap;
+
 use kernmark_core::text::duration;
+use kernmark_results::judge::{Pairing, compare_rows};
 use kernmark_results::{Clock, Comparison, Status, TargetResult, Verdict};
 
 use crate::cases::Cases;
-use crate::fit::shorten;
-use crate::names::{backend, label, some_of, variant};
-use crate::{change, notes};
+use crate::fit::{Ends, shorten_apart};
+use crate::names::{backend, baseline_in_a_sentence, label, some_of, variant};
+use crate::{change, notes, serving};
 
 /// Under `--against`, more targets than these are counted and not each named.
 const MOST_NAMED: usize = 3;
 
-const MOST_NAME_WIDTH: usize = 60;
+const NAME_ENDS: Ends = [30, 29];
 
 /// A target with its comparison and its baseline.
 #[derive(Clone, Copy)]
@@ -32,7 +37,10 @@ pub struct Standing<'a> {
     pairs: Vec<Pair<'a>>,
     failed: usize,
     margin: f64,
-    has_one_backend: bool,
+    /// By id.
+    names: HashMap<&'a str, String>,
+    /// What follows a verdict where the run is about throughput.
+    caution: &'static str,
 }
 
 impl<'a> Standing<'a> {
@@ -49,7 +57,6 @@ impl<'a> Standing<'a> {
         };
         let mut pairs: Vec<_> = timed.iter().filter_map(pair).collect();
         pairs.sort_by(|a, b| a.comparison.ratio.total_cmp(&b.comparison.ratio));
-        let tried: Vec<_> = rows.iter().filter(|row| row.status != Status::Skipped).collect();
         Self {
             timed,
             trivial,
@@ -60,7 +67,8 @@ impl<'a> Standing<'a> {
             pairs,
             failed: rows.iter().filter(|row| row.status.is_failure()).count(),
             margin: cases.results.environment.margin,
-            has_one_backend: tried.windows(2).all(|two| backend(two[0]) == backend(two[1])),
+            names: short_names(rows),
+            caution: rows.first().map_or("", |row| serving::caution(cases.results, row)),
         }
     }
 
@@ -75,14 +83,38 @@ impl<'a> Standing<'a> {
         let outcome = if !has_interval {
             self.without_verdicts()
         } else if self.pairs.iter().any(|pair| pair.baseline.against.is_some()) {
-            self.between_versions()
+            self.between_versions() + self.caution
         } else {
-            self.between_variants()
+            self.between_variants() + self.caution
         };
         failures
             + &outcome
+            + &self.memory().unwrap_or_default()
             + &self.host_bound().unwrap_or_default()
             + &self.unproven().unwrap_or_default()
+    }
+
+    /// What a call allocates on both sides of the comparison that the sentence leads with.
+    fn memory(&self) -> Option<String> {
+        let Pair { row, baseline, .. } = self.leader()?;
+        let [own, theirs] = [row.call_memory_bytes?, baseline.call_memory_bytes?].map(notes::size);
+        let (name, baseline) = (self.name(row), self.baseline(baseline));
+        Some(format!(" A call of {name} allocates {own}, and one of {baseline} {theirs}."))
+    }
+
+    fn leader(&self) -> Option<Pair<'a>> {
+        if self.pairs.iter().any(|pair| pair.baseline.against.is_some()) {
+            return self.worst_first().first().copied();
+        }
+        let winner = self.pairs.iter().find(|pair| pair.comparison.verdict == Verdict::Faster);
+        winner.or(self.pairs.first()).copied()
+    }
+
+    fn worst_first(&self) -> Vec<Pair<'a>> {
+        let mut pairs = self.pairs.clone();
+        let rank = |pair: &Pair<'_>| change::worst_first(pair.comparison);
+        pairs.sort_by(|a, b| change::by_rank(rank(a), rank(b)));
+        pairs
     }
 
     /// Of the fastest target and its baseline, those that the card runs sooner than the host can
@@ -124,18 +156,33 @@ impl<'a> Standing<'a> {
         };
         let levels: Vec<_> = new.iter().copied().filter_map(level).collect();
         let &(best, _, interval) = levels.iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
-        let near = levels.iter().filter(|own| own.0.id != best.id && self.overlap(interval, own.2));
-        Some((best, near.map(|own| own.0).collect()))
+        let is_near = |(row, _, own): &&(&TargetResult, _, _)| {
+            row.id != best.id && self.is_too_close([best, row], [interval, *own])
+        };
+        Some((best, levels.iter().filter(is_near).map(|own| own.0).collect()))
     }
 
-    /// Whether the interval of a longer time reaches to within the margin of a shorter one's.
-    fn overlap(&self, shorter: Option<[f64; 2]>, longer: Option<[f64; 2]>) -> bool {
-        shorter.zip(longer).is_none_or(|([_, high], [low, _])| low <= high * (1.0 + self.margin))
+    /// Whether the second row is not surely slower than the first. Rows that were not timed together go by
+    /// whether their intervals come within the margin of each other.
+    fn is_too_close(
+        &self,
+        [best, other]: [&TargetResult; 2],
+        intervals: [Option<[f64; 2]>; 2],
+    ) -> bool {
+        let direct = compare_rows(best, other, Pairing::Interleaved, self.margin);
+        match (direct.filter(|own| own.interval.is_some()), intervals) {
+            (Some(direct), _) => direct.verdict != Verdict::Slower,
+            (None, [Some([_, high]), Some([low, _])]) => low <= high * (1.0 + self.margin),
+            (None, _) => true,
+        }
     }
 
     fn name(&self, row: &TargetResult) -> String {
-        let name = if self.has_one_backend { variant(row) } else { label(row) };
-        shorten(&name, MOST_NAME_WIDTH)
+        self.names.get(&*row.id).cloned().unwrap_or_else(|| label(row))
+    }
+
+    fn baseline(&self, row: &TargetResult) -> String {
+        baseline_in_a_sentence(row, |row| self.name(row))
     }
 
     /// The name of a target that a sentence speaks for, which must not hide that nothing checked it.
@@ -168,8 +215,8 @@ impl<'a> Standing<'a> {
         let Some((row, time)) = times.min_by(|a, b| a.1.median_ns.total_cmp(&b.1.median_ns)) else {
             return self.without_times();
         };
-        let (name, median) = (self.subject(row), duration(time.median_ns));
-        match time.interval_ns.map(|ends| ends.map(duration)) {
+        let (name, median) = (self.subject(row), notes::time(time));
+        match time.interval_ns.map(|ends| ends.map(|ns| notes::as_known(time, ns, duration))) {
             _ if self.timed.len() > 1 => {
                 format!("{name} had the shortest time, {median}, but there is no verdict.")
             }
@@ -179,20 +226,17 @@ impl<'a> Standing<'a> {
     }
 
     fn against_baseline(&self, Pair { row, comparison, baseline }: Pair<'_>) -> String {
-        let relation = match comparison.verdict {
-            Verdict::Faster | Verdict::Slower => format!("is {} than", change::verdict(comparison)),
-            Verdict::Equivalent => "is equivalent to".into(),
-            _ => "cannot be told from".into(),
-        };
-        format!("{} {relation} {}{}.", self.subject(row), self.name(baseline), ending(comparison))
+        let version = if baseline.against.is_some() { "The new " } else { "" };
+        let (name, relation) = (self.subject(row), change::relation(comparison));
+        format!("{version}{name} {relation} {}{}.", self.baseline(baseline), ending(comparison))
     }
 
     fn between_variants(&self) -> String {
         let is_faster = |pair: &&Pair<'_>| pair.comparison.verdict == Verdict::Faster;
         let Some(winner) = self.pairs.iter().find(is_faster) else { return self.with_no_gain() };
         let is_near = |other: &&Pair<'_>| {
-            other.row.id != winner.row.id
-                && self.overlap(winner.comparison.interval, other.comparison.interval)
+            let intervals = [winner.comparison.interval, other.comparison.interval];
+            other.row.id != winner.row.id && self.is_too_close([winner.row, other.row], intervals)
         };
         let near: Vec<_> =
             self.pairs.iter().filter(is_near).map(|own| self.subject(own.row)).collect();
@@ -209,11 +253,9 @@ impl<'a> Standing<'a> {
         let baseline = self.subject(nearest.baseline);
         if self.pairs.iter().all(|pair| pair.comparison.verdict == Verdict::Slower) {
             let Pair { row, comparison, .. } = nearest;
-            let (name, verdict) = (self.name(row), change::verdict(comparison));
-            return format!(
-                "{baseline} is the fastest: {name} is {verdict}{}.",
-                ending(comparison)
-            );
+            let (name, verdict) = (self.name(row), change::verdict(*comparison));
+            let lead = if self.caution.is_empty() { "is the fastest" } else { "answers soonest" };
+            return format!("{baseline} {lead}: {name} is {verdict}{}.", ending(comparison));
         }
         match self.pairs.len() {
             1 => self.against_baseline(*nearest),
@@ -226,19 +268,21 @@ impl<'a> Standing<'a> {
 
     /// The worst news first.
     fn between_versions(&self) -> String {
-        let mut pairs = self.pairs.clone();
-        let rank = |pair: &Pair<'_>| match pair.comparison.verdict {
-            Verdict::Slower => (0, -pair.comparison.ratio),
-            Verdict::Faster => (1, pair.comparison.ratio),
-            Verdict::Equivalent => (3, 0.0),
-            _ => (2, 0.0),
-        };
-        pairs.sort_by(|a, b| rank(a).0.cmp(&rank(b).0).then(rank(a).1.total_cmp(&rank(b).1)));
+        let pairs = self.worst_first();
         let named = pairs.iter().take(MOST_NAMED).map(|pair| self.against_baseline(*pair));
         let rest = pairs.len().saturating_sub(MOST_NAMED);
         let rest = (rest > 0).then(|| format!("The table has {rest} more."));
         named.chain(rest).collect::<Vec<_>>().join(" ")
     }
+}
+
+/// By id. They leave out a backend that all have.
+fn short_names(rows: &[TargetResult]) -> HashMap<&str, String> {
+    let tried: Vec<_> = rows.iter().filter(|row| row.status != Status::Skipped).collect();
+    let has_one_backend = tried.windows(2).all(|two| backend(two[0]) == backend(two[1]));
+    let named = || tried.iter().copied().filter(|row| !row.screened);
+    let whole: Vec<_> = named().map(if has_one_backend { variant } else { label }).collect();
+    named().map(|row| &*row.id).zip(shorten_apart(&whole, NAME_ENDS)).collect()
 }
 
 /// The interval of a comparison, and what would settle it.
