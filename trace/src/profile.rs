@@ -50,6 +50,13 @@ impl Trace {
     }
 }
 
+/// What PyTorch's autograd puts around the operators of a backward pass, such as `AddmmBackward0`.
+fn is_autograds_own(name: &str) -> bool {
+    name.strip_suffix(|last: char| last.is_ascii_digit())
+        .is_some_and(|own| own.ends_with("Backward"))
+        || name.trim_start_matches("torch::").starts_with("autograd::")
+}
+
 /// `spans` are in order of time, with a parent before its children.
 fn charge_to_operators(spans: &mut [Span], has_kernels: bool) {
     let mut threads: HashMap<Option<u64>, Open> = HashMap::default();
@@ -64,7 +71,7 @@ fn charge_to_operators(spans: &mut [Span], has_kernels: bool) {
             (SpanKind::Range, _) => open
                 .modules
                 .extend(span.name.strip_prefix(MODULE).map(|name| (end_ns, name.into()))),
-            (SpanKind::Operator, _) if is_outermost => {
+            (SpanKind::Operator, _) if is_outermost && !is_autograds_own(&span.name) => {
                 open.operator = (end_ns, span.attributes.operation.clone());
                 if !has_kernels {
                     span.kind = SpanKind::Layer;

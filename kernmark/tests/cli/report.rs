@@ -190,7 +190,11 @@ fn the_pages_of_real_traces_open_with_their_answers() {
             "No layer has the same name",
         ),
         ("summary a100", "An inference computes for 1.998 ms", "Conv_0 + Relu_1 has 24.6%"),
-        ("summary llama", "The trace lasts", "mul_mat_vec_q<(ggml_type)13, 1, false, false> has"),
+        (
+            "summary llama",
+            "The device's work lasts",
+            "mul_mat_vec_q<(ggml_type)13, 1, false, false> has",
+        ),
     ] {
         assert_eq!(folder.kernmark(&format!("trace {line} --html t.html")).status, Some(0));
         let Some(seen) = open(&folder, "t.html") else { return };

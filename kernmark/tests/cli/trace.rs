@@ -127,7 +127,7 @@ fn more_launches_are_a_growth_on_the_terminal_the_page_and_in_json() {
     write_kernels(&folder, "b.csv", &[("more", 9, 300), ("near", 1, 501), ("same", 3, 7)]);
     let row = "grew +900 ns 1.500 1.800 µs 2.700 µs 2 → 9";
     assert_shows(&folder, "trace diff a.csv b.csv --top 2 --html d.html", 0, &[row, "and 1 more"]);
-    for text in ["a.csv (rocprofv3-csv) to b.csv", ">+900 ns</span>", "The trace lasts"] {
+    for text in ["a.csv (rocprofv3-csv) to b.csv", ">+900 ns</span>", "s work lasts"] {
         assert_has(&folder.read("d.html"), text);
     }
     let diff = folder.json("trace diff a.csv b.csv", 0);

@@ -86,7 +86,7 @@ fn of_step(summary: &Summary, view: View) -> Vec<String> {
         return Vec::new();
     };
     let mut first = match step.count {
-        0 => format!("The trace lasts {}", mean(step.mean_ns)),
+        0 => format!("{} {}", whole(step.parts), mean(step.mean_ns)),
         1 => format!("Its one step takes {}", mean(step.mean_ns)),
         count => format!("A step takes {}, the median of {count}", mean(step.median_ns)),
     };
@@ -112,6 +112,9 @@ fn of_step(summary: &Summary, view: View) -> Vec<String> {
         }
     }
     sentences.insert(0, first + ".");
+    if step.count == 0 {
+        sentences.push("It has no steps; --step names what begins each.".into());
+    }
     if let Some(longest) = step.stands_out.and_then(|index| summary.steps.get(index)) {
         let number = summary
             .steps
@@ -133,6 +136,11 @@ fn of_step(summary: &Summary, view: View) -> Vec<String> {
         format!("The others wait for rank {rank}, which spends the least time in communication.")
     }));
     sentences
+}
+
+/// The subject of a sentence about a trace with no steps. Where it has parts, its time is the device's.
+fn whole(parts: Option<Parts>) -> &'static str {
+    if parts.is_some() { "The device's work lasts" } else { "The trace lasts" }
 }
 
 /// Of the device that idles most.
@@ -160,7 +168,11 @@ fn idling(summary: &Summary) -> Option<String> {
 /// How the time of a step changed, and where.
 pub(super) fn of_diff(diff: &Diff, view: View) -> Vec<String> {
     let Some(step) = &diff.step else { return Vec::new() };
-    let subject = if step.counts[0] > 0 { "A step takes" } else { "The trace lasts" };
+    let subject = match step.counts[0] {
+        0 if diff.length_ratio == 1.0 => whole(step.parts).into(),
+        0 => format!("For as many launches and calls, {}", whole(step.parts).to_lowercase()),
+        _ => "The mean step takes".into(),
+    };
     let (before, after) = (mean(step.before_ns), mean(step.after_ns));
     let mut first =
         format!("{subject} {after} where it took {before}, so {:.3} times as long", step.ratio);

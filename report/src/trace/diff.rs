@@ -62,10 +62,8 @@ pub(crate) fn traces(diff: &Diff) -> [String; 2] {
 
 /// What is done to the later trace's totals, if its length is another.
 pub(crate) fn scaling(diff: &Diff) -> Option<String> {
-    let by = match diff.step.as_ref().map(|step| step.counts) {
-        Some([before, after]) if before > 0 => format!("with {after} steps against {before}"),
-        _ => "by what most counts agree on".into(),
-    };
+    let has_steps = diff.step.as_ref().is_some_and(|step| step.counts[0] > 0);
+    let by = if has_steps { "by its steps" } else { "by what most counts agree on" };
     let has_means = diff.changes.iter().any(|change| diff.divisor(change.kind) == 1.0);
     let means = if has_means { " Its layers' times are means, and stay as they are." } else { "" };
     (diff.length_ratio != 1.0).then(|| {
@@ -99,12 +97,22 @@ impl Section<'_> {
         [change.before.as_ref().map(|side| side.total_ns), change.after.as_ref().map(scaled)]
     }
 
-    /// The earlier and the later sum of all.
+    /// The earlier and the later sum of all. What lies within an operator counts once.
     fn sums_ns(&self) -> [Option<u64>; 2] {
-        [0, 1].map(|side| {
-            let totals = self.changes.iter().filter_map(|change| self.sides(change)[side]);
-            totals.reduce(u64::saturating_add)
-        })
+        let sum = |side_of: fn(&Change) -> &Option<Side>| {
+            let sides = self.changes.iter().flat_map(side_of);
+            sides
+                .map(|own| {
+                    own.self_ns
+                        .filter(|_| self.changes[0].kind == SpanKind::Operator)
+                        .unwrap_or(own.total_ns)
+                })
+                .reduce(u64::saturating_add)
+        };
+        [
+            sum(|own| &own.before),
+            sum(|own| &own.after).map(|ns| (ns as f64 / self.divisor).round() as u64),
+        ]
     }
 
     pub fn totals(&self) -> String {

@@ -171,9 +171,10 @@ fn divisor(kind: SpanKind, formats: [Format; 2], length_ratio: f64) -> f64 {
 
 /// More launches of a few kernels are more work, and more of most are a longer recording.
 fn length_ratio(traces: [&Summary; 2], pairs: &[Pair]) -> f64 {
-    if let [Some(before @ 1..), Some(after @ 1..)] =
-        traces.map(|own| Some(own.step.as_ref()?.count))
-    {
+    let passes = |own: &Summary| -> usize {
+        own.steps.iter().map(|step| usize::from(!step.is_cut) + usize::from(step.is_followed)).sum()
+    };
+    if let (before @ 1.., after @ 1..) = traces.map(passes).into() {
         return after as f64 / before as f64;
     }
     let ratios = |only_kernels: bool| -> Vec<f64> {

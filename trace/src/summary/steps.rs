@@ -27,6 +27,9 @@ pub struct Step {
     pub duration_ns: u64,
     /// Whether the profiler stopped just after it began. No figure counts it then.
     pub is_cut: bool,
+    /// Whether the trace has one more pass after it, whose length is unknown.
+    #[serde(skip)]
+    pub(crate) is_followed: bool,
 }
 
 /// What a device does in some time. The parts add up to that time.
@@ -114,7 +117,8 @@ impl Markers {
         let Some(start_ns) = span.start_ns else { return };
         let (name, duration_ns) = (span.name.clone(), span.duration_ns);
         let device = span.attributes.device.as_ref().and_then(|device| device.index);
-        let step = Step { name, rank: None, start_ns, duration_ns, is_cut: false };
+        let step =
+            Step { name, rank: None, start_ns, duration_ns, is_cut: false, is_followed: false };
         let series = (id, device.or(span.attributes.process));
         self.0.push(Marker { step, kind: span.kind, series });
     }
@@ -143,6 +147,7 @@ impl Markers {
             kind == SpanKind::Range && (shares.is_empty() || stats::median(&shares) >= FILLED);
         if !is_own_length {
             steps.pop();
+            steps.last_mut().into_iter().for_each(|last| last.is_followed = true);
             steps.iter_mut().zip(gaps).for_each(|(step, gap)| step.duration_ns = gap);
         } else if let [.., before, last] = &mut steps[..] {
             last.is_cut = (last.duration_ns as f64) < CUT * before.duration_ns as f64;

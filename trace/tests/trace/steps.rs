@@ -113,6 +113,15 @@ fn steps_come_from_the_profiler_or_from_any_name() {
         assert_eq!((step.count, step.parts.unwrap().kernels_ns), (5, 500_000.0), "{name}");
         assert!((step.mean_ns - 1_002_000.0).abs() < 3000.0);
     }
+    let mut filter = Filter::default();
+    filter.step = Some("gemm".into());
+    let [six, three] =
+        [6, 3].map(|steps| try_summarise(chrome(training(steps, 1, 0)), &filter).unwrap());
+    assert_eq!(
+        Diff::between(&six, &three).length_ratio,
+        0.5,
+        "each has one pass more than it has steps"
+    );
     assert!(by("absent").unwrap_err().to_string().contains("`absent`"));
 }
 
