@@ -8,7 +8,7 @@ use kernmark_core::{Error, Result};
 use kernmark_host::{entries, read_within};
 
 use crate::axes::{self, Axis};
-use crate::{Case, Kind, Options, Point, Workload, python, suites};
+use crate::{Case, Kind, Options, Workload, python, suites};
 
 const MOST_BYTES: u64 = 16 << 20;
 
@@ -38,24 +38,10 @@ pub fn cases(problem: &Function, text: &str, options: &Options) -> Result<Vec<Ca
         Axis::new(vec![name.to_string()], values.into_iter().map(|value| vec![value]))
     };
     let all: Vec<_> = names.iter().map(axis).chain(python::passes(options)).collect();
-    axes::all_points(&all)?.into_iter().map(|axes| case_at(problem, axes, options)).collect()
-}
-
-/// A problem's case, with its reference and no candidate yet.
-pub fn case_at(problem: &Function, axes: Point, options: &Options) -> Result<Case> {
-    if options.against.is_some() {
-        return Err(Error::invalid(
-            "--against is not for problems; give both versions as candidates",
-        ));
-    }
-    let reference =
-        Function { variant: REFERENCE.into(), case_axes: axes.clone(), ..problem.clone() };
-    let mut case = python::unsurveyed(axes, options);
-    case.configurations.push(python::configuration(reference));
-    case.reference = Some(0);
-    case.policy.is_trusted = false;
-    case.policy.remedies.changed_input = "the reference leaves it alone";
-    python::add_compiled(&mut case, options).map(|()| case)
+    axes::all_points(&all)?
+        .into_iter()
+        .map(|axes| python::problem_at(problem, axes, options))
+        .collect()
 }
 
 /// Whether a top-level statement assigns to a name, as `n = 1`, `m = n = 1` and `m, n = 1, 2` do.

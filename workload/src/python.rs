@@ -6,11 +6,30 @@ use std::sync::Arc;
 use kernmark_core::Survey;
 use kernmark_core::axis::{AxisValue, Point};
 use kernmark_core::codes::Code;
-use kernmark_core::script::{Axes, COMPILED, Function, GRADIENT, Origin, Outline, PASS, PYTHON};
+use kernmark_core::script::{
+    Axes, COMPILED, Function, GRADIENT, Origin, Outline, PASS, PYTHON, REFERENCE,
+};
 use kernmark_core::{Body, Buffer, BufferId, ElementType, Error, Result, Role, Warning};
 
 use crate::axes::{self, Axis};
 use crate::{Case, Configuration, Disagreement, Fill, Options, Shapes, Trials, Work, Workload};
+
+/// A problem's case, with its reference and no candidate yet.
+pub fn problem_at(problem: &Function, axes: Point, options: &Options) -> Result<Case> {
+    if options.against.is_some() {
+        return Err(Error::invalid(
+            "--against is not for problems; give both versions as candidates",
+        ));
+    }
+    let reference =
+        Function { variant: REFERENCE.into(), case_axes: axes.clone(), ..problem.clone() };
+    let mut case = unsurveyed(axes, options);
+    case.configurations.push(configuration(reference));
+    case.reference = Some(0);
+    case.policy.is_trusted = false;
+    case.policy.remedies.changed_input = "the reference leaves it alone";
+    add_compiled(&mut case, options).map(|()| case)
+}
 
 pub fn configuration(function: Function) -> Configuration {
     Configuration {

@@ -3,8 +3,10 @@
 use kernmark_results::judge::{Looks, Pairing, Standing, compare_rows};
 use kernmark_results::{StopRule, TargetResult};
 
-use super::schedule::USUAL_GENERATIONS;
 use super::state::TargetState;
+
+/// The generations of a target that is compared with nothing.
+pub const USUAL_GENERATIONS: usize = 8;
 
 /// What a group is timed to find out.
 pub struct Questions {

@@ -4,15 +4,12 @@
 use kernmark_results::StopRule;
 use kernmark_results::judge::{LONG_GENERATION_NS, Looks};
 
-use super::looks::Questions;
+use super::looks::{Questions, USUAL_GENERATIONS};
 use super::state::TargetState;
 use crate::Options;
 use crate::warmup::Pace;
 
 const LEAST_GENERATIONS: usize = 3;
-
-/// Those of a target that is compared with nothing.
-pub const USUAL_GENERATIONS: usize = 8;
 
 /// The cap for a comparison that stays open, by default and under `--time`.
 const MOST_GENERATIONS: usize = 32;

@@ -16,7 +16,7 @@ use kernmark_host::read_within;
 use serde_json::{Value, json};
 
 use crate::axes::{self, Axis};
-use crate::{Case, Disagreement, Kind, Options, Workload, problems, python};
+use crate::{Case, Disagreement, Kind, Options, Workload, python};
 
 const MOST_BYTES: u64 = 64 << 20;
 
@@ -114,7 +114,7 @@ fn cases(problem: &Function, listed: Vec<Listed>, options: &Options) -> Result<V
             }
             let suite =
                 Suite { description: own.description.to_string(), files: own.files.clone() };
-            let mut case = problems::case_at(
+            let mut case = python::problem_at(
                 &Function { suite: Some(suite), ..problem.clone() },
                 axes,
                 options,
