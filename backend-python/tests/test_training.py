@@ -97,6 +97,56 @@ class Passes(unittest.TestCase):
         self.assertEqual([row.status for row in results], ["ok", "ok", "wrong"], results)
         self.assertNotIn("differs-outside-range", results["by_hand"].warnings)
 
+    def test_inputs_that_were_cast_or_scaled_have_their_gradients_checked(self):
+        def no_gradient(x):
+            return x.sin().detach() + 0 * x
+
+        for made_so in (torch.Tensor.bfloat16, torch.t, lambda x: x * 0.1):
+            functions = torch.sin, lambda x: x.sin(), no_gradient
+            results = kernmark.compare(
+                *functions,
+                inputs=lambda so=made_so: so(rows_of()()),
+                passes="backward",
+                verify_only=True,
+            )
+            self.assertEqual([row.status for row in results], ["ok", "ok", "wrong"], results)
+
+    def test_a_gradient_that_cancels_to_zero_may_keep_a_trace_in_16_bits(self):
+        def eager(q, k, v, offset=1):
+            future = torch.ones(128, 128).triu(offset).bool()
+            scores = (q @ k.mT / 8).masked_fill(future, -torch.inf)
+            return scores.softmax(-1, dtype=torch.float32).to(q.dtype) @ v
+
+        def fused(q, k, v):
+            return nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+        def inputs():
+            return tuple(torch.randn(1, 2, 128, 64).half().requires_grad_() for _ in "qkv")
+
+        functions = eager, fused, lambda *inputs: eager(*inputs, offset=2)
+        results = kernmark.compare(*functions, inputs=inputs, passes="backward", verify_only=True)
+        self.assertEqual([row.status for row in results], ["ok", "ok", "wrong"], results)
+
+    def test_weights_are_matched_by_their_values_and_a_sparse_gradient_counts(self):
+        class Gated(nn.Module):
+            def __init__(self, names, layers):
+                super().__init__()
+                self.names = names
+                for name in sorted(names):
+                    self.add_module(name, copy.deepcopy(layers[names.index(name)]))
+
+            def forward(self, x):
+                gate, up = (getattr(self, name)(x) for name in self.names)
+                return gate.sigmoid() * up
+
+        layers = nn.Linear(64, 8), nn.Linear(64, 8)
+        both = Gated(["gate", "up"], layers), Gated(["w3", "w1"], layers)
+        kernmark.assert_right(*both, inputs=rows_of(), passes="backward")
+        both = nn.Embedding(50, 8), nn.Embedding(50, 8, sparse=True)
+        kernmark.assert_right(*both, inputs=lambda: torch.randint(50, (20,)), passes="backward")
+        sparse = kernmark.compare(torch.Tensor.to_sparse, inputs=lambda: torch.randn(8, 8))
+        self.assertIn("a sparse or jagged tensor", sparse[0].reason)
+
     def test_bad_input_says_what_to_do(self):
         with self.assertRaisesRegex(kernmark.Error, "requires_grad=True"):
             kernmark.compare(torch.sin, inputs=lambda: torch.randn(4), passes="backward")
@@ -244,7 +294,8 @@ def test_not_by_so_much(): kernmark.assert_faster(slow, np.sin, inputs=make, by=
             done.stdout,
         )
         self.assertRegex(
-            done.stdout, r"(?s)= kernmark =.*test_wrong: cos wrong.*test_faster: sin passed, faster"
+            done.stdout,
+            r"(?s)= kernmark =.*test_wrong: cos wrong.*test_faster: sin passed, [\d.]+ times as fast",
         )
 
 
@@ -267,6 +318,11 @@ class Models(unittest.TestCase):
         self.assertAlmostEqual(sum(own.share for own in found), 1)
         self.assertIn("transformer.h.*.mlp.c_fc", str(widest))
         kernmark.assert_right(torch.addmm, lambda b, x, w: x @ w + b, inputs=widest)
+
+    def test_operators_include_those_of_a_backward_pass(self):
+        layers = nn.Sequential(nn.Linear(8, 8), nn.GELU())
+        found = kernmark.operators(lambda x: layers(x).sum().backward(), torch.randn(4, 8))
+        self.assertLessEqual({"aten::mm", "aten::gelu_backward"}, {own.name for own in found})
 
     def test_a_hugging_face_model_is_a_function_with_its_cache_and_its_output_class(self):
         model = tiny_gpt()

@@ -306,7 +306,10 @@ class Torch(Kind):
     def sample(self, value: Any) -> object:
         base = self.base
         with self.undisturbed():
-            if type(value) not in self.plain_types or base.numel(value) == 0:
+            is_dense = base.layout.__get__(value) == self.strided and not base.is_nested.__get__(
+                value
+            )
+            if type(value) not in self.plain_types or not is_dense or base.numel(value) == 0:
                 return None
             steps = zip(base.size(value), base.stride(value), strict=True)
             count = 1 + sum((extent - 1) * stride for extent, stride in steps)

@@ -44,7 +44,8 @@ def assert_faster(
 
     def too_slow(row: Row) -> str | None:
         if row.interval is None or row.speedup is None:
-            return None if row.id in results.baselines else "it has no verdict"
+            is_baseline = row.id in results.baselines or row.verification == "reference"
+            return None if is_baseline else "it has no verdict"
         least, most = 1 / row.interval[1], 1 / row.interval[0]
         if row.verdict == "faster" and least > by:
             return None

@@ -174,7 +174,7 @@ def serve(listener: socket.socket, command: subprocess.Popen[bytes], marks: list
                         if ready.data.case_axes not in (None, case_axes):
                             case_axes = ready.data.case_axes
                             forget_compiled_code()
-                        if not ready.data.answer_one():
+                        if not answer_one(ready.data, sessions):
                             waiting.unregister(ready.fileobj)
                             sessions.remove(ready.data)
                             ready.data.close()
@@ -182,6 +182,16 @@ def serve(listener: socket.socket, command: subprocess.Popen[bytes], marks: list
             pools.limit(None)
             for session in sessions:
                 session.close()
+
+
+def answer_one(session: Session, sessions: set[Session]) -> bool:
+    """What it compiles or interprets meanwhile is not held against the others."""
+    before = _libraries.counts()
+    goes_on = session.answer_one()
+    for index, count in enumerate(_libraries.counts()):
+        for other in sessions - {session}:
+            other.others_counts[index] += count - before[index]
+    return goes_on
 
 
 def forget_compiled_code() -> None:

@@ -16,6 +16,7 @@ TRIAL_CALLS = 3
 MOST_CALLS = 100_000
 
 
+@_reports.handing_over
 def do_bench(
     fn: Callable[[], object],
     warmup: float = 25,
@@ -29,7 +30,6 @@ def do_bench(
     It gives the `quantiles` if there are any, and else what `return_mode` names. On a card the time
     is the card's, and the cache is flushed before each call.
     """
-    _reports.hand_over(fn, grad_to_none=grad_to_none)
     modes: dict[str, Callable[[list[float]], Any]] = {
         "min": min,
         "max": max,

@@ -78,7 +78,7 @@ class Drawn(Subject):
     def made(self, seed: int) -> tuple[Any, ...]:
         _seeds.seed_all(seed)
         try:
-            made = self.make()
+            made = _passes.as_leaves(self.make()) if self.pass_name else self.make()
             return (
                 (*made, _passes.drawn(self.incoming, made, self.device)) if self.incoming else made
             )

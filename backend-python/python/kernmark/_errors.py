@@ -112,4 +112,4 @@ def while_loading(error: BaseException, is_brief: bool = False) -> Refusal:
             "; it exits as it is imported, as argparse does with no arguments, so put that code "
             'under `if __name__ == "__main__"`'
         )
-    return Refusal(f"{headline}, with {interpreter()}{advice}{frames}", "compile")
+    return Refusal(f"{headline.removesuffix('.')}, with {interpreter()}{advice}{frames}", "compile")

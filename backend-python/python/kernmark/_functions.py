@@ -116,12 +116,12 @@ class Function(Drawn):
             self.keywords = _axes.taken_by(self.function, self.keywords, by_name=True)
         # The reference, where that has had to be built.
         self.original = self.function if self.mark is marks.first() else None
+        self.weights = Held(self.function)
         if is_a_module(self.function) and marks.reference and self.original is None:
             self.original = self.built(marks.reference, {})
             if is_a_module(self.original):
                 needs_each = _passes.pass_of(program) in ("backward", "both")
-                _weights.copy_matched(self.original, self.function, needs_each)
-        self.weights = Held(self.function)
+                _weights.copy_matched(self.original, self.function, self.weights, needs_each)
         uncompiled = self.function
         if program["is_compiled"]:
             if "torch" not in sys.modules:

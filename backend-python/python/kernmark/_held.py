@@ -302,7 +302,7 @@ class Held:
     def left_behind(self) -> dict[str, Any]:
         """Its state and its gradients as they are now, by the reference's names."""
         now = {n: s.get().grad if n.endswith(".grad") else s.get() for n, s in self.outputs.items()}
-        return {name: value for name, value in now.items() if is_tensor(value)}
+        return {name: value.to_dense() for name, value in now.items() if is_tensor(value)}
 
     def put_back(self) -> None:
         for slot, saved in [*reversed(self.changed), *self.state]:

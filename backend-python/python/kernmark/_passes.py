@@ -31,6 +31,18 @@ def differentiable(result: Any) -> list[Any]:
     return [own for _, own, _ in _values.parts("", result) if is_tensor(own) and own.requires_grad]
 
 
+def as_leaves(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """An input that was cast or scaled after `requires_grad` would pass its gradient on unseen."""
+    leaves: dict[int, tuple[Any, Any]] = {}
+
+    def as_leaf(_: str, value: Any) -> Any:
+        if not is_tensor(value) or value.is_leaf:
+            return value
+        return leaves.setdefault(id(value), (value, value.detach().requires_grad_()))[1]
+
+    return tuple(_values.replaced("", arguments, as_leaf))
+
+
 def known_layouts(program: Program) -> list[Layout]:
     """Those of the incoming gradients, once the reference has been surveyed."""
     own = (buffer for buffer in program["buffers"] if buffer["name"].startswith(GRADIENT))
@@ -59,11 +71,11 @@ def drawn(layouts: list[Layout], arguments: tuple[Any, ...], device: Any) -> Any
     coarsest = next((own for own in FRACTION_BITS if own in elements), "f64")
 
     def draw(layout: Layout) -> Any:
-        # A loss's gradient that is near zero would hide all others.
+        # A loss's gradient that is near zero would hide all others, and a positive one a lost sign.
         values = (
             torch.randn(layout.shape, device=device)
             if layout.shape
-            else 0.5 + torch.rand((), device=device)
+            else -0.5 - torch.rand((), device=device)
         )
         rounded = values.to(getattr(torch, ELEMENTS[coarsest][0]))
         return rounded.to(getattr(torch, ELEMENTS[layout.element][0]))

@@ -43,5 +43,8 @@ def running_test() -> Any:
 def told(row: Row) -> str:
     name = " ".join([row.variant, *(f"{axis}={value}" for axis, value in row.axes.items())])
     outcome = row.verification if row.status == "ok" else row.status
-    speed = f", {row.verdict}, {row.speedup:.3g} times as fast" if row.speedup else ""
+    speed = ""
+    if row.speedup and row.interval:
+        least, most = (1 / own for own in reversed(row.interval))
+        speed = f", {row.speedup:.3g} times as fast (95% interval {least:.3g} to {most:.3g})"
     return f"{name} {outcome}{speed}"

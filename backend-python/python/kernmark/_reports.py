@@ -1,19 +1,24 @@
 """Takes a file of Triton's `perf_report` functions as it is.
 
-Each `Benchmark` is a workload, and each of its lines a variant. A line runs until it calls `do_bench`,
-and what it hands over is what is timed.
+Each `Benchmark` is a workload, and each of its lines a variant. A line runs until the call of `do_bench`
+whose time it reports, and what it hands over there is what is timed.
 """
 
+import contextlib
 import functools
+import itertools
+import math
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
-from . import _axes, _seeds
+from . import _axes, _seeds, _values
 from ._drawn import Drawn
 from ._errors import Refusal
 from ._held import Held
 from ._subject import Program
+
+Timer = TypeVar("Timer", bound=Callable[..., Any])
 
 # What a line may time its function with.
 TIMERS = ["do_bench", "do_bench_cudagraph", "do_bench_proton", "do_bench_cudagraph_proton"]
@@ -25,8 +30,6 @@ MARKS: dict[Any, list[dict[str, Any]]] = {}
 class Handed(BaseException):
     """Ends a line at its `do_bench`, past any `except Exception`."""
 
-    is_awaited = False
-
     def __init__(
         self, fn: Callable[[], Any], *others: Any, grad_to_none: Any = None, **_: Any
     ) -> None:
@@ -34,23 +37,62 @@ class Handed(BaseException):
         self.tensors = list(grad_to_none or next((own for own in others if type(own) is list), []))
 
 
-def hand_over(*arguments: Any, **keywords: Any) -> None:
-    """A timer calls this first. An autotuner's timing is no line's."""
-    caller = sys._getframe(2).f_globals.get("__name__", "")
-    if Handed.is_awaited and not caller.startswith(("triton.", "torch.")):
-        raise Handed(*arguments, **keywords)
+# While a line runs: gives the milliseconds that a call of a timer is to return, or raises what it was handed.
+ANSWERS: list[Callable[[Handed], float]] = []
+
+
+def handing_over(timer: Timer) -> Timer:
+    """A timer that times nothing while a line runs. An autotuner's timing is no line's."""
+
+    @functools.wraps(timer)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        if not ANSWERS or caller.startswith(("triton.", "torch.")):
+            return timer(*arguments, **keywords)
+        ms = ANSWERS[-1](Handed(*arguments, **keywords))
+        count = len(keywords.get("quantiles") or [ms])
+        return [ms] * count if count > 1 or keywords.get("return_mode") == "all" else ms
+
+    return cast(Timer, call)
+
+
+def answered(line: Callable[[], object], answer: Callable[[int, Handed], float]) -> object:
+    """Runs a line. `answer` gets the number of each call of a timer, and what that was handed."""
+    numbers = itertools.count()
+    ANSWERS.append(lambda handed: answer(next(numbers), handed))
+    try:
+        return line()
+    finally:
+        ANSWERS.pop()
+
+
+def reported_call(line: Callable[[], object]) -> int:
+    """The number of the call whose time a line reports. That is the one whose NaN would spoil its result."""
+    calls: list[int] = []
+    with contextlib.suppress(Exception):
+        answered(line, lambda number, _: calls.append(number) or 1.0)  # type: ignore[func-returns-value]
+
+    def is_reported(call: int) -> bool:
+        try:
+            result = answered(line, lambda number, _: math.nan if number == call else 1.0)
+        except Exception:
+            return False
+        return any(
+            isinstance(own, float) and math.isnan(own) for _, own, _ in _values.parts("", result)
+        )
+
+    reported = list(itertools.islice(filter(is_reported, calls), 2)) if calls[1:] else [0]
+    if len(reported) != 1:
+        raise Refusal(
+            f"it calls `do_bench` {len(calls)} times, and its figure is not of one of them alone; give "
+            "each function a line of its own",
+            "compile",
+        )
+    return reported[0]
 
 
 def take_over(testing: Any) -> None:
     """Has `triton.testing` note its benchmarks, and run none."""
-
-    def handing_over(timer: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(timer)
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            hand_over(*arguments, **keywords)
-            return timer(*arguments, **keywords)
-
-        return call
 
     def make(mark: Any, fn: Any, benchmarks: Any) -> None:
         mark.fn, mark.benchmarks, MARKS[mark] = fn, benchmarks, []
@@ -142,14 +184,21 @@ class Line(Drawn):
         report, name = reports()[program["workload"]], program["variant"]
         point = _axes.resolve(program["case_axes"], report.axes())
         line = {report.benchmark.line_arg: report.lines()[name]}
-        _seeds.seed_all(program["seed"])
-        Handed.is_awaited = True
+
+        def run() -> object:
+            _seeds.seed_all(program["seed"])
+            return report.function(**point, **line, **report.benchmark.args, **report.keywords)
+
+        def stop_there(number: int, handed: Handed) -> float:
+            if number == reported:
+                raise handed
+            return 1.0
+
+        reported = reported_call(run)
         try:
-            report.function(**point, **line, **report.benchmark.args, **report.keywords)
+            answered(run, stop_there)
         except Handed as handed:
             return cls(name, handed, program)
-        finally:
-            Handed.is_awaited = False
         raise Refusal(
             f"the line `{name}` never calls `do_bench` here, so there is nothing to time; hand its "
             "function to triton.testing.do_bench or kernmark.do_bench",

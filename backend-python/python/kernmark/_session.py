@@ -69,6 +69,8 @@ class Session:
         self.clock = socket.socket(fileno=files[1])
         self.stamp = _loop.stamp_on(self.clock)
         self.marks = marks
+        # The part of `counts` that is of other sessions in this process.
+        self.others_counts = [0, 0]
         self.is_brief = False
         self.threads: int | None = None
         self.case_axes: object = None
@@ -396,7 +398,9 @@ class Session:
         return lambda: calls(lambda: None, wait)
 
     def counts(self) -> object:
-        return _libraries.counts()
+        return [
+            own - other for own, other in zip(_libraries.counts(), self.others_counts, strict=True)
+        ]
 
     def examine(self) -> dict[str, Any]:
         arrays = [*(leaf.value for leaf in self.subject.held), *self.outputs.values()]

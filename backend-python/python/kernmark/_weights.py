@@ -72,13 +72,34 @@ def copy_by_name(reference: Any, candidate: Any) -> None:
                 own.copy_(original)
 
 
-def copy_matched(reference: Any, variant: Any, needs_each: bool) -> None:
-    """By name, and else by order and shape. With `needs_each`, a weight that the variant holds in
-    another form is refused too, since its gradient could not be compared."""
-    theirs, ours = _held.Held(reference), _held.Held(variant)
+def in_order_of(originals: list[_held.Slot], slots: list[_held.Slot]) -> list[_held.Slot]:
+    """Those that already hold an original's values change places, so as to be in the originals' order."""
+
+    def twin(tensor: Any) -> int | None:
+        alike = (
+            index
+            for index, own in enumerate(originals)
+            if own.get().shape == tensor.shape and own.get().to(tensor).equal(tensor)
+        )
+        return None if _held.constant_of(tensor) else next(alike, None)
+
+    twins = {
+        place: own for place, slot in enumerate(slots) if (own := twin(slot.get())) is not None
+    }
+    moved = dict(zip(twins, sorted(twins, key=twins.__getitem__), strict=True))
+    return [slots[moved.get(place, place)] for place in range(len(slots))]
+
+
+def copy_matched(reference: Any, variant: Any, ours: _held.Held, needs_each: bool) -> None:
+    """By name, else by their values, and else by order and shape. With `needs_each`, a weight that the
+    variant holds in another form is refused too, since its gradient could not be compared."""
+    theirs = _held.Held(reference)
+    ours.parameters = in_order_of(theirs.parameters, ours.parameters)
     for is_parameter in (True, False):
         originals = {slot.name: slot.get() for slot in theirs.tensors(is_parameter)}
-        own = {slot.name: slot for slot in ours.tensors(is_parameter)}
+        own = {
+            slot.name: slot for slot in (ours.parameters if is_parameter else ours.tensors(False))
+        }
         found = _held.counterparts(
             [(k, list(v.shape)) for k, v in originals.items()], [*own.values()]
         )

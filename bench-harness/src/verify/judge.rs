@@ -7,7 +7,7 @@ use kernmark_core::codes::Code;
 use kernmark_core::contents::Bounds;
 use kernmark_core::{BufferId, ElementType, Result, Warning};
 use kernmark_results::stats;
-use kernmark_workload::{OutputRule, Shapes};
+use kernmark_workload::{OutputRule, Shapes, usual_rtol};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Verifier;
@@ -388,7 +388,12 @@ impl Output<'_> {
         let precision = precision_of(rule, pair.got.element);
         let floor = match state {
             _ if precision.size() <= 2 && rule.usual_rtol.is_none() => {
-                Bounds { rtol: 0.0, atol: self.answer.least_atol, ..fixed }
+                // Sums in f32 that cancel may leave a trace where the reference has an exact zero, which no
+                // nudge moves. So 16 bits are never held tighter than 32 would be.
+                let size = state.map_or(self.answer.magnitude, |state| state.change);
+                let is_narrow = precision.is_float() && precision.size() == 2;
+                let as_f32 = if is_narrow { usual_rtol(ElementType::F32) * size } else { 0.0 };
+                Bounds { rtol: 0.0, atol: self.answer.least_atol.max(as_f32), ..fixed }
             }
             Some(state) => {
                 Bounds { atol: self.answer.least_atol.max(fixed.rtol * state.change), ..fixed }

@@ -557,11 +557,15 @@ import torch, triton
 
 @triton.testing.perf_report(triton.testing.Benchmark(
     x_names=["n"], x_vals=[64, 256], line_arg="way", plot_name="squares", args={"rows": 8},
-    line_vals=["product", "power", "cube", "untimed"], line_names=["Product", "Power", "Cube", "Untimed"],
+    line_vals=["product", "power", "cube", "untimed", "second", "sum"],
+    line_names=["Product", "Power", "Cube", "Untimed", "Second", "Sum"],
 ))
 def benchmark(rows, n, way):
     x = torch.randn(rows, n)
     lines = {"product": lambda: x * x, "power": lambda: x**2, "cube": lambda: x**3}
+    if way in ("second", "sum"):
+        first, second, _ = (triton.testing.do_bench(lines[own]) for own in ("cube", "power", "cube"))
+        return 1 / second if way == "second" else first + second
     return triton.testing.do_bench(lines[way]) if way in lines else float("nan")
 
 benchmark.run(show_plots=True)
@@ -572,9 +576,10 @@ fn a_file_of_perf_report_functions_runs_as_it_is() {
     let Some(folder) = with_frameworks() else { return };
     folder.write("report.py", REPORT);
     let run = folder.json(&format!("run report.py {QUICK}"), 1);
-    assert_eq!(run["results"].as_array().unwrap().len(), 8);
+    assert_eq!(run["results"].as_array().unwrap().len(), 12);
     assert_eq!(row(&run, "Power")["id"], "squares[n=64]/Power@python");
-    assert_passed(&run, &["Power"]);
+    assert_passed(&run, &["Power", "Second"]);
+    assert_ended(&run, "Sum", "failed", "calls `do_bench` 3 times");
     let cube = row(&run, "Cube");
     assert!(cube["verification"] == "unverified" && cube["time"].is_object(), "{cube}");
     assert_ended(&run, "Untimed", "failed", "never calls `do_bench`");

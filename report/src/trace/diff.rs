@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use kernmark_core::SpanKind;
 use kernmark_core::text::{four_digits, printable};
 use kernmark_trace::{Change, Diff, Side, names};
 
