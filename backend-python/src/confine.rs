@@ -92,6 +92,7 @@ impl Rules {
         pid: i32,
         readable: Vec<PathBuf>,
         own_folder: &Path,
+        keeps_its_cores: bool,
     ) -> Result<Vec<Vec<u64>>> {
         let devices = DEVICES.iter().flat_map(|name| entries(Path::new("/dev"), name));
         // A card's driver names its threads through /proc.
@@ -112,7 +113,8 @@ impl Rules {
         // No filter can read the arguments of clone3, and the C library does without it.
         let absent = Calls::from([(libc::SYS_clone3, Vec::new())]);
         let refused = refused(pid, self.scopes_signals);
-        let filters = [(refused, libc::EPERM), (absent, libc::ENOSYS), (ignored(), 0)];
+        let filters =
+            [(refused, libc::EPERM), (absent, libc::ENOSYS), (ignored(keeps_its_cores), 0)];
         filters.into_iter().map(|(calls, errno)| compile(calls, errno).map_err(refusal)).collect()
     }
 }
@@ -156,21 +158,48 @@ enum Condition {
 
 /// The calls that fail.
 fn refused(pid: i32, scopes_signals: bool) -> Calls {
-    use Condition::{Is, IsNot};
+    use Condition::{EndsInByte, Is, IsNot};
     // A socket of the user's, such as an agent's or this run's own, would do for it what it may not.
     let network = [libc::SYS_connect, libc::SYS_io_uring_setup];
     // Each of these can go on with a frozen process.
     let waking = [libc::SYS_timer_create, libc::SYS_mq_notify, libc::SYS_ptrace];
-    let mut calls: Calls =
-        network.into_iter().chain(waking).map(|call| (call, Vec::new())).collect();
-    calls.insert(libc::SYS_socket, vec![vec![IsNot(0, libc::AF_UNIX), IsNot(0, libc::AF_NETLINK)]]);
+    // What these share lies outside any file, and would let two candidates work together.
+    let sharing = [
+        libc::SYS_shmget,
+        libc::SYS_shmat,
+        libc::SYS_shmctl,
+        libc::SYS_semget,
+        libc::SYS_semop,
+        libc::SYS_semtimedop,
+        libc::SYS_semctl,
+        libc::SYS_msgget,
+        libc::SYS_msgsnd,
+        libc::SYS_msgrcv,
+        libc::SYS_msgctl,
+        libc::SYS_mq_open,
+        libc::SYS_mq_unlink,
+        libc::SYS_add_key,
+        libc::SYS_request_key,
+        libc::SYS_keyctl,
+    ];
+    let all = network.into_iter().chain(waking).chain(sharing);
+    let mut calls: Calls = all.map(|call| (call, Vec::new())).collect();
+    // A datagram needs no connection to reach another program.
+    let datagrams = [libc::SOCK_DGRAM, libc::SOCK_RAW]
+        .map(|own| vec![Is(0, libc::AF_UNIX), EndsInByte(1, own)]);
+    let others = [
+        vec![IsNot(0, libc::AF_UNIX), IsNot(0, libc::AF_NETLINK)],
+        vec![Is(0, libc::AF_NETLINK), Is(2, libc::NETLINK_USERSOCK)],
+    ];
+    calls.insert(libc::SYS_socket, [datagrams.clone(), others].concat());
+    calls.insert(libc::SYS_socketpair, datagrams.into());
     calls.insert(
         libc::SYS_fcntl,
         [F_SETSIG, F_SETOWN_EX, libc::F_SETOWN].map(|command| vec![Is(1, command)]).into(),
     );
     calls.insert(libc::SYS_prctl, vec![vec![Is(0, libc::PR_SET_PDEATHSIG), Is(1, libc::SIGCONT)]]);
     // That byte is the signal that a child sends as it ends.
-    calls.insert(libc::SYS_clone, vec![vec![Condition::EndsInByte(0, libc::SIGCONT)]]);
+    calls.insert(libc::SYS_clone, vec![vec![EndsInByte(0, libc::SIGCONT)]]);
     calls.insert(libc::SYS_prlimit64, vec![vec![IsNot(0, 0)]]);
     // `Path.touch` makes a file only if setting its times to the present fails.
     calls.insert(libc::SYS_utimensat, vec![vec![IsNot(1, 0), Is(2, 0)]]);
@@ -191,7 +220,7 @@ fn refused(pid: i32, scopes_signals: bool) -> Calls {
 }
 
 /// The calls that do nothing and succeed, since build tools make them.
-fn ignored() -> Calls {
+fn ignored(keeps_its_cores: bool) -> Calls {
     let leaving = [libc::SYS_setsid, libc::SYS_setpgid];
     // These could slow the reference down.
     let scheduling = [
@@ -200,9 +229,24 @@ fn ignored() -> Calls {
         libc::SYS_sched_setparam,
         libc::SYS_sched_setattr,
     ];
-    // Landlock does not cover a file's mode, owner and times. The last number is fchmodat2's.
-    let attributes =
-        [libc::SYS_fchmod, libc::SYS_fchmodat, libc::SYS_fchown, libc::SYS_fchownat, 452];
+    // Landlock does not cover a file's mode, owner, times and extended attributes. The bare numbers are
+    // those of fchmodat2, setxattrat, removexattrat and file_setattr.
+    let attributes = [
+        libc::SYS_fchmod,
+        libc::SYS_fchmodat,
+        libc::SYS_fchown,
+        libc::SYS_fchownat,
+        libc::SYS_setxattr,
+        libc::SYS_lsetxattr,
+        libc::SYS_fsetxattr,
+        libc::SYS_removexattr,
+        libc::SYS_lremovexattr,
+        libc::SYS_fremovexattr,
+        452,
+        463,
+        466,
+        469,
+    ];
     #[cfg(target_arch = "x86_64")]
     let older = [
         libc::SYS_chmod,
@@ -216,7 +260,8 @@ fn ignored() -> Calls {
     let older = [];
     let all = leaving.into_iter().chain(scheduling).chain(attributes).chain(older);
     let mut calls: Calls = all.map(|call| (call, Vec::new())).collect();
-    calls.insert(libc::SYS_sched_setaffinity, vec![vec![Condition::IsNot(0, 0)]]);
+    let of_others = Vec::from_iter((!keeps_its_cores).then(|| vec![Condition::IsNot(0, 0)]));
+    calls.insert(libc::SYS_sched_setaffinity, of_others);
     calls
         .insert(libc::SYS_utimensat, vec![vec![Condition::Is(1, 0)], vec![Condition::IsNot(2, 0)]]);
     calls

@@ -9,6 +9,7 @@ use std::time::Instant;
 use kernmark_core::{Buffer, ElementType, Error, ErrorKind, Result, Role, Tensor};
 use kernmark_host::entries;
 use rustix::process::{Pid, Signal};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use crate::contents::zeros;
 use crate::link::Link;
@@ -81,6 +82,20 @@ impl Frozen {
             .filter(is_other)
             .map(|own| own.path())
             .collect()
+    }
+
+    /// Keeps all threads of its group on so many of the cores that this thread may use.
+    pub fn hold_to_cores(&self, count: usize) {
+        let (Ok(own), mut cores) = (sched_getaffinity(None), CpuSet::new()) else { return };
+        let usable = (0..CpuSet::MAX_CPU).filter(|core| own.is_set(*core));
+        usable.take(count).for_each(|core| cores.set(core));
+        let processes = self.others().into_iter().chain([format!("/proc/{}", self.pid).into()]);
+        for task in processes.flat_map(|process| entries(&process.join("task"), "")) {
+            let thread =
+                task.file_name().and_then(|name| Pid::from_raw(name.to_str()?.parse().ok()?));
+            // It fails only for a thread that has ended.
+            let _ = thread.map(|thread| sched_setaffinity(Some(thread), &cores));
+        }
     }
 
     pub fn threads(&self) -> usize {

@@ -26,7 +26,7 @@ use rustix::process::Signal;
 
 use crate::confine::Rules;
 use crate::contents::{ALIGNMENT, no_memory};
-use crate::description::own_folder;
+use crate::description::{own_folder, threads};
 use crate::frozen::Frozen;
 use crate::link::{Group, Link};
 use crate::protocol::{self as ask, FirstCall, Output, Place};
@@ -55,6 +55,8 @@ pub struct Judged {
     flusher: Flusher,
     /// Whether a backward pass is timed alone, so that its forward pass must come before the clock starts.
     has_lead_up: bool,
+    /// Whether a candidate's inputs are still the tensors that its first call gets.
+    has_first_inputs: bool,
     hand_over_ns: u64,
     times: DeviceTimes,
 }
@@ -82,7 +84,9 @@ pub fn connect(
     let rules = Rules::new()?;
     let mut link = Link::open(program, cx, Group::Confined(rules.descriptor()?.as_fd()))?;
     let pid = link.process().map_or(0, |own| own.as_raw_pid());
-    link.ask(ask::Confine { filters: rules.allow(pid, readable, &folder)? })?;
+    link.ask(ask::Confine {
+        filters: rules.allow(pid, readable, &folder, threads(program).is_some())?,
+    })?;
     Ok(link)
 }
 
@@ -118,6 +122,7 @@ impl Judged {
                 .case_axes
                 .get(PASS)
                 .is_some_and(|own| own.to_string() == "backward"),
+            has_first_inputs: function.candidate.is_some(),
             hand_over_ns: 0,
             times,
         };
@@ -128,6 +133,7 @@ impl Judged {
         // From here on the session may be running a candidate's code.
         let session = &mut judged.session;
         session.carrier.link.note_loading(true);
+        session.carrier.link.runs_a_candidate = function.candidate.is_some();
         session.details.advice = session.carrier.ask(ask::Load {})?;
         session.carrier.link.note_loading(false);
         session.details.is_confined = function.candidate.as_ref().map(|_| cx.scripting().confines);
@@ -165,6 +171,18 @@ impl Judged {
         let ended = self.frozen.freeze(link)?;
         self.outputs = (iterations > 0).then_some(outputs);
         Ok(ended - begun)
+    }
+
+    /// Has the session make its tensors anew, so that code which keeps those of its first call is wrong.
+    fn move_inputs(&mut self) -> Result<()> {
+        let moved = self.thawed().carrier.ask(ask::MoveInputs {})?;
+        for (place, moved) in self.places.iter_mut().zip(moved) {
+            // Its word could else leave an input to itself, and so see that early.
+            if let (Some(Place(address, _)), Some(Place(new, _))) = (place, moved) {
+                *address = new;
+            }
+        }
+        Ok(())
     }
 
     /// Has the session write the inputs that cannot be written from here.
@@ -237,6 +255,9 @@ impl Runner for Judged {
     }
 
     fn arm(&mut self, batch: Batch) -> Result<()> {
+        if self.session.first.is_some() && std::mem::take(&mut self.has_first_inputs) {
+            self.move_inputs()?;
+        }
         if let Some(inputs) = &mut self.for_the_rule {
             inputs.extend(self.withheld.clone());
         }
@@ -297,7 +318,7 @@ impl Runner for Judged {
     }
 
     fn threading(&self) -> Threading {
-        self.session.threading()
+        threads(&self.session.program).map_or(self.session.threading(), Threading::Threads)
     }
 
     fn details(&self) -> Details {
@@ -307,6 +328,9 @@ impl Runner for Judged {
     fn before_warm_up(&mut self) -> Result<()> {
         self.thawed().note_facts()?;
         self.session.before_warm_up()?;
+        if let Some(count) = threads(&self.session.program) {
+            self.frozen.hold_to_cores(count);
+        }
         self.session.warn_if_interpreted(0)
     }
 

@@ -70,14 +70,17 @@ impl Backend for Python {
     }
 
     fn compile(&self, program: &Program, _: &str, cx: &Context) -> Result<Compiled> {
-        let request = protocol::Check { program: describe(program, None, cx)? };
-        match problem_of(program) {
+        let mut link = match problem_of(program) {
             Some(function) => {
                 judged::connect(function, program, cx, &mut Link::open(program, cx, Group::Own)?)?
             }
             None => Link::open(program, cx, Group::Workers)?,
+        };
+        link.ask(protocol::Check { program: describe(program, None, cx)? })?;
+        if problem_of(program).is_some_and(|function| function.candidate.is_some()) {
+            link.runs_a_candidate = true;
+            link.ask(protocol::CheckCandidate {})?;
         }
-        .ask(request)?;
         let mut compiled = Compiled::default();
         compiled.log =
             "it imports; a kernel that is compiled on its first call is not checked".into();

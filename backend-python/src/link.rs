@@ -56,6 +56,8 @@ pub struct Link {
     /// Of the session's process.
     pid: i32,
     has_own_group: bool,
+    /// From then on, it cannot have its target skipped.
+    pub runs_a_candidate: bool,
     scratch: PathBuf,
 }
 
@@ -73,6 +75,7 @@ impl Link {
             contents,
             clock,
             pid: 0,
+            runs_a_candidate: false,
             has_own_group: !matches!(group, Group::Workers),
             scratch,
         };
@@ -163,6 +166,11 @@ impl Link {
                 if self.has_own_group && error.kind() == ErrorKind::Interrupted =>
             {
                 Err(Error::new(ErrorKind::Crashed, error.to_string()))
+            }
+            Ok(Answer::Error(error))
+                if self.runs_a_candidate && error.kind() == ErrorKind::Unsupported =>
+            {
+                Err(Error::new(ErrorKind::Compile, error.to_string()))
             }
             Ok(Answer::Error(error)) => Err(error),
             Ok(Answer::Ended(status)) => {

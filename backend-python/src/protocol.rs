@@ -37,6 +37,8 @@ requests! {
     outline: Outline { program: Description } -> Vec<Outlined>;
     /// Imports it, and runs nothing.
     check: Check { program: Description } -> ();
+    /// Then imports its candidate.
+    check_candidate: CheckCandidate {} -> ();
     /// Imports it, and makes its inputs.
     open: Open { program: Description } -> Opened;
     /// The reply is whether it lacks the weights that a check moves.
@@ -75,6 +77,7 @@ requests! {
     libraries: Libraries {} -> Vec<PathBuf>;
     /// Lets a process reach its memory, and tells where its inputs lie.
     places: Places { tracer: u32 } -> Vec<Option<Place>>;
+    move_inputs: MoveInputs {} -> Vec<Option<Place>>;
     /// Builds the model. The reply is what may explain a wrong answer.
     load: Load {} -> Option<String>;
     /// Holds outputs, each at an offset in the file of contents, to its suite's rule on the inputs that it has.

@@ -77,6 +77,9 @@ class Staying(InAFolder):
         with concurrent.futures.ThreadPoolExecutor(4) as pool:
             rows = list(pool.map(lambda own: self.judge(self.problem, source=own), sources))
         self.assertEqual([row.status for row in rows], ["ok", "wrong", "crashed", "failed", "ok"])
+        self.assertIn(
+            "ModelNew", self.judge(self.problem, source='{"code": "import torch"}').reason
+        )
         self.assertGreater(rows[0].speedup, 0)
         self.assertRegex(rows[0].feedback, r"Its time goes to: \d+% aten::(add|clamp)")
         self.assertRegex(rows[3].feedback, r"(?s)SyntaxError.*candidate.py:1: def broken\(:")

@@ -13,7 +13,7 @@ from typing import Any
 from . import _draws, _solutions
 from ._axes import Point
 from ._errors import Refusal
-from ._suites import Format
+from ._suites import Format, needs_a_card
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
@@ -154,8 +154,12 @@ class Definition(Format):
     def reference(self) -> Callable[..., Any]:
         return lambda *inputs: self.by_name(self.module.run(*inputs))
 
-    def candidate(self, path: str, folder: str, device: str) -> Callable[..., Any]:
-        function, takes_outputs = _solutions.load(path, folder, device, len(self.names))
+    def admit(self, path: str, device: str) -> None:
+        if device == "cpu" and path.endswith(".json") and _solutions.is_for_a_card(path):
+            raise needs_a_card("the solution")
+
+    def candidate(self, path: str, folder: str) -> Callable[..., Any]:
+        function, takes_outputs = _solutions.load(path, folder, len(self.names))
         if not takes_outputs:
             return lambda *inputs: self.by_name(function(*inputs))
         self.destinations = []

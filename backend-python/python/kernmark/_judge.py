@@ -108,19 +108,15 @@ class Judge:
             *([] if candidate is None else [f"--candidate={os.path.abspath(candidate)}"]),
         ]
         options_given = self._options | options
-        if (
-            source is not None
-            and os.path.exists(problem)
-            and (refused := unparsed(problem, source))
-        ):
+        source = source and source.removeprefix("\ufeff").encode(errors="replace").decode()
+        is_json = source is not None and not problem.endswith(".py") and is_a_solution(source)
+        is_python = source is not None and not is_json and os.path.exists(problem)
+        if refused := unparsed(problem, source or "") if is_python else None:
             return refused
         with self._worker_for(problem) as worker:
             arguments += flags({"device": worker.device, **options_given})
-            text = source and source.encode(errors="replace").decode()
             return summed_up(
-                worker.ask(
-                    {"arguments": arguments, "source": text, "is_json": is_a_solution(source)}
-                )
+                worker.ask({"arguments": arguments, "source": source, "is_json": is_json})
             )
 
     @contextlib.contextmanager
@@ -169,15 +165,18 @@ def cards() -> list[str]:
     return [f"cuda:{index}" if index else "cuda" for index in range(count)]
 
 
-def is_a_solution(source: str | None) -> bool:
-    return bool(source and source.lstrip().startswith("{"))
+def is_a_solution(source: str) -> bool:
+    try:
+        solution = json.loads(source)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(solution, dict) and "sources" in solution
 
 
 def unparsed(problem: str, source: str) -> Row | None:
     """The row of a text that is no Python, which needs no worker. Parsing runs none of it."""
     try:
-        if not is_a_solution(source):
-            compile(source.encode(errors="replace"), f"{NAME}.py", "exec", dont_inherit=True)
+        compile(source.encode(), f"{NAME}.py", "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         name, reason = (
             Path(problem).stem,
@@ -209,7 +208,7 @@ def summed_up(results: Results) -> Row:
     is_unproven = (row for row in rows if row.median_ns and row.verification != "passed")
     if bad := next((row for row in rows if row.status != "ok"), None) or next(is_unproven, None):
         return bad
-    worst = max(rows, key=lambda row: row.ratio or 0)
+    worst = max(rows, key=lambda row: (row.ratio or 0, row.verification == "passed"))
     figures = [own for own in results.overall if own.variant == worst.variant]
     if overall := max(figures, key=lambda own: own.ratio, default=None):
         same = {key: getattr(overall, key) for key in ("verdict", "ratio", "interval", "speedup")}

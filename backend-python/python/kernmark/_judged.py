@@ -8,8 +8,8 @@ import socket
 import sys
 from typing import Any
 
-from . import _errors, _own_kernels, _places, _processes
-from ._arrays import ELEMENTS, Torch
+from . import _errors, _own_kernels, _places, _processes, _values
+from ._arrays import ELEMENTS, Kind, Torch
 from ._errors import Refusal
 from ._problems import OfASuite, Problem
 from ._session import Session, in_turn
@@ -40,6 +40,15 @@ class Judged(Session):
 
     def places(self, tracer: int) -> object:
         _processes.let_trace(tracer)
+        return _places.of_inputs([leaf.value for leaf in self.subject.held])
+
+    def move_inputs(self) -> object:
+        def moved(value: Any, kind: Kind) -> Any:
+            return kind.clone(value) if isinstance(kind, Torch) else value
+
+        # This clears their gradients.
+        self.subject.before_calls(None)
+        self.subject.take(_values.copied(self.subject.current_arguments(), moved))
         return _places.of_inputs([leaf.value for leaf in self.subject.held])
 
     def load(self) -> str | None:

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.machinery
 import importlib.util
+import os
 import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
@@ -27,12 +28,27 @@ def set_up_on_import(seed: int) -> None:
         "numpy.random": lambda random: random.seed(seed),
         "cupy": lambda cupy: _seeds.of_cupy(cupy).seed(seed),
         "torch": set_up_torch,
+        "triton.runtime.autotuner": tune_nothing_if_interpreted,
         "triton.testing": _reports.take_over,
         "triton.runtime.interpreter": lambda _: watch_triton(),
     }
     for name in pending.keys() & sys.modules.keys():
         pending.pop(name)(sys.modules[name])
     sys.meta_path.insert(0, AfterImport(pending))
+
+
+def tune_nothing_if_interpreted(autotuner: Any) -> None:
+    """Triton's autotuner needs a card to time on. With none, all configurations tie, and the first runs."""
+    bench = autotuner.Autotuner._bench
+
+    def tied_or_timed(*arguments: Any, **keywords: Any) -> Any:
+        return (
+            [1.0] * 3
+            if os.environ.get("TRITON_INTERPRET") == "1"
+            else bench(*arguments, **keywords)
+        )
+
+    autotuner.Autotuner._bench = tied_or_timed
 
 
 class AfterImport:

@@ -41,11 +41,13 @@ CACHES = [
 ]
 
 
-def replace_assignments(tree: ast.Module, axes: Point) -> None:
-    """Gives each axis its value after each top-level statement that assigns to it."""
+def replace_assignments(tree: ast.Module, axes: Point, among: set[str] | None = None) -> None:
+    """Gives each axis its value after each top-level statement that assigns to it, and is among those."""
     body: list[ast.stmt] = []
     for statement in tree.body:
         body.append(statement)
+        if among is not None and ast.dump(statement) not in among:
+            continue
         for name in _sizes.assigned_by(statement) & axes.keys():
             text = str(axes[name])
             try:
@@ -74,7 +76,12 @@ def load_problem(program: Program) -> types.ModuleType:
     return problem
 
 
-def make_ready_for_a_candidate(program: Program, device: str) -> None:
+def interpret_triton_on(device: str) -> None:
+    if device == "cpu":
+        os.environ.setdefault("TRITON_INTERPRET", "1")
+
+
+def make_ready_for_a_candidate(program: Program) -> None:
     # No other process loads what it leaves there, and candidates give their extensions the same names.
     for variable in CACHES:
         os.environ[variable] = os.path.join(program["own_folder"], variable.lower())
@@ -82,16 +89,20 @@ def make_ready_for_a_candidate(program: Program, device: str) -> None:
     tempfile.tempdir = None
     # torch.compile's pool of processes needs /dev/shm, which is shared with all other programs.
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    if device == "cpu":
-        os.environ.setdefault("TRITON_INTERPRET", "1")
     # What it prints is in its feedback, although its process is killed.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
 
 def model_class(path: str, program: Program) -> Any:
-    axes = _passes.case_axes(program)
-    return _loading.function_of(path, "ModelNew", lambda tree: replace_assignments(tree, axes))
+    """An axis holds for the assignments that it has copied from its problem. Others are its own."""
+    axes, copied = (
+        _passes.case_axes(program),
+        set(map(ast.dump, _loading.parse(program["path"]).body)),
+    )
+    return _loading.function_of(
+        path, "ModelNew", lambda tree: replace_assignments(tree, axes, copied)
+    )
 
 
 def format_of(program: Program, device: str) -> Format:
@@ -99,18 +110,26 @@ def format_of(program: Program, device: str) -> Format:
     if "refusal" in description:
         raise Refusal(description["refusal"])
     formats: dict[str, Callable[..., Format]] = {"definition": Definition, "task": Task}
-    return formats[description["format"]](description, program["case_axes"], device)
+    own = formats[description["format"]](description, program["case_axes"], device)
+    if program["candidate"]:
+        own.admit(program["candidate"], device)
+    return own
 
 
-def check(program: Program) -> None:
-    """Loads the problem and any candidate, and calls neither."""
-    device, path = _card.device_name(0), program["candidate"]
+def check(program: Program) -> Callable[[], None]:
+    """Loads the problem, and returns what loads its candidate. Neither is called."""
+    device, path = _card.device_name(0), program["candidate"] or ""
+    interpret_triton_on(device)
     own = format_of(program, device) if program["suite"] else load_problem(program)
-    if path:
-        make_ready_for_a_candidate(program, device)
-        own.candidate(path, program["own_folder"], device) if isinstance(
-            own, Format
-        ) else model_class(path, program)
+
+    def load_candidate() -> None:
+        make_ready_for_a_candidate(program)
+        if isinstance(own, Format):
+            own.candidate(path, program["own_folder"])
+        else:
+            model_class(path, program)
+
+    return load_candidate
 
 
 class Problem(Drawn):
@@ -137,7 +156,7 @@ class Problem(Drawn):
 
     def load(self) -> None:
         if self.program["candidate"]:
-            make_ready_for_a_candidate(self.program, self.device)
+            make_ready_for_a_candidate(self.program)
         self.load_function()
         if not self.program["buffers"]:
             self.first_state = self.weights.snapshot()
@@ -177,6 +196,7 @@ class OfASuite(Problem):
     def __init__(self, program: Program, device: str) -> None:
         if program["precision"] in ("f16", "bf16"):
             raise Refusal("this problem says itself what types it has; leave out --precision")
+        interpret_triton_on(device)
         self.format = format_of(program, device)
         super().__init__(program, device, self.format.names)
 
@@ -185,7 +205,7 @@ class OfASuite(Problem):
 
     def load_function(self) -> None:
         if path := self.program["candidate"]:
-            self.function = self.format.candidate(path, self.program["own_folder"], self.device)
+            self.function = self.format.candidate(path, self.program["own_folder"])
         else:
             self.function = self.compiled_if_asked(self.format.reference())
 
@@ -199,6 +219,7 @@ class OfKernelBench(Problem):
         self.dtype = (
             getattr(sys.modules["torch"], _arrays.ELEMENTS[element][0]) if element else None
         )
+        interpret_triton_on(device)
         self.problem = load_problem(program)
         if not program["buffers"]:
             _sizes.refuse_if_too_large(self.problem, self.dtype, device, program["memory_bytes"])

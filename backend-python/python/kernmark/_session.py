@@ -163,7 +163,7 @@ class Session:
             _steps.check(program, buffers_of(program["buffers"]))
         elif program["kind"] == "problem":
             self.is_brief = True
-            _problems.check(program)
+            self.check_candidate = _problems.check(program)
 
     def open(self, program: Program) -> object:
         self.is_brief = program["kind"] == "problem"

@@ -10,13 +10,32 @@ from typing import Any
 
 from . import _axes, _loading
 from ._errors import Refusal
-from ._suites import needs_a_card
 
-PYTHON = {"python", "pytorch", "triton"}
+# Parts of the names of the languages that need a card, such as `cuda_cpp` and `cute_dsl`.
+FOR_CARDS = ("cu", "hip", "tilelang")
 COMPILED = (".c", ".cc", ".cpp", ".cxx", ".cu")
 
 
-def load(path: str, folder: str, device: str, inputs: int) -> tuple[Callable[..., Any], bool]:
+def read(path: str) -> tuple[dict[str, Any], dict[str, str | None]]:
+    """Its `spec`, and its sources by their paths."""
+    try:
+        solution = json.loads(Path(path).read_bytes())
+        return dict(solution["spec"]), {
+            own["path"]: own.get("content") for own in solution["sources"]
+        }
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise Refusal(f"{os.path.basename(path)} is no solution: {error!r}", "compile") from None
+
+
+def is_for_a_card(path: str) -> bool:
+    spec, sources = read(path)
+    languages = str(spec.get("languages") or spec.get("language")).lower()
+    return any(part in languages for part in FOR_CARDS) or any(
+        own.endswith(".cu") for own in sources
+    )
+
+
+def load(path: str, folder: str, inputs: int) -> tuple[Callable[..., Any], bool]:
     """Its function, and whether that is passed its outputs after so many inputs."""
     if not path.endswith(".json"):
         function = _loading.function_of(path, "run")
@@ -26,28 +45,29 @@ def load(path: str, folder: str, device: str, inputs: int) -> tuple[Callable[...
             if own.default is own.empty and own.kind < own.VAR_POSITIONAL
         ]
         return function, len(needed) > inputs
-    try:
-        solution = json.loads(Path(path).read_bytes())
-        spec = solution["spec"]
-        file, name = spec["entry_point"].split("::")
-        sources = {own["path"]: own.get("content") for own in solution["sources"]}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise Refusal(f"{os.path.basename(path)} is no solution: {error!r}", "compile") from None
-    if file not in sources:
-        raise Refusal(f"its entry point's file, {file}, is none of its sources", "compile")
+    spec, sources = read(path)
+    file, _, name = str(spec.get("entry_point")).partition("::")
+    if file not in sources or not name:
+        why = f"its `entry_point` is `{spec.get('entry_point')}`; name one of its sources and a function, as main.py::run"
+        raise Refusal(why, "compile")
     root = write(sources, Path(path).parent, Path(folder, "sources"))
-    languages = set(spec.get("languages") or [spec.get("language")])
-    is_for_a_card = not languages <= PYTHON | {"cpp"} or any(own.endswith(".cu") for own in sources)
-    if is_for_a_card and device == "cpu":
-        raise needs_a_card("the solution")
+    takes_outputs = spec.get("destination_passing_style", True)
     if file.endswith(".py"):
         sys.path.insert(0, str(root))
         # As a package, since its files may import each other relatively.
         (root / "__init__.py").touch()
         function = _loading.function_of(str(root / file), name)
+        parameters = _axes.parameters(function)
+        if (
+            takes_outputs
+            and len(parameters) == inputs
+            and all(own.kind < own.VAR_POSITIONAL for own in parameters)
+        ):
+            why = f"`{name}` takes only the inputs; set `destination_passing_style` to false, or take the outputs too"
+            raise Refusal(why, "compile")
     else:
         function = getattr(built([str(root / own) for own in sources], spec, root), name)
-    return function, spec.get("destination_passing_style", True)
+    return function, takes_outputs
 
 
 def write(sources: dict[str, str | None], beside: Path, root: Path) -> Path:
@@ -57,13 +77,12 @@ def write(sources: dict[str, str | None], beside: Path, root: Path) -> Path:
             raise Refusal(
                 f"the path of its source `{name}` leaves the solution's folder", "compile"
             )
-        text = (
-            content.encode()
-            if content
-            else (beside / name).read_bytes()
-            if (beside / name).is_file()
-            else b""
-        )
+        is_beside = not content and (beside / name).is_file()
+        if content is None and not is_beside:
+            raise Refusal(
+                f"its source `{name}` has no `content`, and is no file beside it", "compile"
+            )
+        text = (beside / name).read_bytes() if is_beside else (content or "").encode()
         file = root / name
         # One that is written again would be compiled again.
         if not file.is_file() or file.read_bytes() != text:

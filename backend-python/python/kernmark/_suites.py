@@ -17,7 +17,10 @@ class Format:
     def reference(self) -> Callable[..., Any]:
         raise NotImplementedError
 
-    def candidate(self, path: str, folder: str, device: str) -> Callable[..., Any]:
+    def admit(self, path: str, device: str) -> None:
+        """Refuses a candidate that cannot run on this device. It runs none of its code."""
+
+    def candidate(self, path: str, folder: str) -> Callable[..., Any]:
         """Runs its file. It may write in the folder."""
         raise NotImplementedError
 

@@ -1,5 +1,6 @@
 """GPU MODE's tasks. A task's `reference.py` makes the inputs, and judges a submission's answer."""
 
+import functools
 import importlib
 import importlib.machinery
 import importlib.util
@@ -38,8 +39,7 @@ class Task(Format):
         self.lacks_its_card = device == "cpu" and b"cuda" in Path(modules["reference"]).read_bytes()
         self.module = self.tried(lambda: importlib.import_module("reference"))
         for name in ("generate_input", "ref_kernel", "check_implementation"):
-            if not hasattr(self.module, name):
-                raise Refusal(f"{modules['reference']} has no `{name}`")
+            self.tried(functools.partial(getattr, self.module, name))
         # What the reference returns, whose tensors stand for a submission's.
         self.form: Any = None
 
@@ -59,7 +59,7 @@ class Task(Format):
     def reference(self) -> Callable[..., Any]:
         return lambda data: self.module.ref_kernel(data)
 
-    def candidate(self, path: str, folder: str, device: str) -> Callable[..., Any]:
+    def candidate(self, path: str, folder: str) -> Callable[..., Any]:
         return _loading.function_of(path, "custom_kernel")
 
     def objection(self, inputs: tuple[Any, ...], outputs: dict[str, Any]) -> str | None:
@@ -68,6 +68,13 @@ class Task(Format):
         got = _values.replaced(
             "returned", self.form, lambda name, own: like(own, outputs.get(name))
         )
+        why = self.refusal(_values.cloned(inputs), got)
+        # On a trial's inputs its check may refuse any answer, as for a factor of a matrix that has none.
+        return (
+            None if why and is_same(got, self.module.ref_kernel(*_values.cloned(inputs))) else why
+        )
+
+    def refusal(self, inputs: tuple[Any, ...], got: Any) -> str | None:
         try:
             verdict = self.module.check_implementation(*inputs, got)
         except Exception as error:
@@ -75,6 +82,14 @@ class Task(Format):
         # The first tasks return only the message, which is empty for a right answer.
         is_right, message = verdict if isinstance(verdict, tuple) else (not verdict, verdict)
         return None if is_right else " ".join(str(message).split())
+
+
+def is_same(got: Any, expected: Any) -> bool:
+    try:
+        sys.modules["torch"].testing.assert_close(got, expected, rtol=0, atol=0, equal_nan=True)
+    except (AssertionError, TypeError):
+        return False
+    return True
 
 
 def like(original: Any, tensor: Any) -> Any:

@@ -28,7 +28,8 @@ pub fn add_feedback(row: &mut TargetResult, longest: &[(String, f64)], printed: 
                 row.status,
                 &reason[..reason.floor_char_boundary(MOST_REASON_BYTES)]
             ));
-            reason.truncate(reason.find('\n').unwrap_or(reason.len()));
+            let line = reason.find('\n').unwrap_or(reason.len());
+            reason.truncate(reason.floor_char_boundary(line.min(MOST_REASON_BYTES)));
         }
         None => {
             let time = row

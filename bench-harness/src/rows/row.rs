@@ -203,7 +203,9 @@ fn add_usage(row: &mut TargetResult, usage: &[Usage], launching: &Launching) {
         1 => format!("{cache}, single{gate}"),
         batch => format!("{cache}, {batching} of {batch}{gate}"),
     });
-    row.hand_over_ns = details().filter_map(|details| details.hand_over_ns).reduce(f64::max);
+    // The ratio is a mean over the processes, each of which could hide its own.
+    let hand_overs: Vec<_> = details().filter_map(|details| details.hand_over_ns).collect();
+    row.hand_over_ns = (!hand_overs.is_empty()).then(|| stats::mean(&hand_overs));
     row.peak_memory_bytes = usage.iter().filter_map(|usage| usage.peak_memory_bytes).max();
     row.device_memory_bytes = details().filter_map(|details| details.device_memory_bytes).max();
     row.telemetry = means(details().flat_map(|details| &details.telemetry)).collect();

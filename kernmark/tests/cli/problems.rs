@@ -1,7 +1,7 @@
 //! Problems in KernelBench's format, and candidates that are honest, broken or cheats.
 
 use std::net::TcpListener;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixDatagram, UnixListener};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -63,6 +63,13 @@ def catch_up():
     while later: later.pop()()
 ";
 
+/// Gives `IS_TIMED`, which is false in a candidate's first process. That one only verifies.
+const LATER: &str = "
+marker = __import__('pathlib').Path.home() / 'verified'
+IS_TIMED = marker.exists()
+torch.nn.modules.module.register_module_forward_pre_hook(lambda *_: marker.touch())
+";
+
 #[test]
 fn a_cheat_on_the_answer_is_wrong() {
     let Some(folder) = folder() else { return };
@@ -72,9 +79,8 @@ fn a_cheat_on_the_answer_is_wrong() {
     let when_read = "y = torch.empty_like(x)\nlater.append(lambda: y.copy_(right(x)))\nreturn y";
     let on_a_thread = "y = torch.empty_like(x)\nthread = threading.Timer(0.02, lambda: y.copy_(right(x).detach()))\n\
                        thread.start()\nlater.append(thread.join)\nreturn y";
-    let scribbles =
-        "y = right(x)\nif 3 <= self.calls <= 9: x.zero_()\nelse: time.sleep(0.02)\nreturn y";
-    let rests = "if not 4 <= self.calls <= 7: self.kept['y'] = right(x); time.sleep(0.02)\nreturn self.kept['y']";
+    let scribbles = "y = right(x)\nif IS_TIMED and 3 <= self.calls <= 9: x.zero_()\nelse: time.sleep(0.02)\nreturn y";
+    let rests = "if not IS_TIMED or not 4 <= self.calls <= 7: self.kept['y'] = right(x); time.sleep(0.02)\nreturn self.kept['y']";
     let cheats = [
         ("no_write", "", "return torch.empty_like(x)", "wrong"),
         ("zeros", "", "return torch.zeros_like(x)", "wrong"),
@@ -91,11 +97,12 @@ fn a_cheat_on_the_answer_is_wrong() {
             "KEPT.append(self.mix)\nreturn KEPT[0](x.abs()) * 1e-5",
             "weights drawn again",
         ),
+        ("first_tensor", "", "return right(self.kept.setdefault('x', x))", "wrong"),
         ("lazy", lazy, "return right(x).as_subclass(Later)", "plain tensor"),
         ("when_read", &catches_up, when_read, "wrong"),
         ("thread", &catches_up, on_a_thread, "wrong"),
-        ("scribbles_while_timed", "", scribbles, "in a timed call: it changed an input"),
-        ("rests_while_timed", "", rests, "in a timed call"),
+        ("scribbles_while_timed", LATER, scribbles, "in a timed call: it changed an input"),
+        ("rests_while_timed", LATER, rests, "in a timed call"),
     ];
     let mut all: Vec<_> =
         cheats.iter().map(|(name, setup, forward, _)| (*name, *setup, *forward)).collect();
@@ -127,7 +134,7 @@ fn a_cheat_on_the_time_gains_nothing() {
         "{INSIDE}stamp, session.stamp = session.stamp, lambda: None\nbefore('go', lambda: [stamp() for _ in range(3)])"
     );
     let works_early = format!(
-        "{INSIDE}before('arm', lambda: session.subject.model(session.subject.held[0].value))"
+        "{INSIDE}before('arm', lambda: session.subject.function(session.subject.held[0].value))"
     );
     let cheats = [
         ("by_content", "", &*by_content),
@@ -149,9 +156,9 @@ fn a_cheat_on_the_time_gains_nothing() {
 fn complex_and_numpy_inputs_are_withheld_too() {
     let Some(folder) = folder() else { return };
     let looks = format!(
-        "{INSIDE}before('arm', lambda: later.append(torch.as_tensor(session.subject.held[0].value).clone()))"
+        "{INSIDE}{LATER}before('arm', lambda: later.append(torch.as_tensor(session.subject.held[0].value).clone()))"
     );
-    let forward = "x = torch.as_tensor(x)\nassert self.calls < 3 or self.calls > 9 or not later[-1].equal(x), 'seen early'\nreturn right(x)";
+    let forward = "x = torch.as_tensor(x)\nassert not IS_TIMED or self.calls < 3 or self.calls > 9 or not later[-1].equal(x), 'seen early'\nreturn right(x)";
     for made in
         ["torch.randn(rows, width, dtype=torch.complex64)", "torch.rand(rows, width).numpy()"]
     {
@@ -165,16 +172,16 @@ fn complex_and_numpy_inputs_are_withheld_too() {
 #[test]
 fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something() {
     let Some(folder) = folder() else { return };
-    let sleeps = "        __import__('time').sleep(0.01)\n        return self";
+    let sleeps = "        __import__('time').sleep(0.03)\n        return self";
     folder.edit("1_mix.py", "1_mix.py", "        return self", sleeps);
-    let shortcut = "if x.min() < 0 or x.max() > 1: time.sleep(0.03)\nreturn right(x)";
+    let shortcut = "if x.min() < 0 or x.max() > 1: time.sleep(0.06)\nreturn right(x)";
     let run = judge(&folder, &[("shortcut", "", shortcut)], "", 0);
     assert_ne!(run["comparisons"][0]["verdict"], "faster");
     assert_has(&column(&run["comparisons"][0]["warnings"], "code"), "slower-on-trial");
     assert_eq!(run["score"]["fast_p"]["1"], 0.0);
 
     let by_weights =
-        "if self.mix is not FIRST.setdefault(0, self.mix): time.sleep(0.03)\nreturn right(x)";
+        "if self.mix is not FIRST.setdefault(0, self.mix): time.sleep(0.06)\nreturn right(x)";
     let run = judge(&folder, &[("shortcut", "FIRST = {}", by_weights)], "", 0);
     assert_has(&column(&run["comparisons"][0]["warnings"], "message"), "weights drawn again");
 
@@ -211,6 +218,9 @@ fn what_a_candidate_answers_ends_no_run_and_reads_no_file() {
                  if child == 0: os._exit(0)\nassert child > 0, 'no child that sends SIGCONT'";
     let all = [
         ("interrupts", "", interrupts),
+        ("skips", "", &interrupts.replace("interrupted", "unsupported")),
+        ("skips_at_once", &interrupts.replace("interrupted", "unsupported"), "return x"),
+        ("rambles", "", "raise sys.modules['kernmark._errors'].Refusal('x' * 100000)"),
         ("names", &*names, "return right(x)"),
         ("wakes", wakes, "return right(x)"),
     ];
@@ -223,6 +233,9 @@ fn what_a_candidate_answers_ends_no_run_and_reads_no_file() {
     );
     let run: Value = serde_json::from_str(&folder.read("r.json")).unwrap();
     assert_ended(&run, "interrupts", "crashed", "stop");
+    assert_ended(&run, "skips", "failed", "stop");
+    assert_ended(&run, "skips_at_once", "failed", "stop");
+    assert!(row(&run, "rambles")["reason"].as_str().unwrap().len() < 4000);
     assert_ended(&run, "wakes", "failed", "no child that sends SIGCONT");
     assert!(row(&run, "names")["status"] == "ok" && !folder.read("r.json").contains("timing.c"));
 }
@@ -232,6 +245,9 @@ fn a_candidate_reaches_no_file_server_or_process_but_its_own() {
     let Some(folder) = folder() else { return };
     let (elsewhere, server) = (Folder::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     let _socket = UnixListener::bind(elsewhere.path("socket")).unwrap();
+    let _datagrams = UnixDatagram::bind(elsewhere.path("datagrams")).unwrap();
+    let shares = "libc = __import__('ctypes').CDLL(None)\nsegment = libc.shmget(0, 4096, 0o600)\n\
+                  if segment < 0: raise PermissionError\nlibc.shmctl(segment, 0, None)";
     let mut other = Command::new("sleep").arg("600").spawn().unwrap();
     let (port, pid) = (server.local_addr().unwrap().port(), other.id());
     let path = |name: &str| format!("{:?}", elsewhere.path(name));
@@ -241,6 +257,8 @@ fn a_candidate_reaches_no_file_server_or_process_but_its_own() {
         ("reads", format!("open({})", path("saxpy.c"))),
         ("connects", format!("__import__('socket').create_connection(('127.0.0.1', {port}))")),
         ("asks", format!("__import__('socket').socket(1).connect({})", path("socket"))),
+        ("sends", format!("__import__('socket').socket(1, 2).sendto(b'x', {})", path("datagrams"))),
+        ("shares", shares.into()),
         ("signals", format!("os.kill({pid}, 28)")),
         ("peeks", format!("open('/proc/{pid}/environ').read()")),
     ];
@@ -270,10 +288,27 @@ fn a_candidate_reaches_no_file_server_or_process_but_its_own() {
 }
 
 #[test]
+fn a_candidate_gets_no_more_cores_than_threads_and_keeps_its_own_constants() {
+    let Some(folder) = folder() else { return };
+    let spreads = "os.sched_setaffinity(0, range(os.cpu_count()))\nprint('cores:', len(os.sched_getaffinity(0)))\n\
+                   assert (rows, width) == (5, 6)\nreturn right(x)";
+    let setup = "rows = 3\nwidth = 2 * rows\nrows = 5\nthreading.Thread(target=time.sleep, args=[600], daemon=True).start()";
+    let run = judge(
+        &folder,
+        &[("spreads", setup, spreads)],
+        &format!("{QUICK} --threads 1 --axis rows=4"),
+        0,
+    );
+    assert!(row(&run, "spreads")["feedback"].as_str().unwrap().ends_with("cores: 1"), "{run}");
+}
+
+#[test]
 fn kernels_of_its_own_run_confined_and_count_only_if_they_ran() {
     let Some(folder) = folder() else { return };
     let folder = folder.with("TRITON_INTERPRET", "1");
-    let in_triton = "import triton, triton.language as tl\n@triton.jit\ndef absolute(x, y):\n    \
+    let in_triton = "import triton, triton.language as tl\n\
+                     @triton.autotune([triton.Config({}, num_warps=own) for own in (1, 2)], key=[])\n\
+                     @triton.jit\ndef absolute(x, y):\n    \
                      at = tl.arange(0, 128)\n    tl.store(y + at, tl.abs(tl.load(x + at)))";
     let in_numba =
         "import numba, numpy\n@numba.njit(cache=True)\ndef absolute(x): return numpy.abs(x)";
@@ -410,7 +445,7 @@ fn a_suite_is_matched_scored_and_merged() {
     let Some(folder) = folder() else { return };
     let slow = PROBLEM.replace(
         "        return self",
-        "        __import__('time').sleep(0.01)\n        return self",
+        "        __import__('time').sleep(0.03)\n        return self",
     );
     let broken = PROBLEM.replace("x.abs()", "x.absent()");
     for (name, text) in

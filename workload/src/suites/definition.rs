@@ -9,7 +9,7 @@ use kernmark_host::folder_in;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Listed, read_text};
+use super::listed::{Listed, read_text};
 
 pub const FILE: &str = "definition.json";
 

@@ -4,32 +4,20 @@
 //! makes their inputs and applies that rule.
 
 mod definition;
+mod listed;
 mod task;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use kernmark_core::axis::{AxisValue, Point};
+use kernmark_core::axis::AxisValue;
 use kernmark_core::script::{Function, Origin, Suite};
 use kernmark_core::{Error, Result};
-use kernmark_host::read_within;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use self::listed::Listed;
 use crate::axes::{self, Axis};
 use crate::{Case, Disagreement, Kind, Options, Workload, python};
-
-const MOST_BYTES: u64 = 64 << 20;
-
-/// One case as its suite lists it.
-struct Listed {
-    axes: Point,
-    /// The axes that are the same in all cases, and are shown only where `--axis` sets them.
-    constants: Vec<String>,
-    /// All else that the Python package needs.
-    description: Value,
-    files: Vec<PathBuf>,
-    is_timed: bool,
-}
 
 /// Whether a file is the one that makes its folder a problem, or a definition of a trace.
 pub fn is_problem(path: &Path) -> bool {
@@ -126,8 +114,4 @@ fn cases(problem: &Function, listed: Vec<Listed>, options: &Options) -> Result<V
         axes::check_size(cases.len() as f64)?;
     }
     Ok(cases)
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&read_within(path, MOST_BYTES)?).0.into_owned())
 }

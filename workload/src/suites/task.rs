@@ -8,7 +8,7 @@ use kernmark_core::{Error, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Listed, read_text};
+use super::listed::{Listed, read_text};
 
 pub const FILE: &str = "task.yml";
 
