@@ -144,8 +144,8 @@ class Passes(unittest.TestCase):
         kernmark.assert_right(*both, inputs=rows_of(), passes="backward")
         both = nn.Embedding(50, 8), nn.Embedding(50, 8, sparse=True)
         kernmark.assert_right(*both, inputs=lambda: torch.randint(50, (20,)), passes="backward")
-        sparse = kernmark.compare(torch.Tensor.to_sparse, inputs=lambda: torch.randn(8, 8))
-        self.assertIn("a sparse or jagged tensor", sparse[0].reason)
+        with self.assertRaisesRegex(kernmark.Error, "a sparse or jagged tensor"):
+            kernmark.compare(torch.Tensor.to_sparse, inputs=lambda: torch.randn(8, 8))
 
     def test_bad_input_says_what_to_do(self):
         with self.assertRaisesRegex(kernmark.Error, "requires_grad=True"):

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kernmark_core::Warning;
 use kernmark_core::codes::Code;
+use kernmark_core::text::four_digits;
 use kernmark_results::judge::{Pairing, compare_rows, conclude};
 use kernmark_results::stats::{self, Estimate};
 use kernmark_results::{Comparison, Isolation, TargetResult, Verdict, row_differences};
@@ -117,9 +118,9 @@ fn hold_to_trials(
         return;
     };
     let message = format!(
-        "it takes {:.2} times the baseline's time on the usual inputs but {:.2} times {when}, so that is its verdict",
-        comparison.ratio,
-        worst.value.exp()
+        "it takes {} times the baseline's time on the usual inputs but {} times {when}, so that is its verdict",
+        four_digits(comparison.ratio),
+        four_digits(worst.value.exp())
     );
     comparison.warnings.push(Warning::new(Code::SlowerOnTrial, message));
     conclude(comparison, worst, rows, margin);

@@ -58,6 +58,16 @@ fn a_small_change_among_noisy_processes_is_found_without_more_time() {
 }
 
 #[test]
+fn slow_targets_go_on_past_their_budget_only_for_a_large_change() {
+    let mut fake = named_times(0.08);
+    fake.cases = 40;
+    let found = fake.run(&["1000", "1400"]).comparisons;
+    assert!(found.iter().filter(|own| own.verdict == Verdict::Slower).count() >= 35);
+    let same = stops(&fake.run(&["1000", "1000.0"]));
+    assert!(same.iter().filter(|own| own.0 == 3).count() >= 70, "{same:?}");
+}
+
+#[test]
 fn each_rule_is_recorded() {
     let rules = |fake: &Fake, variants: &[&str]| stops(&fake.run(variants));
     assert_eq!(rules(&named_times(0.001), &["1", "1.0"]), [(4, StopRule::Decided); 2]);

@@ -70,7 +70,7 @@ pub fn look(running: &mut [TargetState<'_>], questions: &Questions, looks: &Look
         let generations = state.record.times.generations.len();
         state.record.times.stopped_by = match standing {
             Some(Standing::Decided) => Some(StopRule::Decided),
-            _ if generations >= looks.cap => Some(StopRule::Cap),
+            _ if generations >= looks.cap() => Some(StopRule::Cap),
             Some(Standing::Futile) => Some(StopRule::Futile),
             Some(Standing::Open) => None,
             None => (generations >= USUAL_GENERATIONS).then_some(StopRule::Planned),

@@ -94,7 +94,7 @@ impl Schedule {
             }
             self.end = match questions.has_any(running) {
                 true => End::AtALook(Looks {
-                    cap: affordable.min(MOST_GENERATIONS),
+                    affordable: affordable.min(MOST_GENERATIONS),
                     margin: self.margin,
                     gated: questions.gated,
                 }),

@@ -17,6 +17,12 @@ const EARLY_LOOKS: [Look; 5] = [
     Look { generations: 21, risk: 0.005 },
 ];
 
+/// A group that can afford fewer generations has one look, with most of the risk. One odd process can
+/// leave even a large change undecided there, and only such a change gets as many generations again.
+const FEW_GENERATIONS: usize = 6;
+const RISK_AFTER_FEW: f64 = 0.04;
+const LARGE_CHANGE: f64 = 0.2;
+
 /// An interval is useful if it reaches no further than this share of the change, or than the margin.
 const USEFUL_SHARE: f64 = 0.5;
 
@@ -52,8 +58,8 @@ pub enum Standing {
 /// The looks of one group of targets.
 #[derive(Clone, Copy, Debug)]
 pub struct Looks {
-    /// The generations before the last look.
-    pub cap: usize,
+    /// The generations that its budget pays for.
+    pub affordable: usize,
     /// The change that counts as none, as a fraction.
     pub margin: f64,
     /// The comparisons that a gate will correct for, or 1.
@@ -61,13 +67,26 @@ pub struct Looks {
 }
 
 impl Looks {
-    /// A look just before the last would only take from its share.
+    fn has_few(&self) -> bool {
+        self.affordable < FEW_GENERATIONS
+    }
+
+    /// The generations before the last look.
+    pub fn cap(&self) -> usize {
+        if self.has_few() { 2 * self.affordable } else { self.affordable }
+    }
+
     fn early(&self) -> impl Iterator<Item = Look> {
-        EARLY_LOOKS.into_iter().filter(|look| 5 * look.generations < 4 * self.cap)
+        let only =
+            self.has_few().then_some(Look { generations: self.affordable, risk: RISK_AFTER_FEW });
+        // A look just before the last would only take from its share.
+        let usual =
+            EARLY_LOOKS.into_iter().filter(|look| 5 * look.generations < 4 * self.affordable);
+        usual.chain(only)
     }
 
     fn last(&self) -> Look {
-        Look { generations: self.cap, risk: RISK - self.early().map(|own| own.risk).sum::<f64>() }
+        Look { generations: self.cap(), risk: RISK - self.early().map(|own| own.risk).sum::<f64>() }
     }
 
     /// The first look that comes after at least so many generations.
@@ -83,7 +102,7 @@ impl Looks {
         else {
             return Standing::Open;
         };
-        let has_enough = candidate.samples.len() >= ENOUGH_GENERATIONS;
+        let has_enough = self.has_few() || candidate.samples.len() >= ENOUGH_GENERATIONS;
         let risk = comparison.risk / self.gated as f64;
         let is_decided = verdict(ratio.interval(risk), self.margin) != Verdict::Inconclusive;
         if may_hide_a_cost(comparison, [baseline, candidate]) {
@@ -104,6 +123,9 @@ impl Looks {
 
     /// Whether the last look could decide some ratio that is likely enough now.
     fn has_hope(&self, ratio: Estimate) -> bool {
+        if self.has_few() {
+            return ratio.value.abs() > LARGE_CHANGE;
+        }
         let (Some((error, freedom)), last) = (ratio.spread, self.last()) else { return true };
         let (now, then) = (freedom + 1.0, last.generations as f64);
         let student = stats::student(then - 1.0, last.risk / self.gated as f64);
@@ -115,8 +137,9 @@ impl Looks {
 
 #[test]
 fn the_looks_of_any_cap_share_the_risk_and_end_there() {
-    for cap in 3..=40 {
-        let looks = Looks { cap, margin: 0.01, gated: 1 };
+    for affordable in 3..=40 {
+        let looks = Looks { affordable, margin: 0.01, gated: 1 };
+        let cap = looks.cap();
         let mut all: Vec<_> = (1..=cap).map(|generations| looks.next(generations)).collect();
         all.dedup();
         assert!((all.iter().map(|look| look.risk).sum::<f64>() - RISK).abs() < 1e-12, "{all:?}");
