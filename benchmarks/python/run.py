@@ -24,33 +24,45 @@ MARGIN = 0.01
 os.environ["KERNMARK_BINARY"] = str(KERNMARK)
 sys.path.insert(0, str(ROOT / "backend-python/python"))
 kernmark = importlib.import_module("kernmark")
+sys.path.append(str(HERE.with_name("verdicts")))
+neighbours = importlib.import_module("neighbour").neighbours
 functions = importlib.import_module("functions")
 
 
-def from_command(variant: str, seed: int, *options: str) -> str:
-    words = ["run", HERE / "functions.py", f"--variant=plain,{variant}", f"--seed={seed}", *options]
-    said = subprocess.check_output(
-        [KERNMARK, *words, f"--python={sys.executable}", "--json=-", "--log-level=none"]  # type: ignore[list-item]
-    )
-    return str(json.loads(said)["comparisons"][0]["verdict"])
+# The verdicts on the same function, and on the one with more work.
+Verdicts = list[str]
 
 
-def from_compare(variant: str, seed: int) -> str:
-    pair = functions.plain, getattr(functions, variant)
-    return str(kernmark.compare(*pair, inputs=functions.inputs, seed=seed)[1].verdict)
+def from_command(seed: int) -> Verdicts:
+    words = ["run", str(HERE / "functions.py"), f"--seed={seed}", f"--python={sys.executable}"]
+    said = subprocess.check_output([str(KERNMARK), *words, "--json=-", "--log-level=none"])
+    return [own["verdict"] for own in json.loads(said)["comparisons"]]
 
 
-def of_peer(measure: Callable[[dict[str, Any]], float]) -> Callable[[str, int], str]:
+def beside_a_neighbour(seed: int) -> Verdicts:
+    with neighbours(len(os.sched_getaffinity(0))):
+        return from_command(seed)
+
+
+def from_compare(seed: int) -> Verdicts:
+    three = functions.plain, functions.same, functions.more
+    return [row.verdict for row in kernmark.compare(*three, inputs=functions.inputs, seed=seed)][1:]
+
+
+def of_peer(measure: Callable[[dict[str, Any]], float]) -> Callable[[int], Verdicts]:
     """The peers give no verdict, so theirs is any ratio past kernmark's margin."""
 
-    def verdict(variant: str, _: int) -> str:
+    def verdicts(_: int) -> Verdicts:
         x = functions.inputs()
-        old, new = (measure({"f": getattr(functions, own), "x": x}) for own in ("plain", variant))
-        return (
-            "slower" if new > old * (1 + MARGIN) else "faster" if new < old * (1 - MARGIN) else ""
+        old, *others = (
+            measure({"f": getattr(functions, own), "x": x}) for own in ("plain", "same", "more")
         )
+        return [
+            "slower" if new > old * (1 + MARGIN) else "faster" if new < old * (1 - MARGIN) else ""
+            for new in others
+        ]
 
-    return verdict
+    return verdicts
 
 
 def by_torch(names: dict[str, Any]) -> float:
@@ -62,9 +74,9 @@ def by_timeit(names: dict[str, Any]) -> float:
     return min(timeit.repeat("f(x)", globals=names, number=500))
 
 
-TOOLS: dict[str, Callable[[str, int], str]] = {
+TOOLS: dict[str, Callable[[int], Verdicts]] = {
     "kernmark run": from_command,
-    "kernmark run --threads 1": lambda variant, seed: from_command(variant, seed, "--threads=1"),
+    "kernmark run, busy": beside_a_neighbour,
     "kernmark.compare": from_compare,
     "torch.utils.benchmark": of_peer(by_torch),
     "timeit": of_peer(by_timeit),
@@ -88,16 +100,16 @@ def main() -> None:
     found: dict[str, list[tuple[str, str, float]]] = {tool: [] for tool in TOOLS}
     importing = []
     for seed in range(runs):
-        for tool, verdict in TOOLS.items():
+        for tool, verdicts in TOOLS.items():
             begun = time.monotonic()
-            both = verdict("same", seed), verdict("more", seed)
-            found[tool].append((*both, (time.monotonic() - begun) / 2))
+            same, more = verdicts(seed)
+            found[tool].append((same, more, time.monotonic() - begun))
         if seed % 8 == 0:
             importing.append(
                 timeit.timeit(lambda: os.system(f"{sys.executable} -c 'import torch'"), number=1)
             )
 
-    print("| | False verdicts | +5% found | Seconds to a verdict |\n|---|---|---|---|")
+    print("| | False verdicts | +5% found | Seconds for both |\n|---|---|---|---|")
     for tool, rows in found.items():
         false = sum(same in ("faster", "slower") for same, _, _ in rows)
         slower = sum(more == "slower" for _, more, _ in rows)

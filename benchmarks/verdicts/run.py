@@ -14,29 +14,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+from neighbour import neighbours
 
 HERE = Path(__file__).resolve().parent
 RELEASE = HERE.parents[1] / "target" / "release"
 PEERS = HERE / "peers" / "target" / "release"
 CHANGED = {"chain": "plus3", "stream": "plus10"}
 PARTS = [*CHANGED, "recurring", "others"]
-
-# On every core it computes and copies memory in bursts, as a build does.
-NEIGHBOUR = """
-import os, random, time
-parent, block = os.getppid(), bytearray(48 << 20)
-while os.getppid() == parent:
-    end = time.monotonic() + random.uniform(0.05, 1.5)
-    while time.monotonic() < end:
-        bytes(block), sum(range(300_000))
-    time.sleep(random.uniform(0.0, 0.75))
-"""
 
 
 @dataclass
@@ -102,17 +91,6 @@ def tango_trial(kernel: str, tally: Tally) -> None:
         [(percent, star)] = re.findall(r"([-+][\d.]+)%(\*?)", text)
         verdicts.append(star and ("slower" if float(percent) > 0 else "faster"))
     tally.add(verdicts[0], verdicts[1], 1 + float(percent) / 100, seconds)
-
-
-@contextmanager
-def neighbours(count: int) -> Iterator[None]:
-    started = [subprocess.Popen([sys.executable, "-c", NEIGHBOUR]) for _ in range(count)]
-    try:
-        yield
-    finally:
-        for process in started:
-            process.kill()
-            process.wait()
 
 
 def contest(kernel: str, machine: str, runs: dict[str, int]) -> None:
