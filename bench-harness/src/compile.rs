@@ -48,7 +48,7 @@ fn step_key(step: &Step, program: &Program) -> String {
     let kinds: Vec<_> = step.args.iter().map(kind).collect();
     let call = step.call.as_ref().map(|call| {
         (
-            call.setup.as_ref().map(|setup| &setup.text),
+            call.snippets().map(|code| &code.text).collect::<Vec<_>>(),
             call.names.iter().map(seen).collect::<Vec<_>>(),
         )
     });

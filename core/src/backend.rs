@@ -89,6 +89,12 @@ pub trait Runner {
     /// A buffer's contents as the last batch left them.
     fn read(&mut self, buffer: BufferId) -> Result<Tensor>;
 
+    /// Comes after these buffers have been written for a check, and runs each step's
+    /// [`Pack`](crate::call::Pack) that is due.
+    fn pack(&mut self, _written: &[BufferId]) -> Result<()> {
+        Ok(())
+    }
+
     /// Does what must not be timed: flushes caches, records commands. The default cannot flush, so
     /// it refuses a cold batch.
     fn arm(&mut self, batch: Batch) -> Result<()> {
@@ -378,6 +384,9 @@ pub struct Details {
     /// Its first iteration, where that came before the first check.
     #[serde(default)]
     pub first_run_ns: Option<u64>,
+    /// The time that its steps' first [`Runner::pack`] took, where they have one.
+    #[serde(default)]
+    pub pack_ns: Option<f64>,
     /// Whether its start is so slow that its process should serve every generation.
     #[serde(default)]
     pub is_slow_to_start: bool,

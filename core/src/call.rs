@@ -14,8 +14,29 @@ pub struct Call {
     pub statement: Snippet,
     /// What runs once before.
     pub setup: Option<Snippet>,
-    /// The buffers and axes that the two name.
+    /// What runs untimed after the setup, and again whenever its buffers have been written.
+    #[serde(default)]
+    pub pack: Option<Pack>,
+    /// The buffers and axes that they name.
     pub names: Vec<(String, Binding)>,
+}
+
+/// Code that reads some inputs once, as a library does that repacks its weights.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pack {
+    /// What it runs.
+    pub statement: Snippet,
+    /// The inputs that it reads. They keep their values while the step is timed.
+    pub reads: Vec<BufferId>,
+    /// The scratch buffers that it names, and may keep its work in.
+    pub scratch: Vec<BufferId>,
+}
+
+impl Pack {
+    /// Whether writing these buffers makes its work stale.
+    pub fn is_undone_by(&self, written: &[BufferId]) -> bool {
+        self.reads.iter().chain(&self.scratch).any(|id| written.contains(id))
+    }
 }
 
 /// Some of the user's code, from a manifest or a builder.
@@ -43,8 +64,15 @@ pub enum Binding {
 }
 
 impl Call {
-    /// The setup, if there is one, and then the statement.
+    /// The setup and the packing, if there are any, and then the statement.
     pub fn snippets(&self) -> impl Iterator<Item = &Snippet> {
-        self.setup.iter().chain([&self.statement])
+        let pack = self.pack.iter().map(|pack| &pack.statement);
+        self.setup.iter().chain(pack).chain([&self.statement])
+    }
+
+    /// The same, to be changed.
+    pub fn snippets_mut(&mut self) -> impl Iterator<Item = &mut Snippet> {
+        let pack = self.pack.iter_mut().map(|pack| &mut pack.statement);
+        self.setup.iter_mut().chain(pack).chain([&mut self.statement])
     }
 }

@@ -113,6 +113,12 @@ impl Body {
         }
     }
 
+    /// The inputs that its steps pack.
+    pub fn packed_inputs(&self) -> Vec<BufferId> {
+        let calls = self.steps().unwrap_or_default().iter().flat_map(|step| &step.call);
+        calls.flat_map(|call| &call.pack).flat_map(|pack| pack.reads.clone()).collect()
+    }
+
     /// Its model's file. Anything else is an error, for a backend that runs only those.
     pub fn model(&self) -> Result<&Path> {
         match self {

@@ -226,6 +226,12 @@ impl Runner for Recording {
         Tensor::new(buffer.element, buffer.shape.clone(), bytes)
     }
 
+    fn pack(&mut self, written: &[BufferId]) -> Result<()> {
+        self.pipeline.pack(written)?;
+        // Its kernels are no part of an iteration.
+        self.take_traced().map(drop)
+    }
+
     fn arm(&mut self, batch: Batch) -> Result<()> {
         self.pipeline.session.flush(batch)
     }

@@ -240,6 +240,19 @@ impl Runner for Pipeline {
         Tensor::new(buffer.element, buffer.shape.clone(), bytes)
     }
 
+    fn pack(&mut self, written: &[BufferId]) -> Result<()> {
+        let mut times = Vec::new();
+        for step in &mut self.steps {
+            let Work::Launcher(launcher) = step else { continue };
+            launcher
+                .packer
+                .run(&launcher.code, written, || self.session.driver.wait_for_device())?;
+            times.extend(launcher.packer.first_ns);
+        }
+        self.details.pack_ns = times.into_iter().reduce(|sum, own| sum + own);
+        Ok(())
+    }
+
     fn arm(&mut self, batch: Batch) -> Result<()> {
         let is_first_to_count = batch.counts && !self.timer.has_counted();
         if let Some(timeline) = self.session.driver.timeline().filter(|_| is_first_to_count) {

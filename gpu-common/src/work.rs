@@ -2,7 +2,7 @@
 
 use kernmark_core::codes::Code;
 use kernmark_core::{Context, Program, Result, Step, Warning};
-use kernmark_toolchain::{Callable, build, log_warnings_once};
+use kernmark_toolchain::{Callable, Packer, build, log_warnings_once};
 
 use crate::kernel::Kernel;
 use crate::{Compiler, Session};
@@ -15,6 +15,7 @@ pub enum Work {
 pub struct Launcher {
     statement: String,
     pub code: Callable,
+    pub packer: Packer,
     pub flags: String,
 }
 
@@ -36,7 +37,8 @@ impl Work {
         // SAFETY: the library is this step's, and the pipeline frees the buffers after its steps.
         let code = unsafe { Callable::load(step, &built, addresses, session.stream as u64, cx)? };
         session.driver.wait_for_device().map_err(|error| error.at("after its `setup`"))?;
-        Ok(Self::Launcher(Launcher { statement: step.entry.clone(), code, flags: built.flags }))
+        let (statement, packer) = (step.entry.clone(), Packer::of(step));
+        Ok(Self::Launcher(Launcher { statement, code, packer, flags: built.flags }))
     }
 
     pub fn name(&self) -> &str {

@@ -148,6 +148,11 @@ pub fn mentions(code: &str) -> Vec<Mention<'_>> {
         .collect()
 }
 
+/// Whether some code names the buffer of this name.
+pub fn names_buffer(code: &str, name: &str) -> bool {
+    mentions(code).iter().any(|own| own.word.text == name && own.means(Binding::Buffer(0)))
+}
+
 /// Whether a call names `stream`, and no buffer or axis is called so.
 pub fn takes_the_stream(call: &Call) -> bool {
     let mut all = call.snippets().flat_map(|code| mentions(&code.text));

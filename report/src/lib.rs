@@ -21,6 +21,7 @@ mod iterations;
 mod models;
 mod names;
 mod notes;
+mod packing;
 mod peak;
 mod profile;
 mod run;
@@ -40,5 +41,16 @@ pub use devices::devices;
 pub use iterations::iterations;
 pub use peak::peaks;
 pub use profile::ProfileSummary;
-pub use run::results;
 pub use screen::Width;
+
+/// A run's tables. Each profile shows at most `top_layers` of its layers, and with all of them its calls.
+pub fn results(
+    results: &kernmark_results::Results,
+    top_layers: usize,
+    width: Width,
+) -> impl std::fmt::Display {
+    std::fmt::from_fn(move |out| {
+        write!(out, "{}", run::results(results, top_layers, width))?;
+        write!(out, "{}", packing::packing(results, width))
+    })
+}

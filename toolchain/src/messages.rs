@@ -5,7 +5,7 @@ use std::path::Path;
 use kernmark_core::Step;
 use kernmark_core::call::Snippet;
 
-use crate::wrapper::{CALL, ENTRY, SETUP};
+use crate::wrapper::{CALL, ENTRY, PACK, SETUP};
 
 /// Of a compiler's messages, so many lines are shown. One mistake in a template can give thousands.
 const MOST_LINES: usize = 60;
@@ -39,6 +39,9 @@ pub fn for_the_user(log: &str, step: &Step) -> String {
     if let Some(call) = &step.call {
         text = located(&text, CALL, &call.statement);
         text = located(&text, SETUP, call.setup.as_ref().unwrap_or(&call.statement));
+        if let Some(pack) = &call.pack {
+            text = located(&text, PACK, &pack.statement);
+        }
     }
     text.trim().into()
 }

@@ -14,7 +14,11 @@ use crate::{hip_errors, types};
 /// code, so an edit elsewhere in it compiles nothing.
 pub const CALL: &str = "<call>";
 pub const SETUP: &str = "<setup>";
+pub const PACK: &str = "<pack>";
 pub const ENTRY: &str = "<the call that the manifest describes>";
+
+/// In place of a batch's iterations, this asks for the step's `pack`.
+pub const PACK_REQUEST: u64 = u64::MAX;
 
 /// What the library tells of how it was compiled.
 const FACTS: &str = r#"
@@ -128,6 +132,7 @@ struct Parts {
     /// What is read from the slots.
     variables: String,
     setup: String,
+    pack: String,
     statement: String,
 }
 
@@ -279,6 +284,9 @@ KERNMARK_EXPORT void kernmark_run(const char *kernmark_args, __UINT64_TYPE__ ker
         if let Some(setup) = &call.setup {
             parts.setup = format!("#line 1 \"{SETUP}\"\n{}\n", renamed(&setup.text));
         }
+        if let Some(pack) = &call.pack {
+            parts.pack = format!("#line 1 \"{PACK}\"\n{}\n", renamed(&pack.statement.text));
+        }
         parts.statement = format!("#line 1 \"{CALL}\"\n{}\n", renamed(&call.statement.text));
         Ok(parts)
     }
@@ -308,7 +316,7 @@ KERNMARK_EXPORT void kernmark_run(const char *kernmark_args, __UINT64_TYPE__ ker
     /// After each iteration the compiler must take all memory for read and changed, and so it reads
     /// the slots again. No work can then move out of the loop, although the call may be inlined.
     fn conversation(&self, parts: &Parts) -> String {
-        let Parts { outer, constants, variables, setup, statement } = parts;
+        let Parts { outer, constants, variables, setup, pack, statement } = parts;
         let opening = format!(
             "#pragma GCC diagnostic ignored \"-Wshadow\"
 KERNMARK_EXPORT void kernmark_main(const char *kernmark_args, __UINT64_TYPE__ (*kernmark_next)(void *), void (*kernmark_fail)(void *, const char *), void *kernmark_self) {{
@@ -317,18 +325,30 @@ KERNMARK_EXPORT void kernmark_main(const char *kernmark_args, __UINT64_TYPE__ (*
 kernmark_check(0, 0);
 {constants}{variables}"
         );
-        let between = format!(
+        let before_pack = format!(
             ";
 for (__UINT64_TYPE__ kernmark_left; kernmark_check(kernmark_fail, kernmark_self), (kernmark_left = kernmark_next(kernmark_self));)
+if (kernmark_left == {PACK_REQUEST}ULL) {{ kernmark_check(0, 0); do {{"
+        );
+        let before_statement = format!(
+            "; }} while (0); }} else
 for (kernmark_check(0, 0); kernmark_left; kernmark_left--) {{
 {variables}do {{"
         );
         let closing =
             "; } while (0);\n__asm__ __volatile__(\"\" : : : \"memory\");\n} } KERNMARK_CATCH }";
         let own = |code: &str| blamed_on(self.part(), code);
-        [&own(&opening), setup, &own(&between), statement, &own(closing)]
-            .map(String::as_str)
-            .concat()
+        [
+            &own(&opening),
+            setup,
+            &own(&before_pack),
+            pack,
+            &own(&before_statement),
+            statement,
+            &own(closing),
+        ]
+        .map(String::as_str)
+        .concat()
     }
 }
 

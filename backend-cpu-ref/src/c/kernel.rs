@@ -1,14 +1,15 @@
 //! One step in C or C++, and the threads that it uses.
 
 use kernmark_core::codes::Code;
-use kernmark_core::{Context, Program, Result, Step, Warning};
-use kernmark_toolchain::{Callable, Platform, build, log_warnings_once};
+use kernmark_core::{BufferId, Context, Program, Result, Step, Warning};
+use kernmark_toolchain::{Callable, Packer, Platform, build, log_warnings_once};
 
 use crate::memory::Guarded;
 
 pub struct Kernel {
     pub entry: String,
     pub code: Callable,
+    pub packer: Packer,
     pub flags: String,
     pub warnings: Vec<Warning>,
     /// `None` where the kernel starts threads of its own and the step does not say how many.
@@ -51,15 +52,25 @@ impl Kernel {
             );
             warnings.push(Warning::new(Code::NoThreads, message));
         }
-        Ok(Self { entry, code, flags: built.flags, warnings, threads })
+        Ok(Self { entry, code, packer: Packer::of(step), flags: built.flags, warnings, threads })
+    }
+
+    pub fn pack(&mut self, written: &[BufferId]) -> Result<()> {
+        self.set_threads();
+        self.packer.run(&self.code, written, || Ok(()))
     }
 
     #[inline]
     pub fn call(&self, iterations: u64) -> Result<()> {
-        // Each time, since the steps of one pipeline share the setting and may differ.
+        self.set_threads();
+        self.code.run(iterations)
+    }
+
+    /// It is done each time, since the steps of one pipeline share the setting and may differ.
+    #[inline]
+    fn set_threads(&self) {
         if let Some(threads) = self.threads {
             self.code.set_threads(threads);
         }
-        self.code.run(iterations)
     }
 }

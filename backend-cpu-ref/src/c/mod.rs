@@ -78,6 +78,13 @@ impl Runner for Pipeline {
         self.memory.get_mut(buffer).ok_or_else(|| no_buffer(buffer))?.tensor()
     }
 
+    fn pack(&mut self, written: &[BufferId]) -> Result<()> {
+        self.kernels.iter_mut().try_for_each(|kernel| kernel.pack(written))?;
+        let times = self.kernels.iter().filter_map(|kernel| kernel.packer.first_ns);
+        self.details.pack_ns = times.reduce(|sum, own| sum + own);
+        Ok(())
+    }
+
     fn arm(&mut self, batch: Batch) -> Result<()> {
         if let Some(calls) = &mut self.calls {
             calls.reserve(batch.iterations as usize * self.kernels.len());

@@ -122,7 +122,7 @@ fn strip_step(step: &mut Step, files: &mut Files) {
     }
     step.folder.clear();
     if let Some(call) = &mut step.call {
-        for snippet in call.setup.iter_mut().chain([&mut call.statement]) {
+        for snippet in call.snippets_mut() {
             *snippet = Snippet { text: std::mem::take(&mut snippet.text), ..Snippet::default() };
         }
     }

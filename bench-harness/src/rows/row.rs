@@ -206,6 +206,8 @@ fn add_usage(row: &mut TargetResult, usage: &[Usage], launching: &Launching) {
     // The ratio is a mean over the processes, each of which could hide its own.
     let hand_overs: Vec<_> = details().filter_map(|details| details.hand_over_ns).collect();
     row.hand_over_ns = (!hand_overs.is_empty()).then(|| stats::mean(&hand_overs));
+    let packings: Vec<_> = details().filter_map(|details| details.pack_ns).collect();
+    row.pack_ns = (!packings.is_empty()).then(|| stats::median(&packings));
     row.peak_memory_bytes = usage.iter().filter_map(|usage| usage.peak_memory_bytes).max();
     row.device_memory_bytes = details().filter_map(|details| details.device_memory_bytes).max();
     row.telemetry = means(details().flat_map(|details| &details.telemetry)).collect();

@@ -111,7 +111,7 @@ impl<'a> Checker<'a> {
         }
         let (device, program) = self.target.program().map_err(Error::invalid)?;
         let prepared = worker.prepare(Job {
-            renewal: self.verifier.inputs.renewal(&program.buffers),
+            renewal: self.renewal(),
             keeps_timed_calls: !self.verifier.case.policy.is_trusted,
             trials: self
                 .verifier
@@ -137,7 +137,12 @@ impl<'a> Checker<'a> {
 
     /// Whether writing the inputs before each iteration would change anything.
     pub fn has_renewal(&self) -> bool {
-        !self.verifier.inputs.renewal(self.target.buffers()).is_empty()
+        !self.renewal().is_empty()
+    }
+
+    fn renewal(&self) -> Writes {
+        let held = self.target.program().map(|(_, program)| program.body.packed_inputs());
+        self.verifier.inputs.renewal(self.target.buffers(), &held.unwrap_or_default())
     }
 
     /// Every buffer as it is before the first check.

@@ -127,12 +127,13 @@ impl Inputs {
 
     /// What is written before an iteration on new values: the random inputs, and those that an
     /// iteration changes. Each call gives other values, since targets that run in one process may
-    /// share what they remember.
-    pub fn renewal(&self, buffers: &[Buffer]) -> Writes {
+    /// share what they remember. The `held` inputs keep their values.
+    pub fn renewal(&self, buffers: &[Buffer], held: &[BufferId]) -> Writes {
         static STARTS: AtomicU64 = AtomicU64::new(0);
         let series = Series::New(STARTS.fetch_add(1, Ordering::Relaxed));
         let is_renewed = |(id, buffer): &(BufferId, &Buffer)| {
-            buffer.role == Role::InOut || buffer.role == Role::In && self.fills[*id].is_random()
+            let is_new = self.fills[*id].is_random() && !held.contains(id);
+            buffer.role == Role::InOut || buffer.role == Role::In && is_new
         };
         let renewed = buffers.iter().enumerate().filter(is_renewed);
         renewed.filter_map(|(id, buffer)| Some((id, self.contents(id, buffer, series)?))).collect()

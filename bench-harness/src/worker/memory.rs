@@ -42,15 +42,17 @@ impl Memory {
 
     /// Leaves out an input that holds its contents already, as the last check has seen.
     pub fn write_all(&mut self, runner: &mut dyn Runner, writes: &Writes) -> Result<()> {
+        let mut written = Vec::new();
         for (id, contents) in writes {
             let is_watched =
                 self.buffers[*id].role == Role::In && !matches!(contents, Contents::Changed(..));
             if !is_watched || self.written[*id].as_ref() != Some(contents) {
                 self.write(runner, *id, contents)?;
+                written.push(*id);
             }
         }
         self.staging = Vec::new();
-        Ok(())
+        runner.pack(&written)
     }
 
     /// Writes values that this process has never seen, and restores the inputs that have none.

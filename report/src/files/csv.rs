@@ -69,6 +69,7 @@ const LATER_COLUMNS: &[Column] = &[
     ("p99_ns", |row, _| number(p99_ns(row)?)),
     ("launch_ns", |row, _| number(row.launch_ns?)),
     ("call_memory_bytes", |row, _| number(row.call_memory_bytes?)),
+    ("pack_ns", |row, _| number(row.pack_ns?)),
 ];
 
 /// The columns above, with `file` and `axis.NAME` for each axis between the two lists.

@@ -114,6 +114,9 @@ pub struct TargetResult {
     pub compile_ns: Option<f64>,
     /// The first iteration of its first process, by the host's clock.
     pub first_run_ns: Option<f64>,
+    /// The first run of its steps' `pack` in a process, by the host's clock. It is not in `time`.
+    #[serde(default)]
+    pub pack_ns: Option<f64>,
     /// The host threads that it used, where that is known.
     pub threads: Option<usize>,
     /// The state of the caches before each iteration.

@@ -17,6 +17,8 @@ pub struct Step {
     entry: Option<String>,
     call: Option<String>,
     setup: Option<String>,
+    /// What it reads, and its statements.
+    pack: Option<(Vec<String>, String)>,
     /// By language.
     sources: IndexMap<String, Source>,
     /// Each with its language.
@@ -50,6 +52,7 @@ impl Step {
             entry: Some(entry.into()),
             call: None,
             setup: None,
+            pack: None,
             linked: Vec::new(),
             sources: IndexMap::new(),
             args: Vec::new(),
@@ -72,6 +75,13 @@ impl Step {
     /// [`call`](Self::call).
     pub fn setup(mut self, statements: &str) -> Self {
         self.setup = Some(statements.into());
+        self
+    }
+
+    /// Statements that run untimed after the [`setup`](Self::setup), and again whenever the inputs
+    /// that they read have been written.
+    pub fn pack<const N: usize>(mut self, reads: [&str; N], statements: &str) -> Self {
+        self.pack = Some((reads.map(String::from).into(), statements.into()));
         self
     }
 
@@ -211,6 +221,10 @@ impl Step {
             entry: self.entry.clone().map(|entry| part.locate(entry)),
             call: self.call.clone().map(|call| part.locate(call)),
             setup: self.setup.clone().map(|setup| part.locate(setup)),
+            pack: self.pack.clone().map(|(reads, call)| schema::Pack {
+                reads: reads.into_iter().map(|name| part.locate(name)).collect(),
+                call: part.locate(call),
+            }),
             source: part.locate(sources),
             args,
             launch: self.launch.describe(part)?,

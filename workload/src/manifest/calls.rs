@@ -3,29 +3,30 @@
 use std::collections::BTreeSet;
 
 use kernmark_core::axis::{AxisValue, Point};
-use kernmark_core::call::{Binding, Call, Snippet};
+use kernmark_core::call::{Binding, Call, Pack, Snippet};
 use kernmark_core::script::PYTHON;
-use kernmark_core::{ElementType, Result};
-use kernmark_host::tokens::{Mention, Token, mentions, replace_words, tokens};
+use kernmark_core::{ElementType, Result, Role};
+use kernmark_host::tokens::{Mention, Token, mentions, names_buffer, replace_words, tokens};
 
 use super::schema::{Manifest, StepTable};
 use super::{Document, Located};
 use crate::axes::Axis;
+use crate::suggestion;
 
 /// The axes that a step names outside its numbers.
 pub fn axes_named<'a>(step: &StepTable, axes: &'a [Axis]) -> BTreeSet<&'a str> {
-    let mentions_in = |code: &Option<Located<String>>, name: &str, value: &AxisValue| {
+    let mentions_in = |code: &Located<String>, name: &str, value: &AxisValue| {
         let is_it = |mention: &Mention<'_>| mention.word.text == name && means(mention, value);
-        code.iter().any(|code| mentions(&code.value).iter().any(is_it))
+        mentions(&code.value).iter().any(is_it)
     };
     let mut named = BTreeSet::new();
     for (name, value) in axes.iter().flat_map(|axis| axis.names.iter().zip(&axis.rows[0])) {
-        let is_in_call =
-            mentions_in(&step.call, name, value) || mentions_in(&step.setup, name, value);
+        let is_in_call = step.code().any(|code| mentions_in(code, name, value));
         let is_in_call = is_in_call || is_in_python(step, name);
         let is_a_type = step.scalar_types().any(|own| own == name);
         let is_word = matches!(value, AxisValue::Word(_));
-        if is_in_call || is_word && (is_a_type || mentions_in(&step.entry, name, value)) {
+        let is_in_entry = step.entry.iter().any(|entry| mentions_in(entry, name, value));
+        if is_in_call || is_word && (is_a_type || is_in_entry) {
             named.insert(&**name);
         }
     }
@@ -40,7 +41,7 @@ fn is_in_python(step: &StepTable, name: &str) -> bool {
             .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.'));
         words.into_iter().any(|word| word.split('.').next() == Some(name))
     };
-    step.source.value.contains_key(PYTHON) && step.call.iter().chain(&step.setup).any(has_it)
+    step.source.value.contains_key(PYTHON) && step.code().any(has_it)
 }
 
 /// A Python step's `call` as it is written, with the axes that it names. All buffers are in scope.
@@ -64,7 +65,8 @@ pub fn in_python(
         }
     }
     step.entry = statement.text.split_whitespace().collect::<Vec<_>>().join(" ");
-    step.call = Some(Call { statement, setup: written.setup.as_ref().map(snippet), names });
+    let setup = written.setup.as_ref().map(snippet);
+    step.call = Some(Call { statement, setup, pack: None, names });
 }
 
 /// Whether a mention of an axis's name means the axis.
@@ -97,12 +99,14 @@ pub fn types_in(code: &str, point: &Point) -> Vec<(String, ElementType)> {
 pub fn call(
     document: &Document,
     manifest: &Manifest,
-    (statement, setup): (&Located<String>, Option<&Located<String>>),
+    written: &StepTable,
+    statement: &Located<String>,
     point: &Point,
 ) -> Result<Call> {
     let mut call = Call {
         statement: snippet(document, statement, point)?,
-        setup: setup.map(|setup| snippet(document, setup, point)).transpose()?,
+        setup: written.setup.as_ref().map(|setup| snippet(document, setup, point)).transpose()?,
+        pack: pack(document, manifest, written, point)?,
         names: Vec::new(),
     };
     let mut bindings = Vec::new();
@@ -132,6 +136,38 @@ pub fn call(
     }
     call.names = names;
     Ok(call)
+}
+
+fn pack(
+    document: &Document,
+    manifest: &Manifest,
+    step: &StepTable,
+    point: &Point,
+) -> Result<Option<Pack>> {
+    let Some(written) = &step.pack else { return Ok(None) };
+    let with_role = |role: Role| {
+        let all = manifest.buffers.iter().enumerate();
+        all.filter(move |(_, (_, own))| own.value.role == role).map(|(id, (name, _))| (id, &**name))
+    };
+    let mut reads = Vec::new();
+    for Located { value: name, location } in &written.reads {
+        let refuse =
+            |why: String| document.error(location.clone(), format!("`pack` reads `{name}`, {why}"));
+        let Some((id, _)) = with_role(Role::In).find(|(_, own)| own == name) else {
+            let hint = suggestion(name, with_role(Role::In).map(|(_, own)| own));
+            return Err(refuse(format!("which is no `in` buffer; {hint}")));
+        };
+        if step.overwrites.iter().any(|own| own.value == *name) {
+            return Err(refuse(
+                "which must then keep its values; take it out of `overwrites`".into(),
+            ));
+        }
+        reads.push(id);
+    }
+    let statement = snippet(document, &written.call, point)?;
+    let scratch = with_role(Role::Scratch).filter(|(_, name)| names_buffer(&statement.text, name));
+    let scratch = scratch.map(|(id, _)| id).collect();
+    Ok(Some(Pack { statement, reads, scratch }))
 }
 
 fn snippet(document: &Document, code: &Located<String>, point: &Point) -> Result<Snippet> {

@@ -117,6 +117,8 @@ pub struct StepTable {
     pub call: Option<Located<String>>,
     /// Statements that run once before `call`, untimed. What they declare is in scope for it.
     pub setup: Option<Located<String>>,
+    /// What reads some inputs once, untimed, as a library does that repacks its weights.
+    pub pack: Option<Pack>,
     /// A file for each language: `c`, `cpp`, `cuda`, `hip`, `wgsl` or a plugin's. Of a list, the
     /// first is included and the rest are linked.
     pub source: Located<IndexMap<String, Located<Files>>>,
@@ -135,6 +137,19 @@ pub struct StepTable {
     /// In place of a source. Only the builder can give one.
     #[serde(skip)]
     pub closure: Option<Closure>,
+}
+
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(
+    deny_unknown_fields,
+    expecting = r#"a table, as in { reads = ["w"], call = "plan.load(w)" }"#
+)]
+pub struct Pack {
+    /// The `in` buffers that it reads. It runs again whenever they have been written.
+    pub reads: Vec<Located<String>>,
+    /// Statements, with what `setup` declares in scope.
+    pub call: Located<String>,
 }
 
 /// A file, or from the builder also its text.
@@ -213,6 +228,11 @@ impl Manifest {
 }
 
 impl StepTable {
+    /// Its `setup`, its `pack` and its `call`.
+    pub fn code(&self) -> impl Iterator<Item = &Located<String>> {
+        self.setup.iter().chain(self.pack.iter().map(|pack| &pack.call)).chain(&self.call)
+    }
+
     fn typed_numbers(&self) -> impl Iterator<Item = (&String, &Number)> {
         let tables = self.args.iter().filter_map(|arg| match &arg.value {
             NameOr::Table(table) => Some(table),

@@ -159,6 +159,11 @@ impl<'a> Steps<'a> {
         let refuse = |at: &Location, message: &str| Err(self.document.error(at.clone(), message));
         let has_entry_keys =
             written.entry.is_some() || !written.args.is_empty() || written.launch.is_some();
+        if let Some(pack) = &written.pack
+            && (written.call.is_none() || written.source.value.contains_key(PYTHON))
+        {
+            return refuse(&pack.call.location, "`pack` goes with a `call` in c, cpp, cuda or hip");
+        }
         match (&written.call, &written.entry, &written.setup) {
             (Some(call), ..) if has_entry_keys => refuse(
                 &call.location,
@@ -168,9 +173,8 @@ impl<'a> Steps<'a> {
                 refuse(&call.location, "`call` is empty; write a statement such as \"f(n, x, y)\"")
             }
             (Some(_), ..) if written.source.value.keys().all(|own| own == PYTHON) => Ok(()),
-            (Some(call), _, setup) => {
-                let call =
-                    calls::call(self.document, self.manifest, (call, setup.as_ref()), point)?;
+            (Some(call), ..) => {
+                let call = calls::call(self.document, self.manifest, written, call, point)?;
                 step.entry = call.statement.text.split_whitespace().collect::<Vec<_>>().join(" ");
                 step.call = Some(call);
                 Ok(())
