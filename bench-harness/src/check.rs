@@ -32,12 +32,11 @@ impl Harness {
         };
         for workload in workloads {
             for case in &workload.cases {
-                for configuration in &case.configurations {
-                    if options.variants.is_empty()
-                        || options.variants.contains(&configuration.variant)
-                    {
-                        listing.add_configuration(&workload.name, case, configuration, &placer);
-                    }
+                let is_selected = |own: &&Configuration| {
+                    options.variants.is_empty() || options.variants.contains(&own.variant)
+                };
+                for configuration in case.all_code().filter(is_selected) {
+                    listing.add_configuration(&workload.name, case, configuration, &placer);
                 }
             }
         }

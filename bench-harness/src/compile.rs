@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use kernmark_core::call::Binding;
 use kernmark_core::{Arg, Compiled, Error, ErrorKind, Program, Result, Step};
 use kernmark_host::cores;
+use kernmark_workload::Case;
 
 use crate::targets::Target;
 use crate::worker::{Host, Worker};
@@ -21,6 +22,13 @@ impl Compilation {
         let (device, program) = target.program().ok()?;
         let architecture = device.facts.get("architecture").cloned().unwrap_or_default();
         Some(Self { backend: target.backend.clone(), architecture, program })
+    }
+
+    fn of_preparation(host: &Host, case: &Case) -> Option<Self> {
+        let (language, body) = case.preparation.as_ref()?.code.bodies.first()?;
+        let backend = host.registry.iter().find(|own| own.languages().contains(&&**language))?;
+        let program = Program::new(case.buffers.clone(), body.clone());
+        Some(Self { backend: backend.name().into(), architecture: String::new(), program })
     }
 
     /// All that a compiler sees of it. Sizes and the values of arguments are not part of that.
@@ -65,7 +73,9 @@ pub fn compile_ahead(host: &Host, targets: &[Target], has_several_cases: bool) -
     let mut keys = HashSet::new();
     let mut all = Vec::new();
     let early = targets.iter().filter(|target| !target.capabilities.compiles_late);
-    for compilation in early.filter_map(Compilation::of) {
+    let preparations =
+        targets.iter().filter_map(|own| Compilation::of_preparation(host, &own.case));
+    for compilation in early.filter_map(Compilation::of).chain(preparations) {
         let program = &compilation.program;
         let steps = program.body.steps().unwrap_or_default();
         let is_due =

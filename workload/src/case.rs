@@ -66,6 +66,8 @@ pub struct Case {
     pub buffers: Vec<Buffer>,
     /// One for each buffer.
     pub fills: Vec<Fill>,
+    /// What shapes the inputs after they are filled.
+    pub preparation: Option<Preparation>,
     /// The contents of `expected` files, by the buffer's index.
     pub expected: Vec<(usize, Arc<Tensor>)>,
     pub tolerance: Tolerance,
@@ -96,6 +98,15 @@ pub struct Case {
     /// Where it is of a commit, the user's work tree and that commit's.
     pub trees: Option<[PathBuf; 2]>,
     pub warnings: Vec<Warning>,
+}
+
+/// The user's code that shapes a case's inputs on the host.
+#[derive(Clone, Debug, Serialize)]
+pub struct Preparation {
+    /// It has one body.
+    pub code: Configuration,
+    /// The buffers that it names. What it leaves in the inputs among them is the input of all variants.
+    pub buffers: Vec<BufferId>,
 }
 
 /// The tensors that the user gave for one run of a model.
@@ -227,9 +238,22 @@ impl Case {
     /// Each input's type, shape and contents, in words.
     pub fn described_inputs(&self) -> BTreeMap<String, String> {
         let describe = |(buffer, fill): (&Buffer, &Fill)| {
-            (buffer.name.clone(), format!("{}{:?} {fill}", buffer.element, buffer.shape))
+            let is_prepared = self.prepared_inputs().any(|id| self.buffers[id].name == buffer.name);
+            let then = if is_prepared { ", prepared" } else { "" };
+            (buffer.name.clone(), format!("{}{:?} {fill}{then}", buffer.element, buffer.shape))
         };
         self.inputs().map(describe).collect()
+    }
+
+    /// The inputs that its preparation names.
+    pub fn prepared_inputs(&self) -> impl Iterator<Item = BufferId> {
+        let named = self.preparation.iter().flat_map(|own| &own.buffers).copied();
+        named.filter(|id| self.buffers[*id].is_input())
+    }
+
+    /// The variants' code, and the preparation's.
+    pub fn all_code(&self) -> impl Iterator<Item = &Configuration> {
+        self.configurations.iter().chain(self.preparation.iter().map(|own| &own.code))
     }
 
     /// Whether any input is random, so that it can have values that no code has seen.
@@ -278,7 +302,9 @@ impl Case {
             _ if self.policy.is_trusted => 5.0,
             _ => 8.0,
         };
+        let prepared = self.prepared_inputs().map(|id| bytes_of(&self.buffers[id]));
         files.map(|(buffer, _)| bytes_of(buffer)).sum::<f64>()
+            + answers * prepared.sum::<f64>()
             + 2.0 * drawn.map(|(buffer, _)| bytes_of(buffer)).sum::<f64>()
             + answers * (outputs.map(bytes_of).sum::<f64>() + self.returned_bytes)
     }

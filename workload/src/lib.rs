@@ -37,7 +37,7 @@ mod suites;
 
 pub use against::OldVersion;
 pub use axes::check_size;
-pub use case::{Case, Configuration, InputSet, Kind, Work, Workload};
+pub use case::{Case, Configuration, InputSet, Kind, Preparation, Work, Workload};
 pub use draft::Draft;
 pub use fill::Fill;
 pub use git::git;

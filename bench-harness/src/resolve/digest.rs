@@ -90,7 +90,8 @@ fn case_without_paths(case: &Case, files: &mut Files) -> Case {
     case.trees = None;
     // They follow from the rest, and may name a path.
     case.warnings.clear();
-    for configuration in &mut case.configurations {
+    let preparation = case.preparation.iter_mut().map(|own| &mut own.code);
+    for configuration in case.configurations.iter_mut().chain(preparation) {
         for weights in configuration.graph.iter().flat_map(|model| &model.weight_files) {
             files.add(weights);
         }

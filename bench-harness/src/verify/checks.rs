@@ -22,8 +22,8 @@ use crate::record::{Attempt, Failure, FirstRun, Record};
 use crate::shared::Stored;
 use crate::targets::Target;
 use crate::worker::{
-    Check, Contents, Expectation, Host, Job, Prepared, Readback, Seen, Stage, TimedCall, Usage,
-    Void, Worker, Writes,
+    Check, Contents, Expectation, Host, Job, PrepareJob, Prepared, Readback, Seen, Stage,
+    TimedCall, Usage, Void, Worker, Writes,
 };
 
 const INPUTS_ONLY: &str =
@@ -110,8 +110,13 @@ impl<'a> Checker<'a> {
             return Err(Failure::Skipped("it was not judged, since the reference failed".into()));
         }
         let (device, program) = self.target.program().map_err(Error::invalid)?;
+        if let Some(error) = &self.verifier.unprepared {
+            return Err(error.clone().into());
+        }
+        let (renewal, preparation) = self.renewal();
         let prepared = worker.prepare(Job {
-            renewal: self.renewal(),
+            renewal,
+            preparation,
             keeps_timed_calls: !self.verifier.case.policy.is_trusted,
             trials: self
                 .verifier
@@ -137,10 +142,11 @@ impl<'a> Checker<'a> {
 
     /// Whether writing the inputs before each iteration would change anything.
     pub fn has_renewal(&self) -> bool {
-        !self.renewal().is_empty()
+        let (writes, preparation) = self.renewal();
+        !writes.is_empty() || preparation.is_some()
     }
 
-    fn renewal(&self) -> Writes {
+    fn renewal(&self) -> (Writes, Option<PrepareJob>) {
         let held = self.target.program().map(|(_, program)| program.body.packed_inputs());
         self.verifier.inputs.renewal(self.target.buffers(), &held.unwrap_or_default())
     }

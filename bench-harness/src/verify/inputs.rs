@@ -5,12 +5,12 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernmark_core::contents::{Distribution, Pattern};
-use kernmark_core::{Buffer, BufferId, ElementType, Result, Role};
+use kernmark_core::{Buffer, BufferId, ElementType, Program, Result, Role};
 use kernmark_workload::{Case, Fill, npy};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::shared::{SharedMemory, Stored};
-use crate::worker::{Contents, Writes};
+use crate::worker::{Contents, PrepareJob, Writes, replaced};
 
 /// One of the two sets of inputs that have right answers. Their random values differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,10 @@ pub struct Inputs {
     pub(super) drawn: [HashMap<BufferId, Stored>; 2],
     /// Those of them that came out the same in both.
     pub(super) same_in_both: Vec<BufferId>,
+    /// The manifest's `[prepare]`, with the buffers that it names.
+    preparation: Option<(Program, Vec<BufferId>)>,
+    /// What that has made of each set. It may draw numbers of its own, so every target gets these.
+    pub(super) prepared: [Writes; 2],
     pub(super) seed: u64,
 }
 
@@ -74,7 +78,13 @@ impl Inputs {
                 }
             }
         }
+        let preparation = case.preparation.as_ref().and_then(|own| {
+            let (_, body) = own.code.bodies.first()?;
+            Some((Program::new(case.buffers.clone(), body.clone()), own.buffers.clone()))
+        });
         Ok(Self {
+            preparation,
+            prepared: Default::default(),
             fills: case.fills.clone(),
             files,
             drawn: Default::default(),
@@ -101,6 +111,18 @@ impl Inputs {
 
     /// Every buffer as it starts, with outputs poisoned.
     pub fn all(&self, buffers: &[Buffer], set: Set) -> Writes {
+        replaced(self.raw(buffers, set), &self.prepared[set as usize])
+    }
+
+    /// What has `[prepare]` work on a set, if there is one.
+    pub fn preparing(&self, set: Set) -> Option<PrepareJob> {
+        let (program, named) = self.preparation.clone()?;
+        let mut raw = self.raw(&program.buffers, set);
+        raw.retain(|(id, _)| named.contains(id));
+        Some(PrepareJob { program, raw })
+    }
+
+    fn raw(&self, buffers: &[Buffer], set: Set) -> Writes {
         let contents = |(id, buffer): (BufferId, &Buffer)| match self.fills[id] {
             Fill::Poison => Some((
                 id,
@@ -128,7 +150,7 @@ impl Inputs {
     /// What is written before an iteration on new values: the random inputs, and those that an
     /// iteration changes. Each call gives other values, since targets that run in one process may
     /// share what they remember. The `held` inputs keep their values.
-    pub fn renewal(&self, buffers: &[Buffer], held: &[BufferId]) -> Writes {
+    pub fn renewal(&self, buffers: &[Buffer], held: &[BufferId]) -> (Writes, Option<PrepareJob>) {
         static STARTS: AtomicU64 = AtomicU64::new(0);
         let series = Series::New(STARTS.fetch_add(1, Ordering::Relaxed));
         let is_renewed = |(id, buffer): &(BufferId, &Buffer)| {
@@ -136,7 +158,26 @@ impl Inputs {
             buffer.role == Role::InOut || buffer.role == Role::In && is_new
         };
         let renewed = buffers.iter().enumerate().filter(is_renewed);
-        renewed.filter_map(|(id, buffer)| Some((id, self.contents(id, buffer, series)?))).collect()
+        let mut writes: Writes = renewed
+            .filter_map(|(id, buffer)| Some((id, self.contents(id, buffer, series)?)))
+            .collect();
+        let Some(mut job) = self.preparing(Set::First) else { return (writes, None) };
+
+        let is_prepared = |id: &BufferId| job.raw.iter().any(|(own, _)| own == id);
+        // What is prepared together belongs together, so all of it stays if any does.
+        if held.iter().any(is_prepared)
+            || !job.raw.iter().any(|(id, _)| self.fills[*id].is_random())
+        {
+            writes.retain(|(id, _)| !is_prepared(id) || buffers[*id].role == Role::InOut);
+            return (replaced(writes, &self.prepared[Set::First as usize]), None);
+        }
+        writes.retain(|(id, _)| !is_prepared(id));
+        for (id, contents) in &mut job.raw {
+            if let Some(new) = self.contents(*id, &job.program.buffers[*id], series) {
+                *contents = new;
+            }
+        }
+        (writes, Some(job))
     }
 
     fn contents(&self, id: BufferId, buffer: &Buffer, series: Series) -> Option<Contents> {

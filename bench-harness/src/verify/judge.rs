@@ -83,8 +83,7 @@ impl<'a> Judge<'a> {
     }
 
     fn nudger(&self, reference: &'a Target) -> Result<Nudger<'_>> {
-        let writes = self.trial.writes(&self.verifier.inputs, reference.buffers());
-        Nudger::new(self.host, reference, self.trial, writes, self.verifier.inputs.seed)
+        Nudger::new(self.host, reference, self.trial, &self.verifier.inputs)
     }
 
     /// They are measured once for a trial. `None` where there is no reference to ask.

@@ -18,6 +18,7 @@ mod nan;
 mod old_answers;
 mod other_inputs;
 mod planted;
+mod prepared;
 mod recognise;
 mod reference;
 mod rerun;

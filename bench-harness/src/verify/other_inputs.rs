@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Verifier;
 use super::inputs::Set;
+use super::prepared::prepared;
 use super::rerun::Rerun;
 use super::sample::{FloatInput, float_inputs};
 use super::trial::Trial;
@@ -258,6 +259,11 @@ impl Finder<'_, '_> {
             return Ok(false);
         };
         let scope = shared.scope()?;
+        match prepared(self.host, inputs, trial.set, &trial.changes) {
+            Ok(made) => trial.replaced = made,
+            // Inputs that are too much for `[prepare]` are only not used.
+            Err(_) => return self.host.check_stop().map(|()| false),
+        }
         let writes = trial.writes(inputs, reference.buffers());
         let outputs = match self.rerun.run(
             Stage::Later,

@@ -88,7 +88,8 @@ impl Planted {
         for (input, buffer) in buffers.iter().enumerate() {
             let mut outputs = small_outputs(buffers, buffer);
             outputs.retain(|id| case.buffers[*id].is_output() && !self.rules[*id].has_own_check);
-            if !buffer.is_input() || outputs.is_empty() || !case.policy.plants {
+            let is_prepared = case.prepared_inputs().any(|id| id == input);
+            if !buffer.is_input() || outputs.is_empty() || !case.policy.plants || is_prepared {
                 continue;
             }
             for extreme in [Extreme::High, Extreme::Low] {

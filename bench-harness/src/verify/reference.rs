@@ -11,6 +11,7 @@ use super::inputs::Set;
 use super::kept::Kept;
 use super::other_inputs::Finder;
 use super::planted::Planted;
+use super::prepared::prepared;
 use super::rerun::Rerun;
 use super::verifier::zero_inputs;
 use super::{Checker, Verifier, recognise};
@@ -82,6 +83,16 @@ fn with_inputs_of(
         && other.case.inputs().map(|(own, _)| &own.name).eq(case.inputs().map(|(own, _)| &own.name))
     {
         verifier.inputs.drawn.clone_from(&other.inputs.drawn);
+    }
+    for set in [Set::First, Set::Second] {
+        match prepared(host, &verifier.inputs, set, &Vec::new()) {
+            Ok(made) => verifier.inputs.prepared[set as usize] = made,
+            Err(error) => {
+                host.check_stop()?;
+                verifier.unprepared = Some(error);
+                break;
+            }
+        }
     }
     Ok(verifier)
 }

@@ -6,6 +6,8 @@ use kernmark_core::script::{CheckSetup, Nudge};
 use kernmark_core::{BufferId, ElementType, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::inputs::Inputs;
+use super::prepared::prepared;
 use super::rerun::{Outputs, Rerun, use_a_copy};
 use super::sample::float_inputs;
 use super::trial::Trial;
@@ -13,7 +15,7 @@ use crate::buffers::{self, Change, Elements, for_parts};
 use crate::record::Attempt;
 use crate::shared::SharedMemory;
 use crate::targets::Target;
-use crate::worker::{Changes, Host, Stage, Writes, changed};
+use crate::worker::{Changes, Host, Stage, Writes, changed, replaced};
 
 const NUDGES: u64 = 8;
 
@@ -50,13 +52,13 @@ pub struct Nudger<'a> {
     reference: &'a Target,
     trial: &'a Trial,
     rerun: Rerun<'a>,
+    inputs: &'a Inputs,
     writes: Writes,
     /// The inputs that rounding may have touched.
     floats: Vec<BufferId>,
     /// Finer inputs are nudged in this type's units.
     finest: ElementType,
     pub nudged_in: Option<ElementType>,
-    seed: u64,
 }
 
 /// The outputs of one nudged run, and for each state what it held before.
@@ -70,12 +72,11 @@ impl<'a> Nudger<'a> {
         host: &'a Host,
         reference: &'a Target,
         trial: &'a Trial,
-        writes: Writes,
-        seed: u64,
+        inputs: &'a Inputs,
     ) -> Result<Self> {
-        let case = &reference.case;
-        let inputs = float_inputs(&writes, &case.buffers, &host.shared)?;
-        let floats: Vec<_> = inputs.iter().filter(|own| !own.is_whole).map(|own| own.id).collect();
+        let (case, writes) = (&reference.case, trial.writes(inputs, reference.buffers()));
+        let floats = float_inputs(&writes, &case.buffers, &host.shared)?;
+        let floats: Vec<_> = floats.iter().filter(|own| !own.is_whole).map(|own| own.id).collect();
 
         // Code that makes 16 bits of 32 may round its inputs first. A graph in 8 bits rounds the
         // other way too seldom for a smaller nudge to show it.
@@ -88,19 +89,24 @@ impl<'a> Nudger<'a> {
         let nudged = floats.iter().map(|id| case.buffers[*id].element).chain(held);
         let nudged_in = coarsest(nudged).and_then(|own| coarsest([own, finest]));
         let rerun = Rerun::new(host, reference);
-        Ok(Self { host, reference, trial, rerun, writes, floats, finest, nudged_in, seed })
+        Ok(Self { host, reference, trial, rerun, inputs, writes, floats, finest, nudged_in })
     }
 
     /// `None` where the reference fails on those inputs. What it stores must be freed by the caller.
     pub fn run(&mut self, number: u64, units: i64, kept: &[BufferId]) -> Result<Option<Nudged>> {
         let nudge = |salt: usize| Nudge {
-            seed: xxh3_64_with_seed(format!("nudge {number} {salt}").as_bytes(), self.seed),
+            seed: xxh3_64_with_seed(format!("nudge {number} {salt}").as_bytes(), self.inputs.seed),
             fraction_bits: self.finest.fraction_bits().unwrap_or(0),
             units,
         };
         let changes: Changes =
             self.floats.iter().map(|id| (*id, Change::Nudge(nudge(*id)))).collect();
-        let (writes, of_weights) = (changed(self.writes.clone(), &changes), nudge(usize::MAX));
+        let all_changes = [&self.trial.changes[..], &changes].concat();
+        let Ok(made) = prepared(self.host, self.inputs, self.trial.set, &all_changes) else {
+            return self.host.check_stop().map(|()| None);
+        };
+        let writes = replaced(changed(self.writes.clone(), &changes), &made);
+        let of_weights = nudge(usize::MAX);
         let mut before = BTreeMap::new();
         for (id, contents) in writes.iter().filter(|(id, _)| kept.contains(id)) {
             if self.trial.answers.get(id).is_some_and(|answer| answer.state.is_some()) {

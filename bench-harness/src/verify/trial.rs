@@ -9,7 +9,7 @@ use kernmark_workload::Case;
 use super::answer::Answer;
 use super::inputs::{Inputs, Set};
 use crate::shared::{SharedMemory, Stored};
-use crate::worker::{Changes, Writes, changed};
+use crate::worker::{Changes, Writes, changed, replaced};
 
 pub struct Trial {
     /// What sets it apart, for a reason. It is empty for the declared inputs.
@@ -18,9 +18,9 @@ pub struct Trial {
     pub is_outside_range: bool,
     /// The set that its inputs start from.
     pub set: Set,
-    /// In place of some of those.
-    pub replaced: Writes,
     pub changes: Changes,
+    /// In place of some of those inputs, changes and all.
+    pub replaced: Writes,
     pub setup: CheckSetup,
     pub answers: BTreeMap<BufferId, Answer>,
 }
@@ -34,13 +34,7 @@ impl Trial {
 
     /// Every buffer as it starts, with outputs poisoned.
     pub fn writes(&self, inputs: &Inputs, buffers: &[Buffer]) -> Writes {
-        let mut writes = inputs.all(buffers, self.set);
-        for (id, contents) in &mut writes {
-            if let Some((_, own)) = self.replaced.iter().find(|(replaced, _)| replaced == id) {
-                contents.clone_from(own);
-            }
-        }
-        changed(writes, &self.changes)
+        replaced(changed(inputs.all(buffers, self.set), &self.changes), &self.replaced)
     }
 
     /// Takes an output's right answer.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use kernmark_core::codes::Code;
 use kernmark_core::script::CheckSetup;
-use kernmark_core::{Buffer, BufferId, Result, Warning};
+use kernmark_core::{Buffer, BufferId, Error, Result, Warning};
 use kernmark_results::{TargetResult, Verification};
 use kernmark_workload::{Case, Disagreement, Policy, Shapes};
 
@@ -25,6 +25,8 @@ use crate::{Options, buffers};
 pub struct Verifier {
     pub(super) case: Arc<Case>,
     pub(super) inputs: Inputs,
+    /// Why `[prepare]` has made no inputs, which then fails every target.
+    pub(super) unprepared: Option<Error>,
     /// On the declared inputs, one for each [`Set`].
     pub(super) declared: [Trial; 2],
     /// On other weights, and then on inputs outside the declared range.
@@ -56,6 +58,7 @@ impl Verifier {
         let mut verifier = Self {
             case: Arc::clone(case),
             inputs: Inputs::new(case, options.seed, shared)?,
+            unprepared: None,
             declared: [Set::First, Set::Second].map(|set| Trial::new(set, setup)),
             trials: Vec::new(),
             planted: Planted::default(),
@@ -73,7 +76,8 @@ impl Verifier {
             let stored = shared.store((&**tensor).into())?;
             verifier.expect(*id, [stored.clone(), stored], shared)?;
         }
-        if case.inputs().count() > 0 && case.inputs().all(|(buffer, fill)| fill.is_zero(buffer)) {
+        let are_zeros = case.inputs().all(|(buffer, fill)| fill.is_zero(buffer));
+        if case.inputs().count() > 0 && are_zeros && case.preparation.is_none() {
             verifier.warnings.push(zero_inputs());
         }
         if options.values.is_none() && !options.verify_only {

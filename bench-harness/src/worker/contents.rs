@@ -21,6 +21,16 @@ pub type Writes = Vec<(BufferId, Contents)>;
 /// Each is made to a buffer in turn.
 pub type Changes = Vec<(BufferId, Change)>;
 
+/// The same buffers, with other contents for some.
+pub fn replaced(mut writes: Writes, others: &Writes) -> Writes {
+    for (id, contents) in &mut writes {
+        if let Some((_, other)) = others.iter().find(|(own, _)| own == id) {
+            contents.clone_from(other);
+        }
+    }
+    writes
+}
+
 pub fn changed(mut writes: Writes, changes: &[(BufferId, Change)]) -> Writes {
     for (id, change) in changes {
         if let Some((_, contents)) = writes.iter_mut().find(|(own, _)| own == id) {
@@ -30,7 +40,15 @@ pub fn changed(mut writes: Writes, changes: &[(BufferId, Change)]) -> Writes {
     writes
 }
 
+/// Any odd step visits every key once.
+const KEY_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+
 impl Contents {
+    /// Makes it values that it has never been, if it is random.
+    pub fn renew(&mut self) {
+        self.reseed(&|key| key.wrapping_add(KEY_STEP));
+    }
+
     /// Makes it other values of the same kind, if it is random.
     pub fn reseed(&mut self, new: &impl Fn(u64) -> u64) {
         match self {

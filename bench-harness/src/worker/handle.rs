@@ -19,7 +19,8 @@ use super::protocol::{
     Check, Inside, Inspection, Job, Message, Pair, Prepared, Probe, Reply, Request, TimedCall,
 };
 use super::session::Session;
-use super::{Host, Slice, Timed, Writes};
+use super::{Host, PrepareJob, Slice, Timed, Writes};
+use crate::shared::Stored;
 
 /// The time that a request gets for each byte that it may have to fill or look at.
 const FILLING_NS_PER_BYTE: u64 = 50;
@@ -233,6 +234,7 @@ impl<'a> Worker<'a> {
                 let each = if is_slow { one.max(WHOLE_FILE_LIMIT) } else { one };
                 loading_limit(program, false, each)
             }
+            Request::MakeInputs(_) => one.saturating_add(filling),
             Request::Slice(slice) => {
                 let filling = if slice.renews { filling } else { Duration::ZERO };
                 one.saturating_add(Duration::from_nanos(Slice::LIMIT_NS) + filling)
@@ -312,6 +314,12 @@ impl<'a> Worker<'a> {
             self.threads = Some(threads);
         }
         Ok(prepared)
+    }
+
+    /// Runs a manifest's `[prepare]`.
+    pub fn make_inputs(&mut self, job: PrepareJob) -> Result<Vec<(usize, Stored)>> {
+        self.bytes = job.program.buffers.iter().map(|buffer| buffer.byte_len() as u64).sum();
+        ask!(self, Request::MakeInputs(Box::new(job)), Reply::Inputs)
     }
 
     pub fn check(&mut self, check: Check) -> Result<Inspection> {

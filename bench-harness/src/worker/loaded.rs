@@ -10,6 +10,7 @@ use kernmark_core::{
 use super::contents::{Writes, changed};
 use super::memory::{LoopValues, Memory};
 use super::others::Others;
+use super::preparer::Preparer;
 use super::protocol::{
     Check, Fault, Inside, Inspection, Job, Pair, Prepared, Probe, Served, Stage, TimedCall, Usage,
 };
@@ -97,6 +98,7 @@ impl Loaded {
 
     pub fn prepare(
         job: Job,
+        preparer: Option<Preparer>,
         backend: &dyn Backend,
         cx: &Context,
         timer: &dyn Timer,
@@ -106,6 +108,7 @@ impl Loaded {
         let runner = backend.runner(&job.device, &job.program, cx)?;
         let compile_ns = timer.now_ns() - start;
         let mut loaded = Self { compile_ns, ..Self::new(job, Subject::Runner(runner), shared) };
+        loaded.memory.preparer = preparer;
         loaded.pin();
         let prepared = loaded.prepared();
         Ok((loaded, prepared))
@@ -139,10 +142,11 @@ impl Loaded {
     }
 
     /// Begins another generation with the runner that it has.
-    pub fn go_on_as(&mut self, job: Job) -> Result<Prepared> {
+    pub fn go_on_as(&mut self, job: Job, preparer: Option<Preparer>) -> Result<Prepared> {
         self.runner().go_on_as(&job.program)?;
         let shared = Arc::clone(&self.memory.shared);
         self.memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
+        self.memory.preparer = preparer;
         self.job = job;
         self.has_run_a_slice = false;
         Ok(self.prepared())
@@ -262,6 +266,7 @@ impl Loaded {
         }
         let profiler = backend.profiler(&self.job.device, &self.job.program, cx)?;
         let mut profiled = Self::new(self.job, Subject::Profiler(profiler), self.memory.shared);
+        profiled.memory.preparer = self.memory.preparer;
         profiled.memory.write_all(profiled.subject.runner(), writes)?;
         Ok(profiled)
     }

@@ -7,6 +7,7 @@ use kernmark_core::contents::Pattern;
 use kernmark_core::{Buffer, BufferId, Result, Role, Runner};
 
 use super::contents::{Contents, Writes};
+use super::preparer::Preparer;
 use super::protocol::Fault;
 use crate::shared::SharedMemory;
 use crate::{buffers, machine};
@@ -14,15 +15,14 @@ use crate::{buffers, machine};
 /// Up to this size, caches may hold a buffer, so it matters by which way it was written.
 const CACHED_BYTES: usize = 32 << 20;
 
-/// Any odd step visits every key once.
-const KEY_STEP: u64 = 0x9e37_79b9_7f4a_7c15;
-
 pub struct Memory {
     pub buffers: Vec<Buffer>,
     pub shared: Arc<SharedMemory>,
     /// What each buffer was last filled with.
     written: Vec<Option<Contents>>,
     renewal: Writes,
+    /// It makes the new values of the inputs that `renewal` then leaves out.
+    pub preparer: Option<Preparer>,
     /// For contents on their way to a runner.
     staging: Vec<u8>,
 }
@@ -37,7 +37,8 @@ pub struct LoopValues {
 
 impl Memory {
     pub fn new(buffers: Vec<Buffer>, renewal: Writes, shared: Arc<SharedMemory>) -> Self {
-        Self { written: vec![None; buffers.len()], buffers, shared, renewal, staging: Vec::new() }
+        let written = vec![None; buffers.len()];
+        Self { written, buffers, shared, renewal, preparer: None, staging: Vec::new() }
     }
 
     /// Leaves out an input that holds its contents already, as the last check has seen.
@@ -85,9 +86,13 @@ impl Memory {
         runner: &mut dyn Runner,
         write: impl Fn(&mut Self, &mut dyn Runner, BufferId, &Contents) -> Result<()>,
     ) -> Result<()> {
+        if let Some(preparer) = &mut self.preparer {
+            preparer.renew(runner, &self.shared)?;
+            preparer.inputs().into_iter().for_each(|id| self.written[id] = None);
+        }
         let mut renewal = std::mem::take(&mut self.renewal);
         let outcome = renewal.iter_mut().try_for_each(|(id, contents)| {
-            contents.reseed(&|key| key.wrapping_add(KEY_STEP));
+            contents.renew();
             write(self, runner, *id, contents)
         });
         self.renewal = renewal;
@@ -97,7 +102,8 @@ impl Memory {
     /// What a renewal would replace.
     pub fn loop_values(&self, runner: &mut dyn Runner) -> Result<LoopValues> {
         let mut values = LoopValues { unchanged: Vec::new(), changed: Vec::new() };
-        for &(id, _) in &self.renewal {
+        let prepared = self.preparer.iter().flat_map(Preparer::inputs);
+        for id in self.renewal.iter().map(|(id, _)| *id).chain(prepared) {
             match &self.written[id] {
                 Some(contents) if !self.buffers[id].is_output() => {
                     values.unchanged.push((id, contents.clone()))
@@ -109,6 +115,10 @@ impl Memory {
     }
 
     pub fn put_back(&mut self, runner: &mut dyn Runner, values: &LoopValues) -> Result<()> {
+        // Just before the new values' iteration, `[prepare]` would disturb that one alone.
+        if let Some(preparer) = &mut self.preparer {
+            preparer.work_ahead(&self.shared)?;
+        }
         // In the order of the buffers, as a renewal writes them.
         for id in 0..self.buffers.len() {
             self.draw_and_discard(runner, id)?;

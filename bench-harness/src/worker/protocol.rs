@@ -23,6 +23,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::contents::{Changes, Writes};
+use super::preparer::PrepareJob;
 use super::{Slice, Timed};
 use crate::inside::Samples;
 use crate::shared::{SharedMemory, Stored};
@@ -49,6 +50,7 @@ pub enum Request {
     Survey,
     Examine,
     TimedCalls,
+    MakeInputs(Box<PrepareJob>),
     Check(Check),
     Overhead,
     Slice(Slice),
@@ -68,6 +70,7 @@ impl Request {
             Self::Outline(..) => "being imported",
             Self::Survey => "running its first iteration",
             Self::Examine | Self::TimedCalls => "being verified after timing",
+            Self::MakeInputs(_) => "making the inputs",
             Self::Check(check) => match check.stage {
                 Stage::First => "running its first iteration",
                 Stage::AsTimed | Stage::Later => "being verified after timing",
@@ -92,6 +95,8 @@ pub struct Job {
     pub program: Program,
     /// What is written before an iteration on new values. Each pattern gets a new key each time.
     pub renewal: Writes,
+    /// What makes the new values of the inputs that a manifest prepares.
+    pub preparation: Option<PrepareJob>,
     /// Whether its code is not trusted, so that some timed calls are kept to be compared.
     pub keeps_timed_calls: bool,
     /// What makes the inputs of each trial that it is timed on.
@@ -112,6 +117,7 @@ impl Job {
             device,
             program,
             renewal: Vec::new(),
+            preparation: None,
             keeps_timed_calls: false,
             trials: Vec::new(),
             core: None,
@@ -221,6 +227,7 @@ pub enum Reply {
     Survey(Survey),
     Examined(Examined),
     TimedCalls(Vec<TimedCall>),
+    Inputs(Vec<(BufferId, Stored)>),
     Inspection(Inspection),
     Overhead(f64),
     Timed(Timed),

@@ -9,7 +9,8 @@ use kernmark_core::script::Scripting;
 use kernmark_core::{Context, Error, ErrorKind, Level, Logger, Record, Registry, Result};
 
 use super::loaded::{Loaded, out_of_turn};
-use super::protocol::{Answer, Message, Reply, Request};
+use super::preparer::Preparer;
+use super::protocol::{Answer, Job, Message, Reply, Request};
 use super::slice::Timer;
 use crate::inside::BufferRange;
 use crate::shared::SharedMemory;
@@ -85,6 +86,9 @@ impl Session {
     fn reply(&mut self, slot: usize, request: Request) -> Result<Reply> {
         let (timer, cx, targets) = (&*self.timer, &self.cx, &mut self.targets);
         let backend = |name: &str| self.registry.get(name).ok_or_else(out_of_turn);
+        let preparer_of = |job: &Job| {
+            job.preparation.clone().map(|own| Preparer::load(own, &self.registry, cx)).transpose()
+        };
         let target = targets.get_mut(&slot).ok_or_else(out_of_turn);
         Ok(match request {
             Request::Devices(name) => Reply::Devices(backend(&name)?.devices(cx)?),
@@ -97,15 +101,22 @@ impl Session {
             Request::Survey => Reply::Survey(target?.runner().survey()?),
             Request::Examine => Reply::Examined(target?.runner().examine()?),
             Request::TimedCalls => Reply::TimedCalls(target?.take_timed_calls()?),
-            Request::Prepare(job) if job.is_loaded => Reply::Prepared(target?.go_on_as(*job)?),
+            Request::Prepare(job) if job.is_loaded => {
+                let preparer = preparer_of(&job)?;
+                Reply::Prepared(target?.go_on_as(*job, preparer)?)
+            }
             Request::Prepare(job) => {
                 // A slot that is used again frees its last target first.
                 targets.remove(&slot);
                 let backend = backend(&job.backend)?;
+                let (preparer, shared) = (preparer_of(&job)?, Arc::clone(&self.shared));
                 let (loaded, prepared) =
-                    Loaded::prepare(*job, backend, cx, timer, Arc::clone(&self.shared))?;
+                    Loaded::prepare(*job, preparer, backend, cx, timer, shared)?;
                 targets.insert(slot, loaded);
                 Reply::Prepared(prepared)
+            }
+            Request::MakeInputs(job) => {
+                Reply::Inputs(Preparer::load(*job, &self.registry, cx)?.into_stored(&self.shared)?)
             }
             Request::Check(check) => Reply::Inspection(target?.check(&check, timer)?),
             Request::Overhead => Reply::Overhead(target?.overhead_ns(timer)?),

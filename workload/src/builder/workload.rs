@@ -43,6 +43,7 @@ struct Keys {
     atol: Option<f64>,
     mismatch: Option<f64>,
     model: Option<String>,
+    prepare: Option<Step>,
 }
 
 impl Workload {
@@ -149,6 +150,13 @@ impl Workload {
     /// An ONNX model in place of buffers and variants. The axes set its open dimensions.
     pub fn model(mut self, file: impl AsRef<Path>) -> Self {
         self.keys.model = Some(path_text(file));
+        self
+    }
+
+    /// A [`Step::call`] in C or C++ that shapes the inputs after every fill, untimed.
+    pub fn prepare(mut self, step: Step) -> Self {
+        self.given.push(("", "prepare".into()));
+        self.keys.prepare = Some(step);
         self
     }
 
@@ -279,6 +287,11 @@ impl Workload {
 
     fn add_variants(&self, document: &Document, manifest: &mut Manifest) -> Result<()> {
         let mut inline_sources = 0;
+        if let Some(step) = &self.keys.prepare {
+            let part = Part::new(document, "its `prepare`");
+            manifest.prepare =
+                Some(part.locate(step.describe(&part, &self.name, &mut inline_sources)?));
+        }
         for (name, steps) in &self.variants {
             if steps.is_empty() {
                 return Err(self.error(format!("the variant `{name}` has no step")));

@@ -6,6 +6,7 @@ use kernmark_core::{BufferId, Error, Result, Role};
 
 use super::buffers::Buffers;
 use super::filter::Filter;
+use super::prepare::preparation;
 use super::resolve::resolved_axes;
 use super::schema::{Manifest, Number, StepTable};
 use super::split::split_axes;
@@ -65,7 +66,7 @@ fn model_cases(
     axes: &[Axis],
     options: &Options,
 ) -> Result<Vec<Case>> {
-    if !manifest.buffers.is_empty() || !manifest.variants.is_empty() {
+    if !manifest.buffers.is_empty() || manifest.steps().next().is_some() {
         let message = "a `model` stands in place of buffers and variants; keep one or the other";
         return Err(document.error(file.location.clone(), message));
     }
@@ -193,6 +194,7 @@ fn kernel_cases(
         }
         let mut case = Case { axes: point.clone(), ..Case::default() };
         buffers.add_to(&mut case, manifest)?;
+        case.preparation = preparation(document, manifest, &steps, &case)?;
         for (index, (variant, written)) in manifest.variants.iter().enumerate() {
             point.clone_from(&case.axes);
             for own in axes::points(&own_axes[index]) {
@@ -203,7 +205,8 @@ fn kernel_cases(
                     }
                     targets += 1;
                     axes::check_size(targets.into()).map_err(whole)?;
-                    let bodies = steps.bodies(variant, written, &point, &case.buffers)?;
+                    let pipeline = written.location.of(&*written.value);
+                    let bodies = steps.bodies(variant, &pipeline, &point, &case.buffers)?;
                     case.configurations.push(Configuration {
                         variant: variant.clone(),
                         axes: own,

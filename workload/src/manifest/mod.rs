@@ -12,6 +12,7 @@ mod filter;
 #[cfg(test)]
 mod json_schema;
 mod located;
+mod prepare;
 mod resolve;
 pub mod schema;
 mod sources;

@@ -39,6 +39,8 @@ pub struct Manifest {
     pub verify: Verify,
     #[serde(default)]
     pub buffers: IndexMap<String, Located<Buffer>>,
+    /// Code that shapes the inputs on the host after every fill, untimed.
+    pub prepare: Option<Located<StepTable>>,
     /// Ways to compute the same thing, each a pipeline of steps.
     #[serde(default)]
     pub variants: IndexMap<String, Located<Vec<StepTable>>>,
@@ -208,6 +210,12 @@ pub fn axes_of<'a>(numbers: impl IntoIterator<Item = &'a Number>) -> BTreeSet<&'
 }
 
 impl Manifest {
+    /// Those of the variants, and `[prepare]`.
+    pub fn steps(&self) -> impl Iterator<Item = &StepTable> {
+        let of_variants = self.variants.values().flat_map(|steps| &steps.value);
+        of_variants.chain(self.prepare.iter().map(|step| &step.value))
+    }
+
     /// The numbers in the buffers and the work.
     pub fn case_numbers(&self) -> impl Iterator<Item = &Number> {
         let buffers = self.buffers.values().map(|located| &located.value);

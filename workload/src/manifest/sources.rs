@@ -25,7 +25,7 @@ impl<'a> Sources<'a> {
     /// Reads every source.
     pub fn read(document: &'a Document, manifest: &'a Manifest) -> Result<Self> {
         let mut texts = HashMap::new();
-        for step in manifest.variants.values().flat_map(|steps| &steps.value) {
+        for step in manifest.steps() {
             for (language, files) in &step.source.value {
                 let refuse = |message: String| document.error(files.location.clone(), message);
                 check_language(language).map_err(refuse)?;

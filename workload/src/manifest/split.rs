@@ -33,6 +33,11 @@ pub fn split_axes(
         decisive.extend(axes_named(step, axes));
     }
 
+    if let Some(prepare) = &manifest.prepare {
+        decisive.extend(axes_of(prepare.value.numbers()));
+        decisive.extend(axes_named(&prepare.value, axes));
+    }
+
     let is_in = |axis: &Axis, names: &BTreeSet<&str>| names.iter().any(|name| axis.has(name));
     let is_of_cases = |axis: &Axis| {
         let users = used.iter().filter(|names| is_in(axis, names)).count();

@@ -30,15 +30,15 @@ impl<'a> Steps<'a> {
     pub fn bodies(
         &self,
         variant: &str,
-        written: &Located<Vec<schema::StepTable>>,
+        written: &Located<&[schema::StepTable]>,
         point: &Point,
         buffers: &[Buffer],
     ) -> Result<Vec<(String, Body)>> {
-        let steps = &written.value;
+        let steps = written.value;
         let resolved: Vec<_> =
             steps.iter().map(|step| self.step(step, point)).collect::<Result<_>>()?;
         if let Some(closure) = steps.iter().find_map(|step| step.closure.as_ref()) {
-            let ([step], [written]) = (&resolved[..], &steps[..]) else {
+            let ([step], [written]) = (&resolved[..], steps) else {
                 let message = "a closure must be its variant's only step";
                 return Err(self.document.error(written.location.clone(), message));
             };
