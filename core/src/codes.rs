@@ -105,6 +105,9 @@ codes! {
         NoEffect = "no-effect",
             "A `call` changes no buffer, so the compiler may have removed it",
             "Keep its result in an `out` buffer";
+        SetupWritesInput = "setup-writes-input",
+            "A step's `setup` writes to an input, which is filled only afterwards",
+            "Move that code to `[prepare]`";
         RandomReference = "random-reference",
             "A Python reference draws random numbers, as dropout does, so the seed is set before each call",
             "Draw them as the reference does, or take them out";

@@ -126,6 +126,7 @@ impl Pipeline {
             match step {
                 Work::Kernel(kernel) => details.warnings.extend_from_slice(&kernel.warnings),
                 Work::Launcher(launcher) => {
+                    details.warnings.extend_from_slice(&launcher.warnings);
                     details.facts.insert("compiler".into(), launcher.code.compiler.clone());
                     details.facts.insert("flags".into(), launcher.flags.clone());
                 }

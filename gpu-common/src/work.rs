@@ -2,7 +2,7 @@
 
 use kernmark_core::codes::Code;
 use kernmark_core::{Context, Program, Result, Step, Warning};
-use kernmark_toolchain::{Callable, Packer, build, log_warnings_once};
+use kernmark_toolchain::{Callable, Packer, build, log_warnings_once, setup};
 
 use crate::kernel::Kernel;
 use crate::{Compiler, Session};
@@ -17,6 +17,7 @@ pub struct Launcher {
     pub code: Callable,
     pub packer: Packer,
     pub flags: String,
+    pub warnings: Vec<Warning>,
 }
 
 impl Work {
@@ -34,11 +35,21 @@ impl Work {
         let platform = compiler.platform(&session.driver.card().architecture);
         let built = build(step, &program.buffers, platform, cx)?;
         log_warnings_once(&compiler.read_log(&built.log).1, cx);
+        let watched = setup::watched_inputs(step, &program.buffers);
+        for id in &watched {
+            session.upload(addresses[*id], &vec![setup::MARK; program.buffers[*id].byte_len()])?;
+        }
         // SAFETY: the library is this step's, and the pipeline frees the buffers after its steps.
         let code = unsafe { Callable::load(step, &built, addresses, session.stream as u64, cx)? };
         session.driver.wait_for_device().map_err(|error| error.at("after its `setup`"))?;
+        let mut warnings = Vec::new();
+        for id in watched {
+            let buffer = &program.buffers[id];
+            let bytes = session.download(addresses[id], buffer.byte_len())?;
+            warnings.extend(setup::warning(buffer, &bytes));
+        }
         let (statement, packer) = (step.entry.clone(), Packer::of(step));
-        Ok(Self::Launcher(Launcher { statement, code, packer, flags: built.flags }))
+        Ok(Self::Launcher(Launcher { statement, code, packer, flags: built.flags, warnings }))
     }
 
     pub fn name(&self) -> &str {

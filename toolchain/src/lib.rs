@@ -26,6 +26,7 @@ mod load;
 mod messages;
 mod pack;
 mod pointees;
+pub mod setup;
 pub mod types;
 mod unit;
 mod wrapper;

@@ -2,7 +2,7 @@
 
 use kernmark_core::codes::Code;
 use kernmark_core::{BufferId, Context, Program, Result, Step, Warning};
-use kernmark_toolchain::{Callable, Packer, Platform, build, log_warnings_once};
+use kernmark_toolchain::{Callable, Packer, Platform, build, log_warnings_once, setup};
 
 use crate::memory::Guarded;
 
@@ -27,6 +27,8 @@ impl Kernel {
         let built = build(step, &program.buffers, Platform::Host, cx)?;
         log_warnings_once(&built.log, cx);
         let addresses: Vec<_> = memory.iter_mut().map(|buffer| buffer.address() as u64).collect();
+        let watched = setup::watched_inputs(step, &program.buffers);
+        watched.iter().for_each(|id| memory[*id].contents().fill(setup::MARK));
         // SAFETY: the pipeline that owns this kernel owns the buffers, and drops them after it.
         let code = unsafe { Callable::load(step, &built, &addresses, 0, cx)? };
 
@@ -39,6 +41,9 @@ impl Kernel {
             None => Some(1),
         };
         let (entry, mut warnings) = (step.entry.clone(), Vec::new());
+        for id in watched {
+            warnings.extend(setup::warning(&program.buffers[id], memory[id].contents()));
+        }
         if !code.is_optimised {
             let message =
                 format!("`{entry}` was compiled without optimisation; take -O0 out of its `flags`");
