@@ -53,7 +53,7 @@ impl<'a> Buffers<'a> {
                     return Err(document.error(file.location.clone(), message));
                 }
                 let tensor =
-                    self.file(document.file(&file.value), &buffer, file.location.clone())?;
+                    self.file(self.path(&file.value, point), &buffer, file.location.clone())?;
                 case.expected.push((case.buffers.len(), tensor));
             }
             case.buffers.push(buffer);
@@ -93,7 +93,7 @@ impl<'a> Buffers<'a> {
             }
             NameOr::Table(Init::Constant(number)) => Fill::Constant(value(number)?),
             NameOr::Table(Init::File(path)) => {
-                Fill::File(self.file(document.file(path), buffer, location.clone())?)
+                Fill::File(self.file(self.path(path, point), buffer, location.clone())?)
             }
             _ => {
                 return refuse(
@@ -131,6 +131,14 @@ impl<'a> Buffers<'a> {
             }
             fill => Ok(fill),
         }
+    }
+
+    /// With each axis in braces replaced by its value.
+    fn path(&self, written: &str, point: &Point) -> PathBuf {
+        let with_values = point.iter().fold(written.to_owned(), |path, (name, value)| {
+            path.replace(&format!("{{{name}}}"), &value.to_string())
+        });
+        self.document.file(&with_values)
     }
 
     fn file(&mut self, path: PathBuf, buffer: &Buffer, location: Location) -> Result<Arc<Tensor>> {

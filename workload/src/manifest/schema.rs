@@ -216,6 +216,19 @@ impl Manifest {
         of_variants.chain(self.prepare.iter().map(|step| &step.value))
     }
 
+    /// The words in braces in the paths of the buffers' files, which may be axes.
+    pub fn names_in_paths(&self) -> impl Iterator<Item = &str> {
+        let paths = self.buffers.values().flat_map(|Located { value: buffer, .. }| {
+            let init = match buffer.init.as_ref().map(|located| &located.value) {
+                Some(NameOr::Table(Init::File(path))) => Some(path),
+                _ => None,
+            };
+            init.into_iter().chain(buffer.expected.iter().map(|located| &located.value))
+        });
+        let after_braces = paths.flat_map(|path| path.split('{').skip(1));
+        after_braces.filter_map(|rest| Some(rest.split_once('}')?.0))
+    }
+
     /// The numbers in the buffers and the work.
     pub fn case_numbers(&self) -> impl Iterator<Item = &Number> {
         let buffers = self.buffers.values().map(|located| &located.value);

@@ -28,6 +28,7 @@ pub fn split_axes(
     let mut decisive = axes_of(manifest.case_numbers());
     decisive
         .extend(manifest.buffers.values().filter_map(|buffer| buffer.value.element.value.axis()));
+    decisive.extend(manifest.names_in_paths());
     for step in reference.into_iter().flat_map(|index| variants[index]) {
         decisive.extend(axes_of(step.scalars()));
         decisive.extend(axes_named(step, axes));
