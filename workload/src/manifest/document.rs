@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::schema::{Manifest, Number};
+use super::shared::share;
 use super::{Located, Location};
 use crate::expr::element_of;
 use crate::names::reword;
@@ -83,7 +84,11 @@ impl Document {
             );
             return Err(self.error(schema.location, message));
         }
-        self.parse()
+        let mut manifest = self.parse()?;
+        share(&mut manifest).map_err(|step| {
+            self.error(step, "the key `source` is missing here; add it, here or under `[shared]`")
+        })?;
+        Ok(manifest)
     }
 
     fn parse<T: DeserializeOwned>(&self) -> Result<T> {

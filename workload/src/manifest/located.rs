@@ -23,6 +23,7 @@ impl Location {
     }
 }
 
+#[derive(Clone)]
 pub struct Located<T> {
     pub value: T,
     pub location: Location,

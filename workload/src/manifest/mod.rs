@@ -15,6 +15,7 @@ mod located;
 mod prepare;
 mod resolve;
 pub mod schema;
+mod shared;
 mod sources;
 mod split;
 mod steps;

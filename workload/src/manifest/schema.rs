@@ -9,9 +9,12 @@ use kernmark_core::{ElementType, Role};
 use serde::Deserialize;
 use serde::de;
 
-use super::Located;
 use super::written_axis::WrittenAxis;
+use super::{Located, Location};
 use crate::expr::Expr;
+
+/// The languages that have `call`, macros and a linker.
+pub const C_FAMILY: [&str; 4] = ["c", "cpp", "cuda", "hip"];
 
 #[derive(Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -39,6 +42,9 @@ pub struct Manifest {
     pub verify: Verify,
     #[serde(default)]
     pub buffers: IndexMap<String, Located<Buffer>>,
+    /// The sources and flags of all steps.
+    #[serde(default)]
+    pub shared: Shared,
     /// Code that shapes the inputs on the host after every fill, untimed.
     pub prepare: Option<Located<StepTable>>,
     /// Ways to compute the same thing, each a pipeline of steps.
@@ -64,6 +70,26 @@ pub struct Verify {
     pub atol: Option<Located<f64>>,
     /// The share of an output's elements that may be outside the tolerance, such as 0.01.
     pub mismatch: Option<Located<f64>>,
+}
+
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields, expecting = "a table of `source`, `link` and `flags`")]
+pub struct Shared {
+    /// That of each step that has none of its own.
+    pub source: Option<SourceTable>,
+    /// Files that are compiled apart, and linked with each step that can have a list of sources.
+    pub link: Option<Files>,
+    /// They come before each step's own.
+    #[serde(default)]
+    pub flags: Vec<String>,
+}
+
+/// A step's files in each language.
+pub type SourceTable = Located<IndexMap<String, Located<Files>>>;
+
+fn no_source() -> SourceTable {
+    Location::built("a step").of(IndexMap::new())
 }
 
 #[derive(Deserialize)]
@@ -123,7 +149,8 @@ pub struct StepTable {
     pub pack: Option<Pack>,
     /// A file for each language: `c`, `cpp`, `cuda`, `hip`, `wgsl` or a plugin's. Of a list, the
     /// first is included and the rest are linked.
-    pub source: Located<IndexMap<String, Located<Files>>>,
+    #[serde(default = "no_source")]
+    pub source: SourceTable,
     /// Buffer names, and numbers such as `{ u32 = "n" }`, in the kernel's order.
     #[serde(default)]
     pub args: Vec<Located<NameOr<IndexMap<String, Number>>>>,
@@ -170,6 +197,7 @@ impl From<String> for Source {
 }
 
 /// One source, or a list of them.
+#[derive(Clone)]
 pub struct Files(pub Vec<Source>);
 
 pub struct Closure {
@@ -249,6 +277,11 @@ impl Manifest {
 }
 
 impl StepTable {
+    /// Whether a compiler and a linker of the system's build its source in this language.
+    pub fn is_linked(&self, language: &str) -> bool {
+        ["c", "cpp"].contains(&language) || self.call.is_some() && C_FAMILY.contains(&language)
+    }
+
     /// Its `setup`, its `pack` and its `call`.
     pub fn code(&self) -> impl Iterator<Item = &Located<String>> {
         self.setup.iter().chain(self.pack.iter().map(|pack| &pack.call)).chain(&self.call)

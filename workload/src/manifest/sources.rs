@@ -7,13 +7,10 @@ use kernmark_core::script::PYTHON;
 use kernmark_core::{Result, Source};
 
 use super::document::{Document, read_source};
-use super::schema::{self, Manifest};
+use super::schema::{self, C_FAMILY, Manifest};
 
 /// Any other language may be a plugin's, so only a near miss of these is an error.
 const USUAL_LANGUAGES: [&str; 5] = ["c", "cuda", "hip", "python", "wgsl"];
-
-/// The languages that have `call`, macros and a linker.
-pub const C_FAMILY: [&str; 4] = ["c", "cpp", "cuda", "hip"];
 
 pub struct Sources<'a> {
     document: &'a Document,
@@ -75,7 +72,6 @@ fn check_language(language: &str) -> Result<(), String> {
 }
 
 fn check_count(step: &schema::StepTable, language: &str, files: usize) -> Result<(), String> {
-    let is_linked = step.call.is_some() || ["c", "cpp"].contains(&language);
     match files {
         0 => Err("the list names no file".into()),
         1 if language == PYTHON => Ok(()),
@@ -83,7 +79,9 @@ fn check_count(step: &schema::StepTable, language: &str, files: usize) -> Result
         _ if step.call.is_some() && !C_FAMILY.contains(&language) => Err(format!(
             "`call` is for c, cpp, cuda, hip and python; give `{language}` a variant with `entry`"
         )),
-        2.. if !is_linked => Err(format!("with `entry`, `{language}` takes one file")),
+        2.. if !step.is_linked(language) => {
+            Err(format!("with `entry`, `{language}` takes one file"))
+        }
         _ => Ok(()),
     }
 }

@@ -8,8 +8,8 @@ use kernmark_core::script::PYTHON;
 use kernmark_core::{Arg, Body, Buffer, ElementType, Launch, Result, Role, Scalar, Step};
 use kernmark_host::tokens::is_identifier;
 
-use super::schema::{self, Manifest, NameOr, Number};
-use super::sources::{C_FAMILY, Sources};
+use super::schema::{self, C_FAMILY, Manifest, NameOr, Number};
+use super::sources::Sources;
 use super::{Document, Located, Location, calls};
 use crate::expr::Value;
 use crate::{Point, suggestion};
