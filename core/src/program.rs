@@ -87,9 +87,7 @@ impl Body {
     pub fn files(&self) -> Vec<&Path> {
         match self {
             Self::Steps(steps) => {
-                let sources =
-                    steps.iter().flat_map(|step| std::iter::once(&step.source).chain(&step.linked));
-                sources.map(|source| &*source.path).collect()
+                steps.iter().flat_map(Step::sources).map(|source| &*source.path).collect()
             }
             Self::Model(path) => vec![path],
             Self::Closure(_) => Vec::new(),
@@ -219,6 +217,13 @@ pub struct Step {
     pub word_defines: Vec<(String, String)>,
 }
 
+impl Step {
+    /// Its first source, and those that are linked with it.
+    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+        std::iter::once(&self.source).chain(&self.linked)
+    }
+}
+
 /// A source file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -229,6 +234,9 @@ pub struct Source {
     pub path: PathBuf,
     /// Its text as it was when the run began.
     pub text: Arc<str>,
+    /// Its own include paths, macros and standard, which come before its step's flags.
+    #[serde(default)]
+    pub flags: Vec<String>,
 }
 
 /// The grid of a launch. Axes that the user left out are 1.

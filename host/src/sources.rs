@@ -3,7 +3,7 @@
 //! All of a run's workers add to one list in its scratch folder. So a file that is saved during the run is
 //! noticed, and a later run can tell whether it may go on from this one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
@@ -100,7 +100,8 @@ pub fn asked_for(code: &[u8]) -> Vec<String> {
 /// the text, and counts an `#include` even where a condition leaves it out. The list has what a
 /// compiler really read.
 pub fn included(step: &Step, file: &Path, text: &str) -> Vec<PathBuf> {
-    let folders = step.flags.iter().map(|flag| step.folder.join(flag.trim_start_matches("-I")));
+    let flags = step.flags.iter().chain(step.sources().flat_map(|source| &source.flags));
+    let folders = flags.map(|flag| step.folder.join(flag.trim_start_matches("-I")));
     let folders: Vec<_> = std::iter::once(file.with_file_name("")).chain(folders).collect();
     let named = |line: &str| {
         let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
@@ -108,4 +109,24 @@ pub fn included(step: &Step, file: &Path, text: &str) -> Vec<PathBuf> {
         folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())
     };
     text.lines().filter_map(named).collect()
+}
+
+/// A step's sources with all that they include, by their text.
+pub fn with_includes(step: &Step) -> BTreeSet<PathBuf> {
+    let mut found = BTreeSet::new();
+    let mut left: Vec<_> = step.sources().map(|source| source.path.clone()).collect();
+    while let Some(path) = left.pop() {
+        let path = path.canonicalize().unwrap_or(path);
+        if found.insert(path.clone()) {
+            let bytes = std::fs::read(&path).unwrap_or_default();
+            left.extend(included(step, &path, &String::from_utf8_lossy(&bytes)));
+        }
+    }
+    found
+}
+
+/// Whether a file is a header, by its name.
+pub fn is_header(path: &Path) -> bool {
+    let endings = ["h", "hh", "hpp", "hxx", "cuh", "inl"];
+    path.extension().is_some_and(|own| endings.iter().any(|ending| own == *ending))
 }

@@ -65,6 +65,8 @@ impl<'a> Builder<'a> {
 
     pub fn include_folders(&self, source: &Source) -> Vec<PathBuf> {
         let mut folders = flags::folders(self.step, &self.flags, &INCLUDE_FOLDERS);
+        let own = flags::of_source(self.step, source, self.tool, false);
+        folders.extend(flags::folders(self.step, &own, &INCLUDE_FOLDERS));
         folders.push(source.path.with_file_name(""));
         folders
     }
@@ -77,7 +79,12 @@ impl<'a> Builder<'a> {
 
     pub fn object(&self, unit: &Unit<'_>) -> Result<Outcome> {
         let is_for_compiling = |flag: &&Flag| !flags::is_for_the_linker(self.step, flag);
-        let flags: Vec<_> = self.flags.iter().filter(is_for_compiling).collect();
+        let own = flags::of_source(self.step, unit.source, self.tool, unit.extension == "c");
+        // The database's standard takes the place of hipcc's default.
+        let has_standard = own.iter().any(|flag| flag[0].starts_with("-std="));
+        let is_kept = |flag: &&Flag| !has_standard || !flag[0].starts_with("-std=");
+        let of_step = self.flags.iter().filter(is_for_compiling).filter(is_kept);
+        let flags: Vec<_> = own.iter().chain(of_step).collect();
         let job = Job {
             description: format!("object {:?}", (&unit.text, unit.extension, &flags)),
             extension: "o",

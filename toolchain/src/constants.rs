@@ -24,7 +24,8 @@ impl<'a> Builder<'a> {
         }
         // The answer is kept too, so that a later run does not repeat the attempts that fail.
         let searched = self.include_folders(as_written.source);
-        let description = format!("constants {:?}", (&as_written.text, &self.flags));
+        let flags = (&self.flags, &as_written.source.flags);
+        let description = format!("constants {:?}", (&as_written.text, flags));
         let job = Job { description, extension: "txt", searched: &searched, is_keepable: true };
         let found = self.once(job, |_, file| {
             let (constants, report) = self.needed_constants(&variables)?;

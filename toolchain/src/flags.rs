@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Scalar, Step};
+use kernmark_core::{Scalar, Source, Step};
 use kernmark_host::entries;
 
 use crate::architecture;
@@ -83,10 +83,7 @@ pub fn of_step(step: &Step, tool: Tool, platform: Platform<'_>) -> Vec<Flag> {
         Tool::Hipcc => flags.push(one("-std=c++17")),
     }
 
-    let mut words = step.flags.iter().cloned();
-    while let Some(word) = words.next() {
-        let value = WITH_A_VALUE.contains(&&*word).then(|| words.next()).flatten();
-        let flag: Flag = std::iter::once(word).chain(value).collect();
+    for flag in split(&step.flags) {
         flags.push(match value_of(&flag, &["-arch", "--gpu-architecture"]) {
             Some(own)
                 if tool == Tool::Nvcc && own.starts_with("sm_") && own.ends_with(['a', 'f']) =>
@@ -97,6 +94,30 @@ pub fn of_step(step: &Step, tool: Tool, platform: Platform<'_>) -> Vec<Flag> {
         });
     }
     flags
+}
+
+fn split(words: &[String]) -> Vec<Flag> {
+    let (mut words, mut flags) = (words.iter().cloned(), Vec::new());
+    while let Some(word) = words.next() {
+        let value = WITH_A_VALUE.contains(&&*word).then(|| words.next()).flatten();
+        flags.push(std::iter::once(word).chain(value).collect());
+    }
+    flags
+}
+
+/// One source's own flags, where it is compiled as C or else as C++. Its standard counts only where
+/// it is of that language, and the step names none.
+pub fn of_source(step: &Step, source: &Source, tool: Tool, is_c: bool) -> Vec<Flag> {
+    let has_standard = step.flags.iter().any(|own| own.trim_start_matches('-').starts_with("std="));
+    let fitted = |flag: Flag| match value_of(&flag, &["-std="]) {
+        None => Some(flag),
+        Some(own) if has_standard || own.contains("++") == is_c => None,
+        // nvcc knows no dialect, and no standard of C.
+        Some(_) if tool == Tool::Nvcc && is_c => None,
+        Some(own) if tool == Tool::Nvcc => Some(one(format!("-std={}", own.replace("gnu", "c")))),
+        Some(_) => Some(flag),
+    };
+    split(&source.flags).into_iter().filter_map(fitted).collect()
 }
 
 /// A file that is called with host buffers is compiled for the card that is here, if any. With none,

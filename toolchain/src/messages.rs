@@ -94,6 +94,8 @@ pub fn refusal(log: &str, step: &Step) -> String {
         reason += "\nthe step's `entry` and `args` must match a function in the source";
     } else if log.contains("undefined reference") || log.contains("undefined symbol") {
         reason += "\nadd the file that defines it to `source`, or its library to `flags`, as in \"-lcublas\"";
+    } else if log.contains("recompile with -fPIC") {
+        reason += "\nbuild that library with -fPIC, or in CMake with -DCMAKE_POSITION_INDEPENDENT_CODE=ON";
     } else if log.contains("No such file or directory") || log.contains("file not found") {
         reason += "\ninstall what has that file, or add its folder to `flags`, as in \"-Iinclude\"";
     } else if log.contains("not supported on .target 'sm_90'") {

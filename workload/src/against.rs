@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use kernmark_core::{Body, Error, Result};
 
-use crate::{Options, Workload, git};
+use crate::{Options, Workload, tree};
 
 /// The file to read in place of a workload's own.
 pub struct OldVersion {
@@ -30,36 +30,23 @@ impl OldVersion {
                 "--against {against} is neither a file nor a git revision: {why}"
             ))
         };
-        let revision = format!("{against}^{{commit}}");
-        let commit = git(&folder, &["rev-parse", "--verify", "--end-of-options", &revision], None)
-            .map_err(neither)?;
-        let top = PathBuf::from(git(&folder, &["rev-parse", "--show-toplevel"], None)?);
-        let within = PathBuf::from(git(&folder, &["rev-parse", "--show-prefix"], None)?).join(name);
-
-        // The whole tree, since sources may include from anywhere in it. An index of its own leaves
-        // the user's index, work tree and list of work trees alone.
-        let tree = scratch.join(format!("tree-{commit}"));
-        if !tree.exists() {
-            let index = scratch.join(format!("index-{commit}"));
-            git(&top, &["read-tree", "--no-sparse-checkout", &commit], Some(&index))?;
-            let prefix = format!("--prefix={}/", tree.display());
-            git(&top, &["checkout-index", "--all", &prefix], Some(&index))?;
-        }
-        let path = tree.join(&within);
+        let commit = tree::commit_of(&folder, against).map_err(neither)?;
+        let (top, within) = tree::place_of(workload)?;
+        let trees = tree::write_out(&top, &commit, scratch)?;
+        let path = trees[1].join(&within);
         if !path.is_file() {
             let within = within.display();
             return Err(Error::invalid(format!(
                 "{against} has no {within}; commit it first, or name a later revision"
             )));
         }
-        let trees = Some([top, tree].map(|tree| tree.canonicalize().unwrap_or(tree)));
-        Ok(Self { path, commit: Some(commit), trees })
+        Ok(Self { path, commit: Some(commit), trees: Some(trees) })
     }
 
     /// Reads it. An absolute path or a link that leads back into the work tree is refused, since
     /// the new code would be compared with itself.
     pub fn read(&self, options: &Options) -> Result<Workload> {
-        let workload = Workload::read(&self.path, options)?;
+        let workload = Workload::read_in(&self.path, self.trees.as_ref(), options)?;
         let Some([work_tree, tree]) = &self.trees else { return Ok(workload) };
         let configurations = workload.cases.iter().take(1).flat_map(|case| &case.configurations);
         let paths = configurations

@@ -1,6 +1,6 @@
 //! A workload with every axis resolved.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,6 +23,8 @@ pub struct Workload {
     pub cases: Vec<Arc<Case>>,
     /// What the user should hear of before the run.
     pub notices: Vec<String>,
+    /// The files that its manifest names.
+    pub named_files: BTreeSet<PathBuf>,
 }
 
 /// What a workload was read from. Nothing after the first phase asks.
@@ -52,6 +54,7 @@ impl Workload {
             kind,
             cases: cases.into_iter().map(Arc::new).collect(),
             notices: Vec::new(),
+            named_files: BTreeSet::new(),
         }
     }
 }

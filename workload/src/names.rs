@@ -22,8 +22,8 @@ pub fn suggestion<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -
 pub fn reword(message: &str) -> String {
     let mut names = message.split('`').skip(1).step_by(2);
     match (message.split(" `").next(), names.next()) {
-        (Some("unknown field"), Some("where")) => {
-            "`where` goes at the top of the file, above the first [table]".into()
+        (Some("unknown field"), Some(key @ ("where" | "build" | "compile_commands"))) => {
+            format!("`{key}` goes at the top of the file, above the first [table]")
         }
         (Some("unknown field"), Some(key)) => {
             format!("unknown key `{key}`; {}", suggestion(key, names))

@@ -5,24 +5,28 @@ use std::path::Path;
 use kernmark_core::script::Origin;
 use kernmark_core::{Error, Result};
 
+use crate::manifest::schema::Manifest;
 use crate::manifest::{self, Document};
+use crate::tree::Trees;
 use crate::{Kind, Options, Workload, axes, model, problems, python, suites};
 
 impl Workload {
     /// Reads a manifest (`.toml`), a model (`.onnx`) or a Python file, with the axes and inputs that `options` set.
     pub fn read(path: &Path, options: &Options) -> Result<Self> {
+        Self::read_in(path, None, options)
+    }
+
+    /// The same, for a file that may be in a commit's tree.
+    pub(crate) fn read_in(path: &Path, trees: Option<&Trees>, options: &Options) -> Result<Self> {
         let extension = path.extension().map(|e| e.to_string_lossy().to_lowercase());
         let (name, kind, cases) = match extension.as_deref() {
             _ if path.is_dir() => return Err(neither(path, "is a folder")),
             _ if suites::is_problem(path) => return suites::read(path, options),
             Some("toml") => {
-                let document = Document::read(path)?;
+                let mut document = Document::read(path)?;
+                document.trees = trees.cloned();
                 let manifest = document.manifest()?;
-                (
-                    manifest.name.clone(),
-                    Kind::Manifest,
-                    manifest::expand(&document, &manifest, options)?,
-                )
+                return Self::of_manifest(document, manifest, Some(path), options);
             }
             // A hub's cache keeps models under names with no extension.
             Some("onnx") | None => {
@@ -41,7 +45,7 @@ impl Workload {
                     (None, Kind::Functions(python::file(path, Origin::File)?), Vec::new())
                 }
             }
-            Some("c" | "cc" | "cpp" | "cxx" | "cu" | "hip") => {
+            Some("c" | "cc" | "cpp" | "cxx" | "cu" | "cuh" | "h" | "hip" | "hpp") => {
                 return Err(neither(
                     path,
                     "is a source, for which `kernmark init` writes a manifest",
@@ -50,6 +54,18 @@ impl Workload {
             Some(_) => return Err(neither(path, "is of another kind")),
         };
         Ok(Self::named(name, Some(path), kind, cases))
+    }
+
+    pub(crate) fn of_manifest(
+        document: Document,
+        manifest: Manifest,
+        path: Option<&Path>,
+        options: &Options,
+    ) -> Result<Self> {
+        let cases = manifest::expand(&document, &manifest, options)?;
+        let mut workload = Self::named(manifest.name, path, Kind::Manifest, cases);
+        workload.named_files = document.files.into_inner();
+        Ok(workload)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use kernmark_core::Body;
-use kernmark_host::sources::{digest, included};
+use kernmark_host::sources::{digest, with_includes};
 use kernmark_workload::Case;
 
 use crate::targets::{Placer, Target};
@@ -43,17 +43,5 @@ pub fn mark_unmeasured(targets: &mut [Target], old: Option<&Case>, placer: &Plac
 
 /// With all that its sources include.
 fn files_of(body: &Body) -> BTreeSet<PathBuf> {
-    let mut found = BTreeSet::new();
-    for step in body.steps().unwrap_or_default() {
-        let sources = std::iter::once(&step.source).chain(&step.linked);
-        let mut left: Vec<_> = sources.map(|source| source.path.clone()).collect();
-        while let Some(path) = left.pop() {
-            let path = path.canonicalize().unwrap_or(path);
-            if found.insert(path.clone()) {
-                let bytes = std::fs::read(&path).unwrap_or_default();
-                left.extend(included(step, &path, &String::from_utf8_lossy(&bytes)));
-            }
-        }
-    }
-    found
+    body.steps().unwrap_or_default().iter().flat_map(with_includes).collect()
 }

@@ -120,6 +120,7 @@ fn strip_step(step: &mut Step, files: &mut Files) {
     for source in std::iter::once(&mut step.source).chain(&mut step.linked) {
         source.path = name_of(&source.path);
         source.text = "".into();
+        source.flags.retain(|word| !word.contains('/'));
     }
     step.folder.clear();
     if let Some(call) = &mut step.call {

@@ -9,10 +9,10 @@ use kernmark_core::{Body, Error, Program, Result};
 
 use super::number::{Number, Part, path_text};
 use super::{Buffer, Step};
+use crate::manifest::Document;
 use crate::manifest::schema::{Conditions, Manifest};
 use crate::manifest::written_axis::{Entry, WrittenAxis};
-use crate::manifest::{self, Document};
-use crate::{Kind, Options, model, problems};
+use crate::{Options, model, problems};
 
 /// Something to verify and time: a manifest, an ONNX model, or the same said in Rust.
 ///
@@ -44,6 +44,7 @@ struct Keys {
     mismatch: Option<f64>,
     model: Option<String>,
     prepare: Option<Step>,
+    compile_commands: Option<String>,
 }
 
 impl Workload {
@@ -153,6 +154,13 @@ impl Workload {
         self
     }
 
+    /// A `compile_commands.json`, which gives each source its include paths, macros and standard.
+    pub fn compile_commands(mut self, file: impl AsRef<Path>) -> Self {
+        self.given.push(("", "compile_commands".into()));
+        self.keys.compile_commands = Some(path_text(file));
+        self
+    }
+
     /// A [`Step::call`] in C or C++ that shapes the inputs after every fill, untimed.
     pub fn prepare(mut self, step: Step) -> Self {
         self.given.push(("", "prepare".into()));
@@ -245,8 +253,7 @@ impl Workload {
                 self.error("--against cannot build an old version of a program's own variants")
             );
         }
-        let cases = manifest::expand(&document, &manifest, options)?;
-        Ok(crate::Workload::named(manifest.name, self.file.as_deref(), Kind::Manifest, cases))
+        crate::Workload::of_manifest(document, manifest, self.file.as_deref(), options)
     }
 
     fn describe_keys(&self, document: &Document) -> Result<Manifest> {
@@ -260,6 +267,8 @@ impl Workload {
         let mut manifest = Manifest::default();
         manifest.name = Some(self.name.clone());
         manifest.model = keys.model.clone().map(|path| part("its model").locate(path));
+        manifest.compile_commands =
+            keys.compile_commands.clone().map(|path| part("its `compile_commands`").locate(path));
         for (name, values) in &keys.axes {
             manifest
                 .axes

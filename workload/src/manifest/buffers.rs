@@ -138,7 +138,7 @@ impl<'a> Buffers<'a> {
         let with_values = point.iter().fold(written.to_owned(), |path, (name, value)| {
             path.replace(&format!("{{{name}}}"), &value.to_string())
         });
-        self.document.file(&with_values)
+        self.document.data_file(&with_values)
     }
 
     fn file(&mut self, path: PathBuf, buffer: &Buffer, location: Location) -> Result<Arc<Tensor>> {

@@ -1,6 +1,7 @@
 //! A manifest's text, and messages that point into it.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -17,6 +18,7 @@ use super::shared::share;
 use super::{Located, Location};
 use crate::expr::element_of;
 use crate::names::reword;
+use crate::tree::Trees;
 
 /// The version of the format.
 const SCHEMA: u32 = 1;
@@ -29,7 +31,13 @@ pub struct Document {
     pub name: String,
     /// The absolute folder that its paths are relative to.
     pub folder: PathBuf,
+    /// The same for its `.npy` files.
+    pub data_folder: PathBuf,
+    /// Where it is read for a commit, the user's work tree and that commit's.
+    pub trees: Option<Trees>,
     text: String,
+    /// The files that it has named so far.
+    pub files: RefCell<BTreeSet<PathBuf>>,
     /// Those of the numbers that have been worked out since they were last taken.
     pub warnings: RefCell<Vec<Warning>>,
 }
@@ -55,18 +63,18 @@ impl Document {
         let absolute =
             std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
         let folder = absolute.parent().unwrap_or(&absolute).to_owned();
-        Ok(Self { name: path.display().to_string(), folder, text, warnings: RefCell::default() })
+        Ok(Self::new(path.display().to_string(), folder, text))
+    }
+
+    fn new(name: String, folder: PathBuf, text: String) -> Self {
+        let (trees, files, warnings) = Default::default();
+        Self { name, data_folder: folder.clone(), folder, trees, text, files, warnings }
     }
 
     /// An empty manifest in the working directory.
     pub fn unsaved(name: &str) -> Result<Self> {
         let folder = std::env::current_dir().map_err(|error| Error::invalid(error.to_string()))?;
-        Ok(Self {
-            name: format!("the workload `{name}`"),
-            folder,
-            text: String::new(),
-            warnings: RefCell::default(),
-        })
+        Ok(Self::new(format!("the workload `{name}`"), folder, String::new()))
     }
 
     /// What the text describes.
@@ -141,7 +149,24 @@ impl Document {
 
     /// A path that the manifest names, with either kind of slash.
     pub fn file(&self, written: &str) -> PathBuf {
-        self.folder.join(written.replace('\\', "/"))
+        self.file_in(&self.folder, written)
+    }
+
+    /// The same, for a `.npy` file.
+    pub fn data_file(&self, written: &str) -> PathBuf {
+        self.file_in(&self.data_folder, written)
+    }
+
+    fn file_in(&self, folder: &Path, written: &str) -> PathBuf {
+        let path = folder.join(written.replace('\\', "/"));
+        self.files.borrow_mut().insert(path.clone());
+        path
+    }
+
+    /// Where a file of a commit's tree is in the user's work tree.
+    pub fn in_work_tree(&self, path: &Path) -> Option<PathBuf> {
+        let [work_tree, tree] = self.trees.as_ref()?;
+        Some(work_tree.join(path.strip_prefix(tree).ok()?))
     }
 
     /// Its name and the line on which a string's text starts, or else its part of a builder.

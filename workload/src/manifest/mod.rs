@@ -13,6 +13,7 @@ mod filter;
 mod json_schema;
 mod located;
 mod prepare;
+mod project;
 mod resolve;
 pub mod schema;
 mod shared;

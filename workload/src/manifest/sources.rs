@@ -7,6 +7,7 @@ use kernmark_core::script::PYTHON;
 use kernmark_core::{Result, Source};
 
 use super::document::{Document, read_source};
+use super::project::Project;
 use super::schema::{self, C_FAMILY, Manifest};
 
 /// Any other language may be a plugin's, so only a near miss of these is an error.
@@ -16,6 +17,8 @@ pub struct Sources<'a> {
     document: &'a Document,
     /// The text of each, by the path as it is written.
     texts: HashMap<&'a str, Arc<str>>,
+    /// What `compile_commands` gives each.
+    flags: HashMap<&'a str, Vec<String>>,
 }
 
 impl<'a> Sources<'a> {
@@ -37,7 +40,7 @@ impl<'a> Sources<'a> {
                 }
             }
         }
-        Ok(Self { document, texts })
+        Ok(Self { document, texts, flags: flags(document, manifest)? })
     }
 
     /// A step's sources in one language, if it has that.
@@ -47,10 +50,36 @@ impl<'a> Sources<'a> {
             source.language = language.into();
             source.path = self.document.file(path);
             source.text = Arc::clone(text.as_ref().or(self.texts.get(&**path))?);
+            if C_FAMILY.contains(&language) {
+                source.flags = self.flags.get(&**path).cloned().unwrap_or_default();
+            }
             Some(source)
         };
         step.source.value.get(language)?.value.0.iter().map(source).collect()
     }
+}
+
+fn flags<'a>(document: &Document, manifest: &'a Manifest) -> Result<HashMap<&'a str, Vec<String>>> {
+    let mut all = HashMap::new();
+    let Some(project) = Project::read(document, manifest)? else { return Ok(all) };
+    for step in manifest.steps() {
+        // That code is kernmark's alone, and so in no project's build.
+        let is_prepare =
+            manifest.prepare.as_ref().is_some_and(|own| std::ptr::eq(&own.value, step));
+        for (_, files) in
+            step.source.value.iter().filter(|(own, _)| C_FAMILY.contains(&own.as_str()))
+        {
+            for schema::Source { path, text } in &files.value.0 {
+                if !all.contains_key(&**path) {
+                    let flags =
+                        project.flags_of(&document.file(path), is_prepare || text.is_some());
+                    let flags = flags.map_err(|why| document.error(files.location.clone(), why))?;
+                    all.insert(&**path, flags);
+                }
+            }
+        }
+    }
+    Ok(all)
 }
 
 fn check_language(language: &str) -> Result<(), String> {

@@ -78,6 +78,9 @@ impl<'a> Steps<'a> {
         let mut step = step.clone();
         step.source = sources.next()?;
         step.linked = sources.collect();
+        if !written.is_linked(language) {
+            step.flags.splice(..0, for_a_kernel_alone(std::mem::take(&mut step.source.flags)));
+        }
         if language == PYTHON {
             calls::in_python(self.document, written, point, &mut step);
         }
@@ -287,4 +290,18 @@ impl<'a> Steps<'a> {
         }
         Ok(launch)
     }
+}
+
+/// Those of a source's flags that NVRTC and hiprtc take too.
+fn for_a_kernel_alone(words: Vec<String>) -> Vec<String> {
+    let (mut words, mut kept) = (words.into_iter(), Vec::new());
+    while let Some(word) = words.next() {
+        match &*word {
+            "-isystem" => kept.extend(words.next().map(|folder| format!("-I{folder}"))),
+            "-include" => drop(words.next()),
+            _ if word.starts_with("-std=") => {}
+            _ => kept.push(word),
+        }
+    }
+    kept
 }
