@@ -12,6 +12,9 @@ pub struct Policy {
     /// Whether loading it is slow each time, and brings threads and memory of its own. Its targets
     /// then never share a worker, and its reference runs only to verify another target.
     pub loads_slowly: bool,
+    /// Whether it builds libraries. A process loads only one of each name, so two versions must not
+    /// share a worker.
+    pub has_own_libraries: bool,
     /// Whether its files and inputs alone decide the right answers. Those are then kept between
     /// runs, and one engine may give them in place of another.
     pub has_fixed_answers: bool,
@@ -52,6 +55,7 @@ impl Default for Policy {
         Self {
             is_trusted: true,
             loads_slowly: false,
+            has_own_libraries: false,
             has_fixed_answers: false,
             serves_requests: false,
             is_timed_singly: false,

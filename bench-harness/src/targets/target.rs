@@ -128,6 +128,7 @@ impl Target {
         let is_on_a_card = self.device().is_some_and(|device| device.kind == DeviceKind::Gpu);
         is_on_a_card
             && !self.case.policy.loads_slowly
+            && !self.case.policy.has_own_libraries
             && !self.capabilities.has_own_process
             && host.isolation == Isolation::Workers
     }

@@ -11,7 +11,7 @@ use super::resolve::resolved_axes;
 use super::schema::{Manifest, Number, StepTable};
 use super::split::split_axes;
 use super::steps::Steps;
-use super::{Document, Located};
+use super::{Document, Located, build};
 use crate::axes::{self, Axis};
 use crate::{Case, Configuration, Options, Point, Tolerance, Trials, model, suggestion};
 
@@ -21,6 +21,7 @@ const MAX_COMBINATIONS: f64 = 2e6;
 /// Every case that the axes give and `where` keeps.
 pub fn expand(document: &Document, manifest: &Manifest, options: &Options) -> Result<Vec<Case>> {
     let axes = resolved_axes(document, manifest, options)?;
+    manifest.build.iter().try_for_each(|command| build::run(document, command))?;
     let mut cases = match &manifest.model {
         None => kernel_cases(document, manifest, &axes, options)?,
         Some(file) => model_cases(document, manifest, file, &axes, options)?,
@@ -41,6 +42,7 @@ pub fn expand(document: &Document, manifest: &Manifest, options: &Options) -> Re
         case.work.bytes = amount(document, manifest.work.bytes.as_ref(), &case.axes)?;
         case.work.flops = amount(document, manifest.work.flops.as_ref(), &case.axes)?;
         case.tolerance = general;
+        case.policy.has_own_libraries = manifest.build.is_some();
         for (id, own) in &own_tolerances {
             case.rules.entry(*id).or_default().tolerance = *own;
         }

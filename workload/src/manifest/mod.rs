@@ -4,6 +4,7 @@
 //! method in the builder.
 
 mod buffers;
+mod build;
 mod calls;
 mod document;
 mod either;

@@ -28,6 +28,8 @@ pub struct Manifest {
     pub name: Option<String>,
     /// An ONNX model, in place of buffers and variants.
     pub model: Option<Located<String>>,
+    /// A command for the shell, which is run in the manifest's folder before anything is compiled.
+    pub build: Option<Located<String>>,
     /// A `compile_commands.json`, which gives each source its include paths, macros and standard.
     pub compile_commands: Option<Located<String>>,
     /// Lists of integers or of words, or ranges. Every combination runs. The axes of a key such as
