@@ -8,6 +8,7 @@ use kernmark_core::script::Function;
 use kernmark_core::{
     Body, Buffer, BufferId, Device, ElementType, Error, Result, Role, Tensor, Warning,
 };
+use kernmark_host::sources::with_includes;
 use kernmark_model::Model;
 use serde::Serialize;
 
@@ -41,6 +42,17 @@ pub enum Kind {
 }
 
 impl Workload {
+    /// The files that it is known to read before anything is compiled.
+    pub fn files(&self) -> BTreeSet<PathBuf> {
+        let code = self.cases.iter().take(1).flat_map(|case| case.all_code());
+        let steps =
+            code.flat_map(|own| &own.bodies).flat_map(|(_, body)| body.steps().unwrap_or_default());
+        let mut seen = BTreeSet::new();
+        let distinct =
+            steps.filter(|step| seen.insert(Vec::from_iter(step.sources().map(|own| &own.path))));
+        distinct.flat_map(with_includes).chain(self.named_files.clone()).collect()
+    }
+
     pub(crate) fn named(
         name: Option<String>,
         path: Option<&Path>,

@@ -14,6 +14,8 @@ pub struct FinishedRun {
     pub results: Results,
     /// What stopped it, other than the user.
     pub failure: Option<Error>,
+    /// The files that its compilers and interpreters read.
+    pub read: Vec<PathBuf>,
     /// Whether it is one shard of a plan.
     pub(crate) is_shard: bool,
     /// Where its results are to be written.
@@ -63,7 +65,7 @@ impl FinishedRun {
     }
 
     /// What cannot be removed is only set aside or named by the next run.
-    pub(super) fn remove_working_files(&self) {
+    pub fn remove_working_files(&self) {
         if let Some(file) = &self.file {
             let _ = std::fs::remove_file(journal::path_beside(file));
         }

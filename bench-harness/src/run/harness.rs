@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use kernmark_core::script::Scripting;
 use kernmark_core::{Error, ErrorKind, Level, Logger, Registry, Result, log};
+use kernmark_host::sources;
 use kernmark_results::merge::Finished;
 use kernmark_results::{BackendDevices, Environment, Isolation, Part, Results, Sweep};
 use kernmark_workload::{Memory, Workload};
@@ -203,6 +204,7 @@ impl Harness {
         let finished = FinishedRun {
             results,
             failure: error.filter(|error| error.kind() != ErrorKind::Interrupted),
+            read: sources::noted(host.scratch.path()).into_keys().map(Into::into).collect(),
             is_shard: sweeping.shard.is_some(),
             file: sweeping.file.map(Path::to_owned),
             is_resumed: sweeping.resume,

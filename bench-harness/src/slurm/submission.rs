@@ -292,6 +292,7 @@ impl Jobs {
         Ok(FinishedRun {
             results,
             failure: (!failed.is_empty()).then(|| self.failure_of(&failed)),
+            read: Vec::new(),
             is_shard: false,
             file: None,
             is_resumed: false,

@@ -26,6 +26,8 @@ pub fn check(args: &Args, own: &[Workload], harness: &Harness, console: &Console
     options.timeout = args.timeout;
     console.protect(&args.selection.paths)?;
     let workloads = args.selection.workloads(own, &options)?;
+    let read: Vec<_> = workloads.iter().flat_map(|workload| workload.files()).collect();
+    console.protect(&read)?;
     let named: Vec<_> = args.arch.iter().map(|arch| arch.trim().to_lowercase()).collect();
     catch_signals(harness)?;
     let found = harness.check(&workloads, &options, &named)?;

@@ -2,8 +2,9 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use kernmark_core::{Error, Result};
 use kernmark_trace::Format;
 
 /// What an output holds. A file of that kind has one of its endings, or begins as kernmark's do.
@@ -44,5 +45,17 @@ impl Contents {
             || self.endings.iter().any(|own| ending.eq_ignore_ascii_case(own))
             || self.beginnings.iter().any(|own| start.starts_with(own.as_bytes()));
         (!is_own_kind).then_some("a file of another kind")
+    }
+}
+
+/// Refuses an output that is one of the files that a run has read, whatever its kind.
+pub fn spare<'a>(read: impl IntoIterator<Item = &'a PathBuf>, output: &Path) -> Result<()> {
+    let Ok(own) = output.canonicalize() else { return Ok(()) };
+    match read.into_iter().any(|file| file.canonicalize().is_ok_and(|file| file == own)) {
+        true => Err(Error::invalid(format!(
+            "{} would replace a file that the run reads; name another file",
+            output.display()
+        ))),
+        false => Ok(()),
     }
 }

@@ -60,6 +60,10 @@ impl Formats {
         all.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)))
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.given().map(|(_, path)| path)
+    }
+
     /// The same options, for another command.
     pub fn words(&self) -> Vec<OsString> {
         self.given().flat_map(|(flag, path)| [flag.into(), path.into()]).collect()

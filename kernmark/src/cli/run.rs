@@ -15,7 +15,7 @@ use super::compare::GateArgs;
 use super::report::Outputs;
 use super::selection::{Selection, catch_signals};
 use super::trace::Timeline;
-use super::{Console, Exit, console, slurm, values};
+use super::{Console, Exit, console, replacing, slurm, values};
 use crate::Workload;
 
 #[derive(clap::Args)]
@@ -176,6 +176,12 @@ impl Args {
         Ok(Files { timeline, reports })
     }
 
+    /// Refuses each output that is one of these files.
+    fn spare(&self, read: &[PathBuf], console: &Console) -> Result<()> {
+        let mut outputs = self.formats.paths().chain(&self.trace).chain(console.json_path());
+        outputs.try_for_each(|output| replacing::spare(read, output))
+    }
+
     fn tables(&self, results: &Results, width: Width) -> impl Display {
         std::fmt::from_fn(move |out| {
             if self.show_iterations {
@@ -210,6 +216,7 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
     sweeping.check(&options)?;
     let files = args.open_files(&options, console)?;
     let workloads = args.selection.workloads(own, &options)?;
+    args.spare(&Vec::from_iter(workloads.iter().flat_map(|own| own.files())), console)?;
 
     catch_signals(harness)?;
     let finished = match args.cluster.submission(args.formats.words())? {
@@ -250,6 +257,12 @@ pub fn run_staying(
 /// Tries each output, even if one fails.
 fn write_all(args: &Args, finished: &FinishedRun, files: Files, console: &Console) -> Result<()> {
     let results = &finished.results;
+    // Only the compilers know every header.
+    if let Err(refusal) = args.spare(&finished.read, console) {
+        finished.remove_working_files();
+        console::to_stdout(|out| write!(out, "{}", args.tables(results, console.width())))?;
+        return Err(refusal);
+    }
     let saved = finished.save(&*console.logger(), |earlier| {
         console.tell_of_earlier_results(earlier);
         console.emit_results(results, args.tables(results, console.width()))
