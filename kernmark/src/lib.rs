@@ -54,11 +54,11 @@ pub use kernmark_core::{
 #[cfg(feature = "cli")]
 pub use kernmark_report::ProfileSummary;
 pub use kernmark_results::{
-    Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, Ceiling, Clock, Comparison,
-    Comparisons, Divergence, Environment, Explanation, Gate, Generation, HotLine, Isolation,
-    Iteration, Layer, LineText, OutputAccuracy, Overall, Part, Percentiles, Phase, ProfileTotals,
-    Results, Score, Status, StopRule, Sweep, TargetResult, TensorAccuracy, Throughput, Time,
-    Verdict, Verification, WarmupResult, compare,
+    Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, Ceiling, ChangedWorkload, Clock,
+    Comparison, Comparisons, Divergence, Environment, Explanation, Gate, Generation, HotLine,
+    Isolation, Iteration, Layer, LineText, OutputAccuracy, Overall, Part, Percentiles, Phase,
+    ProfileTotals, Results, Score, Status, StopRule, Sweep, TargetResult, TensorAccuracy,
+    Throughput, Time, Verdict, Verification, WarmupResult, compare,
 };
 #[cfg(feature = "cli")]
 pub use kernmark_trace as trace;

@@ -17,6 +17,7 @@ mod devices;
 mod explain;
 pub mod files;
 mod fit;
+mod gate;
 mod iterations;
 mod models;
 mod names;
@@ -50,6 +51,7 @@ pub fn results(
     width: Width,
 ) -> impl std::fmt::Display {
     std::fmt::from_fn(move |out| {
+        write!(out, "{}", gate::listing(results, width))?;
         write!(out, "{}", run::results(results, top_layers, width))?;
         write!(out, "{}", packing::packing(results, width))
     })

@@ -19,6 +19,7 @@ pub mod stats;
 mod store;
 
 pub use compare::{Comparisons, compare, row_differences};
+pub use format::ChangedWorkload;
 pub use format::{
     Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, CacheLevel, Ceiling, Check,
     Checks, Clock, Comparison, Divergence, Environment, Explanation, Gate, Generation, HotLine,

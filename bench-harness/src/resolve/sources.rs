@@ -1,12 +1,13 @@
 //! Turns workloads into cases: it has Python files outlined, and reads the old versions of `--against`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kernmark_core::script::{Function, PYTHON};
 use kernmark_core::{Body, Error, ErrorKind, Level, Program, Result, log};
+use kernmark_results::ChangedWorkload;
 use kernmark_workload::{Case, Kind, OldVersion, Workload};
 
 use super::preflight;
@@ -20,6 +21,9 @@ pub struct Resolved {
     pub workloads: Vec<Workload>,
     pub cases: Vec<Versions>,
     pub against_commit: Option<String>,
+    pub changed_workloads: BTreeSet<ChangedWorkload>,
+    /// One for each new workload that may be a mistake.
+    doubts: Vec<Error>,
 }
 
 /// A case, and under `--against` its old version.
@@ -56,7 +60,10 @@ impl Resolved {
         for (workload, name) in workloads.iter().zip(preflight::distinct_names(&workloads)?) {
             let old_cases = match options.against.as_deref().zip(workload.path.as_deref()) {
                 Some((against, path)) => {
-                    resolved.add_old_version(host, against, path, &workload.name, options)?
+                    let version = OldVersion::find(against, path, host.scratch.path())?;
+                    resolved.note_changes(&version, &name, path);
+                    let old = resolved.add_old_version(host, &version, &workload.name, options);
+                    old.map_err(|error| error.at(format!("--against {against}")))?
                 }
                 None => Vec::new(),
             };
@@ -67,28 +74,49 @@ impl Resolved {
                 old: old.get(&case.axes).copied().cloned(),
             }));
         }
-        Ok(resolved)
+        match &resolved.doubts[..] {
+            [first, ..] if resolved.doubts.len() == workloads.len() => Err(first.clone()),
+            _ => Ok(resolved),
+        }
+    }
+
+    fn note_changes(&mut self, version: &OldVersion, name: &str, path: &Path) {
+        let (workload, path) = (name.to_owned(), path.display().to_string());
+        let all = &mut self.changed_workloads;
+        all.extend(
+            version.removed.iter().cloned().map(|old_path| ChangedWorkload::Removed { old_path }),
+        );
+        if let Some(old_path) = version.renamed_from.clone() {
+            all.insert(ChangedWorkload::Renamed { workload, path, old_path });
+        } else if version.is_absent() {
+            all.insert(ChangedWorkload::New { workload, path });
+        }
+        for change in all.clone() {
+            if let ChangedWorkload::Renamed { old_path, .. } = change {
+                all.remove(&ChangedWorkload::Removed { old_path });
+            }
+        }
+        self.doubts.extend(version.doubt.clone());
+        self.against_commit = self.against_commit.take().or(version.commit.clone());
     }
 
     fn add_old_version(
         &mut self,
         host: &Host,
-        against: &str,
-        path: &Path,
+        version: &OldVersion,
         name: &str,
         options: &Options,
     ) -> Result<Vec<Arc<Case>>> {
-        let version = OldVersion::find(against, path, host.scratch.path())?;
-        let read = || {
-            let mut all = outline(host, &version.read(options)?, version.trees.as_ref(), options)?;
-            let old = all.swap_remove(all.iter().position(|own| own.name == name).unwrap_or(0));
-            preflight::check_cases(&old, options).map(|()| old)
-        };
-        let mut old = read().map_err(|error| error.at(format!("--against {against}")))?;
+        let read = version.read(options);
+        // Ctrl-C ends a `build` too.
+        host.check_stop()?;
+        let Some(read) = read? else { return Ok(Vec::new()) };
+        let mut all = outline(host, &read, version.trees.as_ref(), options)?;
+        let mut old = all.swap_remove(all.iter().position(|own| own.name == name).unwrap_or(0));
+        preflight::check_cases(&old, options)?;
         for case in &mut old.cases {
             Arc::make_mut(case).trees.clone_from(&version.trees);
         }
-        self.against_commit = self.against_commit.take().or(version.commit);
         self.workloads.push(old.clone());
         Ok(old.cases)
     }

@@ -96,7 +96,9 @@ impl FinishedRun {
         if !has_passed(results)? {
             return Ok(false);
         }
-        if options.against.is_some() && !options.verify_only && results.comparisons.is_empty() {
+        let should_compare =
+            options.against.is_some() && !options.verify_only && !results.is_all_new();
+        if should_compare && results.comparisons.is_empty() {
             return Err(Error::unavailable(
                 "nothing could be compared: the old version has no target of the same variant and axes",
             ));

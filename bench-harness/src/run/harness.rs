@@ -178,6 +178,7 @@ impl Harness {
         let mut plan = Plan::new(resolved.cases, options, &mut placer)?;
         known.iter_mut().for_each(|known| known.devices.clone_from(&placer.found));
         environment.against_commit = resolved.against_commit;
+        environment.changed_workloads = resolved.changed_workloads.into_iter().collect();
         environment.backends = placer.found.values().cloned().collect();
         let mut journal =
             self.open_journal(&resolved.workloads, &plan, options, sweeping, environment)?;

@@ -1,4 +1,4 @@
-//! A summary that fits a pull-request comment, with regressions first.
+//! A summary that fits a pull-request comment, with what tripped the gate first.
 
 use std::fmt::Write;
 
@@ -7,6 +7,7 @@ use kernmark_core::text::printable;
 use super::Run;
 use super::answer::Answer;
 use crate::table::{Kind, Table};
+use crate::{gate, packing};
 
 /// GitHub takes 65,536 characters in a comment.
 const MOST_BYTES: usize = 60_000;
@@ -68,11 +69,22 @@ pub fn markdown(runs: &[Run<'_>]) -> String {
         let (answer, room) = (Answer::new(results), MOST_BYTES * number / runs.len());
         let _ =
             writeln!(out, "## kernmark{}{}", if name.is_empty() { "" } else { ": " }, text(name));
-        for line in answer.headlines().into_iter().chain(answer.sentences()) {
+        let is_of_gate = |line: &String| line.starts_with("The gate ");
+        let (of_gate, others): (Vec<_>, Vec<_>) =
+            answer.headlines().into_iter().partition(is_of_gate);
+        for line in of_gate {
+            let _ = writeln!(out, "\n**{}**", text(&line.chars().take(500).collect::<String>()));
+        }
+        table(&mut out, "What tripped the gate", &gate::causes(results), room);
+        let changes = gate::changed_workloads(results).take(MOST_ROWS);
+        for line in others.into_iter().chain(changes).chain(answer.sentences()) {
             let _ = writeln!(out, "\n{}", text(&line.chars().take(500).collect::<String>()));
         }
         let tables = answer.tables().map(|(topic, rows)| (topic.title(), rows));
-        for (title, rows) in tables.into_iter().chain([("Warnings", answer.warnings())]) {
+        for (title, rows) in tables.into_iter().chain([
+            ("Packed once, untimed", packing::table(results)),
+            ("Warnings", answer.warnings()),
+        ]) {
             table(&mut out, title, &rows, room);
         }
         let at = &results.environment;

@@ -25,6 +25,8 @@ pub struct Environment {
     pub dirty: Option<bool>,
     /// The commit that `--against` named.
     pub against_commit: Option<String>,
+    /// The workloads that are new, renamed or removed since that version.
+    pub changed_workloads: Vec<ChangedWorkload>,
     /// The machine's name.
     pub host: Option<String>,
     /// The operating system, its kernel and the architecture.
@@ -54,6 +56,28 @@ pub struct Environment {
     pub count: Option<u64>,
     /// The limit of `--p99-under`.
     pub p99_under_ns: Option<f64>,
+}
+
+/// A workload's file that one side of `--against` lacks.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "change", rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum ChangedWorkload {
+    /// It is verified and timed, and compared with nothing.
+    New { workload: String, path: String },
+    /// It is compared with the file that it was.
+    Renamed { workload: String, path: String, old_path: String },
+    /// It is not run.
+    Removed { old_path: String },
+}
+
+impl Environment {
+    /// Whether the old side of `--against` lacks the workload of this name.
+    pub fn is_new(&self, name: &str) -> bool {
+        let is_it = |own: &ChangedWorkload| matches!(own, ChangedWorkload::New { workload, .. } if workload == name);
+        self.changed_workloads.iter().any(is_it)
+    }
 }
 
 /// A backend's devices, or why it has none.

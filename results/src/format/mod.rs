@@ -21,7 +21,7 @@ use serde::Serialize;
 pub use ceilings::{Bound, CacheLevel, Ceiling, Peak, Peaks, Rates};
 pub use checks::{Check, Checks};
 pub use comparison::{Comparison, Gate, Overall, Score, Verdict};
-pub use environment::{BackendDevices, Environment, Isolation};
+pub use environment::{BackendDevices, ChangedWorkload, Environment, Isolation};
 pub use explanation::{Explanation, HotLine, LineText};
 pub use layers::{
     Accuracy, AlignedRow, Alignment, Divergence, Layer, OutputAccuracy, Phase, ProfileTotals,

@@ -43,6 +43,13 @@ pub struct Results {
 }
 
 impl Results {
+    /// Whether all of its workloads are new under `--against`, so that nothing is to be compared.
+    #[doc(hidden)]
+    pub fn is_all_new(&self) -> bool {
+        !self.results.is_empty()
+            && self.results.iter().all(|row| self.environment.is_new(&row.workload))
+    }
+
     /// Where a row was measured. Times from two machines are not comparable.
     pub fn environment_of(&self, row: &TargetResult) -> &Environment {
         let mut parts = self.sweep.parts.iter().filter(|part| part.shard == row.shard);

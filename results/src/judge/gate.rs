@@ -25,11 +25,17 @@ pub fn gate_of_run(results: &Results) -> Gate {
         own.map(|row| row.id.clone()).collect()
     };
     let warned_of = |code| ids(&|row| row.warnings.iter().any(|own| own.is(code)));
-    let mut undone = warned_of(Code::UnmeasuredChange);
+    let mut undone = ids(&|row| {
+        let is_unmeasured = row.warnings.iter().any(|own| own.is(Code::UnmeasuredChange));
+        is_unmeasured && !results.environment.is_new(&row.workload)
+    });
     undone.extend(results.interrupted.then(|| "the rest of the run".into()));
     let broken = ids(&|row| row.status.is_failure());
     let mut gate =
         gate(&results.comparisons, &broken, results.environment.margin).with_undone(undone);
+    if results.is_all_new() {
+        gate.tripped = !gate.regressions.is_empty() || !gate.undone.is_empty();
+    }
     if !results.environment.accepts_new_answers {
         gate.changed_answers = warned_of(Code::DifferentAnswer);
         gate.tripped |= !gate.changed_answers.is_empty();
