@@ -71,11 +71,13 @@ mod check;
 pub mod conformance;
 #[cfg(feature = "criterion")]
 mod criterion;
+mod history;
 mod peak;
 mod slurm;
 #[cfg(test)]
 mod tests;
 
+pub use history::Searching;
 pub use kernmark_workload::{LaunchMode, MAX_COUNT, Options, Warmup};
 pub use progress::Progress;
 pub use run::{FinishedRun, Harness, Stay, Sweeping};

@@ -15,6 +15,9 @@ pub struct Compiled {
     /// Whether some of it could not be checked. `log` then says which, and why.
     #[serde(default)]
     pub unchecked: bool,
+    /// A word that only the same machine code has, whatever its source's comments and folder.
+    #[serde(default)]
+    pub code_digest: Option<String>,
 }
 
 /// What one kernel needs of a device. What the compiler does not tell is absent.

@@ -15,6 +15,7 @@ pub fn compile(
 ) -> Result<Compiled> {
     let compiling = Compiling { compiler, program, architecture, cx };
     let (mut whole, mut logs) = (Compiled::default(), Vec::new());
+    let mut digests = Vec::new();
     for step in program.body.steps()? {
         if program.is_strict {
             architecture::check(&step.flags, architecture)?;
@@ -24,9 +25,11 @@ pub fn compile(
         if !own.log.is_empty() && !logs.contains(&own.log) {
             logs.push(own.log);
         }
+        digests.push(own.code_digest);
         whole.kernels.extend(own.kernels);
         whole.unchecked |= own.unchecked;
     }
+    whole.code_digest = digests.into_iter().collect();
     whole.log = logs.join("\n");
     Ok(whole)
 }
@@ -44,6 +47,7 @@ impl Compiling<'_> {
         let platform = self.compiler.platform(self.architecture);
         let built = kernmark_toolchain::build(step, &self.program.buffers, platform, self.cx)?;
         let mut compiled = Compiled::default();
+        compiled.code_digest = built.code_digest(self.program);
         (compiled.kernels, compiled.log) = self.compiler.read_log(&built.log);
         for kernel in &mut compiled.kernels {
             kernel.name = tracer::demangled(&kernel.name);
@@ -68,6 +72,10 @@ impl Compiling<'_> {
             limits::check(&launch, &build, architecture)
                 .map_err(|error| error.at(format!("`{}`", step.entry)))?;
         }
+        compiled.code_digest = program
+            .trees
+            .as_ref()
+            .map(|[_, tree]| kernmark_host::code::digest(&build.image, Some(tree)));
         build.needs.name.clone_from(&step.entry);
         build.needs.occupancy = occupancy::of(&build.needs, step.launch.as_ref(), architecture);
         compiled.kernels.push(build.needs);

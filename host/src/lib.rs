@@ -6,6 +6,7 @@
 //! assert_eq!(Vec::from_iter(words.iter().map(|own| own.word.text)), ["scale", "x"]);
 //! ```
 
+pub mod code;
 mod files;
 mod python;
 pub mod sources;

@@ -19,7 +19,6 @@ pub mod stats;
 mod store;
 
 pub use compare::{Comparisons, compare, row_differences};
-pub use format::ChangedWorkload;
 pub use format::{
     Accuracy, AlignedRow, Alignment, BackendDevices, Best, Bound, CacheLevel, Ceiling, Check,
     Checks, Clock, Comparison, Divergence, Environment, Explanation, Gate, Generation, HotLine,
@@ -28,4 +27,5 @@ pub use format::{
     StopRule, Sweep, TargetResult, TensorAccuracy, Throughput, Time, Verdict, Verification,
     WarmupResult,
 };
+pub use format::{ChangedWorkload, history};
 pub use output::{OutputFile, write_json};

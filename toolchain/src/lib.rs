@@ -18,6 +18,7 @@ mod command;
 mod compiler;
 mod constants;
 mod conversation;
+mod digest;
 mod flags;
 mod hip_errors;
 mod library;

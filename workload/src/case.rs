@@ -12,6 +12,7 @@ use kernmark_host::sources::with_includes;
 use kernmark_model::Model;
 use serde::Serialize;
 
+use crate::tree::Trees;
 use crate::{Fill, OutputRule, Point, Policy, Tolerance, Trials, suggestion};
 
 /// A manifest, a model or a builder's workload, expanded into its cases.
@@ -42,6 +43,11 @@ pub enum Kind {
 }
 
 impl Workload {
+    /// One that is no more than this case.
+    pub fn of_case(name: &str, case: Case) -> Self {
+        Self::named(Some(name.into()), None, Kind::Manifest, vec![case])
+    }
+
     /// The files that it is known to read before anything is compiled.
     pub fn files(&self) -> BTreeSet<PathBuf> {
         let code = self.cases.iter().take(1).flat_map(|case| case.all_code());
@@ -110,8 +116,6 @@ pub struct Case {
     pub measured_card_bytes: f64,
     /// Why all of its targets are skipped, if they are.
     pub skipped: Option<&'static str>,
-    /// Where it is of a commit, the user's work tree and that commit's.
-    pub trees: Option<[PathBuf; 2]>,
     pub warnings: Vec<Warning>,
 }
 
@@ -161,9 +165,17 @@ pub struct Configuration {
     pub buffers: Option<Vec<Buffer>>,
     /// Where its Python code has turned out to run.
     pub device: Option<Device>,
+    /// Where it is of a commit, the user's work tree and that commit's.
+    #[serde(skip)]
+    pub trees: Option<Trees>,
 }
 
 impl Case {
+    /// Notes that its code is a commit's.
+    pub fn set_trees(&mut self, trees: Option<&Trees>) {
+        self.configurations.iter_mut().for_each(|own| own.trees = trees.cloned());
+    }
+
     /// The case of one configuration that is a file of its own, with that file as the reference.
     pub fn of_configuration(&self, index: usize) -> Self {
         let buffers = self.buffers_of(&self.configurations[index]).to_vec();

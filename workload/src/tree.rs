@@ -33,12 +33,15 @@ pub fn hint_if_shallow(folder: &Path) -> &'static str {
     }
 }
 
+pub fn folder_of(commit: &str, scratch: &Path) -> PathBuf {
+    scratch.canonicalize().unwrap_or_else(|_| scratch.into()).join(format!("tree-{commit}"))
+}
+
 /// Writes the whole tree under `scratch`, unless it is there, since sources may include from anywhere in it.
 pub fn write_out(top: &Path, commit: &str, scratch: &Path) -> Result<Trees> {
-    let scratch = scratch.canonicalize().unwrap_or_else(|_| scratch.into());
-    let tree = scratch.join(format!("tree-{commit}"));
+    let tree = folder_of(commit, scratch);
     if !tree.exists() {
-        write_into(top, commit, &tree, &scratch)?;
+        write_into(top, commit, &tree, &tree.with_file_name(""))?;
     }
     Ok([top.into(), tree])
 }

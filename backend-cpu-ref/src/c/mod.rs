@@ -18,9 +18,11 @@ use kernmark_core::flush::Flusher;
 /// Builds each step's library where [`Pipeline::new`] finds it, and calls no kernel.
 pub fn compile(program: &Program, steps: &[Step], cx: &Context) -> Result<Compiled> {
     let (mut compiled, mut logs) = (Compiled::default(), Vec::new());
+    let mut digests = Vec::new();
     for step in steps {
         let built = build(step, &program.buffers, Platform::Host, cx)?;
         built.check_loading(step)?;
+        digests.push(built.code_digest(program));
         if program.is_strict {
             check_pointees(step, &program.buffers, cx)?;
         }
@@ -29,6 +31,7 @@ pub fn compile(program: &Program, steps: &[Step], cx: &Context) -> Result<Compil
         }
         compiled.kernels.push(CompiledKernel::new(&step.entry));
     }
+    compiled.code_digest = digests.into_iter().collect();
     compiled.log = logs.join("\n");
     Ok(compiled)
 }

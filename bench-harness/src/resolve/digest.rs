@@ -87,7 +87,6 @@ fn strip_setting(value: &mut String, files: &mut Files) {
 
 fn case_without_paths(case: &Case, files: &mut Files) -> Case {
     let mut case = case.clone();
-    case.trees = None;
     // They follow from the rest, and may name a path.
     case.warnings.clear();
     let preparation = case.preparation.iter_mut().map(|own| &mut own.code);

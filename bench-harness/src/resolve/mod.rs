@@ -9,5 +9,5 @@ mod sources;
 mod survey;
 
 pub use digest::describe_plan;
-pub use sources::{Resolved, Versions, are_all_known, outline_all, with_seed};
+pub use sources::{Resolved, Versions, are_all_known, outline, outline_all, with_seed};
 pub use survey::{Surveyed, Surveyor};

@@ -115,7 +115,7 @@ impl Resolved {
         let mut old = all.swap_remove(all.iter().position(|own| own.name == name).unwrap_or(0));
         preflight::check_cases(&old, options)?;
         for case in &mut old.cases {
-            Arc::make_mut(case).trees.clone_from(&version.trees);
+            Arc::make_mut(case).set_trees(version.trees.as_ref());
         }
         self.workloads.push(old.clone());
         Ok(old.cases)
@@ -136,7 +136,7 @@ pub fn outline_all(
 }
 
 /// The workloads of one file, of which there is at least one.
-fn outline(
+pub fn outline(
     host: &Host,
     workload: &Workload,
     trees: Option<&[PathBuf; 2]>,

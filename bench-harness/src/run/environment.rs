@@ -1,24 +1,24 @@
 //! Notes what is needed to repeat a run and to judge it again.
 
+use std::path::Path;
 use std::time::SystemTime;
 
 use kernmark_host::cores;
 use kernmark_results::{Environment, Isolation};
-use kernmark_workload::{Workload, git};
+use kernmark_workload::git;
 use sysinfo::System;
 
 use crate::{Options, machine};
 
 /// All that is known before the run.
-pub fn capture(workloads: &[Workload], options: &Options, isolation: Isolation) -> Environment {
+pub fn capture(first_file: Option<&Path>, options: &Options, isolation: Isolation) -> Environment {
     let mut found = Environment::default();
     found.kernmark = env!("CARGO_PKG_VERSION").into();
     found.started = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     found.command = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
     found.folder = std::env::current_dir().unwrap_or_default().display().to_string();
 
-    let first_path = workloads.iter().find_map(|workload| workload.path.as_deref());
-    let folder = first_path.map_or(".".into(), |path| path.with_file_name("."));
+    let folder = first_file.map_or(".".into(), |path| path.with_file_name("."));
     found.commit = git(&folder, &["rev-parse", "--verify", "HEAD"], None).ok();
     if found.commit.is_some() {
         let changes = git(&folder, &["status", "--porcelain", "--untracked-files=no"], None);

@@ -104,6 +104,17 @@ impl Harness {
         Arc::clone(&self.stop)
     }
 
+    /// One for the runs that are part of a larger task. It stops with this one, and shows nothing.
+    pub(crate) fn within(&self, logger: Arc<dyn Logger>) -> Self {
+        let (timer, stop) = (Arc::clone(&self.timer), self.stop_flag());
+        Self { timer, stop, ..Self::new(self.registry.clone(), logger, self.isolation) }
+    }
+
+    /// Where a task that begins with this file is run.
+    pub(crate) fn environment(&self, file: &Path, options: &Options) -> Environment {
+        environment::capture(Some(file), options, self.isolation)
+    }
+
     pub(crate) fn host(&self, options: &Options) -> Result<Host> {
         Ok(Host {
             registry: self.registry.clone(),
@@ -171,7 +182,8 @@ impl Harness {
             ));
         }
         options.save_outputs.as_deref().map_or(Ok(()), make_folder)?;
-        let mut environment = environment::capture(workloads, options, self.isolation);
+        let first_file = workloads.iter().find_map(|workload| workload.path.as_deref());
+        let mut environment = environment::capture(first_file, options, self.isolation);
 
         let mut placer = Placer::new(host, options);
         placer.found.extend(known.iter().flat_map(|known| known.devices.clone()));

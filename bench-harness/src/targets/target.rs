@@ -101,7 +101,7 @@ impl Target {
         let mut program =
             Program::new(self.buffers().to_vec(), self.configuration().bodies[*body].1.clone());
         program.threads = self.threads;
-        program.trees.clone_from(&self.case.trees);
+        program.trees.clone_from(&self.configuration().trees);
         program.settings.clone_from(&self.settings);
         device.objection(&program).map_or(Ok((device, program)), Err)
     }

@@ -114,6 +114,7 @@ impl Fake {
             Arc::new(Case { axes, configurations, ..Case::default() })
         };
         let workload = Workload {
+            named_files: Default::default(),
             name: "fake".into(),
             path: None,
             kind: kernmark_workload::Kind::Manifest,

@@ -8,6 +8,7 @@ mod console;
 mod devices;
 mod engines;
 mod exit;
+mod history;
 mod init;
 mod merge;
 mod peak;
@@ -54,6 +55,8 @@ enum Command {
     Devices,
     /// Give verdicts between two stored runs
     Compare(compare::Args),
+    /// Find the commits at which speed changed
+    History(Box<history::Args>),
     /// Write a manifest for your file, or a small example that runs anywhere
     Init(init::Args),
     /// Compile without running; needs no GPU
@@ -139,6 +142,7 @@ fn dispatch(cli: Cli, registry: Registry, own: &[Workload]) -> Result<Exit> {
         Command::Stay => stay::stay(&harness, &console),
         Command::Devices => devices::devices(&harness, &console),
         Command::Compare(args) => compare::compare(&args, &console),
+        Command::History(args) => history::history(&args, &harness, &console),
         Command::Init(args) => init::init(&args, &console),
         Command::Check(args) => check::check(&args, own, &harness, &console),
         Command::Report(args) => report::report(&args, &console),

@@ -7,5 +7,5 @@ mod markdown;
 
 pub use self::csv::csv;
 pub use answer::Run;
-pub use html::{diff_page, page, summary_page};
+pub use html::{diff_page, history_page, page, summary_page};
 pub use markdown::markdown;

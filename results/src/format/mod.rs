@@ -7,6 +7,7 @@ mod checks;
 mod comparison;
 mod environment;
 mod explanation;
+pub mod history;
 mod layers;
 mod row;
 mod run;

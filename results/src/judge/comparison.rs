@@ -191,7 +191,8 @@ pub fn conclude(
 
 impl Comparison {
     /// The logarithm of its ratio, where that has a standard error.
-    pub(crate) fn log_ratio(&self) -> Option<Estimate> {
+    #[doc(hidden)]
+    pub fn log_ratio(&self) -> Option<Estimate> {
         let spread = self.standard_error.zip(self.degrees_of_freedom)?;
         Some(Estimate { value: self.ratio.ln(), spread: Some(spread) })
     }

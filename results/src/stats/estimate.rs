@@ -5,7 +5,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use super::mean;
 
 /// An estimate of a logarithm: of a time, or of a ratio of times.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Estimate {
     /// The mean.
     pub value: f64,
@@ -35,6 +35,18 @@ impl Estimate {
             (variance.sqrt(), if freedom.is_finite() { freedom } else { a_freedom + b_freedom })
         });
         Self { value: self.value + other.value, spread }
+    }
+
+    /// The mean of independent estimates of one thing, each weighted by its number of processes.
+    pub fn pooled(all: &[Self]) -> Option<Self> {
+        let processes = |own: &Self| own.spread.map_or(1.0, |(_, freedom)| freedom + 1.0);
+        let total: f64 = all.iter().map(processes).sum();
+        let weighted = |own: &Self| {
+            let share = processes(own) / total;
+            let spread = own.spread.map(|(error, freedom)| (share * error, freedom));
+            Self { value: share * own.value, spread }
+        };
+        all.iter().map(weighted).reduce(Self::plus)
     }
 
     /// The distance to each end of the interval that misses with the chance `risk`.

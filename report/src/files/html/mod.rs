@@ -3,11 +3,13 @@
 mod chart;
 mod explained;
 mod figures;
+mod history;
 mod models;
 mod parts;
 mod roofline;
 mod run;
 mod trace;
 
+pub use history::history_page;
 pub use run::page;
 pub use trace::{diff_page, summary_page};
