@@ -36,6 +36,7 @@ pub mod sweep;
 mod table;
 mod targets;
 pub mod trace;
+mod trend;
 mod warnings;
 
 pub use checks::checks;
@@ -46,6 +47,7 @@ pub use iterations::iterations;
 pub use peak::peaks;
 pub use profile::ProfileSummary;
 pub use screen::Width;
+pub use trend::trend;
 
 /// A run's tables. Each profile shows at most `top_layers` of its layers, and with all of them its calls.
 pub fn results(

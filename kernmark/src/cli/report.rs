@@ -31,9 +31,12 @@ pub fn report(args: &Args, console: &Console) -> Result<Exit> {
     let written: Vec<_> =
         args.formats.given().map(|(_, path)| path.display().to_string()).collect();
     let text = std::fmt::from_fn(|out| {
-        runs.iter().filter(|_| written.is_empty()).try_for_each(|(_, run)| {
-            write!(out, "{}", kernmark_report::results(run, 15, console.width()))
-        })
+        let shown: Vec<_> =
+            runs.iter().filter(|_| written.is_empty()).map(|(_, run)| *run).collect();
+        for run in &shown {
+            write!(out, "{}", kernmark_report::results(run, 15, console.width()))?;
+        }
+        write!(out, "{}", kernmark_report::trend(&shown, console.width()))
     });
     console
         .emit(&serde_json::json!({ "schema": SCHEMA, "files": written }), text)

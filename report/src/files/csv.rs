@@ -72,7 +72,8 @@ const LATER_COLUMNS: &[Column] = &[
     ("pack_ns", |row, _| number(row.pack_ns?)),
 ];
 
-/// The columns above, with `file` and `axis.NAME` for each axis between the two lists.
+/// The columns above, with `file` and `axis.NAME` for each axis between the two lists, and then the
+/// row's `commit` and the `date` of its run.
 pub fn csv(runs: &[Run<'_>], out: &mut dyn Write) -> io::Result<()> {
     let axes: BTreeSet<_> =
         runs.iter().flat_map(|(_, run)| &run.results).flat_map(axis_names).collect();
@@ -80,7 +81,11 @@ pub fn csv(runs: &[Run<'_>], out: &mut dyn Write) -> io::Result<()> {
     let names = |columns: &'static [Column]| columns.iter().map(|(name, _)| name.to_string());
     let of_axes = axes.iter().map(|name| format!("axis.{}", printable(name)));
     writer.write_record(
-        names(COLUMNS).chain(["file".into()]).chain(of_axes).chain(names(LATER_COLUMNS)),
+        names(COLUMNS)
+            .chain(["file".into()])
+            .chain(of_axes)
+            .chain(names(LATER_COLUMNS))
+            .chain(["commit".into(), "date".into()]),
     )?;
     for (file, run) in runs {
         let cases = Cases::new(run);
@@ -90,6 +95,9 @@ pub fn csv(runs: &[Run<'_>], out: &mut dyn Write) -> io::Result<()> {
             cells.push(text(file));
             cells.extend(axes.iter().map(|name| axis_cell(row, name)));
             cells.extend(LATER_COLUMNS.iter().map(cell));
+            let at = run.environment_of(row);
+            let commit = if row.against.is_some() { &at.against_commit } else { &at.commit };
+            cells.extend([commit.as_ref().and_then(text), text(&at.started)]);
             writer.write_record(cells.into_iter().map(Option::unwrap_or_default))?;
         }
     }

@@ -7,6 +7,7 @@ use kernmark_core::text::printable;
 use super::Run;
 use super::answer::Answer;
 use crate::table::{Kind, Table};
+use crate::trend::Trend;
 use crate::{gate, packing};
 
 /// GitHub takes 65,536 characters in a comment.
@@ -61,6 +62,12 @@ fn table(out: &mut String, title: &str, table: &Table, room: usize) {
 /// The answer of each run. Long tables are cut, and say so.
 pub fn markdown(runs: &[Run<'_>]) -> String {
     let mut out = String::new();
+    let trend = Trend::of(runs.iter().map(|(_, run)| *run)).table();
+    if !trend.rows.is_empty() {
+        let _ = writeln!(out, "## kernmark: {} runs", runs.len());
+        table(&mut out, "Trend", &trend, MOST_BYTES / runs.len());
+        out.push('\n');
+    }
     for (number, (name, results)) in (1..).zip(runs) {
         if out.len() > MOST_BYTES {
             let _ = writeln!(out, "And {} more runs.", runs.len() + 1 - number);

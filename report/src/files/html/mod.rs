@@ -9,7 +9,8 @@ mod parts;
 mod roofline;
 mod run;
 mod trace;
+mod trend;
 
 pub use history::history_page;
-pub use run::page;
 pub use trace::{diff_page, summary_page};
+pub use trend::page;
