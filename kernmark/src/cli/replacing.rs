@@ -14,7 +14,7 @@ pub struct Contents {
     beginnings: &'static [&'static str],
 }
 
-pub const JSON: Contents = Contents { endings: &["json"], beginnings: &["{\""] };
+pub const JSON: Contents = Contents { endings: &["json"], beginnings: &["{\"", "[{\""] };
 pub const HTML: Contents = Contents { endings: &["html", "htm"], beginnings: &["<!DOCTYPE html>"] };
 pub const MARKDOWN: Contents =
     Contents { endings: &["md", "markdown"], beginnings: &["## kernmark"] };

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use kernmark_core::Result;
 use kernmark_report::files::{self, Run};
-use kernmark_results::{OutputFile, Results, SCHEMA};
+use kernmark_results::{OutputFile, Results, SCHEMA, write_json};
 
 use super::{Console, Exit, console, replacing};
 
@@ -55,11 +55,23 @@ pub struct Formats {
     /// Write a row for each result
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
+    /// Write the times as github-action-benchmark reads them, as customSmallerIsBetter
+    #[arg(long, value_name = "FILE")]
+    github_benchmark: Option<PathBuf>,
+    /// Write the times as Bencher reads them, with its json adapter
+    #[arg(long, value_name = "FILE")]
+    bencher: Option<PathBuf>,
 }
 
 impl Formats {
     fn given(&self) -> impl Iterator<Item = (&'static str, &PathBuf)> {
-        let all = [("--html", &self.html), ("--markdown", &self.markdown), ("--csv", &self.csv)];
+        let all = [
+            ("--html", &self.html),
+            ("--markdown", &self.markdown),
+            ("--csv", &self.csv),
+            ("--github-benchmark", &self.github_benchmark),
+            ("--bencher", &self.bencher),
+        ];
         all.into_iter().filter_map(|(flag, path)| Some((flag, path.as_ref()?)))
     }
 
@@ -81,7 +93,8 @@ impl Formats {
         let contents = |flag| match flag {
             "--html" => replacing::HTML,
             "--markdown" => replacing::MARKDOWN,
-            _ => replacing::CSV,
+            "--csv" => replacing::CSV,
+            _ => replacing::JSON,
         };
         console.protect_from(self.given().map(|(flag, path)| (path, contents(flag))), inputs)?;
         self.given()
@@ -120,7 +133,9 @@ impl Outputs {
             file.write(|out| match *flag {
                 "--html" => out.write_all(files::page(runs).as_bytes()),
                 "--markdown" => out.write_all(files::markdown(runs).as_bytes()),
-                _ => files::csv(runs, out),
+                "--csv" => files::csv(runs, out),
+                "--bencher" => write_json(out, &files::bencher(runs)),
+                _ => write_json(out, &files::github_benchmark(runs)),
             })
         });
         outcomes.collect::<Vec<_>>().into_iter().collect()
