@@ -1,4 +1,4 @@
-//! Cuts C, C++, CUDA and HIP into tokens.
+//! Cuts C, C++, CUDA and HIP into tokens, for a step's statements, which are no whole file to parse.
 
 use kernmark_core::call::{Binding, Call};
 

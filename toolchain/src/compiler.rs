@@ -99,6 +99,11 @@ pub fn find_ptxas() -> Option<PathBuf> {
     beside.filter(|file| file.is_file()).or_else(|| Tool::Nvcc.search("ptxas"))
 }
 
+/// The command that starts a compiler, with the arguments in its variable.
+pub fn compiler_command(tool: Tool) -> Result<Command> {
+    Compiler::find(tool).map(|compiler| compiler.command())
+}
+
 /// A compiler that has answered.
 pub(crate) struct Compiler {
     tool: Tool,

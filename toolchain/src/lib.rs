@@ -32,7 +32,7 @@ pub mod types;
 mod unit;
 mod wrapper;
 
-pub use compiler::{Platform, Tool, find_ptxas};
+pub use compiler::{Platform, Tool, compiler_command, find_ptxas};
 pub use flags::literal;
 pub use library::{Built, build};
 pub use load::{Callable, log_warnings_once};
