@@ -4,6 +4,8 @@
 mod support;
 
 #[cfg(feature = "cpu-kernels")]
+mod acl;
+#[cfg(feature = "cpu-kernels")]
 mod axes;
 #[cfg(feature = "cpu-ref")]
 mod bad_input;
