@@ -1,5 +1,3 @@
-use std::process::Command;
-
 use serde_json::Value;
 
 use crate::support::*;
@@ -11,32 +9,19 @@ fn workload(folder: &Folder, times: u32) {
     folder.write("times.h", format!("#define TIMES {times}\n"));
 }
 
-fn git(folder: &Folder, args: &[&str]) -> String {
-    let identity =
-        ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"];
-    let done = Command::new("git")
-        .args(identity)
-        .args(args)
-        .current_dir(folder.path(""))
-        .output()
-        .unwrap();
-    assert!(done.status.success(), "{done:?}");
-    String::from_utf8(done.stdout).unwrap()
-}
-
 #[test]
 fn against_a_revision_builds_its_sources_and_leaves_the_work_tree_alone() {
     let folder = Folder::new();
     workload(&folder, 1);
     folder.write(".gitignore", "lock\ncache\n");
-    git(&folder, &["init", "-q"]);
-    git(&folder, &["add", "."]);
-    git(&folder, &["commit", "-qm", "First"]);
+    folder.git(&["init", "-q"]);
+    folder.git(&["add", "."]);
+    folder.git(&["commit", "-qm", "First"]);
     workload(&folder, 1000);
     let state = || {
         [
-            git(&folder, &["status", "--porcelain"]),
-            git(&folder, &["worktree", "list"]),
+            folder.git(&["status", "--porcelain"]),
+            folder.git(&["worktree", "list"]),
             folder.read("times.h"),
         ]
     };
@@ -49,7 +34,7 @@ fn against_a_revision_builds_its_sources_and_leaves_the_work_tree_alone() {
     );
     assert_eq!(column(&found["comparisons"], "verdict"), "slower");
     assert_eq!(found["gate"]["regressions"][0], "k[n=1000]/plain@cpu-ref");
-    let (environment, commit) = (&found["environment"], git(&folder, &["rev-parse", "HEAD"]));
+    let (environment, commit) = (&found["environment"], folder.git(&["rev-parse", "HEAD"]));
     assert!(
         environment["against_commit"] == commit.trim() && environment["commit"] == commit.trim()
     );
@@ -61,7 +46,7 @@ fn against_a_revision_builds_its_sources_and_leaves_the_work_tree_alone() {
     folder.refuses("run new.toml --against HEAD", &["HEAD has no new.toml"]);
 
     folder.edit("k.toml", "k.toml", "'k.c'", &format!("'{}'", folder.path("k.c").display()));
-    git(&folder, &["commit", "-qam", "Second"]);
+    folder.git(&["commit", "-qam", "Second"]);
     folder.refuses("run k.toml --against HEAD", &["k.c as it is now", "relative path"]);
 }
 
@@ -242,4 +227,37 @@ fn against_works_in_a_hook_of_a_linked_work_tree() {
     let folder = folder.with("GIT_DIR", git_dir);
     let line = format!("run second/bench/saxpy.toml --against HEAD --backend cpu-ref {QUICK}");
     assert!(!list(&folder.json(&line, 0)["comparisons"]).is_empty());
+}
+
+#[test]
+fn the_gate_lists_new_renamed_and_removed_workloads_and_judges_the_rest() {
+    let folder = Folder::new();
+    workload(&folder, 1);
+    folder.kernels("gone", X_TO_Y, "K(negate) { EACH y[i] = -x[i]; }", &["negate"]);
+    folder.commit("First");
+    folder.git(&["mv", "k.toml", "moved.toml"]);
+    folder.git(&["rm", "-q", "gone.toml"]);
+    folder.write("added.toml", folder.read("saxpy.toml").replace("\"saxpy\"\n\n", "\"added\"\n\n"));
+    folder.write("times.h", "#define TIMES 1000\n");
+    folder.commit("Second");
+
+    let gate =
+        "--against HEAD~ --fail-on-regression --time 50ms --axis n=1000 --markdown comment.md";
+    let found = folder.json(&format!("run added.toml moved.toml {gate}"), 1);
+    let changes = &found["environment"]["changed_workloads"];
+    assert_eq!(column(changes, "change"), "new renamed removed");
+    assert_eq!(column(changes, "old_path"), "null k.toml gone.toml");
+    assert_eq!(found["gate"]["regressions"].to_string(), r#"["moved[n=1000]/plain@cpu-ref"]"#);
+    let comment = folder.read("comment.md");
+    let parts = [
+        "**The gate FAILED",
+        "### What tripped",
+        "slower (",
+        "targets timed",
+        "added.toml is new",
+        "gone.toml is removed",
+    ];
+    assert!(parts.map(|part| comment.find(part).unwrap()).is_sorted(), "{comment}");
+
+    assert_eq!(folder.json(&format!("run added.toml {gate}"), 0)["gate"]["tripped"], false);
 }

@@ -156,3 +156,27 @@ fn with_the_tracing_library_events_add_nothing_to_a_pipelines_kernels() {
         [40.0, 50.0]
     );
 }
+
+#[test]
+fn a_launcher_packs_on_the_card_and_is_told_of_a_setup_that_writes() {
+    let folder = folder();
+    let variants = [
+        ("cpu", "source.c = 'k.c'\ncall = 'for (int i = 0; i < n; i++) y[i] = 2 * x[i]'"),
+        (
+            "packs",
+            "source.cuda = 'k.cu'\npack = { reads = ['x'], call = 'half_way<<<1, 64>>>(n, x, room)' }\ncall = 'twice(n, room, y)'",
+        ),
+        (
+            "writes",
+            "source.cuda = 'k.cu'\nsetup = 'half_way<<<1, 64>>>(n, y, x);'\ncall = 'twice(n, x, y)'",
+        ),
+    ];
+    manifest(&folder, "n = [64]", &variants);
+    let more = "[buffers.room]\ntype = 'f32'\nshape = ['n']\nrole = 'scratch'\n[prepare]\nsource.c = 'k.c'\ncall = 'x[0] = 5'";
+    folder.write("m.toml", format!("{}\n{more}", folder.read("m.toml")));
+    let found =
+        folder.json(&format!("run m.toml --backend cuda --values new --profile {QUICK}"), 0);
+    assert_eq!(column(&found["results"], "verification"), "passed passed");
+    assert!(row(&found, "packs")["pack_ns"].is_number());
+    assert_has(&warnings(&found, "writes"), "setup-writes-input");
+}

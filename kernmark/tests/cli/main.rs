@@ -31,6 +31,8 @@ mod explain;
 mod gpu;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod hip;
+#[cfg(feature = "cpu-kernels")]
+mod history;
 #[cfg(feature = "cpu-ref")]
 mod init;
 #[cfg(feature = "cpu-kernels")]
@@ -51,6 +53,8 @@ mod output;
 mod peak;
 #[cfg(feature = "python")]
 mod problems;
+#[cfg(feature = "cpu-kernels")]
+mod projects;
 #[cfg(all(feature = "cpu-kernels", feature = "python"))]
 mod python;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "python", feature = "rocm"))]

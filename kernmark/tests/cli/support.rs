@@ -77,6 +77,37 @@ impl Folder {
         std::os::unix::fs::symlink(target, self.path(name)).unwrap();
     }
 
+    /// What git prints in the folder.
+    pub fn git(&self, args: &[&str]) -> String {
+        let identity = [
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "commit.gpgsign=false",
+        ];
+        let done = Command::new("git")
+            .args(identity)
+            .args(args)
+            .current_dir(self.path(""))
+            .output()
+            .unwrap();
+        assert!(done.status.success(), "{done:?}");
+        String::from_utf8(done.stdout).unwrap()
+    }
+
+    /// Commits all of the folder but what runs leave there, and returns the hash.
+    pub fn commit(&self, subject: &str) -> String {
+        if !self.path(".git").exists() {
+            self.write(".gitignore", "lock\ncache\nbuild\n__pycache__\n");
+            self.git(&["init", "-q"]);
+        }
+        self.git(&["add", "-A"]);
+        self.git(&["commit", "-q", "--allow-empty", "-m", subject]);
+        self.git(&["rev-parse", "HEAD"]).trim().into()
+    }
+
     /// The command for a line whose words hold no spaces. Leading `NAME=value` words are its environment.
     pub fn command(&self, line: &str) -> Command {
         self.command_of(env!("CARGO_BIN_EXE_kernmark"), line)
