@@ -5,7 +5,7 @@ use std::fmt::Write;
 use kernmark_core::text::printable;
 
 use super::Run;
-use super::answer::Answer;
+use super::answer::{Answer, Topic};
 use crate::table::{Kind, Table};
 use crate::trend::Trend;
 use crate::{gate, packing};
@@ -87,8 +87,8 @@ pub fn markdown(runs: &[Run<'_>]) -> String {
         for line in others.into_iter().chain(changes).chain(answer.sentences()) {
             let _ = writeln!(out, "\n{}", text(&line.chars().take(500).collect::<String>()));
         }
-        let tables = answer.tables().map(|(topic, rows)| (topic.title(), rows));
-        for (title, rows) in tables.into_iter().chain([
+        let tables = answer.tables().into_iter().filter(|(topic, _)| !matches!(topic, Topic::Gate));
+        for (title, rows) in tables.map(|(topic, rows)| (topic.title(), rows)).chain([
             ("Packed once, untimed", packing::table(results)),
             ("Warnings", answer.warnings()),
         ]) {
