@@ -1,13 +1,13 @@
 //! The page of a history: the commits that changed speed, and each target's curve.
 
 use kernmark_core::text::{duration, four_digits, printable};
-use kernmark_results::history::{Curve, History};
+use kernmark_results::history::{Curve, CurvePoint, History};
 use maud::{Markup, html};
 
-use super::chart::{Axis, Series, plot};
+use super::chart::{Axis, Point, Series, plot};
 use super::figures::grid;
 use super::parts::{document, section, table};
-use crate::history::{changes, faults, sentences, short};
+use crate::history::{changes, faults, sentences, short, signed};
 
 /// First what was found, and then the curves.
 pub fn history_page(history: &History) -> String {
@@ -19,8 +19,10 @@ pub fn history_page(history: &History) -> String {
     let body = html! {
         h1 { (title) }
         p.soft { (printable(&at.cpu)) " · " (printable(&at.started)) }
-        section.answer.bad[is_bad] {
-            @for line in sentences(history) { p.headline { (line) } }
+        section.answer {
+            @for (index, line) in sentences(history).iter().enumerate() {
+                p.headline[index == 0].bad[index == 0 && is_bad].caveat[index > 0] { (line) }
+            }
             .news { (table("Steps", &changes(history, &history.steps))) }
             .news { (table("Slow changes", &changes(history, &history.creeps))) }
         }
@@ -34,9 +36,20 @@ fn chart(history: &History, curve: &Curve) -> Markup {
     let place = |hash: &str| history.index_of(hash).unwrap_or(0) as f64;
     let points =
         curve.points.iter().map(|own| (place(&own.commit), own.time_ns.unwrap_or(own.ratio)));
+    let note = |own: &CurvePoint| {
+        let step =
+            history.steps.iter().find(|step| step.id == curve.id && step.commit == own.commit);
+        let subject = &history.commits[place(&own.commit) as usize].subject;
+        Point {
+            label: step.map(|step| signed(step.ratio)).unwrap_or_default(),
+            figures: Some(format!("{} at {}, {subject}", signed(own.ratio), short(&own.commit))),
+            ..Point::default()
+        }
+    };
     let line = [Series {
         name: "measured".into(),
         points: points.collect(),
+        notes: curve.points.iter().map(note).collect(),
         has_line: true,
         has_marks: true,
         ..Series::default()

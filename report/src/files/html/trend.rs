@@ -28,7 +28,7 @@ fn trend(runs: &[Run<'_>]) -> Markup {
         };
         plot(
             id,
-            Axis("run", |number| format!("{number:.1}"), false),
+            Axis("run", |number| format!("{number:.0}"), false),
             Axis("time", duration, true),
             &[line],
         )
