@@ -1,6 +1,6 @@
 //! From a file to its manifest.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use kernmark_core::{Error, Result};
@@ -95,7 +95,7 @@ struct Reader<'a> {
     preprocessor: Preprocessor<'a>,
     database: Option<(PathBuf, Database)>,
     link: Vec<PathBuf>,
-    flags: Vec<String>,
+    flags: BTreeSet<String>,
     notes: Vec<String>,
 }
 
@@ -115,7 +115,7 @@ impl<'a> Reader<'a> {
             preprocessor,
             database,
             link: Vec::new(),
-            flags: Vec::new(),
+            flags: BTreeSet::new(),
             notes,
         }
     }
@@ -132,9 +132,8 @@ impl<'a> Reader<'a> {
         let needs_cpp20 = language != Language::C
             && !has_standard
             && (unit.text.contains("std::span") || unit.text.contains(" span<"));
-        let needed = [(unit.has_openmp, "-fopenmp"), (needs_cpp20, "-std=c++20")];
-        for (_, flag) in needed.into_iter().filter(|(is_needed, _)| *is_needed) {
-            self.flags.extend((!self.flags.iter().any(|own| own == flag)).then(|| flag.into()));
+        if needs_cpp20 {
+            self.flags.insert("-std=c++20".into());
         }
         Ok(unit)
     }
@@ -164,7 +163,7 @@ impl<'a> Reader<'a> {
 
     /// Adds the sources that define what these functions call, as far as their headers' names tell.
     fn link_for(&mut self, roots: &[&Function], all: &[Function]) -> Result<()> {
-        let mut left = undefined(roots, all);
+        let mut left = self.follow(roots, all);
         let first = roots.first().map(|own| own.files.clone()).unwrap_or_default();
         while let Some(lacking) = left.pop().filter(|_| self.link.len() < MOST_LINKED) {
             let found = lacking.files.iter().find_map(|header| self.source_of(header));
@@ -181,11 +180,20 @@ impl<'a> Reader<'a> {
                     own.name == lacking.name || left.iter().any(|other| other.name == own.name)
                 };
                 let needed: Vec<_> = defined.iter().filter(is_needed).copied().collect();
-                left.extend(undefined(&needed, &there));
+                left.extend(self.follow(&needed, &there));
                 self.link.push(source);
             }
         }
         Ok(())
+    }
+
+    /// Notes what the code needs that these reach, and returns the functions that its unit only declares.
+    fn follow(&mut self, roots: &[&Function], all: &[Function]) -> Vec<Function> {
+        let reached = reached(roots, all);
+        if reached.iter().any(|own| own.is_parallel || own.uses_library("omp_")) {
+            self.flags.insert("-fopenmp".into());
+        }
+        reached.into_iter().filter(|own| own.words.is_none()).cloned().collect()
     }
 
     fn build(mut self, file: &Path) -> Build {
@@ -211,14 +219,14 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The functions that these reach, and that their unit only declares.
-fn undefined(roots: &[&Function], all: &[Function]) -> Vec<Function> {
-    let (mut left, mut seen, mut lacking) = (roots.to_vec(), HashSet::new(), Vec::new());
+/// These, and all that they call in turn.
+fn reached<'a>(roots: &[&'a Function], all: &'a [Function]) -> Vec<&'a Function> {
+    let (mut left, mut seen, mut found) = (roots.to_vec(), HashSet::new(), Vec::new());
     while let Some(function) = left.pop() {
         if seen.insert(std::ptr::from_ref(function)) {
-            lacking.extend(function.words.is_none().then(|| function.clone()));
+            found.push(function);
             left.extend(all.iter().filter(|other| function.calls(other)));
         }
     }
-    lacking
+    found
 }

@@ -137,8 +137,15 @@ impl Reader<'_> {
         let is_first = |field| user.field(field).is_some_and(|own| own.is(whole));
         // A pointer to another type counts in other units.
         let is_cast = whole.descendants().any(|own| own.kind() == "type_descriptor");
+        let around = std::iter::successors(user.parent(), |own| own.parent())
+            .find(|own| own.kind() != "parenthesized_expression");
+        let is_address_taken = around
+            .is_some_and(|own| own.kind() == "pointer_expression" && own.text().starts_with('&'));
         match (user.kind(), user.field("operator").map(Node::text)) {
-            ("subscript_expression", _) if is_first("argument") && !is_cast => {
+            _ if is_cast && user.kind() != "argument_list" => None,
+            // As in `f(&x[i])`, which may go on from there.
+            ("subscript_expression", _) if is_address_taken => None,
+            ("subscript_expression", _) if is_first("argument") => {
                 let index = user.field("indices")?.children().pop()?;
                 let bound = self.bound(index, 0, 0)?;
                 // A bare number is the last index, and a loop's limit is one past that.
@@ -151,7 +158,7 @@ impl Reader<'_> {
             ("pointer_expression", Some("*")) | ("field_expression", Some("->")) => {
                 Some(Product::number(1))
             }
-            ("binary_expression", Some("+")) if is_first("left") && !is_cast => {
+            ("binary_expression", Some("+")) if is_first("left") => {
                 let sums = std::iter::successors(Some(user), |own| {
                     own.parent()
                         .filter(|sum| sum.field("operator").is_some_and(|own| own.text() == "+"))

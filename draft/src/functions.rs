@@ -53,6 +53,8 @@ pub struct Function {
     pub words: Option<HashSet<String>>,
     /// Whether it counts its threads along a second axis.
     pub has_2d_grid: bool,
+    /// Whether its own body starts OpenMP's threads.
+    pub is_parallel: bool,
     pub loops: usize,
     pub extents: Extents,
 }
@@ -231,6 +233,9 @@ impl<'a> Finder<'a> {
             files: vec![self.unit.file_at(name.start()).into()],
             words: body.map(names),
             has_2d_grid: body.is_some_and(|body| body.text().contains("Idx.y")),
+            is_parallel: body.is_some_and(|own| {
+                self.unit.is_parallel(own.start()..own.start() + own.text().len())
+            }),
             loops: body.map_or(0, |body| body.descendants().filter(is_a_loop).count()),
             extents: Extents::default(),
         })

@@ -3,6 +3,7 @@
 //! No vendor's toolkit is needed. A header that is nowhere to be found counts as empty.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 
 use kernmark_core::{Error, Result};
@@ -38,8 +39,8 @@ pub struct Unit {
     pub text: String,
     /// Where each file's part of `text` starts.
     starts: Vec<(usize, PathBuf)>,
-    /// Whether it has OpenMP's pragmas or header.
-    pub has_openmp: bool,
+    /// Where a pragma stood that starts OpenMP's threads.
+    parallel_at: Vec<usize>,
 }
 
 /// What sources need beyond the flags that are known.
@@ -151,7 +152,7 @@ impl Unit {
     /// The preprocessor marks each change of file as `# 12 "name" 1 3`. There 1 enters the file, and 3
     /// says that it is the system's.
     fn of(output: &str, folder: &Path) -> Self {
-        let mut unit = Self { text: String::new(), starts: Vec::new(), has_openmp: false };
+        let mut unit = Self { text: String::new(), starts: Vec::new(), parallel_at: Vec::new() };
         let (mut of_the_system, mut is_kept) = (HashSet::new(), true);
         for line in output.lines() {
             let marker =
@@ -159,7 +160,6 @@ impl Unit {
             if let Some((name, flags)) = marker {
                 if flags.contains('1') && flags.contains('3') {
                     of_the_system.insert(name);
-                    unit.has_openmp |= name.ends_with("/omp.h");
                 }
                 is_kept = !of_the_system.contains(name);
                 if is_kept {
@@ -167,12 +167,17 @@ impl Unit {
                     unit.starts.push((unit.text.len(), file.canonicalize().unwrap_or(file)));
                 }
             } else if is_kept && line.trim_start().starts_with('#') {
-                unit.has_openmp |= line.contains("pragma omp") && !line.contains("omp simd");
+                unit.parallel_at.extend(line.contains("omp parallel").then_some(unit.text.len()));
             } else if is_kept && !line.trim().is_empty() {
                 unit.text.extend([line, "\n"]);
             }
         }
         unit
+    }
+
+    /// Whether a part of the text starts OpenMP's threads.
+    pub fn is_parallel(&self, part: Range<usize>) -> bool {
+        self.parallel_at.iter().any(|offset| part.contains(offset))
     }
 
     /// The file that a part of the text came from.

@@ -238,3 +238,18 @@ fn an_object_is_made_by_the_function_that_returns_one() {
     let run = folder.json(&format!("run plan.toml {QUICK}"), 0);
     assert!(!row(&run, "execute")["warnings"].to_string().contains("no-effect"));
 }
+
+#[test]
+fn a_pointer_that_is_handed_on_gets_room_and_only_parallel_code_gets_openmp() {
+    let folder = Folder::new();
+    folder.write(
+        "k.c",
+        "static void column(int m, float *y) { while (m--) y[m] = 1; }\n\
+         void columns(int m, int n, float *y, void *sum) { for (int j = 0; j < n; j++) column(m, &y[j]); *(int *)sum = n; }\n\
+         void spread(int n, float *y) {\n#pragma omp parallel for\nfor (int i = 0; i < n; i++) y[i] = 1; }",
+    );
+    folder.kernmark("init k.c --function columns");
+    assert_eq!(rows(&folder.json(&format!("run k.toml {QUICK}"), 0))[0]["threads"], 1);
+    folder.kernmark("init k.c --function spread");
+    assert_has(&folder.read("k-spread.toml"), "flags = [\"-fopenmp\"]");
+}
