@@ -2,7 +2,7 @@
 """Sets `kernmark history` beside Apache Otava, on 200 commits whose steps are known.
 
 Otava gets one stored run of each commit. Run this after a release build, with an interpreter that
-has `apache-otava`. It prints a Markdown table of docs/history.md.
+has `apache-otava`. It prints a Markdown table of docs/benchmarks.md.
 """
 
 import argparse
@@ -89,7 +89,9 @@ def run_every_commit(folder: Path, hashes: list[str]) -> Outcome:
         start = time.monotonic()
         for commit in hashes:
             git(folder, "checkout", "-q", commit)
-            times.append(json.loads(kernmark(folder, cache, "run"))["results"][0]["time"]["median_ns"])
+            times.append(
+                json.loads(kernmark(folder, cache, "run"))["results"][0]["time"]["median_ns"]
+            )
         seconds = time.monotonic() - start
     series = Series("chain", None, list(range(COMMITS)), {"ns": Metric(-1)}, {"ns": times}, {})
     return Outcome({point.index for point in series.analyze().change_points["ns"]}, seconds)
