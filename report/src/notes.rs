@@ -78,7 +78,7 @@ pub fn gate(gate: &Gate) -> String {
         format!(
             "passed, with {count} of {all} comparisons undecided; a slowdown of up to {hidden} could hide there"
         )
-    } else if gate.judged == 1 {
+    } else if gate.judged <= 1 {
         "passed".into()
     } else {
         let judged = gate.judged;
