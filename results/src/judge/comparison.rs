@@ -172,21 +172,26 @@ pub fn conclude(
         .then(|| settling_time(log_ratio, &candidate.samples, margin))
         .flatten();
 
-    // A candidate may have done that much of its work while the clock was not yet or no longer running.
-    let hand_over_ns = candidate.hand_over_ns.unwrap_or(0.0);
-    let hidden = baseline.time.as_ref().map_or(0.0, |time| hand_over_ns / time.median_ns);
+    let hidden = hidden_share(baseline, candidate);
     comparison.interval = measured.map(|[low, high]| [low, high + hidden]);
     comparison.verdict = verdict(comparison.interval, margin);
     if as_measured == Verdict::Faster && comparison.verdict != Verdict::Faster {
         let message = format!(
             "its gain is within the {} that handing a call over takes, so it does not count; use a larger size",
-            duration(hand_over_ns)
+            duration(candidate.hand_over_ns.unwrap_or(0.0))
         );
         comparison.warnings.push(Warning::new(Code::WithinHandOver, message));
     }
     if comparison.verdict == Verdict::Faster && candidate.may_be_trivial() {
         comparison.verdict = Verdict::Inconclusive;
     }
+}
+
+/// The share of the baseline's time that a candidate may have worked for while the clock was not yet or no
+/// longer running.
+pub(super) fn hidden_share(baseline: &TargetResult, candidate: &TargetResult) -> f64 {
+    let both = candidate.hand_over_ns.zip(baseline.time.as_ref());
+    both.map_or(0.0, |(hand_over_ns, time)| hand_over_ns / time.median_ns)
 }
 
 impl Comparison {

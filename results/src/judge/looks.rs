@@ -4,7 +4,7 @@
 //! So a run may stop only at a few **looks** that are planned beforehand. They share the 5%, so that
 //! all of their intervals together hold the truth 95 times in 100.
 
-use super::comparison::{Pairing, compare_rows, may_hide_a_cost, verdict};
+use super::comparison::{Pairing, compare_rows, hidden_share, may_hide_a_cost, verdict};
 use crate::stats::{self, Estimate};
 use crate::{RISK, TargetResult, Verdict};
 
@@ -105,9 +105,17 @@ impl Looks {
         let has_enough = self.has_few() || candidate.samples.len() >= ENOUGH_GENERATIONS;
         let risk = comparison.risk / self.gated as f64;
         let is_decided = verdict(ratio.interval(risk), self.margin) != Verdict::Inconclusive;
-        if may_hide_a_cost(comparison, [baseline, candidate]) {
+        // More generations would not let such a candidate be called faster, or equivalent.
+        let hidden = hidden_share(baseline, candidate);
+        let is_within_hand_over = hidden > 2.0 * self.margin
+            && comparison.interval.is_some_and(|[low, _]| low + hidden > 1.0);
+        if is_within_hand_over && !is_decided {
+            Standing::Futile
+        } else if may_hide_a_cost(comparison, [baseline, candidate]) && !is_within_hand_over {
             Standing::Open
-        } else if is_decided && (has_enough || self.is_useful(ratio, comparison.risk)) {
+        } else if is_decided
+            && (has_enough || is_within_hand_over || self.is_useful(ratio, comparison.risk))
+        {
             Standing::Decided
         } else if has_enough && !self.has_hope(ratio) {
             Standing::Futile
