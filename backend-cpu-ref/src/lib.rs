@@ -30,7 +30,7 @@ impl Backend for CpuRef {
 
     fn languages(&self) -> &[&str] {
         if cfg!(feature = "onnx") {
-            &["c", "cpp", "onnx", "closure"]
+            &["c", "cpp", "onnx", kernmark_core::generation::LANGUAGE, "closure"]
         } else {
             &["c", "cpp", "closure"]
         }
@@ -65,6 +65,8 @@ impl Backend for CpuRef {
             Body::Steps(steps) => Box::new(c::Pipeline::new(program, steps, cx)?),
             #[cfg(feature = "onnx")]
             Body::Model(path) => Box::new(onnx::Inference::new(program, path)?),
+            #[cfg(feature = "onnx")]
+            Body::Generation(plan) => Box::new(onnx::generator(program, plan)?),
             Body::Closure(call) => Box::new(closure::Calls::new(program, call)?),
             _ => return Err(unsupported("run")),
         })

@@ -6,12 +6,12 @@ use std::ptr::{null, null_mut};
 use kernmark_core::{Buffer, Client, ErrorKind, Role};
 use ort::AsPointer;
 use ort::session::Session;
-use ort::value::DynTensor;
+use ort::value::DynValue;
 
 use crate::error::failure;
 
 /// The library lets several threads run one session, but the crate's own call needs it to itself.
-pub fn client(session: &Session, buffers: &[Buffer], inputs: Vec<DynTensor>) -> Client {
+pub fn client(session: &Session, buffers: &[Buffer], inputs: Vec<DynValue>) -> Client {
     let session = session.inner();
     let names = |role| -> Vec<_> {
         let own = buffers.iter().filter(|buffer| buffer.role == role);

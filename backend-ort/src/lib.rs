@@ -9,9 +9,12 @@
 //! assert!(Ort::default().remedy("cuda").is_some_and(|advice| advice.contains("onnxruntime-gpu")));
 //! ```
 
+mod binding;
 mod client;
 mod device;
 mod error;
+mod generation;
+mod input;
 mod kernels;
 mod keys;
 mod library;
@@ -19,11 +22,15 @@ mod placement;
 mod profile;
 mod provider;
 mod runner;
+mod session;
 mod spans;
 #[cfg(test)]
 mod tests;
+mod values;
 
-use kernmark_core::{Backend, Capabilities, Context, Device, Profiler, Program, Result, Runner};
+use kernmark_core::{
+    Backend, Body, Capabilities, Context, Device, Profiler, Program, Result, Runner,
+};
 
 use runner::Inference;
 
@@ -38,7 +45,7 @@ impl Backend for Ort {
     }
 
     fn languages(&self) -> &[&str] {
-        &["onnx"]
+        &["onnx", kernmark_core::generation::LANGUAGE]
     }
 
     fn settings(&self) -> &[&str] {
@@ -61,7 +68,7 @@ impl Backend for Ort {
     }
 
     fn runner(&self, device: &Device, program: &Program, cx: &Context) -> Result<Box<dyn Runner>> {
-        Ok(Box::new(Inference::new(device, program, cx, false)?))
+        Ok(load(device, program, cx, false)?)
     }
 
     fn profiler(
@@ -70,6 +77,20 @@ impl Backend for Ort {
         program: &Program,
         cx: &Context,
     ) -> Result<Box<dyn Profiler>> {
-        Ok(Box::new(Inference::new(device, program, cx, true)?))
+        load(device, program, cx, true)
     }
+}
+
+fn load(
+    device: &Device,
+    program: &Program,
+    cx: &Context,
+    recording: bool,
+) -> Result<Box<dyn Profiler>> {
+    Ok(match &program.body {
+        Body::Generation(plan) => {
+            Box::new(generation::generator(device, program, plan, cx, recording)?)
+        }
+        _ => Box::new(Inference::new(device, program, cx, recording)?),
+    })
 }

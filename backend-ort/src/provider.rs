@@ -100,8 +100,9 @@ fn own_options(alias: &str, program: &Program) -> BTreeMap<String, String> {
 /// With no scales TensorRT fails, or builds floats that would be reported as integers.
 fn require_scales(program: &Program) -> Result<()> {
     const TABLE: &str = "tensorrt.trt_int8_calibration_table_name";
+    let models = program.body.files().into_iter().map(Model::read).collect::<Result<Vec<_>>>()?;
     if program.settings.contains_key(TABLE)
-        || Model::read(program.body.model()?)?.precision == Some(ElementType::I8)
+        || models.iter().all(|model| model.precision == Some(ElementType::I8))
     {
         return Ok(());
     }

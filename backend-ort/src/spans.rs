@@ -14,9 +14,14 @@ const QUEUEING: [&str; 8] =
     ["cuda", "rocm", "tensorrt", "nvtensorrtrtx", "migraphx", "dml", "cann", "webgpu"];
 
 impl Profile {
+    /// The event for each run of the whole model.
+    pub fn runs(&self) -> Vec<&Event> {
+        self.0.iter().filter(|event| event.name == "model_run").collect()
+    }
+
     /// A span for each execution of a node, timed on the device that did its work.
     pub fn spans(&self, device: &Device) -> Result<Vec<Span>> {
-        let runs: Vec<_> = self.0.iter().filter(|event| event.name == "model_run").collect();
+        let runs = self.runs();
         if !QUEUEING.contains(&device.alias.as_deref().unwrap_or_default()) {
             return Ok(self.host_spans(&runs, device, |_| true));
         }
@@ -75,7 +80,7 @@ impl Profile {
     }
 }
 
-fn add(sum: &mut Span, more: &Span) {
+pub fn add(sum: &mut Span, more: &Span) {
     sum.duration_ns += more.duration_ns;
     let (sum, more) = (&mut sum.attributes, &more.attributes);
     sum.flops = sum.flops.zip(more.flops).map(|(a, b)| a + b);

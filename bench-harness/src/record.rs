@@ -42,10 +42,7 @@ impl Failure {
     /// or a candidate may need a device that is not here.
     pub fn of(self, target: &Target) -> Self {
         match self {
-            Self::Error(error)
-                if target.may_refuse
-                    && [ErrorKind::Compile, ErrorKind::Invalid].contains(&error.kind()) =>
-            {
+            Self::Error(error) if target.may_refuse && error.kind() != ErrorKind::Interrupted => {
                 Self::Skipped(format!("only another engine can run it; {error}"))
             }
             Self::Error(error)

@@ -153,7 +153,7 @@ pub trait Runner {
         Ok(())
     }
 
-    /// Fills an input with what the user's code makes under a seed.
+    /// Fills an input with what the program itself makes under a seed, as the user's Python does.
     fn draw(&mut self, _buffer: BufferId, _seed: u64) -> Result<()> {
         Err(Error::new(ErrorKind::Unsupported, "this backend cannot make inputs"))
     }
@@ -373,6 +373,9 @@ pub struct Details {
     pub precision: Option<ElementType>,
     /// The parts of one iteration, such as `enqueue` or `copy in`, each with its mean nanoseconds.
     pub phases: Vec<(String, f64)>,
+    /// For a generation, the nanoseconds of each step, in the latest iterations that counted.
+    #[serde(default)]
+    pub steps_ns: Vec<Vec<u64>>,
     /// Readings taken while it was timed, each named with its unit, such as `power_watts`. What
     /// could not be read is absent.
     pub telemetry: BTreeMap<String, f64>,

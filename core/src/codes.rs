@@ -124,8 +124,11 @@ codes! {
             "A WGSL source has no such `override`",
             "Correct the name, or take the define out";
         PartialModel = "partial-model",
-            "A model's outputs that are not tensors of numbers are not computed",
+            "A model's outputs of a type that kernmark cannot hold, such as complex numbers, are not computed",
             "Export them as tensors";
+        UntimedShapes = "untimed-shapes",
+            "The sets of inputs have too many shapes, so some are only verified",
+            "Use `--exhaustive`, or choose shapes with `--dim`";
         NonDeterministic = "non-deterministic",
             "An output of a model depends on a random operator, so it is not verified",
             "Turn the noise off with `--input`, and give `--expected`";

@@ -30,6 +30,7 @@ mod element;
 mod error;
 pub mod flush;
 mod fp8;
+pub mod generation;
 pub mod launch;
 mod logger;
 mod program;

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::Call;
 use crate::closure::Closure;
+use crate::generation::Generation;
 use crate::script::Function;
 use crate::{Arg, BufferId, ElementType, Error, ErrorKind, Result, Scalar, tensor};
 
@@ -80,6 +81,8 @@ pub enum Body {
     Closure(Closure),
     /// One call of a Python function.
     Function(Box<Function>),
+    /// One prompt to a decoder, and the tokens that follow it.
+    Generation(Box<Generation>),
 }
 
 impl Body {
@@ -90,6 +93,11 @@ impl Body {
                 steps.iter().flat_map(Step::sources).map(|source| &*source.path).collect()
             }
             Self::Model(path) => vec![path],
+            Self::Generation(generation) => {
+                let mut files: Vec<_> = generation.stages().map(|stage| &*stage.path).collect();
+                files.dedup();
+                files
+            }
             Self::Closure(_) => Vec::new(),
             Self::Function(function) => {
                 let of_suite = function.suite.iter().flat_map(|suite| &suite.files);
@@ -100,6 +108,18 @@ impl Body {
                     .map(|own| &**own)
                     .collect()
             }
+        }
+    }
+
+    /// The paths of its ONNX files, to put others in their place. One file may come twice.
+    pub fn models_mut(&mut self) -> Vec<&mut PathBuf> {
+        match self {
+            Self::Model(path) => vec![path],
+            Self::Generation(generation) => {
+                let Generation { encoder, first, later, .. } = &mut **generation;
+                encoder.iter_mut().chain([first, later]).map(|stage| &mut stage.path).collect()
+            }
+            _ => Vec::new(),
         }
     }
 

@@ -49,6 +49,11 @@ save(
     one=np.array(1),
     table=normal(77, 4),
 )
+save(
+    "detector",
+    """g (float[?,?] input, float[2,?,8] state, int64 sr) => (float[?,?] y, float[2,?,8] kept)
+    { y = Tanh(input) kept = Tanh(state) }""",
+)
 save("voice", "g (float[1,3] x, float[3] scales) => (float[1,3] y) { y = Mul(x, scales) }")
 save(
     "found",
@@ -170,7 +175,9 @@ save(
 os.mkdir("sets")
 row = [4, 3, 2, 1]
 np.savez("sets/a.npz", x=np.array([[row] * 4], "f4"), attention_mask=[[1, 1, 1, 0]])
-np.savez_compressed("sets/b.npz", x=np.array([[[20, 3, 2, 1], row]]), attention_mask=[[1, 0]])
+np.savez_compressed(
+    "sets/b.npz", x=np.array([[[20, 3, 2, 1], row, row, row]]), attention_mask=[[1, 0, 0, 0]]
+)
 x, mask = np.ones((1, 2, 4), "f4"), [[1, 1]]
 np.savez("missing.npz", x=x)
 np.savez("extra.npz", x=x, attention_mask=mask, labels=[1])

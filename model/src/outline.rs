@@ -11,18 +11,21 @@ use crate::graph::{self, Node};
 use crate::input::{Input, read_input};
 use crate::proto::{self, element};
 use crate::size::Rule;
+use crate::test_data::Container;
 use crate::weights::{mapped, refuse_a_pointer, weight_file, weight_locations};
-use crate::{decoder, denormal, shapes, taint};
+use crate::{decoder, denormal, ort_format, shapes, taint, values, words};
 
 /// The outline of a model.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Model {
     /// What a caller must feed. Weights that the file lists among its inputs are left out.
     pub inputs: Vec<Input>,
-    /// The outputs that are tensors of a known element type.
+    /// The outputs that can be [held](crate::values), each with the type that it is held in.
     pub outputs: Vec<(String, ElementType)>,
-    /// The names of the other outputs.
-    pub other_outputs: Vec<String>,
+    /// Those of them that are no plain tensors of that type.
+    pub converted_outputs: Vec<(String, Container)>,
+    /// The other outputs, each with its place among all.
+    pub other_outputs: Vec<(usize, String)>,
     /// The size of the file and of those that hold its weights.
     pub file_bytes: u64,
     /// The other files that hold its weights.
@@ -41,8 +44,8 @@ pub struct Model {
     pub squashed_outputs: Vec<String>,
     /// The weights that have many denormal values, each with their share.
     pub denormal_weights: Vec<(String, f64)>,
-    /// What the model calls each of `weight_files`.
-    pub(crate) weight_locations: Vec<String>,
+    /// What a merged decoder's branches require. Each holds only where its branch runs.
+    pub(crate) branch_rules: Vec<Rule>,
     pub(crate) products: shapes::Products,
 }
 
@@ -72,44 +75,62 @@ impl Model {
                 "not an ONNX model, or cut short ({why}); export or download it again"
             ))
         };
-        let graph =
-            (proto::Model::decode(bytes.clone()).map_err(|error| not_a_model(&error))?.graph)
-                .filter(|graph| !graph.output.is_empty())
-                .ok_or_else(|| not_a_model(&"it holds no graph with outputs"))?;
+        let graph = match ort_format::is_one(&bytes) {
+            true => ort_format::graph(&bytes),
+            false => {
+                proto::Model::decode(bytes.clone()).map_err(|error| not_a_model(&error))?.graph
+            }
+        };
+        let graph = graph
+            .filter(|graph| !graph.output.is_empty())
+            .ok_or_else(|| not_a_model(&"it holds no graph with outputs"))?;
 
         let sparse = graph.sparse_initializer.iter().filter_map(|sparse| sparse.values.as_ref());
         let weights: HashSet<&str> =
             graph.initializer.iter().chain(sparse).map(|weight| &*weight.name).collect();
         let bounds = index_bounds(&graph);
-        let inputs: Vec<_> = (graph.input.iter().filter(|input| !weights.contains(&*input.name)))
-            .map(|input| read_input(input, bounds.get(&*input.name).copied()))
-            .collect::<Result<_>>()?;
-        let (mut outputs, mut other_outputs) = (Vec::new(), Vec::new());
-        for output in &graph.output {
-            match output.tensor().and_then(|tensor| element(tensor.elem_type)) {
-                Some(element) => outputs.push((output.name.clone(), element)),
-                None => other_outputs.push(output.name.clone()),
-            }
+        let mut inputs: Vec<_> =
+            (graph.input.iter().filter(|input| !weights.contains(&*input.name)))
+                .map(|input| read_input(input, bounds.get(&*input.name).copied()))
+                .collect::<Result<_>>()?;
+        for input in inputs.iter_mut().filter(|input| input.is_text) {
+            input.words = words::known_for(&graph, &input.name);
         }
         let weight_locations = weight_locations(&graph);
         let files = weight_locations.iter().map(|location| weight_file(path, location));
         let (weight_files, sizes): (_, Vec<_>) = files.collect::<Result<_>>()?;
-        let (rules, products) = shapes::follow(&graph, &inputs);
-        Ok(Self {
+        let shapes::Followed { rules, branch_rules, products } = shapes::follow(&graph, &inputs);
+        let mut model = Self {
             rules: [decoder::rules(&inputs), rules].concat(),
+            branch_rules,
             products,
             inputs,
-            outputs,
-            other_outputs,
             file_bytes: bytes.len() as u64 + sizes.iter().sum::<u64>(),
             weight_files,
-            weight_locations,
             precision: graph::precision(&graph),
             nodes: graph::nodes(&graph, &weights),
             random_outputs: taint::outputs_after(&graph, taint::is_random),
             selected_outputs: taint::outputs_after(&graph, taint::selects),
             squashed_outputs: taint::squashed_outputs(&graph),
             denormal_weights: denormal::denormal_weights(&graph, path),
-        })
+            ..Self::default()
+        };
+        graph.output.iter().enumerate().for_each(|(place, output)| model.add_output(place, output));
+        Ok(model)
+    }
+
+    fn add_output(&mut self, place: usize, output: &proto::ValueInfo) {
+        let name = output.name.clone();
+        let Some((of, held)) = output.of.as_ref().and_then(|of| Some((of, values::held_type(of)?)))
+        else {
+            return self.other_outputs.push((place, name));
+        };
+        let converted = match &of.tensor {
+            Some(tensor) => element(tensor.elem_type).is_none().then_some(Container::Tensor),
+            None if of.map.is_some() => Some(Container::Map),
+            None => Some(Container::Sequence),
+        };
+        self.converted_outputs.extend(converted.map(|container| (name.clone(), container)));
+        self.outputs.push((name, held));
     }
 }

@@ -62,6 +62,8 @@ pub struct Attribute {
     pub text: Vec<u8>,
     #[prost(int64, repeated, tag = "8")]
     pub integers: Vec<i64>,
+    #[prost(bytes = "vec", repeated, tag = "9")]
+    pub texts: Vec<Vec<u8>>,
     #[prost(int32, tag = "20")]
     pub kind: i32,
     // Few attributes have these two, and an empty attribute takes only two bytes of the file.
@@ -147,6 +149,25 @@ impl ValueInfo {
 pub struct Type {
     #[prost(message, optional, tag = "1")]
     pub tensor: Option<TensorType>,
+    #[prost(message, optional, boxed, tag = "4")]
+    pub sequence: Option<Box<Wrapped>>,
+    #[prost(message, optional, boxed, tag = "5")]
+    pub map: Option<Box<MapType>>,
+    #[prost(message, optional, boxed, tag = "9")]
+    pub optional: Option<Box<Wrapped>>,
+}
+
+/// The type of a sequence, or of a value that may be absent.
+#[derive(Clone, PartialEq, Message)]
+pub struct Wrapped {
+    #[prost(message, optional, boxed, tag = "1")]
+    pub member: Option<Box<Type>>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub struct MapType {
+    #[prost(message, optional, boxed, tag = "2")]
+    pub values: Option<Box<Type>>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -170,6 +191,9 @@ pub struct Dimension {
     #[prost(string, tag = "2")]
     pub param: String,
 }
+
+/// ONNX's number for the type of strings.
+pub const STRING: i32 = 8;
 
 /// The element type that ONNX's `TensorProto.DataType` numbers so.
 pub fn element(data_type: i32) -> Option<ElementType> {

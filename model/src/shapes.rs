@@ -30,7 +30,7 @@ fn is_among(operation: &str, names: &str) -> bool {
     names.split(' ').any(|name| name == operation)
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Walk<'a> {
     shapes: HashMap<&'a str, Sizes>,
     /// Of the small integer tensors that shapes are worked out in.
@@ -44,7 +44,14 @@ struct Walk<'a> {
 /// By the first output of each product or convolution, the factors of its count of multiplications.
 pub type Products = HashMap<String, Vec<Size>>;
 
-pub fn follow(graph: &Graph, inputs: &[Input]) -> (Vec<Rule>, Products) {
+pub struct Followed {
+    pub rules: Vec<Rule>,
+    /// Those within the first branch that an input steers, as a merged decoder's does.
+    pub branch_rules: Vec<Rule>,
+    pub products: Products,
+}
+
+pub fn follow(graph: &Graph, inputs: &[Input]) -> Followed {
     let mut walk = Walk::default();
     for (index, input) in inputs.iter().enumerate() {
         let size = |(dimension, dim): (usize, &Dim)| match dim {
@@ -55,13 +62,20 @@ pub fn follow(graph: &Graph, inputs: &[Input]) -> (Vec<Rule>, Products) {
             walk.shapes.insert(&input.name, dims.iter().enumerate().map(size).collect());
         }
     }
-    for weight in &graph.initializer {
-        walk.add_constant(&weight.name, weight);
+    walk.add_graph(graph);
+
+    let is_steered = |node: &&Node| {
+        node.op_type == "If" && inputs.iter().any(|input| node.input.first() == Some(&input.name))
+    };
+    let attributes =
+        graph.node.iter().find(is_steered).into_iter().flat_map(|node| &node.attribute);
+    let mut branch_rules = Vec::new();
+    for branch in attributes.filter_map(|attribute| attribute.graph.as_ref()).take(2) {
+        let mut inside = Walk { rules: IndexSet::new(), ..walk.clone() };
+        inside.add_graph(branch);
+        branch_rules.extend(inside.rules);
     }
-    for node in &graph.node {
-        walk.add_node(node);
-    }
-    (walk.rules.into_iter().collect(), walk.products)
+    Followed { rules: walk.rules.into_iter().collect(), branch_rules, products: walk.products }
 }
 
 fn known(numbers: &[i64]) -> Sizes {
@@ -78,6 +92,15 @@ fn with(a: &Option<Size>, arithmetic: Arithmetic, b: &Option<Size>) -> Option<Si
 }
 
 impl<'a> Walk<'a> {
+    fn add_graph(&mut self, graph: &'a Graph) {
+        for weight in &graph.initializer {
+            self.add_constant(&weight.name, weight);
+        }
+        for node in &graph.node {
+            self.add_node(node);
+        }
+    }
+
     fn add_constant(&mut self, name: &'a str, tensor: &Tensor) {
         if tensor.dims.len() <= MOST_SIZES {
             self.shapes.insert(name, known(&tensor.dims));

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use indexmap::IndexSet;
 use kernmark_core::text::{duration, quantity};
 use kernmark_results::{Accuracy, OutputAccuracy, TargetResult};
 
@@ -128,6 +129,10 @@ pub fn write(screen: &mut Screen<'_>, rows: &[TargetResult]) -> fmt::Result {
     }
     for (label, text) in rows.iter().take(1).flat_map(choices) {
         screen.note(label, &text)?;
+    }
+    let files = rows.iter().filter_map(|row| Some((&row.variant, &row.generation.as_ref()?.files)));
+    for (variant, files) in IndexSet::<_>::from_iter(files.filter(|(_, files)| files.len() > 1)) {
+        screen.note(variant, &files.join(", then "))?;
     }
     for (row, text) in rows.iter().filter_map(|row| Some((row, divergence(row)?))) {
         screen.note(&label(row), &text)?;

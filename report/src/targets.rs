@@ -27,6 +27,12 @@ const BEFORE_VERDICT: &[Column] = &[
 ];
 
 const AFTER_VERDICT: &[Column] = &[
+    ("first token", Figure, |row| {
+        row.generation.as_ref().map(|own| duration(own.first_token_ns)).into()
+    }),
+    ("tokens/s", Figure, |row| {
+        row.generation.as_ref().and_then(|own| own.tokens_per_second).map(four_digits).into()
+    }),
     ("launch", Figure, |row| row.launch_ns.map(duration).into()),
     ("bandwidth", Figure, |row| rate(row, |own| own.bytes_per_second, "B/s")),
     ("arithmetic", Figure, |row| rate(row, |own| own.flops_per_second, "FLOP/s")),

@@ -24,8 +24,8 @@ pub use format::{
     Checks, Clock, Comparison, Divergence, Environment, Explanation, Gate, Generation, HotLine,
     Isolation, Iteration, Layer, LineText, MOST_SHARDS, OutputAccuracy, Overall, Part, Peak, Peaks,
     Percentiles, Phase, ProfileTotals, RISK, Rates, Readings, Results, SCHEMA, Score, Status,
-    StopRule, Sweep, TargetResult, TensorAccuracy, Throughput, Time, Verdict, Verification,
-    WarmupResult,
+    StopRule, Sweep, TargetResult, TensorAccuracy, Throughput, Time, TokenTimes, Verdict,
+    Verification, WarmupResult,
 };
 pub use format::{ChangedWorkload, history};
 pub use output::{OutputFile, write_json};

@@ -27,6 +27,8 @@ pub struct Workload {
     pub notices: Vec<String>,
     /// The files that its manifest names.
     pub named_files: BTreeSet<PathBuf>,
+    /// For a Python file, the models that are variants of its reference.
+    pub exports: Vec<Workload>,
 }
 
 /// What a workload was read from. Nothing after the first phase asks.
@@ -73,6 +75,7 @@ impl Workload {
             cases: cases.into_iter().map(Arc::new).collect(),
             notices: Vec::new(),
             named_files: BTreeSet::new(),
+            exports: Vec::new(),
         }
     }
 }
@@ -110,7 +113,7 @@ pub struct Case {
     pub settings: BTreeMap<String, Vec<f64>>,
     /// A model's real inputs, where there are several sets. The first is also in `fills`.
     pub input_sets: Arc<[InputSet]>,
-    /// The size of what a Python function returns.
+    /// The size of what a Python function returns, or of a decoder's logits.
     pub returned_bytes: f64,
     /// What a Python process was seen to hold on its card.
     pub measured_card_bytes: f64,
@@ -129,12 +132,14 @@ pub struct Preparation {
 }
 
 /// The tensors that the user gave for one run of a model.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct InputSet {
     /// The name of its file.
     pub name: String,
     /// One for each input.
     pub tensors: Vec<Option<Arc<Tensor>>>,
+    /// One for each output, or none.
+    pub expected: Vec<Option<Arc<Tensor>>>,
 }
 
 /// What one iteration does, for throughput.
@@ -168,6 +173,8 @@ pub struct Configuration {
     /// Where it is of a commit, the user's work tree and that commit's.
     #[serde(skip)]
     pub trees: Option<Trees>,
+    /// Whether it runs only on the inputs that the checks have, and never on new values.
+    pub has_no_new_values: bool,
 }
 
 impl Case {
@@ -199,6 +206,9 @@ impl Case {
             }
             case.fills[id] = Fill::File(Arc::clone(tensor));
         }
+        let outputs = self.inputs().count()..;
+        case.expected =
+            outputs.zip(&set.expected).filter_map(|(id, own)| Some((id, own.clone()?))).collect();
         case
     }
 

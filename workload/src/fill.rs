@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use kernmark_core::{Buffer, Tensor};
+use kernmark_core::{Buffer, ElementType, Tensor};
 use serde::Serialize;
 
 /// Where a buffer's contents come from.
@@ -17,12 +17,14 @@ pub enum Fill {
     Constant(f64),
     /// The contents of a file.
     File(Arc<Tensor>),
-    /// A few values that steer a model.
+    /// Values that were chosen for a model, such as the few that steer it.
     Setting(Arc<Tensor>),
-    /// What the user's Python makes.
+    /// What the reference's own program makes, and every target then gets.
     Drawn {
         /// Whether another seed gives other values.
         is_random: bool,
+        /// What makes them, in words.
+        by: &'static str,
     },
     /// For what the program must write before it reads.
     Poison,
@@ -41,7 +43,7 @@ impl Fill {
 
     /// Whether each check can have other values.
     pub fn is_random(&self) -> bool {
-        matches!(self, Self::Uniform(..) | Self::Normal(..) | Self::Drawn { is_random: true })
+        matches!(self, Self::Uniform(..) | Self::Normal(..) | Self::Drawn { is_random: true, .. })
     }
 
     /// Whether every element is zero, which processors and kernels may have short cuts for.
@@ -64,10 +66,13 @@ impl fmt::Display for Fill {
             Self::Normal(mean, deviation) => write!(f, "normal({mean}, {deviation})"),
             Self::Constant(value) => write!(f, "constant({value})"),
             Self::File(tensor) => write!(f, "file(crc32 {:08x})", crc32fast::hash(tensor.bytes())),
+            Self::Setting(tensor) if tensor.element() == ElementType::U8 => {
+                write!(f, "chosen(crc32 {:08x})", crc32fast::hash(tensor.bytes()))
+            }
             Self::Setting(tensor) => {
                 write!(f, "setting{:?}", Vec::from_iter(tensor.values().map(|value| value as f32)))
             }
-            Self::Drawn { .. } => f.write_str("python"),
+            Self::Drawn { by, .. } => f.write_str(by),
             Self::Poison | Self::Nothing => f.write_str("none"),
         }
     }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use kernmark_core::{ElementType, Error, Result, Tensor};
+use kernmark_model::values::strings;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use crate::Memory;
@@ -15,15 +16,44 @@ const MOST_HEADER_BYTES: usize = 10_000;
 /// A plain array's header has two.
 const MOST_BRACKETS: usize = 6;
 
+/// An array in the type that it was saved in.
+#[derive(Debug)]
+pub enum Array {
+    /// Floats, integers or booleans.
+    Numbers(Tensor),
+    /// As [`strings`] holds them.
+    Strings(Tensor),
+}
+
+impl Array {
+    /// Its tensor, unless that is of strings.
+    pub fn numbers(self) -> Result<Tensor> {
+        match self {
+            Self::Numbers(tensor) => Ok(tensor),
+            Self::Strings(_) => {
+                Err(Error::invalid("its dtype is of strings, not a plain float, integer or bool"))
+            }
+        }
+    }
+
+    /// For a model's output, which has the type u8 if it is of strings.
+    pub fn held_as(self, wanted: ElementType) -> Result<Tensor> {
+        match self {
+            Self::Strings(tensor) if wanted == ElementType::U8 => Ok(tensor),
+            other => convert(other.numbers()?, wanted),
+        }
+    }
+}
+
 /// Reads an array as `wanted`. NumPy saves 64-bit numbers unless told otherwise, so floats are
 /// rounded to a narrower type, and integers are taken where every one fits.
 pub fn read(path: &Path, wanted: ElementType) -> Result<Tensor> {
-    let converted = load(path).and_then(|tensor| convert(tensor, wanted));
+    let converted = load(path).and_then(|array| convert(array.numbers()?, wanted));
     converted.map_err(|error| error.at(path.display()))
 }
 
-/// An array in the type that it was saved in.
-pub fn load(path: &Path) -> Result<Tensor> {
+/// The array of a `.npy` file.
+pub fn load(path: &Path) -> Result<Array> {
     let unreadable = |error| Error::invalid(format!("cannot read it: {error}"));
     let file = path.metadata().map_err(unreadable)?;
     if !file.is_file() || file.len() as f64 > Memory::now().total_bytes / 4.0 {
@@ -35,7 +65,7 @@ pub fn load(path: &Path) -> Result<Tensor> {
 }
 
 /// The arrays of an `.npz` file, by name.
-pub fn load_archive(path: &Path) -> Result<BTreeMap<String, Tensor>> {
+pub fn load_archive(path: &Path) -> Result<BTreeMap<String, Array>> {
     let file = std::fs::File::open(path)
         .map_err(|error| Error::invalid(format!("cannot read it: {error}")))?;
     let damaged = |error: &dyn std::fmt::Display| {
@@ -79,15 +109,18 @@ pub fn encode(tensor: Tensor) -> Result<Vec<u8>> {
     Ok([b"\x93NUMPY\x01\x00", &length[..], header.as_bytes(), tensor.bytes()].concat())
 }
 
-fn parse(bytes: &[u8]) -> Result<Tensor> {
+fn parse(bytes: &[u8]) -> Result<Array> {
     check_header(bytes)?;
     let mut data = bytes;
     let header = NpyHeader::from_reader(&mut data).map_err(|error| {
         Error::invalid(format!("not a .npy file ({error}); write one array with numpy.save"))
     })?;
+    if let Some(strings) = parse_strings(&header, data) {
+        return strings.map(Array::Strings);
+    }
     let (element, endianness) = element(&header.dtype()).ok_or_else(|| {
         let dtype = header.dtype().descr();
-        Error::invalid(format!("its dtype {dtype} is not a plain float, integer or bool"))
+        Error::invalid(format!("its dtype {dtype} is not a plain float, integer or bool, or `str`"))
     })?;
     let mut shape: Vec<_> = header.shape().iter().map(|&extent| extent as usize).collect();
     let mut data = data.to_vec();
@@ -100,7 +133,39 @@ fn parse(bytes: &[u8]) -> Result<Tensor> {
     }
     let tensor = Tensor::new(element, shape, data)
         .map_err(|error| Error::invalid(format!("it is cut short or damaged: {error}")))?;
-    Ok(if fortran { transposed(&tensor) } else { tensor })
+    Ok(Array::Numbers(if fortran { transposed(&tensor) } else { tensor }))
+}
+
+/// `None` unless the array is of NumPy's `str_` or `bytes_`, which it pads with zeros.
+fn parse_strings(header: &NpyHeader, data: &[u8]) -> Option<Result<Tensor>> {
+    let DType::Plain(plain) = header.dtype() else { return None };
+    let letter_bytes = match plain.type_char() {
+        TypeChar::UnicodeStr => 4,
+        TypeChar::ByteStr => 1,
+        _ => return None,
+    };
+    let letter = |bytes: &[u8; 4]| {
+        let is_big = plain.endianness() == Endianness::Big;
+        let code = if is_big { u32::from_be_bytes(*bytes) } else { u32::from_le_bytes(*bytes) };
+        char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)
+    };
+    let decode = |padded: &[u8]| {
+        let text = match letter_bytes {
+            1 => String::from_utf8_lossy(padded).into_owned(),
+            _ => padded.as_chunks().0.iter().map(letter).collect(),
+        };
+        text.trim_end_matches('\0').to_owned()
+    };
+    let shape: Vec<_> = header.shape().iter().map(|&extent| extent as usize).collect();
+    if header.order() == Order::Fortran && shape.len() > 1 {
+        return Some(Err(Error::invalid(
+            "its strings go by column; save numpy.ascontiguousarray of it",
+        )));
+    }
+    let each_bytes = (plain.size_field() as usize).saturating_mul(letter_bytes).max(1);
+    let all: Vec<_> = data.chunks_exact(each_bytes).map(decode).collect();
+    let tensor = strings::padded(&shape, &all, 1);
+    Some(tensor.map_err(|error| Error::invalid(format!("it is cut short or damaged: {error}"))))
 }
 
 /// The header is Python, whose parser takes time that doubles with each bracket, and its length and

@@ -57,9 +57,15 @@ pub struct Options {
     pub explain: bool,
     /// Whole shapes of a model's inputs.
     pub shapes: BTreeMap<String, Vec<usize>>,
+    /// Other such shapes, each a case of its own: `--shapes` with a name several times.
+    pub further_shapes: Vec<BTreeMap<String, Vec<usize>>>,
+    /// The tokens that a decoder makes through its cache, as an axis; empty to run one step.
+    pub generate: Vec<usize>,
+    /// The tokens of its prompt, as an axis.
+    pub prompt: Vec<usize>,
     /// `.npy` files for inputs.
     pub inputs: BTreeMap<String, PathBuf>,
-    /// An `.npz` file with a model's inputs, or a folder of them: `--input` with no name.
+    /// An `.npz` file with a model's inputs, a folder of them, or ONNX's test data: `--input` with no name.
     pub input_sets: Option<PathBuf>,
     /// Whether no reference is run, so that no output is verified.
     pub no_verify: bool,
@@ -137,6 +143,9 @@ impl Default for Options {
             profile: false,
             explain: false,
             shapes: BTreeMap::new(),
+            further_shapes: Vec::new(),
+            generate: Vec::new(),
+            prompt: Vec::new(),
             inputs: BTreeMap::new(),
             expected: BTreeMap::new(),
             rtol: None,

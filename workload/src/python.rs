@@ -12,6 +12,7 @@ use kernmark_core::script::{
 use kernmark_core::{Body, Buffer, BufferId, ElementType, Error, Result, Role, Warning};
 
 use crate::axes::{self, Axis};
+use crate::model::exports;
 use crate::{Case, Configuration, Disagreement, Fill, Options, Shapes, Trials, Work, Workload};
 
 /// A problem's case, with its reference and no candidate yet.
@@ -112,6 +113,10 @@ impl Workload {
         let configurations: f64 = variants.iter().map(|(_, own)| axes::count(own)).sum();
         axes::check_size(axes::count(&case_axes) * configurations)?;
 
+        let names: Vec<_> = outline.variants.iter().map(|(name, _)| &**name).collect();
+        let compiled = options.compiled || exports::wants_compiled(self, &names);
+        let options = &Options { compiled, ..options.clone() };
+
         let case_at = |point: Point| {
             let mut case = unsurveyed(point, options);
             if outline.may_differ {
@@ -132,6 +137,7 @@ impl Workload {
                     })
                 }));
             }
+            exports::add(&mut case, &self.exports, options)?;
             add_compiled(&mut case, options).map(|()| Arc::new(case))
         };
         Ok(Self {
@@ -225,7 +231,7 @@ impl Case {
         }
         let fill = |role| match role {
             Role::Out => Fill::Poison,
-            _ => Fill::Drawn { is_random: survey.is_random },
+            _ => Fill::Drawn { is_random: survey.is_random, by: PYTHON },
         };
         self.fills = self.buffers.iter().map(|buffer| fill(buffer.role)).collect();
 

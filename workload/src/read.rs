@@ -18,6 +18,9 @@ impl Workload {
 
     /// The same, for a file that may be in a commit's tree.
     pub(crate) fn read_in(path: &Path, trees: Option<&Trees>, options: &Options) -> Result<Self> {
+        if let Some(decoder) = Self::read_decoders(&[path], options)?.pop() {
+            return Ok(decoder);
+        }
         let extension = path.extension().map(|e| e.to_string_lossy().to_lowercase());
         let (name, kind, cases) = match extension.as_deref() {
             _ if path.is_dir() => return Err(neither(path, "is a folder")),
@@ -29,7 +32,7 @@ impl Workload {
                 return Self::of_manifest(document, manifest, Some(path), options);
             }
             // A hub's cache keeps models under names with no extension.
-            Some("onnx") | None => {
+            Some("onnx" | "ort") | None => {
                 (None, Kind::Model, model::cases(path, &[], options, &axes::all_points)?)
             }
             Some("py") if options.in_caller => {
@@ -66,6 +69,23 @@ impl Workload {
         let mut workload = Self::named(manifest.name, path, Kind::Manifest, cases);
         workload.named_files = document.files.into_inner();
         Ok(workload)
+    }
+
+    /// Under `--generate`, the decoders that these files and folders make up. Otherwise there are none.
+    pub(crate) fn read_decoders(paths: &[&Path], options: &Options) -> Result<Vec<Self>> {
+        if options.generate.is_empty() {
+            let fault = Error::invalid("--prompt needs --generate, the tokens to make");
+            return if options.prompt.is_empty() { Ok(Vec::new()) } else { Err(fault) };
+        }
+        let is_other =
+            |path: &&&Path| path.extension().is_some_and(|end| end == "py" || end == "toml");
+        if let Some(other) = paths.iter().find(is_other) {
+            let other = other.display();
+            return Err(Error::invalid(format!(
+                "--generate is for ONNX decoders, and {other} is none"
+            )));
+        }
+        model::generation::read(paths, options)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use tract_onnx::Onnx;
 use tract_onnx::model::ParsingContext;
-use tract_onnx::pb::NodeProto;
+use tract_onnx::pb::{GraphProto, NodeProto};
 use tract_onnx::prelude::*;
 use tract_onnx::tract_core::ops::gru_seq::GruSeq;
 use tract_onnx::tract_core::ops::logic::IfThenElse;
@@ -36,5 +36,33 @@ pub fn recurrent_states(model: &mut TypedModel) {
             recurrent_states(&mut branch.then_body);
             recurrent_states(&mut branch.else_body);
         }
+    }
+}
+
+/// Puts one branch in the place of each `If` that the input `switch` steers. tract would want both
+/// branches to fit the same shapes, which those of a merged decoder do not.
+pub fn take_branch(graph: &mut GraphProto, switch: &str, value: bool) {
+    let wanted = if value { "then_branch" } else { "else_branch" };
+    for mut node in std::mem::take(&mut graph.node) {
+        let is_steered =
+            node.op_type == "If" && node.input.first().is_some_and(|own| own == switch);
+        let attribute = node.attribute.iter_mut().find(|own| is_steered && own.name == wanted);
+        let Some(branch) = attribute.and_then(|own| own.g.take()) else {
+            graph.node.push(node);
+            continue;
+        };
+        graph.initializer.extend(branch.initializer);
+        graph.node.extend(branch.node);
+        let renamed = branch
+            .output
+            .into_iter()
+            .zip(node.output)
+            .filter(|(inner, outer)| inner.name != *outer);
+        graph.node.extend(renamed.map(|(inner, outer)| NodeProto {
+            op_type: "Identity".into(),
+            input: vec![inner.name],
+            output: vec![outer],
+            ..NodeProto::default()
+        }));
     }
 }

@@ -1,9 +1,11 @@
 //! Runs an ONNX model through tract.
 
 mod convert;
+mod generation;
 mod layers;
 mod load;
 mod mend;
+mod threads;
 
 use std::path::Path;
 use std::time::Instant;
@@ -13,14 +15,16 @@ use kernmark_core::{
     Tensor, Threading,
 };
 use tract_linalg::multithread::Executor;
-use tract_onnx::prelude::{IntoTValue, IntoTensor, TValue, TVec, TypedSimpleState};
+use tract_onnx::prelude::{IntoTValue, IntoTensor, TValue, TVec, ToDim, TypedSimpleState};
 use tract_onnx::tract_core;
 
-use crate::closure::debug_build;
 use crate::memory::no_buffer;
 use convert::{datum_type, failed, zeros};
+pub use generation::generator;
 use kernmark_core::flush::Flusher;
 use layers::Recording;
+use load::File;
+use threads::within;
 
 pub struct Inference {
     state: TypedSimpleState,
@@ -38,12 +42,17 @@ pub struct Inference {
 
 impl Inference {
     pub fn new(program: &Program, path: &Path) -> Result<Self> {
-        let threads = program.threads.unwrap_or_else(kernmark_host::cores);
-        let inputs = program.buffers.iter().filter(|buffer| buffer.role == Role::In);
-        let inputs = inputs.map(|input| Ok(zeros(input)?.into_tvalue())).collect::<Result<_>>()?;
-        let executor =
-            if threads > 1 { Executor::multithread(threads) } else { Executor::SingleThread };
-        let (state, source_nodes) = load::load(path, &program.buffers, executor.clone())?;
+        let (threads, executor) = threads::for_program(program);
+        let (inputs, outputs): (Vec<_>, Vec<_>) =
+            program.buffers.iter().partition(|buffer| buffer.role == Role::In);
+        let mut file = File::read(path, None)?;
+        for Buffer { name, element, shape, .. } in inputs.iter().copied() {
+            file.set_input(name, *element, shape.iter().map(|extent| extent.to_dim()).collect())?;
+        }
+        let source_nodes = std::mem::take(&mut file.nodes);
+        let state = file.compile(outputs.iter().map(|output| &*output.name), executor.clone())?;
+        let inputs =
+            inputs.iter().map(|input| Ok(zeros(input)?.into_tvalue())).collect::<Result<_>>()?;
         Ok(Self {
             state,
             source_nodes,
@@ -79,14 +88,6 @@ impl Inference {
             self.outputs = outputs.map_err(failed)?;
         }
         Ok(())
-    }
-}
-
-/// From outside the pool, every matrix product would wake it and then sleep on it.
-fn within<T: Send>(executor: &Executor, work: impl FnOnce() -> T + Send) -> T {
-    match executor {
-        Executor::MultiThread(pool) => pool.install(work),
-        _ => work(),
     }
 }
 
@@ -141,10 +142,7 @@ impl Runner for Inference {
     }
 
     fn details(&self) -> Details {
-        let mut details = Details::default();
-        details.facts.insert("engine".into(), "tract 0.23".into());
-        details.warnings.extend(debug_build());
-        details
+        load::details()
     }
 }
 

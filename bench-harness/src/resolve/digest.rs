@@ -102,7 +102,9 @@ fn case_without_paths(case: &Case, files: &mut Files) -> Case {
 fn strip_body(body: &mut Body, files: &mut Files) {
     match body {
         Body::Steps(steps) => steps.iter_mut().for_each(|step| strip_step(step, files)),
-        Body::Model(path) => strip_file(path, files),
+        Body::Model(_) | Body::Generation(_) => {
+            body.models_mut().into_iter().for_each(|path| strip_file(path, files));
+        }
         Body::Function(function) => {
             strip_file(&mut function.path, files);
             function.candidate.iter_mut().for_each(|candidate| strip_file(candidate, files));

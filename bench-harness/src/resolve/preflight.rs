@@ -223,6 +223,9 @@ fn lack_of_memory(case: &Case, available: f64) -> Option<String> {
 
 fn lack_of_new_values(case: &Case) -> Option<String> {
     let cause = match &case.file_inputs()[..] {
+        _ if case.configurations.iter().any(|own| own.has_no_new_values) => {
+            return Some("cannot have --values new, since it takes the reference's values; leave that option out".into());
+        }
         [] if case.has_random_input() => return None,
         [] => "it has no random input".into(),
         names => format!("the values of `{}` come from a file", names.join("`, `")),

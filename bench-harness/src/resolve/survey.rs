@@ -114,6 +114,7 @@ impl Surveyor<'_, '_> {
     fn case_of(&mut self, target: &Target, survey: &Survey) -> Result<Case> {
         let mut case = Case::clone(&target.case);
         case.take_survey(survey, target.configuration);
+        case.fit_exports()?;
         case.take_tolerances(&self.options.tolerances)?;
         if target.settings.get("precision").is_some_and(|own| own == "tf32")
             && !tf32::is_turned_off()

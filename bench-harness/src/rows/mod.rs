@@ -2,6 +2,7 @@
 
 mod align;
 mod feedback;
+mod generation;
 mod pairs;
 mod row;
 

@@ -11,6 +11,7 @@ use kernmark_results::{Phase, Status, TargetResult, Throughput, Verification, ju
 
 use super::align::trace_layers;
 use super::feedback::add_feedback;
+use super::generation::generation;
 use crate::Options;
 use crate::buffers::accuracy;
 use crate::ceilings::Ceilings;
@@ -41,8 +42,9 @@ impl<'a> Rows<'a> {
         row.pinned.clone_from(&case.pinned);
         row.chosen.clone_from(&case.settings);
         row.variant.clone_from(&configuration.variant);
-        let files = configuration.bodies.iter().flat_map(|(_, body)| body.model());
-        row.model = files.map(|path| path.display().to_string()).next();
+        let files = configuration.bodies.iter().flat_map(|(_, body)| body.files());
+        let file = files.last().filter(|_| configuration.graph.is_some());
+        row.model = file.map(|path| path.display().to_string());
         row.problem = !case.policy.is_trusted;
         row.backend.clone_from(&target.backend);
         row.device = target.device().map(|device| device.name.clone()).unwrap_or_default();
@@ -111,6 +113,7 @@ impl<'a> Rows<'a> {
         }
         row.throughput =
             row.time.as_ref().and_then(|time| throughput(target, time.median_ns, &times.usage));
+        row.generation = generation(target, &times.usage);
         if self.options.wants_p99() {
             let limit_ns = self.options.p99_under_ns().unwrap_or(f64::INFINITY);
             row.warnings.extend(judge::serving::few_samples(row, limit_ns));
@@ -124,7 +127,11 @@ impl<'a> Rows<'a> {
         if let Some(model) =
             target.configuration().graph.as_ref().filter(|_| !row.layers.is_empty())
         {
-            let shapes: Vec<_> = target.case.inputs().map(|(own, _)| own.shape.clone()).collect();
+            let shape_of = |name: &str| {
+                Some(target.buffers().iter().find(|own| own.name == name)?.shape.clone())
+            };
+            let shapes: Vec<_> =
+                model.inputs.iter().map_while(|input| shape_of(&input.name)).collect();
             trace_layers(row, model, &shapes);
         }
         self.ceilings.add_to(row, target);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use kernmark_core::{Capabilities, Device, DeviceKind, Error, ErrorKind, Level, Result, log};
 use kernmark_results::BackendDevices;
-use kernmark_workload::{Case, Configuration, Point, Shapes, suggestion};
+use kernmark_workload::{Case, Configuration, Point, suggestion};
 
 use super::settings::vary;
 use super::target::{Target, split_baseline};
@@ -154,15 +154,8 @@ impl<'a> Placer<'a> {
                 .device()
                 .map_or(text.is_none() || is_told_why, |device| is_selected(text, device))
         });
-        let has_another_engine =
-            targets.iter().any(|target| !target.capabilities.fixes_shapes && target.can_run());
-        if has_another_engine
-            && case.policy.shapes == Shapes::Inferred
-            && options.backends.is_empty()
-        {
-            targets
-                .iter_mut()
-                .for_each(|target| target.may_refuse = target.capabilities.fixes_shapes);
+        if options.backends.is_empty() {
+            let_refuse(&mut targets);
         }
         if let Some(text) = text
             && targets.is_empty()
@@ -204,6 +197,16 @@ impl<'a> Placer<'a> {
             }
         }
         Ok(first)
+    }
+}
+
+/// An engine that cannot run every sound model may leave one to another engine.
+fn let_refuse(targets: &mut [Target]) {
+    let is_general = |target: &&Target| !target.capabilities.fixes_shapes && target.can_run();
+    let covered: Vec<_> = targets.iter().filter(is_general).map(|own| own.configuration).collect();
+    for target in targets.iter_mut().filter(|target| target.configuration().graph.is_some()) {
+        target.may_refuse =
+            target.capabilities.fixes_shapes && covered.contains(&target.configuration);
     }
 }
 

@@ -41,7 +41,7 @@ impl Target {
     /// What its iterations run on, and whether its `inout` buffers are restored, where inputs are
     /// written before each or are not.
     pub fn values(&self, renews: bool) -> (Values, bool) {
-        if renews && self.case.has_random_input() {
+        if renews && self.case.has_random_input() && !self.configuration().has_no_new_values {
             return (Values::New, false);
         }
         (Values::Same, renews && self.case.inputs().any(|(buffer, _)| buffer.role == Role::InOut))

@@ -119,6 +119,7 @@ impl Fake {
             path: None,
             kind: kernmark_workload::Kind::Manifest,
             notices: Vec::new(),
+            exports: Vec::new(),
             cases: (0..self.cases).map(case).collect(),
         };
         let registry = Registry::new(vec![Arc::new(self.clone())]).unwrap();

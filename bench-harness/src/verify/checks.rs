@@ -29,6 +29,7 @@ use crate::worker::{
 const INPUTS_ONLY: &str =
     "on new inputs, with outputs and scratch buffers as its last call left them";
 const SCRAMBLED: &str = "with scratch buffers as its last call left them, and other values than the poison in its outputs";
+const OTHER_WEIGHTS: &str = "; an export must hold the reference's weights";
 
 /// How often a target with no reference must show the same fault, since its answer may be random.
 const CONFIRMATIONS: usize = 6;
@@ -98,10 +99,19 @@ impl<'a> Checker<'a> {
     }
 
     fn note(&mut self, Prepared { details, .. }: &Prepared) {
-        self.precision = details.precision;
+        // An export in a coarse type is to its module what a coarse engine is to a model.
+        let graph = self.target.configuration().graph.as_ref().filter(|_| self.is_an_export());
+        self.precision = graph.and_then(|graph| graph.precision).or(details.precision);
         self.advice =
             details.advice.as_ref().map(|advice| format!("; {advice}")).unwrap_or_default();
         self.lacks_weights = details.lacks_weights;
+    }
+
+    /// Whether it is a model that is held to code which is none.
+    fn is_an_export(&self) -> bool {
+        let case = &self.verifier.case;
+        let has_no_graph = |index: usize| case.configurations[index].graph.is_none();
+        self.target.configuration().graph.is_some() && case.reference.is_some_and(has_no_graph)
     }
 
     /// Loads the target into a worker.
@@ -147,6 +157,9 @@ impl<'a> Checker<'a> {
     }
 
     fn renewal(&self) -> (Writes, Option<PrepareJob>) {
+        if self.target.configuration().has_no_new_values {
+            return (Vec::new(), None);
+        }
         let held = self.target.program().map(|(_, program)| program.body.packed_inputs());
         self.verifier.inputs.renewal(self.target.buffers(), &held.unwrap_or_default())
     }
@@ -161,6 +174,8 @@ impl<'a> Checker<'a> {
         let first = self.verifier.first();
         let outcome =
             self.check(worker, first, Stage::First, self.first_writes(), Outputs::Poisoned, record);
+        let advice = if self.is_an_export() { OTHER_WEIGHTS } else { "" };
+        let outcome = outcome.map_err(|failure| failure.and(advice));
         let wants_accuracy = self.of_case.case.policy.reports_accuracy
             && !record.is_examined
             && self.of_case.verification(self.target) == Verification::Passed;
@@ -347,6 +362,9 @@ impl<'a> Checker<'a> {
         if self.verifier.is_reference(self.target) {
             return Ok(());
         }
+        if self.is_an_export() {
+            return self.export_on_trials(worker, record);
+        }
         let Verifier { planted, inputs, trials, .. } = self.verifier;
         let outcome = planted.check(
             &self.verifier.shaped(self.target),
@@ -364,6 +382,20 @@ impl<'a> Checker<'a> {
             if (effort == Effort::Full || could_fail || could_mend)
                 && !self.passes(worker, trial, record)?
             {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Other inputs show a branch that was fixed by tracing. An export's weights cannot be moved, and a
+    /// coarse one is made for the declared range alone.
+    fn export_on_trials(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
+        let is_coarse = self.precision.is_some();
+        for trial in
+            self.verifier.trials.iter().filter(|own| !own.setup.varies_weights && !is_coarse)
+        {
+            if !self.passes(worker, trial, record)? {
                 break;
             }
         }
@@ -434,15 +466,15 @@ impl<'a> Checker<'a> {
         Ok(seen.into_iter().filter_map(fetched).collect())
     }
 
-    /// Has Python make one set of inputs, and keeps them.
+    /// Has the program make its own inputs of one set, and keeps them. They may depend on the others.
     pub(super) fn draw(
         &self,
         worker: &mut Worker<'_>,
         set: Set,
     ) -> Attempt<Vec<(BufferId, Stored)>> {
-        let mut writes = self.verifier.inputs.all(self.target.buffers(), set);
-        writes.retain(|(_, contents)| matches!(contents, Contents::Drawn(_)));
-        let readbacks: Readbacks = writes.iter().map(|(id, _)| (*id, Readback::Keep)).collect();
+        let writes = self.verifier.inputs.inputs_only(self.target.buffers(), set);
+        let drawn = writes.iter().filter(|(_, contents)| matches!(contents, Contents::Drawn(_)));
+        let readbacks: Readbacks = drawn.map(|(id, _)| (*id, Readback::Keep)).collect();
         if readbacks.is_empty() {
             return Ok(Vec::new());
         }
@@ -519,7 +551,14 @@ impl<'a> Checker<'a> {
     }
 
     fn poisoned(&self, trial: &Trial) -> Writes {
-        trial.writes(&self.verifier.inputs, self.target.buffers())
+        let mut writes = trial.writes(&self.verifier.inputs, self.target.buffers());
+        writes.retain(|(id, _)| self.can_be_written(*id));
+        writes
+    }
+
+    /// An engine makes its outputs itself.
+    fn can_be_written(&self, id: BufferId) -> bool {
+        self.target.configuration().graph.is_none() || self.target.buffers()[id].is_input()
     }
 
     fn scrambled(&self, outputs: impl Iterator<Item = BufferId>) -> Writes {

@@ -8,7 +8,7 @@ use kernmark_results::{Divergence, TensorAccuracy};
 
 use super::Verifier;
 use super::inputs::Set;
-use super::rerun::use_a_copy;
+use super::rerun::use_copies;
 use crate::buffers::Nearness;
 use crate::record::Attempt;
 use crate::shared::Stored;
@@ -80,7 +80,7 @@ fn run_exposed(
     let graph =
         target.configuration().graph.as_ref().ok_or_else(|| Error::invalid("it has no nodes"))?;
     let _copy =
-        use_a_copy(&mut program, host, |path, folder| graph.write_exposed(path, tensors, folder))?;
+        use_copies(&mut program, host, |path, folder| graph.write_exposed(path, tensors, folder))?;
     program.buffers.retain(Buffer::is_input);
     let writes = verifier.inputs.all(&program.buffers, Set::First);
     let readbacks =

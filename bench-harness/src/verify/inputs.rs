@@ -46,7 +46,7 @@ pub struct Inputs {
     fills: Vec<Fill>,
     /// In each type that a variant takes them in.
     files: HashMap<(BufferId, ElementType), Stored>,
-    /// What Python made for each set. It may ignore its seed, so every target gets these.
+    /// What the reference's program made for each set. It may ignore its seed, so every target gets these.
     pub(super) drawn: [HashMap<BufferId, Stored>; 2],
     /// Those of them that came out the same in both.
     pub(super) same_in_both: Vec<BufferId>,
@@ -181,7 +181,7 @@ impl Inputs {
     }
 
     fn contents(&self, id: BufferId, buffer: &Buffer, series: Series) -> Option<Contents> {
-        if let Fill::Drawn { is_random } = self.fills[id] {
+        if let Fill::Drawn { is_random, .. } = self.fills[id] {
             return Some(self.drawn_contents(id, if is_random { Some(series) } else { None }));
         }
         match self.files.get(&(id, buffer.element)) {

@@ -82,7 +82,9 @@ fn with_inputs_of(
         && other.case.described_inputs() == case.described_inputs()
         && other.case.inputs().map(|(own, _)| &own.name).eq(case.inputs().map(|(own, _)| &own.name))
     {
-        verifier.inputs.drawn.clone_from(&other.inputs.drawn);
+        for set in [Set::First, Set::Second] {
+            verifier.take_drawn(set, &Vec::from_iter(other.inputs.drawn[set as usize].clone()));
+        }
     }
     for set in [Set::First, Set::Second] {
         match prepared(host, &verifier.inputs, set, &Vec::new()) {
@@ -233,7 +235,7 @@ impl<'a> ReferenceRun<'a> {
     ) -> Attempt {
         for set in [Set::First, Set::Second] {
             let drawn = Checker::new(host, verifier, &self.target).draw(worker, set)?;
-            verifier.inputs.drawn[set as usize].extend(drawn);
+            verifier.take_drawn(set, &drawn);
         }
         let [first, second] = &verifier.inputs.drawn;
         let (mut same, mut arrays, mut zero_arrays) = (Vec::new(), 0, 0);
@@ -247,7 +249,10 @@ impl<'a> ReferenceRun<'a> {
                 usize::from(!stored.shape.is_empty() && bytes.iter().all(|byte| *byte == 0));
         }
         verifier.inputs.same_in_both = same;
-        verifier.warnings.extend((arrays > 0 && zero_arrays == arrays).then(zero_inputs));
+        let are_all_drawn = first.len() == verifier.case.inputs().count();
+        verifier
+            .warnings
+            .extend((are_all_drawn && arrays > 0 && zero_arrays == arrays).then(zero_inputs));
         Ok(())
     }
 

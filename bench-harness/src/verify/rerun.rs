@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use kernmark_core::script::CheckSetup;
-use kernmark_core::{Body, BufferId, Error, Program, Result};
+use kernmark_core::{BufferId, Error, Program, Result};
 use tempfile::TempDir;
 
 use crate::record::{Attempt, Failure};
@@ -115,16 +115,26 @@ impl Drop for Rerun<'_> {
     }
 }
 
-/// Has a program run a copy of its model, which `write` makes in a folder. The copy lasts as long as that.
-pub fn use_a_copy(
+/// Has a program run copies of its models, each of which `write` makes in a folder. They last as long as
+/// the folder that is returned.
+pub fn use_copies(
     program: &mut Program,
     host: &Host,
-    write: impl FnOnce(&Path, &Path) -> io::Result<PathBuf>,
+    write: impl Fn(&Path, &Path) -> io::Result<PathBuf>,
 ) -> Result<TempDir> {
-    let unwritten = |error| {
-        Error::unavailable(format!("cannot write a copy of the model: {error}; set TMPDIR"))
+    let unwritten = |error: io::Error| {
+        let remedy = if error.kind() == io::ErrorKind::Unsupported { "" } else { "; set TMPDIR" };
+        Error::unavailable(format!("cannot write a copy of the model: {error}{remedy}"))
     };
     let folder = tempfile::tempdir_in(host.scratch.path()).map_err(unwritten)?;
-    program.body = Body::Model(write(program.body.model()?, folder.path()).map_err(unwritten)?);
+    let mut copies = BTreeMap::new();
+    for path in program.body.models_mut() {
+        if !copies.contains_key(path) {
+            let own = folder.path().join(copies.len().to_string());
+            let copy = std::fs::create_dir(&own).and_then(|()| write(path, &own));
+            copies.insert(path.clone(), copy.map_err(unwritten)?);
+        }
+        *path = copies[path].clone();
+    }
     Ok(folder)
 }

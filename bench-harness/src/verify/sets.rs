@@ -46,22 +46,20 @@ pub fn verify_sets(
     verifier: &Verifier,
     targets: &mut [(&Target, &mut Record)],
 ) -> Result<()> {
-    let Some(reference) =
-        verifier.reference.as_ref().filter(|_| !verifier.first().answers.is_empty())
-    else {
+    let Some((any, _)) = targets.first().filter(|_| !verifier.first().answers.is_empty()) else {
         return Ok(());
     };
+    let any = Target::clone(any);
     let (all, mut done) = (verifier.case.input_sets.len(), 0);
     for group in by_shape(&verifier.case) {
         let mut left = &group[..];
         while !left.is_empty() {
             host.progress.begin_phase(format!("verifying set {} of {all}", done + 1));
             let _scope = host.shared.scope()?;
-            let part =
-                answer_some(host, options, verifier, reference, left).or_else(|failure| {
-                    let why = failure.unless_interrupted()?.into_reason();
-                    Err(Error::invalid(format!("the reference cannot take {why}")))
-                })?;
+            let part = answer_some(host, options, verifier, &any, left).or_else(|failure| {
+                let why = failure.unless_interrupted()?.into_reason();
+                Err(Error::invalid(format!("the reference cannot take {why}")))
+            })?;
             for (target, record) in
                 targets.iter_mut().filter(|(target, _)| !verifier.is_reference(target))
             {
@@ -76,36 +74,55 @@ pub fn verify_sets(
     Ok(())
 }
 
-/// The verifiers of the first sets, each with its name.
+/// The verifiers of the first sets, each with its name. Where a case has no reference, its sets hold
+/// their own answers.
 fn answer_some<'a>(
     host: &Host,
     options: &Options,
     of_case: &Verifier,
-    reference: &Target,
+    any: &Target,
     sets: &[&'a InputSet],
 ) -> Attempt<Vec<(&'a str, Verifier)>> {
-    let (mut worker, mut part, mut bytes) = (Worker::start(host)?, Vec::new(), 0);
+    let (mut worker, mut part, mut bytes) = (None, Vec::new(), 0);
     for set in sets {
-        let (target, mut verifier) = on_set(host, options, reference, set)?;
-        verifier.reference = Some(target.clone());
+        let reference = of_case.reference.as_ref();
+        let (target, mut verifier) = on_set(host, options, reference.unwrap_or(any), set)?;
         verifier.whole_bounds = Rc::clone(&of_case.whole_bounds);
-        let mut checker = Checker::new(host, &verifier, &target);
-        let in_set = |failure: Failure| failure.at(&set.name);
-        if part.is_empty() {
-            checker.prepare(&mut worker, None).map_err(in_set)?;
+        if reference.is_some() {
+            answer(host, &target, &mut verifier, &mut worker).map_err(|own| own.at(&set.name))?;
         }
-        let answers =
-            checker.answers(&mut worker, Set::First, &mut Record::default()).map_err(in_set)?;
-        for (id, stored) in answers.kept {
-            bytes += stored.byte_len();
-            verifier.expect(id, [stored.clone(), stored], &host.shared)?;
-        }
+        bytes += verifier.first().answers.values().map(|own| own.stored.byte_len()).sum::<usize>();
         part.push((&*set.name, verifier));
         if bytes > PART_BYTES {
             break;
         }
     }
     Ok(part)
+}
+
+/// `worker` holds the reference, once that has been loaded.
+fn answer<'a>(
+    host: &'a Host,
+    reference: &Target,
+    verifier: &mut Verifier,
+    worker: &mut Option<Worker<'a>>,
+) -> Attempt {
+    verifier.reference = Some(reference.clone());
+    let worker = match worker {
+        Some(worker) => worker,
+        None => {
+            let worker = worker.insert(Worker::start(host)?);
+            Checker::new(host, verifier, reference).prepare(worker, None)?;
+            worker
+        }
+    };
+    let drawn = Checker::new(host, verifier, reference).draw(worker, Set::First)?;
+    verifier.take_drawn(Set::First, &drawn);
+    let checker = Checker::new(host, verifier, reference);
+    for (id, stored) in checker.answers(worker, Set::First, &mut Record::default())?.kept {
+        verifier.expect(id, [stored.clone(), stored], &host.shared)?;
+    }
+    Ok(())
 }
 
 /// A wrong set does not end it, so that its accuracy is over all.

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::inputs::Inputs;
 use super::prepared::prepared;
-use super::rerun::{Outputs, Rerun, use_a_copy};
+use super::rerun::{Outputs, Rerun, use_copies};
 use super::sample::float_inputs;
 use super::trial::Trial;
 use crate::buffers::{self, Change, Elements, for_parts};
@@ -131,7 +131,7 @@ impl<'a> Nudger<'a> {
     fn nudge_the_file(&mut self, nudge: Nudge) -> Attempt {
         let graph =
             self.reference.configuration().graph.as_ref().filter(|_| self.floats.is_empty());
-        let (Some(graph), Ok((_, mut program))) = (graph, self.reference.program()) else {
+        let (Some(_), Ok((_, mut program))) = (graph, self.reference.program()) else {
             return Ok(());
         };
         let change = |element: ElementType, bytes: &mut [u8]| {
@@ -141,8 +141,8 @@ impl<'a> Nudger<'a> {
                 Change::Nudge(nudge).apply(element, 0, bytes);
             }
         };
-        let _copy = use_a_copy(&mut program, self.host, |path, folder| {
-            graph.write_changed(path, folder, change)
+        let _copy = use_copies(&mut program, self.host, |path, folder| {
+            kernmark_model::write_changed(path, folder, change)
         })?;
         self.rerun.load(program)
     }

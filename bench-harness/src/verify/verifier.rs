@@ -98,6 +98,12 @@ impl Verifier {
         &self.declared[Set::First as usize]
     }
 
+    /// Takes inputs that the reference has drawn, for the targets of every file.
+    pub(super) fn take_drawn(&mut self, set: Set, drawn: &[(BufferId, Stored)]) {
+        self.inputs.drawn[set as usize].extend(drawn.iter().cloned());
+        self.other_files.values_mut().for_each(|own| own.take_drawn(set, drawn));
+    }
+
     /// Sets an output's right answers, for the first set of inputs and the second.
     pub(super) fn expect(
         &mut self,

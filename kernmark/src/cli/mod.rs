@@ -17,6 +17,7 @@ mod report;
 mod run;
 mod schema;
 mod selection;
+mod shapes;
 mod slurm;
 mod stay;
 mod trace;

@@ -72,10 +72,16 @@ pub struct Selection {
     /// Values for a model's open dimension
     #[arg(long, value_name = "NAME=1,8", value_parser = values::axes, help_heading = "Models")]
     dim: Vec<Named<Vec<AxisValue>>>,
-    /// Whole shapes of a model's inputs
+    /// Whole shapes of a model's inputs; a name that comes again makes a further case
     #[arg(long, value_name = "NAME:1x3x224x224", value_parser = values::shapes, help_heading = "Models")]
     shapes: Vec<Named<Vec<usize>>>,
-    /// An input's contents; or all of a model's as FILE.npz, or a folder of such sets
+    /// Have a decoder make so many tokens through its cache; several are an axis
+    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = "Models")]
+    generate: Vec<usize>,
+    /// The tokens of its prompt; several are an axis [default: 128, or what fits]
+    #[arg(long, value_name = "N", value_delimiter = ',', help_heading = "Models")]
+    prompt: Vec<usize>,
+    /// An input's contents; or all of a model's as FILE.npz, or a folder of such sets or of ONNX's test data
     #[arg(long, value_name = "NAME=FILE.npy", help_heading = "Models")]
     input: Vec<PathBuf>,
     /// What an output must be, for the inputs of --input
@@ -98,7 +104,9 @@ impl Selection {
     pub fn options(&self) -> Result<Options> {
         let mut options = self.devices.options();
         options.variants.clone_from(&self.variant);
-        for (name, values) in by_name(self.axis.iter().chain(&self.dim))? {
+        for (name, values) in
+            by_name(self.axis.iter().chain(&self.dim), ", with commas for several values")?
+        {
             for value in values {
                 match value {
                     AxisValue::Integer(value) => {
@@ -110,9 +118,11 @@ impl Selection {
                 }
             }
         }
-        options.shapes = by_name(&self.shapes)?;
+        super::shapes::apply(&self.shapes, &mut options)?;
+        options.generate.clone_from(&self.generate);
+        options.prompt.clone_from(&self.prompt);
         self.add_inputs(&mut options)?;
-        options.expected = by_name(&self.expected)?;
+        options.expected = by_name(&self.expected, "")?;
         options.rtol = take_bounds("--rtol", &self.rtol, &mut options, |own| &mut own.rtol)?;
         options.atol = take_bounds("--atol", &self.atol, &mut options, |own| &mut own.atol)?;
         options.mismatch =
@@ -140,7 +150,7 @@ impl Selection {
                 }
             }
         }
-        options.inputs = by_name(&named)?;
+        options.inputs = by_name(&named, ", or name a folder of .npz files for several sets")?;
         Ok(())
     }
 
@@ -180,13 +190,12 @@ fn take_bounds(
 
 fn by_name<'a, T: Clone + 'a>(
     given: impl IntoIterator<Item = &'a Named<T>>,
+    advice: &str,
 ) -> Result<BTreeMap<String, T>> {
     let mut all = BTreeMap::new();
     for (name, value) in given.into_iter().flat_map(|named| &named.0) {
         if all.insert(name.clone(), value.clone()).is_some() {
-            return Err(Error::invalid(format!(
-                "`{name}` is set twice; set it once, with commas for several values"
-            )));
+            return Err(Error::invalid(format!("`{name}` is set twice; set it once{advice}")));
         }
     }
     Ok(all)

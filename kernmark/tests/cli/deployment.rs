@@ -1,18 +1,11 @@
 //! Models as they are downloaded: what is chosen for them, their accuracy, and serving.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::support::*;
 
-/// A folder with the files of `tests/deployment.py`, whose commands find ONNX Runtime.
 fn folder() -> Option<Folder> {
-    let folder = Folder::new().with("ORT_DYLIB_PATH", vendored("KERNMARK_ORT")?);
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/deployment.py");
-    let mut python = Command::new(vendored("KERNMARK_PYTHON")?);
-    assert!(python.arg(script).arg(folder.path("")).status().unwrap().success());
-    Some(folder)
+    with_models("deployment.py")
 }
 
 fn run(folder: &Folder, line: &str, status: i32) -> Value {
@@ -37,6 +30,7 @@ fn open_dimensions_follow_the_graph_whatever_their_names() {
         ("cache.onnx", json!({"b": 1, "own": 128, "past": 128, "total": 256})),
         ("cache.onnx --dim own=1,past=9", json!({"b": 1, "own": 1, "past": 9, "total": 10})),
         ("line.onnx", json!({"b": 1, "h": 15, "w": 224})),
+        ("detector.onnx", json!({"input.0": 1, "input.1": 512, "state.1": 1})),
         ("positions.onnx", json!({"batch": 1, "tokens": 77})),
     ] {
         let found = run(&folder, line, 0);
@@ -180,7 +174,7 @@ fn divergence_names_the_first_node_an_overflow_and_denormal_weights() {
 }
 
 #[test]
-fn accuracy_is_over_every_set_and_leaves_padding_out() {
+fn accuracy_is_over_every_set_of_a_shape_and_leaves_padding_out() {
     let Some(folder) = folder() else { return };
     let found = run(&folder, "plain.onnx padded.onnx flipped.onnx --input sets", 1);
     let output = |variant| on(&found, variant, "ort")["accuracy"]["outputs"][0].clone();

@@ -1,7 +1,6 @@
 //! One model on ONNX Runtime and the reference.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
 use serde_json::Value;
 
@@ -11,17 +10,7 @@ const ONCE: &str = "--count 1 --warmup 0";
 
 /// A folder with the small models of `tests/models.py`, whose commands find ONNX Runtime.
 pub fn folder() -> Option<Folder> {
-    let folder = Folder::new().with("ORT_DYLIB_PATH", vendored("KERNMARK_ORT")?);
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models.py");
-    assert!(
-        Command::new(vendored("KERNMARK_PYTHON")?)
-            .arg(script)
-            .arg(folder.path(""))
-            .status()
-            .unwrap()
-            .success()
-    );
-    Some(folder)
+    with_models("models.py")
 }
 
 fn number(value: &Value) -> f64 {
@@ -207,11 +196,12 @@ fn a_layers_work_follows_from_its_shapes_on_each_engine() {
 #[test]
 fn an_operator_that_the_reference_lacks_costs_only_its_column() {
     let Some(folder) = folder() else { return };
-    let run = folder.json(&format!("run contrib.onnx {ONCE}"), 1);
+    let run = folder.json(&format!("run contrib.onnx {ONCE}"), 0);
     assert_eq!(
         (column(&run["results"], "status"), &rows(&run)[1]["verification"]),
-        ("failed ok".into(), &"reference".into())
+        ("skipped ok".into(), &"reference".into())
     );
+    folder.json(&format!("run contrib.onnx --backend cpu-ref,ort {ONCE}"), 1);
     folder.json(&format!("run contrib.onnx --backend ort {ONCE}"), 0);
 }
 

@@ -27,6 +27,10 @@ mod deployment;
 mod engines;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod explain;
+#[cfg(all(feature = "cpu-ref", feature = "ort", feature = "python"))]
+mod exports;
+#[cfg(all(feature = "cpu-ref", feature = "ort"))]
+mod generation;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
 mod gpu;
 #[cfg(all(feature = "cpu-ref", feature = "cuda", feature = "rocm"))]
@@ -47,6 +51,8 @@ mod library;
 mod models;
 #[cfg(feature = "cpu-kernels")]
 mod neon;
+#[cfg(all(feature = "cpu-ref", feature = "ort"))]
+mod ordinary;
 #[cfg(feature = "cpu-ref")]
 mod output;
 #[cfg(feature = "cpu-ref")]

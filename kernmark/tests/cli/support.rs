@@ -237,6 +237,16 @@ pub fn npy(dtype: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes(), data].concat()
 }
 
+/// A folder with the models that a script in `tests` writes, whose commands find ONNX Runtime.
+#[cfg(all(feature = "cpu-ref", feature = "ort"))]
+pub fn with_models(script: &str) -> Option<Folder> {
+    let folder = Folder::new().with("ORT_DYLIB_PATH", vendored("KERNMARK_ORT")?);
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests").join(script);
+    let mut python = Command::new(vendored("KERNMARK_PYTHON")?);
+    assert!(python.arg(script).arg(folder.path("")).status().unwrap().success());
+    Some(folder)
+}
+
 /// A folder whose commands use the interpreter that has torch, Triton, Numba and JAX.
 #[cfg(feature = "python")]
 pub fn with_frameworks() -> Option<Folder> {

@@ -59,7 +59,7 @@ fn value(name: &str, dims: &[i64]) -> ValueInfo {
     let dim = dims.iter().map(|extent| proto::Dimension { value: Some(*extent), param: "".into() });
     let shape = Some(proto::Shape { dim: dim.collect() });
     let tensor = Some(proto::TensorType { elem_type: I64, shape });
-    ValueInfo { name: name.into(), of: Some(proto::Type { tensor }) }
+    ValueInfo { name: name.into(), of: Some(proto::Type { tensor, ..Default::default() }) }
 }
 
 fn node(operation: &str, inputs: &[&str], output: &str) -> Node {
@@ -118,8 +118,8 @@ fn any_graph(random: &mut Random, depth: usize) -> Graph {
 
 /// Reads the file and checks what memory that took.
 fn read_in_proportion(file: &[u8]) -> Option<Model> {
-    // An empty message takes two bytes of the file, and up to 120 in a list that doubles.
-    let allowed = (64 << 10) + 200 * file.len();
+    // An empty message takes two bytes of the file, and up to 150 in a list that doubles.
+    let allowed = (64 << 10) + 250 * file.len();
     let saved = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&saved, file).unwrap();
     let (model, peak) = peak_of(|| Model::read(saved.path()));

@@ -70,6 +70,9 @@ const LATER_COLUMNS: &[Column] = &[
     ("launch_ns", |row, _| number(row.launch_ns?)),
     ("call_memory_bytes", |row, _| number(row.call_memory_bytes?)),
     ("pack_ns", |row, _| number(row.pack_ns?)),
+    ("first_token_ns", |row, _| number(row.generation.as_ref()?.first_token_ns)),
+    ("token_ns", |row, _| number(row.generation.as_ref()?.token_ns?)),
+    ("tokens_per_second", |row, _| number(row.generation.as_ref()?.tokens_per_second?)),
 ];
 
 /// The columns above, with `file` and `axis.NAME` for each axis between the two lists, and then the

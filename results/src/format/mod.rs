@@ -14,6 +14,7 @@ mod run;
 mod samples;
 mod sweep;
 mod time;
+mod tokens;
 
 use std::fmt;
 
@@ -33,6 +34,7 @@ pub use run::{Results, SCHEMA};
 pub use samples::{Generation, Iteration, Readings};
 pub use sweep::{Best, MOST_SHARDS, Part, Sweep};
 pub use time::{Clock, Percentiles, RISK, StopRule, Time, WarmupResult};
+pub use tokens::TokenTimes;
 
 macro_rules! display_as_in_json {
     ($($name:ty),+) => {$(

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Accuracy, Ceiling, Divergence, Explanation, Generation, Layer, Phase, ProfileTotals, StopRule,
-    Time, WarmupResult,
+    Time, TokenTimes, WarmupResult,
 };
 
 /// What became of one target.
@@ -82,7 +82,10 @@ pub struct TargetResult {
     pub launch_ns: Option<f64>,
     /// The manifest's `[work]` over the median of `time`.
     pub throughput: Option<Throughput>,
-    /// That throughput against the device's peaks, where they have been measured.
+    /// Under `--generate`, the parts of `time`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generation: Option<TokenTimes>,
+    /// Its throughput against the device's peaks, where they have been measured.
     pub ceiling: Option<Ceiling>,
     /// How its iterations were launched, in words, such as `cold, single` or `warm, graph replay of 64`.
     pub mode: Option<String>,

@@ -201,6 +201,14 @@ impl Workload {
     /// The models among the workloads become variants of one, and a folder stands for its problems.
     #[doc(hidden)]
     pub fn expand_all(all: &[Self], options: &Options) -> Result<Vec<crate::Workload>> {
+        let files: Vec<_> = all.iter().filter_map(|each| each.file.as_deref()).collect();
+        if !options.generate.is_empty() && files.len() < all.len() {
+            return Err(Error::invalid("--generate is for the files of ONNX decoders; name them"));
+        }
+        let decoders = crate::Workload::read_decoders(&files, options)?;
+        if !decoders.is_empty() {
+            return model::variants::join(decoders);
+        }
         let (mut expanded, mut is_a_suite) = (Vec::new(), false);
         for each in all {
             let in_folder = each.file.as_deref().map(problems::within).unwrap_or_default();
@@ -213,7 +221,7 @@ impl Workload {
             }
         }
         problems::add_candidates(&mut expanded, &options.candidates, is_a_suite)?;
-        model::variants::join(expanded)
+        model::variants::join(model::exports::join(expanded))
     }
 
     #[doc(hidden)]

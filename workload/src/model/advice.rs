@@ -20,7 +20,8 @@ pub fn guesses(case: &Case) -> String {
             pinned.join(",")
         );
     }
-    let mut made = case.inputs().filter(|(_, fill)| !matches!(fill, Fill::File(_)));
+    let mut made =
+        case.inputs().filter(|(_, fill)| !matches!(fill, Fill::File(_) | Fill::Drawn { .. }));
     if let Some((input, _)) = made.next() {
         advice += &format!(
             "; if it cannot take generated inputs, give real ones with --input {}=FILE.npy or --input FILE.npz",
@@ -48,9 +49,9 @@ pub fn case_warnings(model: &Model) -> Vec<Warning> {
     let mut warnings = Vec::new();
     if !model.other_outputs.is_empty() {
         let message = format!(
-            "the work for `{}` is left out of the time, since only tensors of numbers are computed; \
-             export them as such to include it",
-            model.other_outputs.join("`, `")
+            "the work for `{}` is left out of the time, since kernmark cannot hold its type; \
+             export it as a tensor of real numbers to include it",
+            Vec::from_iter(model.other_outputs.iter().map(|(_, name)| &**name)).join("`, `")
         );
         warnings.push(Warning::new(Code::PartialModel, message));
     }

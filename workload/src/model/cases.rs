@@ -6,11 +6,11 @@ use std::sync::Arc;
 use kernmark_core::{Body, Buffer, ElementType, Error, Result, Role};
 use kernmark_model::Model;
 
-use super::dimensions::{self, Dimensions, Extent};
-use super::{advice, contents, fit, sets};
+use super::advice;
+use super::inputs::{self, Points};
 use crate::axes::Axis;
 use crate::{
-    Case, Configuration, Fill, InputSet, Options, OutputRule, Point, Policy, Shapes, Trials, npy,
+    Case, Configuration, Fill, InputSet, Options, OutputRule, Policy, Shapes, Trials, npy,
 };
 
 /// Rounding adds up through a model's many layers.
@@ -18,9 +18,6 @@ const F32_RTOL: f64 = 1e-3;
 
 /// Engines approximate a sigmoid to within a part of its whole range, however near zero it comes out.
 const SQUASHING_ERROR: f64 = 1e-5;
-
-/// Gives those points of the open dimensions that are to run.
-pub type Points<'a> = &'a dyn Fn(&[Axis]) -> Result<Vec<Point>>;
 
 /// `listed` holds a manifest's axes, each of which must name a dimension.
 pub fn cases(
@@ -30,129 +27,75 @@ pub fn cases(
     points: Points<'_>,
 ) -> Result<Vec<Case>> {
     let model = Arc::new(Model::read(path)?);
-    expand(&model, path, listed, options, points).map_err(|error| error.at(path.display()))
+    let expand = || {
+        let absolute =
+            std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
+        let mut cases = inputs::cases(&model, listed, options, points)?;
+        for case in &mut cases {
+            complete(case, &model, ("onnx", Body::Model(absolute.clone())), options)?;
+        }
+        Ok(cases)
+    };
+    expand().map_err(|error: Error| error.at(path.display()))
 }
 
-fn expand(
+/// Gives a case that has its inputs all the rest. `body` comes with its language.
+pub fn complete(
+    case: &mut Case,
     model: &Arc<Model>,
-    path: &Path,
-    listed: &[Axis],
+    (language, body): (&str, Body),
     options: &Options,
-    points: Points<'_>,
-) -> Result<Vec<Case>> {
-    let sets: Arc<[_]> = sets::read(model, options)?.into();
-    if sets.len() > 1 && !options.expected.is_empty() {
-        return Err(Error::invalid("--expected is for one set of inputs; name one .npz file"));
-    }
-    let mut dimensions = Dimensions::of(&model.inputs);
-    let extents = extents(model, &sets[0], options, &mut dimensions)?;
-    let (axes, pinned) = dimensions.axes(listed, options)?;
-    let shapes = |point: &Point| -> Result<Vec<Vec<usize>>> {
-        let shape = |own: &Vec<Extent>| own.iter().map(|extent| extent.at(point)).collect();
-        let mut shapes = extents.iter().map(shape).collect::<Result<Vec<_>>>()?;
-        fit::correct_derived(&mut shapes, &extents, &model.rules);
-        Ok(shapes)
-    };
-
-    let absolute = std::path::absolute(path).map_err(|error| Error::invalid(error.to_string()))?;
-    let bodies = vec![("onnx".into(), Body::Model(absolute))];
-    let configuration = Configuration {
+) -> Result<()> {
+    case.configurations.push(Configuration {
         variant: "model".into(),
-        bodies,
+        bodies: vec![(language.into(), body)],
         graph: Some(Arc::clone(model)),
         warnings: Vec::from_iter(advice::denormal_weights(model)),
         ..Configuration::default()
-    };
-    let mut cases = Vec::new();
-    for mut point in points(&axes)? {
-        fit::fit(&mut point, &pinned, &model.rules, &|point| shapes(point).ok());
-        let mut case = Case {
-            pinned: pinned.clone(),
-            configurations: vec![configuration.clone()],
-            reference: Some(0),
-            model_bytes: model.file_bytes,
-            tolerance: options.tolerance(),
-            ..Case::default()
-        };
-        add_inputs(&mut case, model, shapes(&point)?, &sets[0])?;
-        add_outputs(&mut case, model, options)?;
-        case.warnings = advice::case_warnings(model);
-        case.input_sets = if sets.len() > 1 { Arc::clone(&sets) } else { Arc::default() };
-        case.axes = point;
-        case.policy = policy(&case);
-        cases.push(case);
+    });
+    case.model_bytes = model.file_bytes;
+    case.tolerance = options.tolerance();
+    add_outputs(case, model, options)?;
+    case.warnings.extend(advice::case_warnings(model));
+    if case.input_sets.len() == 1 {
+        case.input_sets = Arc::default();
     }
-    Ok(cases)
-}
-
-/// The dimensions of each input, as far as the file, `--shapes` and the user's tensors decide them.
-fn extents(
-    model: &Model,
-    given: &InputSet,
-    options: &Options,
-    dimensions: &mut Dimensions,
-) -> Result<Vec<Vec<Extent>>> {
-    let mut all = Vec::new();
-    for (input, file) in model.inputs.iter().zip(&given.tensors) {
-        let shape = options.shapes.get(&input.name).map(|shape| &shape[..]);
-        let of_file = file.as_ref().map(|file| file.shape());
-        if let Some((shape, of_file)) = shape.zip(of_file).filter(|(a, b)| a != b) {
-            return Err(Error::invalid(format!(
-                "--shapes gives `{}` the shape {shape:?}, but its file has {of_file:?}; leave one out",
-                input.name
-            )));
-        }
-        all.push(dimensions.add(input, shape.or(of_file))?);
-    }
-    Ok(all)
-}
-
-fn add_inputs(
-    case: &mut Case,
-    model: &Model,
-    shapes: Vec<Vec<usize>>,
-    given: &InputSet,
-) -> Result<()> {
-    let longest = shapes.iter().filter_map(|shape| shape.get(1).copied()).max();
-    case.work.samples = dimensions::batch(&model.inputs, &shapes).map(|batch| batch as f64);
-    for ((input, shape), file) in model.inputs.iter().zip(shapes).zip(&given.tensors) {
-        let buffer = Buffer::new(&input.name, input.element, shape, Role::In)?;
-        if let Some(values) = contents::setting(input, &buffer, longest).filter(|_| file.is_none())
-        {
-            case.settings.insert(input.name.clone(), values);
-        }
-        let file = file.clone().map(Fill::File);
-        case.fills.push(file.unwrap_or_else(|| contents::fill(input, &buffer, longest)));
-        case.buffers.push(buffer);
-    }
+    case.policy = policy(case);
     Ok(())
 }
 
 fn add_outputs(case: &mut Case, model: &Model, options: &Options) -> Result<()> {
-    for (name, element) in &model.outputs {
-        if let Some(file) = options.expected.get(name) {
-            if let Some((input, _)) = case.inputs().find(|(_, fill)| fill.is_random()) {
-                return Err(Error::invalid(format!(
-                    "no file can hold `{name}` while `{0}` is random; add --input {0}=FILE.npy",
-                    input.name
-                )));
+    let mut needs_a_reference = model.outputs.is_empty();
+    for (index, (name, element)) in model.outputs.iter().enumerate() {
+        let id = case.buffers.len();
+        let in_set = |set: &InputSet| set.expected.get(index).cloned().flatten();
+        let expected = match options.expected.get(name) {
+            Some(file) => {
+                if let Some((input, _)) = case.inputs().find(|(_, fill)| fill.is_random()) {
+                    return Err(Error::invalid(format!(
+                        "no file can hold `{name}` while `{0}` is random; add --input {0}=FILE.npy",
+                        input.name
+                    )));
+                }
+                let tensor = npy::load(file).and_then(|array| array.held_as(*element));
+                Some(Arc::new(tensor.map_err(|error| error.at(file.display()))?))
             }
-            case.expected.push((case.buffers.len(), Arc::new(npy::read(file, *element)?)));
-        }
-        case.rules.insert(case.buffers.len(), rule(model, name, *element));
+            None => in_set(&case.input_sets[0]),
+        };
+        let rule = rule(model, name, *element);
+        let is_known =
+            expected.is_some() && case.input_sets[1..].iter().all(|set| in_set(set).is_some());
+        needs_a_reference |= !is_known && !rule.is_random;
+        case.expected.extend(expected.map(|tensor| (id, tensor)));
+        case.rules.insert(id, rule);
         case.buffers.push(Buffer::new(name, *element, Vec::new(), Role::Out)?);
         case.fills.push(Fill::Nothing);
     }
-    let has_no_use_for_one =
-        |id: usize| case.rule(id).is_random || case.expected.iter().any(|(own, _)| *own == id);
-    let outputs = model.inputs.len()..case.buffers.len();
-    if !outputs.is_empty() && outputs.into_iter().all(has_no_use_for_one) {
-        case.reference = None;
-    }
+    case.reference = needs_a_reference.then_some(0);
     Ok(())
 }
 
-fn rule(model: &Model, output: &str, element: ElementType) -> OutputRule {
+pub fn rule(model: &Model, output: &str, element: ElementType) -> OutputRule {
     let operator_of = |outputs: &[(String, String)]| {
         outputs.iter().find(|(name, _)| name == output).map(|(_, operator)| operator.clone())
     };

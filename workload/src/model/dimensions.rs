@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use kernmark_core::axis::AxisValue;
 use kernmark_core::{ElementType, Error, Result};
 use kernmark_host::tokens::is_identifier;
+use kernmark_model::test_data::Container;
 use kernmark_model::{Dim, Input};
 
-use super::contents::is_sample_rate;
+use super::families::Families;
 use crate::axes::{self, Axis};
 use crate::expr::Expr;
 use crate::{Options, Point, suggestion};
@@ -47,18 +48,9 @@ pub struct Dimensions {
     defaults: indexmap::IndexMap<String, i64>,
     /// The values that the shapes of `--shapes` and `--input` imply.
     implied: BTreeMap<String, i64>,
-    /// Whether the model takes sound a frame at a time, with a state that it passes on.
-    is_a_stream: bool,
-}
-
-/// The samples of one frame of a stream at 16 kHz, as voice detectors take them.
-const FRAME: i64 = 512;
-
-/// The names of a recurrent network's state, whose dimensions are its layers, the batch and its width.
-fn is_a_state(input: &Input) -> bool {
-    let name = input.name.to_lowercase();
-    let is_named = ["h", "c", "h0", "c0"].contains(&&*name) || name.starts_with("state");
-    is_named && input.dims.as_ref().is_some_and(|dims| dims.len() == 3)
+    /// Whether those shapes are one choice of several, among which `--dim` picks.
+    is_one_of_several: bool,
+    families: Families,
 }
 
 /// An input's shape as the file has it, such as `[batch, 80, ?]`.
@@ -74,20 +66,26 @@ pub fn describe(input: &Input) -> String {
 
 impl Dimensions {
     pub fn of(inputs: &[Input]) -> Self {
-        let has_a_rate = inputs.iter().any(|input| is_sample_rate(&input.name.to_lowercase()));
-        Self { is_a_stream: has_a_rate && inputs.iter().any(is_a_state), ..Self::default() }
+        Self { families: Families::of(inputs), ..Self::default() }
     }
 
-    fn of_a_stream(&self, input: &Input, index: usize) -> Option<i64> {
-        match (input.dims.as_ref()?.len(), index) {
-            (3, 1) if self.is_a_stream && is_a_state(input) => Some(1),
-            (2, 1) if self.is_a_stream && input.element.is_float() => Some(FRAME),
-            _ => None,
-        }
+    /// Makes the given shapes one choice of several, and tells whether the options leave it in.
+    pub fn is_chosen(&mut self, options: &Options) -> bool {
+        self.is_one_of_several = true;
+        self.implied.iter().all(|(name, implied)| {
+            options
+                .axis_values(name)
+                .is_none_or(|asked| asked.contains(&AxisValue::Integer(*implied)))
+        })
     }
 
     pub fn add(&mut self, input: &Input, given: Option<&[usize]>) -> Result<Vec<Extent>> {
         let name = &input.name;
+        if input.container == Container::InputSequence && given.is_none() {
+            return Err(Error::invalid(format!(
+                "`{name}` is a sequence, which cannot be generated; give a test_data_set folder to --input"
+            )));
+        }
         let Some(dims) = &input.dims else {
             let extents = given.map(|shape| shape.iter().copied().map(Extent::Fixed).collect());
             return extents.ok_or_else(|| {
@@ -108,6 +106,8 @@ impl Dimensions {
             let given = given.map(|shape| shape[index]);
             let axis = match dim {
                 Dim::Fixed(extent) => return Ok(Extent::Fixed(*extent)),
+                // A tensor of the user's may be empty, where an axis may not.
+                _ if given == Some(0) => return Ok(Extent::Fixed(0)),
                 Dim::Open => format!("{name}.{index}"),
                 Dim::Named(axis) => match Expr::parse(axis) {
                     Ok(expr) if axis.contains(['+', '*']) && !is_identifier(axis) => {
@@ -118,7 +118,8 @@ impl Dimensions {
             };
             let named = if *dim == Dim::Open { "" } else { &axis };
             let default = self
-                .of_a_stream(input, index)
+                .families
+                .extent(input, index)
                 .unwrap_or_else(|| default_extent(named, index, dims, input.element));
             self.defaults.entry(axis.clone()).or_insert(default);
             let given = given.map(|extent| i64::try_from(extent).unwrap_or(i64::MAX));
@@ -164,7 +165,9 @@ impl Dimensions {
                 }
             }
             let values = match (self.implied.get(name), asked) {
-                (Some(implied), Some(asked)) if asked[..] != [*implied] => {
+                (Some(implied), Some(asked))
+                    if asked[..] != [*implied] && !self.is_one_of_several =>
+                {
                     return Err(Error::invalid(format!(
                         "an input's given shape makes `{name}` {implied}, not {asked:?}; leave one out"
                     )));

@@ -8,6 +8,7 @@ mod models;
 mod parts;
 mod roofline;
 mod run;
+mod tokens;
 mod trace;
 mod trend;
 

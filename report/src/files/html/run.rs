@@ -8,7 +8,7 @@ use kernmark_results::{Environment, Results, Status};
 use maud::{Markup, html};
 
 use super::parts::{Sections, document, table};
-use super::{explained, figures, models, roofline};
+use super::{explained, figures, models, roofline, tokens};
 use crate::files::Run;
 use crate::files::answer::{Answer, News};
 use crate::names::{in_full, some_of, title, variant};
@@ -98,6 +98,11 @@ fn add_comparisons(sections: &mut Sections, Answer { results, cases }: &Answer<'
         "Speed-ups",
         "The best right candidate of each problem, on the line of its 95% interval.",
         figures::speed_ups(results),
+    );
+    sections.add(
+        "Tokens",
+        "The median time of each step after the first, which takes the prompt.",
+        tokens::along_the_sequence(results),
     );
     let served = models::throughput_against_p99(results);
     let by_latency =
