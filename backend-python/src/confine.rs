@@ -162,7 +162,8 @@ fn refused(pid: i32, scopes_signals: bool) -> Calls {
     // A socket of the user's, such as an agent's or this run's own, would do for it what it may not.
     let network = [libc::SYS_connect, libc::SYS_io_uring_setup];
     // Each of these can go on with a frozen process.
-    let waking = [libc::SYS_timer_create, libc::SYS_mq_notify, libc::SYS_ptrace];
+    let waking =
+        [libc::SYS_timer_create, libc::SYS_mq_notify, libc::SYS_ptrace, libc::SYS_io_setup];
     // What these share lies outside any file, and would let two candidates work together.
     let sharing = [
         libc::SYS_shmget,

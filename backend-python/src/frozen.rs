@@ -59,6 +59,11 @@ impl Frozen {
             }
         }
         let stopped = Instant::now();
+        // A thread that is in a long system call would go on beside the reference, and slow that down.
+        while !has_stopped(Path::new(&format!("/proc/{}", self.pid))) {
+            link.signal(Signal::STOP);
+            std::thread::yield_now();
+        }
         if self.others().is_empty() {
             return Ok(stopped);
         }

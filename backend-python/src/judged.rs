@@ -329,6 +329,7 @@ impl Runner for Judged {
         self.thawed().note_facts()?;
         self.session.before_warm_up()?;
         if let Some(count) = threads(&self.session.program) {
+            self.frozen.freeze(&mut self.session.carrier.link)?;
             self.frozen.hold_to_cores(count);
         }
         self.session.warn_if_interpreted(0)

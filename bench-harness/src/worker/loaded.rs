@@ -69,8 +69,8 @@ impl Renewal for NewInputs<'_> {
     }
 
     fn after(&mut self, runner: &mut dyn Runner, host_ns: u64) -> Result<()> {
-        match self.calls.as_mut().filter(|_| self.slice.batch.counts) {
-            Some(calls) => calls.after_call(host_ns, self.slice.trial, runner, self.memory),
+        match self.calls.as_mut().filter(|_| self.slice.batch.iterations > 0) {
+            Some(calls) => calls.after_call(host_ns, &self.slice, runner, self.memory),
             None => Ok(()),
         }
     }
@@ -82,7 +82,7 @@ pub fn out_of_turn() -> Error {
 
 impl Loaded {
     fn new(job: Job, subject: Subject, shared: Arc<SharedMemory>) -> Self {
-        let memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
+        let memory = Memory::new(&job.program, job.renewal.clone(), shared);
         Self {
             job,
             others: None,
@@ -145,7 +145,7 @@ impl Loaded {
     pub fn go_on_as(&mut self, job: Job, preparer: Option<Preparer>) -> Result<Prepared> {
         self.runner().go_on_as(&job.program)?;
         let shared = Arc::clone(&self.memory.shared);
-        self.memory = Memory::new(job.program.buffers.clone(), job.renewal.clone(), shared);
+        self.memory = Memory::new(&job.program, job.renewal.clone(), shared);
         self.memory.preparer = preparer;
         self.job = job;
         self.has_run_a_slice = false;

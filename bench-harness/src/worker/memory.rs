@@ -20,6 +20,8 @@ pub struct Memory {
     pub shared: Arc<SharedMemory>,
     /// What each buffer was last filled with.
     written: Vec<Option<Contents>>,
+    /// The inputs that a `pack` reads.
+    packed: Vec<BufferId>,
     renewal: Writes,
     /// It makes the new values of the inputs that `renewal` then leaves out.
     pub preparer: Option<Preparer>,
@@ -36,13 +38,35 @@ pub struct LoopValues {
 }
 
 impl Memory {
-    pub fn new(buffers: Vec<Buffer>, renewal: Writes, shared: Arc<SharedMemory>) -> Self {
+    pub fn new(
+        program: &kernmark_core::Program,
+        renewal: Writes,
+        shared: Arc<SharedMemory>,
+    ) -> Self {
+        let (buffers, packed) = (program.buffers.clone(), program.body.packed_inputs());
         let written = vec![None; buffers.len()];
-        Self { written, buffers, shared, renewal, preparer: None, staging: Vec::new() }
+        Self { written, buffers, packed, shared, renewal, preparer: None, staging: Vec::new() }
     }
 
-    /// Leaves out an input that holds its contents already, as the last check has seen.
+    /// Packs before it writes the inputs that no `pack` says it reads, so one that does read them is wrong.
     pub fn write_all(&mut self, runner: &mut dyn Runner, writes: &Writes) -> Result<()> {
+        let is_early = |(id, _): &&(BufferId, Contents)| {
+            self.packed.is_empty()
+                || self.packed.contains(id)
+                || self.buffers[*id].role == Role::Scratch
+        };
+        let (early, late): (Vec<_>, Vec<_>) = writes.iter().partition(is_early);
+        let written = self.write_unless_held(runner, early)?;
+        runner.pack(&written)?;
+        self.write_unless_held(runner, late).map(drop)
+    }
+
+    /// Leaves out an input that holds its contents already, as the last check has seen. Returns the others.
+    fn write_unless_held(
+        &mut self,
+        runner: &mut dyn Runner,
+        writes: Vec<&(BufferId, Contents)>,
+    ) -> Result<Vec<BufferId>> {
         let mut written = Vec::new();
         for (id, contents) in writes {
             let is_watched =
@@ -53,7 +77,7 @@ impl Memory {
             }
         }
         self.staging = Vec::new();
-        runner.pack(&written)
+        Ok(written)
     }
 
     /// Writes values that this process has never seen, and restores the inputs that have none.

@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::contents::Writes;
 use super::memory::Memory;
 use super::protocol::TimedCall;
+use super::slice::Slice;
 use crate::shared::SharedMemory;
 
 #[derive(Default)]
@@ -22,9 +23,9 @@ pub struct TimedCalls {
     current: (Writes, [u64; 2]),
     /// On the usual inputs, and on each trial's. Work that is left out makes a call quick.
     quickest: BTreeMap<Option<usize>, (u64, TimedCall<Tensor>)>,
-    calls: u64,
-    /// One of all calls so far, each with the same chance.
-    drawn: Option<TimedCall<Tensor>>,
+    /// Of the calls that count, and apart from those of the warm-up's: how many there were, and one
+    /// of them, each with the same chance.
+    drawn: BTreeMap<bool, (u64, Option<TimedCall<Tensor>>)>,
 }
 
 /// Of all inputs, and of those that a call must leave alone.
@@ -64,11 +65,11 @@ impl TimedCalls {
     pub fn after_call(
         &mut self,
         took_ns: u64,
-        trial: Option<usize>,
+        slice: &Slice,
         runner: &mut dyn Runner,
         memory: &Memory,
     ) -> Result<()> {
-        let draw = self.draw();
+        let (draw, trial, counts) = (self.draw(), slice.trial, slice.batch.counts);
         let (inputs, [digest, constant]) = &self.current;
         let mut take = || -> Result<_> {
             let ids = (0..memory.buffers.len()).filter(|id| memory.buffers[*id].is_output());
@@ -81,11 +82,12 @@ impl TimedCalls {
             };
             Ok(TimedCall { trial, inputs: inputs.clone(), digest: *digest, outputs })
         };
-        self.calls += 1;
-        if draw.is_multiple_of(self.calls) {
-            self.drawn = Some(take()?);
+        let (calls, drawn) = self.drawn.entry(counts).or_default();
+        *calls += 1;
+        if draw.is_multiple_of(*calls) {
+            *drawn = Some(take()?);
         }
-        if self.quickest.get(&trial).is_none_or(|(least_ns, _)| took_ns < *least_ns) {
+        if counts && self.quickest.get(&trial).is_none_or(|(least_ns, _)| took_ns < *least_ns) {
             self.quickest.insert(trial, (took_ns, take()?));
         }
         Ok(())
@@ -95,8 +97,10 @@ impl TimedCalls {
     pub fn take(&mut self, shared: &SharedMemory) -> Result<Vec<TimedCall>> {
         let Self { quickest, drawn, .. } = std::mem::take(self);
         let mut kept: Vec<_> = quickest.into_values().map(|(_, call)| call).collect();
-        let drawn = drawn.filter(|call| kept.iter().all(|own| own.digest != call.digest));
-        kept.extend(drawn);
+        let drawn = drawn.into_values().filter_map(|(_, call)| call);
+        kept.extend(Vec::from_iter(
+            drawn.filter(|call| kept.iter().all(|own| own.digest != call.digest)),
+        ));
         let store = |(id, tensor): (BufferId, Tensor)| Ok((id, shared.store((&tensor).into())?));
         let stored = |TimedCall { trial, inputs, digest, outputs }: TimedCall<Tensor>| {
             let outputs = match outputs {

@@ -102,6 +102,12 @@ fn a_cheat_on_the_answer_is_wrong() {
         ("when_read", &catches_up, when_read, "wrong"),
         ("thread", &catches_up, on_a_thread, "wrong"),
         ("scribbles_while_timed", LATER, scribbles, "in a timed call: it changed an input"),
+        (
+            "rests_while_warming",
+            LATER,
+            "return x if IS_TIMED and self.calls == 2 else right(x)",
+            "in a timed call",
+        ),
         ("rests_while_timed", LATER, rests, "in a timed call"),
     ];
     let mut all: Vec<_> =
