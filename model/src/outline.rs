@@ -42,6 +42,8 @@ pub struct Model {
     pub selected_outputs: Vec<(String, String)>,
     /// The outputs that a sigmoid or a tanh makes.
     pub squashed_outputs: Vec<String>,
+    /// The outputs that are strings.
+    pub text_outputs: Vec<String>,
     /// The weights that have many denormal values, each with their share.
     pub denormal_weights: Vec<(String, f64)>,
     /// What a merged decoder's branches require. Each holds only where its branch runs.
@@ -112,6 +114,10 @@ impl Model {
             random_outputs: taint::outputs_after(&graph, taint::is_random),
             selected_outputs: taint::outputs_after(&graph, taint::selects),
             squashed_outputs: taint::squashed_outputs(&graph),
+            text_outputs: (graph.output.iter())
+                .filter(|own| own.tensor().is_some_and(|own| own.elem_type == crate::proto::STRING))
+                .map(|own| own.name.clone())
+                .collect(),
             denormal_weights: denormal::denormal_weights(&graph, path),
             ..Self::default()
         };

@@ -148,6 +148,8 @@ pub struct OutputRule {
     pub least_atol: f64,
     /// Whether it is made from random numbers, so that only a file can tell what is right.
     pub is_random: bool,
+    /// Whether its bytes along the last dimension are one string.
+    pub is_text: bool,
     /// The operator that makes its shape depend on the data, if one does.
     pub shaped_by: Option<String>,
 }

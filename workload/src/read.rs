@@ -23,6 +23,15 @@ impl Workload {
         }
         let extension = path.extension().map(|e| e.to_string_lossy().to_lowercase());
         let (name, kind, cases) = match extension.as_deref() {
+            _ if kernmark_host::entries(path, "")
+                .iter()
+                .any(|own| own.extension() == Some("onnx".as_ref())) =>
+            {
+                return Err(Error::invalid(format!(
+                    "{} is a folder of models; name one, or give --generate for a decoder",
+                    path.display()
+                )));
+            }
             _ if path.is_dir() => return Err(neither(path, "is a folder")),
             _ if suites::is_problem(path) => return suites::read(path, options),
             Some("toml") => {

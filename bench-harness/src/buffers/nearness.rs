@@ -42,6 +42,15 @@ impl Nearness {
         near
     }
 
+    /// Each row is a string, which is the expected one or is not.
+    pub fn of_strings(got: Elements<'_>, want: Elements<'_>) -> Self {
+        let mut near = Self::default();
+        for (own, right) in got.bytes.chunks(want.width()).zip(want.bytes.chunks(want.width())) {
+            near.add(f64::from(own == right), 1.0);
+        }
+        near
+    }
+
     fn add(&mut self, got: f64, want: f64) {
         let is_same = got == want || got.is_nan() && want.is_nan();
         self.count += 1;
@@ -132,4 +141,10 @@ pub fn accuracy(outputs: &[(String, Nearness)]) -> Option<Accuracy> {
     accuracy.relative_error =
         accuracy.outputs.iter().filter_map(|own| own.relative_error).reduce(f64::max);
     Some(accuracy)
+}
+
+#[test]
+fn a_string_with_one_other_letter_is_wholly_off() {
+    let of = |bytes| Elements { element: kernmark_core::ElementType::U8, shape: &[2, 7], bytes };
+    assert_eq!(Nearness::of_strings(of(b"class_aclass_b"), of(b"class_aclass_c")).share_off(), 0.5);
 }

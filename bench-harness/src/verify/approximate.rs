@@ -28,7 +28,10 @@ pub fn measure(
             continue;
         }
         let counts = judge.real_positions(*id, want)?;
-        let near = Nearness::of(got, want, &counts);
+        let near = match case.rule(*id).is_text {
+            true => Nearness::of_strings(got, want),
+            false => Nearness::of(got, want, &counts),
+        };
         if let Some(difference) = near.non_finite_difference(name) {
             fault.get_or_insert(difference + "; --diverge finds the node where they begin");
         } else if may_differ && near.share_off() > MOST_OFF {

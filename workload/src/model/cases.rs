@@ -104,6 +104,7 @@ pub fn rule(model: &Model, output: &str, element: ElementType) -> OutputRule {
         usual_rtol: (element == ElementType::F32).then_some(F32_RTOL),
         least_atol: if is_squashed { SQUASHING_ERROR } else { 0.0 },
         is_random: operator_of(&model.random_outputs).is_some(),
+        is_text: model.text_outputs.iter().any(|name| name == output),
         shaped_by: operator_of(&model.selected_outputs),
         ..OutputRule::default()
     }
