@@ -60,6 +60,7 @@ fn a_function_that_waits_or_strays_gets_no_gate_and_a_profile_shows_none() {
         assert_eq!([&row["mode"], &row["time"]["clock"]], [mode, clock], "{variant}");
         assert_eq!(warnings_of(&run, variant).contains("other-stream"), variant == "strays");
         assert_eq!(column(&row["layers"], "name"), "aten::add");
+        assert_eq!(row["call_memory_bytes"], 512);
     }
 }
 

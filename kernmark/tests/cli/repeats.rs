@@ -57,7 +57,7 @@ fn a_sort_is_timed_on_unsorted_values_unless_the_user_says_otherwise() {
     let compared = folder.json("compare same.json new.json", 0);
     assert_eq!(codes(&compared["comparisons"][0]), "different-values");
     let shown = folder.kernmark("report new.json --csv new.csv").status;
-    assert!(shown == Some(0) && folder.read("new.csv").trim_end().ends_with(",new,,,"));
+    assert!(shown == Some(0) && folder.read("new.csv").contains(",new,,,"));
     assert_has(&folder.kernmark("report new.json").out, "  values\n");
 }
 

@@ -143,12 +143,12 @@ fn a_killed_run_resumes_and_repeats_nothing_that_had_finished() {
     }
     folder.refuses(&format!("{line} --seed 5"), &["option seed"]);
     assert_eq!(folder.kernmark(&line).status, Some(1));
-    let (run, begun) = (stored(&folder, "r.json"), count_in(&folder, "log", "measuring"));
+    let (run, begun) = (stored(&folder, "r.json"), count_in(&folder, "log", "measuring s"));
     assert_eq!(outline(&run), outline(&whole));
     assert!((40..=44).contains(&begun) && !folder.path("r.json.journal").exists(), "{begun}");
     folder.kernmark(&line);
     assert_eq!(
-        (count_in(&folder, "log", "measuring"), &stored(&folder, "r.json")["results"]),
+        (count_in(&folder, "log", "measuring s"), &stored(&folder, "r.json")["results"]),
         (begun, &run["results"])
     );
     folder.refuses("run s.toml --resume", &["--json FILE"]);

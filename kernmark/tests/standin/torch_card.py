@@ -94,6 +94,9 @@ vars(torch.cuda).update(
     synchronize=lambda: wait_until(max(free_at)),
     get_device_properties=lambda index: types.SimpleNamespace(L2_cache_size=4 << 20),
     cudart=lambda: types.SimpleNamespace(cudaStreamCreate=lambda address: 0),
+    reset_peak_memory_stats=lambda index: None,
+    memory_allocated=lambda index: HELD,
+    max_memory_allocated=lambda index: HELD + 512,
     check_error=lambda status: None,
     ExternalStream=lambda handle: "a blocking stream",
 )
