@@ -39,6 +39,8 @@ impl Builder<'_> {
                 invocation.for_the_host(hip_errors::linker_flags());
             }
             invocation.for_the_host(["-Wl,--gc-sections", "-Wl,--trace"]);
+            // Else LD_LIBRARY_PATH could put the work tree's library in the place of an old commit's.
+            invocation.for_the_host(["-Wl,--disable-new-dtags"]);
             // A C function with `args` may count on what the process has loaded.
             if has_all_libraries && !is_c_entry(self.step) {
                 invocation.for_the_host(["-Wl,-z,defs"]);

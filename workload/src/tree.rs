@@ -33,8 +33,9 @@ pub fn hint_if_shallow(folder: &Path) -> &'static str {
     }
 }
 
+/// The folder above it is its own too, since a build may write to `../build`.
 pub fn folder_of(commit: &str, scratch: &Path) -> PathBuf {
-    scratch.canonicalize().unwrap_or_else(|_| scratch.into()).join(format!("tree-{commit}"))
+    scratch.canonicalize().unwrap_or_else(|_| scratch.into()).join(format!("tree-{commit}/tree"))
 }
 
 /// Writes the whole tree under `scratch`, unless it is there, since sources may include from anywhere in it.

@@ -281,8 +281,9 @@ impl<'a, 'v> Bench<'a, 'v> {
     }
 }
 
-fn tree_of(program: &Program) -> &Path {
-    program.trees.as_ref().map_or(Path::new(""), |[_, tree]| tree)
+/// The folder above the commit's tree, since a build may write beside that.
+fn around_tree(program: &Program) -> &Path {
+    program.trees.as_ref().and_then(|[_, tree]| tree.parent()).unwrap_or(Path::new(""))
 }
 
 impl Measurer for Bench<'_, '_> {
@@ -305,7 +306,7 @@ impl Measurer for Bench<'_, '_> {
         {
             match outcome.map(|own| own.code_digest) {
                 Ok(Some(digest)) => {
-                    let whole = digest + &libraries(tree_of(&compilation.program));
+                    let whole = digest + &libraries(around_tree(&compilation.program));
                     self.kept.measured.digests.insert(self.hash(commit).clone(), whole);
                 }
                 Err(error) if error.kind() == ErrorKind::Compile => {

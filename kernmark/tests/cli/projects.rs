@@ -121,6 +121,9 @@ fn packing_runs_when_its_inputs_change_and_never_while_timing() {
         "wrong",
         "on new inputs",
     );
+    folder.edit("m.toml", "bad.toml", "room[i] = w[i]", "room[i] = w[i] * x[i]");
+    folder.edit("bad.toml", "bad.toml", "room[i] * x[i]", "room[i]");
+    assert_ended(&folder.json(&format!("run bad.toml {QUICK}"), 1), "in_scratch", "wrong", "`y`");
     folder.edit("m.toml", "bad.toml", "++packs > 30", "true");
     assert_ended(
         &folder.json(&format!("run bad.toml {QUICK}"), 1),
@@ -226,8 +229,20 @@ fn a_library_is_built_in_each_tree_with_its_submodules() {
     let slow = folder.commit("Slow");
     let found = folder.json(&format!("history m.toml --range {first}..HEAD"), 0);
     assert_eq!((column(&found["steps"], "commit"), folder.path("build").exists()), (slow, false));
-    let run = folder.json("run m.toml --against HEAD~ --time 50ms", 0);
+    let run = folder.json("LD_LIBRARY_PATH=build run m.toml --against HEAD~ --time 50ms", 0);
     assert_eq!(column(&run["comparisons"], "verdict"), "slower");
+    folder.write("unbuilt.toml", format!("{HEAD}{rest}"));
+    let elsewhere = Folder::new();
+    let outside = elsewhere.path("out").display().to_string();
+    let builds_there = build
+        .replace("-p build", &format!("-p \"{outside}\""))
+        .replace("-o build", &format!("-o \"{outside}\""));
+    folder
+        .write("outside.toml", format!("{builds_there}{HEAD}{}", rest.replace("build", &outside)));
+    folder.write(".gitignore", "build\n");
+    folder.commit("More manifests");
+    folder.refuses("run unbuilt.toml --against HEAD", &["has no libtwice", "`build`"]);
+    folder.refuses("run outside.toml --against HEAD", &["would share one library"]);
 
     folder.write("lib.c", "not C");
     folder.refuses("run m.toml", &["m.toml:1:", "`build` ended with exit status 1", "lib.c:1:"]);

@@ -21,7 +21,7 @@ const MAX_COMBINATIONS: f64 = 2e6;
 /// Every case that the axes give and `where` keeps.
 pub fn expand(document: &Document, manifest: &Manifest, options: &Options) -> Result<Vec<Case>> {
     let axes = resolved_axes(document, manifest, options)?;
-    manifest.build.iter().try_for_each(|command| build::run(document, command))?;
+    build::run(document, manifest)?;
     let mut cases = match &manifest.model {
         None => kernel_cases(document, manifest, &axes, options)?,
         Some(file) => model_cases(document, manifest, file, &axes, options)?,
