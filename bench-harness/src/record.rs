@@ -216,6 +216,7 @@ impl Record {
         (row.values, row.restored) = target.values(renews);
         if self.failure.is_none() {
             row.samples.clone_from(&self.times.generations);
+            row.hand_over_ns = hand_over_ns(&self.times.usage);
             add_time(&mut row, self.times.timing);
         }
         row
@@ -258,4 +259,10 @@ impl Record {
             }
         }
     }
+}
+
+/// A ratio is a mean over the processes, each of which could hide its own hand-over.
+pub fn hand_over_ns(usage: &[Usage]) -> Option<f64> {
+    let all: Vec<_> = usage.iter().filter_map(|own| own.details.hand_over_ns).collect();
+    (!all.is_empty()).then(|| kernmark_results::stats::mean(&all))
 }

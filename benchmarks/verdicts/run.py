@@ -55,7 +55,7 @@ def timed(*command: str | Path, **variables: str) -> tuple[str, float]:
 
 
 def kernmark(name: str, seed: int, *options: str) -> tuple[Any, float]:
-    words = "run", HERE / "cases" / f"{name}.toml", f"--seed={seed}", "--json=-", *options
+    words = "run", str(HERE / "cases" / f"{name}.toml"), f"--seed={seed}", "--json=-", *options
     text, seconds = timed(RELEASE / "kernmark", *words)
     return json.loads(text), seconds
 

@@ -15,7 +15,7 @@ use super::generation::generation;
 use crate::Options;
 use crate::buffers::accuracy;
 use crate::ceilings::Ceilings;
-use crate::record::{Failure, FirstRun, Launching, Record, Times};
+use crate::record::{Failure, FirstRun, Launching, Record, Times, hand_over_ns};
 use crate::targets::Target;
 use crate::verify::Verifier;
 use crate::worker::Usage;
@@ -210,9 +210,7 @@ fn add_usage(row: &mut TargetResult, usage: &[Usage], launching: &Launching) {
         1 => format!("{cache}, single{gate}"),
         batch => format!("{cache}, {batching} of {batch}{gate}"),
     });
-    // The ratio is a mean over the processes, each of which could hide its own.
-    let hand_overs: Vec<_> = details().filter_map(|details| details.hand_over_ns).collect();
-    row.hand_over_ns = (!hand_overs.is_empty()).then(|| stats::mean(&hand_overs));
+    row.hand_over_ns = hand_over_ns(usage);
     let packings: Vec<_> = details().filter_map(|details| details.pack_ns).collect();
     row.pack_ns = (!packings.is_empty()).then(|| stats::median(&packings));
     row.peak_memory_bytes = usage.iter().filter_map(|usage| usage.peak_memory_bytes).max();

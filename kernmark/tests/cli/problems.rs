@@ -199,6 +199,17 @@ fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something()
 }
 
 #[test]
+fn a_call_that_is_shorter_than_its_hand_over_stops_at_the_first_look() {
+    let Some(folder) = folder() else { return };
+    let run = judge(&folder, &[("copy", "", "return right(x)")], "", 0);
+    assert!(
+        row(&run, "copy")["samples"].as_array().unwrap().len() <= 5,
+        "{}",
+        row(&run, "copy")["stopped_by"]
+    );
+}
+
+#[test]
 fn a_mean_over_a_part_of_the_input_is_wrong() {
     let Some(folder) = folder() else { return };
     folder.edit("1_mix.py", "1_mix.py", "self.mix(x.abs()) * 1e-5", "(x - 2).square().mean()");
