@@ -20,8 +20,8 @@ sys.path.insert(0, str(ROOT / "backend-python/python"))
 kernmark = importlib.import_module("kernmark")
 
 
-def inputs() -> torch.Tensor:
-    return torch.randn(64, 1024, requires_grad=True)
+def inputs(rows: int = 64) -> torch.Tensor:
+    return torch.randn(rows, 1024, requires_grad=True)
 
 
 def chain(x: torch.Tensor) -> torch.Tensor:
@@ -29,8 +29,8 @@ def chain(x: torch.Tensor) -> torch.Tensor:
     return x.sin().cos()
 
 
-def bare_backward_ns(calls: int = 300) -> float:
-    x, incoming = inputs(), torch.randn(64, 1024)
+def bare_backward_ns(rows: int, calls: int = 100) -> float:
+    x, incoming = inputs(rows), torch.randn(rows, 1024)
     times = []
     for _ in range(calls):
         x.grad, y = None, chain(x)
@@ -40,13 +40,15 @@ def bare_backward_ns(calls: int = 300) -> float:
     return statistics.median(times)
 
 
-def backward() -> None:
+def backward(rows: int) -> None:
     def ours_ns() -> float:
-        return float(kernmark.compare(chain, inputs=inputs, passes="backward")[0].median_ns)
+        results = kernmark.compare(chain, inputs=lambda: inputs(rows), passes="backward")
+        return float(results[0].median_ns)
 
-    ratios = sorted(ours_ns() / bare_backward_ns() for _ in range(TURNS))
+    turns = [(ours_ns(), bare_backward_ns(rows)) for _ in range(TURNS)]
+    ratios, bare_us = sorted(ours / bare for ours, bare in turns), turns[-1][1] / 1e3
     figures = f"{statistics.median(ratios):.3f} ({ratios[0]:.3f} to {ratios[-1]:.3f})"
-    print(f"| A backward pass's time over a bare loop's | {figures} |")
+    print(f"| A backward pass of {bare_us:.0f} µs, over a bare loop's time | {figures} |")
 
 
 def memory() -> None:
@@ -67,5 +69,6 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     print("| What | Measured |\n|---|---|")
     asserting()
-    backward()
+    backward(64)
+    backward(1024)
     memory()
