@@ -56,6 +56,20 @@ fn a_slow_target_still_gets_three_processes() {
 }
 
 #[test]
+fn a_machine_that_slows_down_after_the_pilot_gets_fewer_rounds_that_still_pair_up() {
+    let fake = Fake::new(|process| {
+        let slowdown = if process.now_ns > 800.0 * MS { 100.0 } else { 1.0 };
+        0.2 * MS * slowdown * (0.1 * process.normal()).exp()
+    });
+    let results = fake.run(&["a", "b"]).results;
+    let rounds = |row: usize| {
+        Vec::from_iter(results[row].samples.iter().map(|own| own.readings().slices.len()))
+    };
+    assert_eq!(rounds(0), rounds(1));
+    assert!(2 * rounds(0).last().unwrap() < rounds(0)[0], "{:?}", rounds(0));
+}
+
+#[test]
 fn cold_iterations_are_never_batched() {
     let mut fake = Fake::new(|_| 5000.0);
     fake.options.cache = Cache::Cold;

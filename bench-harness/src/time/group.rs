@@ -225,10 +225,17 @@ fn time_rounds<'a>(
     schedule: &Schedule,
     generation: Numbered,
 ) -> Result<()> {
+    let timer = &group.host.timer;
+    let overdue_ns = timer.now_ns() + schedule.overdue_ns(states) as u64;
+    let mut most_rounds = usize::MAX;
     group.rounds(states, |state| {
         let (slices, _) = state.timed_so_far();
         let pace = state.warming.pace;
-        if slices >= schedule.rounds(&pace) {
+        if timer.now_ns() > overdue_ns {
+            // The round that is under way is finished, so that each slice has its pair.
+            most_rounds = most_rounds.min(slices + 1);
+        }
+        if slices >= schedule.rounds(&pace).min(most_rounds) {
             return Ok(false);
         }
         state.time(pace.timed_slice(state.is_interleaved), generation)?;

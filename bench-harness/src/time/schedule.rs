@@ -29,6 +29,10 @@ const MEAN_BUDGET_NS: f64 = 150e6;
 const AIMED_ERROR: f64 = 0.004;
 const AIMED_ERROR_OF_MEAN: f64 = 0.15;
 
+/// A generation ends early once it has taken so many times as long as was planned, and this long more.
+const OVERDUE_TIMES: f64 = 4.0;
+const OVERDUE_NS: f64 = 500e6;
+
 /// So that a p99 lies below the slowest three.
 const ITERATIONS_FOR_P99: f64 = 300.0;
 
@@ -128,6 +132,15 @@ impl Schedule {
             }
         };
         rounds as usize
+    }
+
+    /// How long a generation's rounds may take. Where another program takes a core after the pilot, a
+    /// call on several threads can take a hundred times as long as was planned.
+    pub fn overdue_ns(&self, states: &[TargetState<'_>]) -> f64 {
+        let planned_ns =
+            |pace: Pace| self.rounds(&pace) as f64 * (pace.timed_slice_ns() + pace.lead_in_ns());
+        let alive = states.iter().filter(|state| state.is_alive());
+        OVERDUE_TIMES * alive.map(|state| planned_ns(state.warming.pace)).sum::<f64>() + OVERDUE_NS
     }
 
     fn rounds_for_p99(&self, pace: &Pace) -> f64 {
