@@ -1,11 +1,10 @@
 //! What the buffers hold for each check.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use kernmark_core::contents::{Distribution, Pattern};
-use kernmark_core::{Buffer, BufferId, ElementType, Program, Result, Role};
+use kernmark_core::{Buffer, BufferId, ElementType, Program, Result, Role, Tensor};
 use kernmark_workload::{Case, Fill, npy};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -48,6 +47,8 @@ pub struct Inputs {
     files: HashMap<(BufferId, ElementType), Stored>,
     /// What the reference's program made for each set. It may ignore its seed, so every target gets these.
     pub(super) drawn: [HashMap<BufferId, Stored>; 2],
+    /// The same, in the other types that variants take them in.
+    drawn_as: [HashMap<(BufferId, ElementType), Stored>; 2],
     /// Those of them that came out the same in both.
     pub(super) same_in_both: Vec<BufferId>,
     /// The manifest's `[prepare]`, with the buffers that it names.
@@ -64,19 +65,13 @@ impl Inputs {
         for (id, fill) in case.fills.iter().enumerate() {
             let (Fill::File(tensor) | Fill::Setting(tensor)) = fill else { continue };
             files.insert((id, tensor.element()), shared.store((&**tensor).into())?);
-            for buffer in case
-                .configurations
-                .iter()
-                .filter_map(|configuration| configuration.buffers.as_ref()?.get(id))
-            {
-                if let Entry::Vacant(entry) = files.entry((id, buffer.element)) {
-                    let converted = npy::convert((**tensor).clone(), buffer.element);
-                    entry.insert(
-                        shared
-                            .store((&converted.map_err(|error| error.at(&buffer.name))?).into())?,
-                    );
-                }
-            }
+            files.extend(in_other_types(
+                case,
+                id,
+                || Ok((**tensor).clone()),
+                tensor.element(),
+                shared,
+            )?);
         }
         let preparation = case.preparation.as_ref().and_then(|own| {
             let (_, body) = own.code.bodies.first()?;
@@ -88,9 +83,35 @@ impl Inputs {
             fills: case.fills.clone(),
             files,
             drawn: Default::default(),
+            drawn_as: Default::default(),
             same_in_both: Vec::new(),
             seed,
         })
+    }
+
+    /// Takes what the reference has drawn for a set.
+    pub(super) fn take_drawn(
+        &mut self,
+        case: &Case,
+        set: Set,
+        drawn: &[(BufferId, Stored)],
+        shared: &SharedMemory,
+    ) -> Result<()> {
+        for (id, stored) in drawn {
+            let tensor = || {
+                let bytes = shared.map(stored)?.elements().bytes.to_vec();
+                Tensor::new(stored.element, stored.shape.clone(), bytes)
+            };
+            self.drawn_as[set as usize].extend(in_other_types(
+                case,
+                *id,
+                tensor,
+                stored.element,
+                shared,
+            )?);
+            self.drawn[set as usize].insert(*id, stored.clone());
+        }
+        Ok(())
     }
 
     /// The user's mask that tells which positions of an output are padding, if there is one. An output
@@ -182,7 +203,7 @@ impl Inputs {
 
     fn contents(&self, id: BufferId, buffer: &Buffer, series: Series) -> Option<Contents> {
         if let Fill::Drawn { is_random, .. } = self.fills[id] {
-            return Some(self.drawn_contents(id, if is_random { Some(series) } else { None }));
+            return Some(self.drawn_contents(id, buffer, is_random.then_some(series)));
         }
         match self.files.get(&(id, buffer.element)) {
             Some(stored) => Some(Contents::Stored(stored.clone())),
@@ -192,10 +213,12 @@ impl Inputs {
 
     /// One seed serves all inputs, since they may depend on each other. Those that are not random
     /// have no series.
-    fn drawn_contents(&self, id: BufferId, series: Option<Series>) -> Contents {
+    fn drawn_contents(&self, id: BufferId, buffer: &Buffer, series: Option<Series>) -> Contents {
+        let of_set =
+            |set: usize| self.drawn_as[set].get(&(id, buffer.element)).or(self.drawn[set].get(&id));
         let stored = match series {
-            None => self.drawn[0].get(&id),
-            Some(Series::Of(set)) => self.drawn[set as usize].get(&id),
+            None => of_set(0),
+            Some(Series::Of(set)) => of_set(set as usize),
             Some(_) => None,
         };
         let seed = series.map_or(self.seed, |series| self.key("", series));
@@ -238,6 +261,25 @@ impl Inputs {
         };
         Some(Pattern { element, distribution, key: self.key(&buffer.name, series), planted: None })
     }
+}
+
+/// An input in each type, other than its own, that a variant takes it in.
+fn in_other_types(
+    case: &Case,
+    id: BufferId,
+    tensor: impl Fn() -> Result<Tensor>,
+    own: ElementType,
+    shared: &SharedMemory,
+) -> Result<HashMap<(BufferId, ElementType), Stored>> {
+    let mut all = HashMap::new();
+    for buffer in case.configurations.iter().filter_map(|own| own.buffers.as_ref()?.get(id)) {
+        if buffer.element != own && !all.contains_key(&(id, buffer.element)) {
+            let converted =
+                npy::convert(tensor()?, buffer.element).map_err(|error| error.at(&buffer.name))?;
+            all.insert((id, buffer.element), shared.store((&converted).into())?);
+        }
+    }
+    Ok(all)
 }
 
 /// The least and the greatest value of a float type from `low` up to, but not including, `high`.

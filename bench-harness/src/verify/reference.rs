@@ -83,7 +83,8 @@ fn with_inputs_of(
         && other.case.inputs().map(|(own, _)| &own.name).eq(case.inputs().map(|(own, _)| &own.name))
     {
         for set in [Set::First, Set::Second] {
-            verifier.take_drawn(set, &Vec::from_iter(other.inputs.drawn[set as usize].clone()));
+            let drawn = Vec::from_iter(other.inputs.drawn[set as usize].clone());
+            verifier.take_drawn(set, &drawn, &host.shared)?;
         }
     }
     for set in [Set::First, Set::Second] {
@@ -235,7 +236,7 @@ impl<'a> ReferenceRun<'a> {
     ) -> Attempt {
         for set in [Set::First, Set::Second] {
             let drawn = Checker::new(host, verifier, &self.target).draw(worker, set)?;
-            verifier.take_drawn(set, &drawn);
+            verifier.take_drawn(set, &drawn, &host.shared)?;
         }
         let [first, second] = &verifier.inputs.drawn;
         let (mut same, mut arrays, mut zero_arrays) = (Vec::new(), 0, 0);

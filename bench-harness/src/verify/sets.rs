@@ -117,7 +117,7 @@ fn answer<'a>(
         }
     };
     let drawn = Checker::new(host, verifier, reference).draw(worker, Set::First)?;
-    verifier.take_drawn(Set::First, &drawn);
+    verifier.take_drawn(Set::First, &drawn, &host.shared)?;
     let checker = Checker::new(host, verifier, reference);
     for (id, stored) in checker.answers(worker, Set::First, &mut Record::default())?.kept {
         verifier.expect(id, [stored.clone(), stored], &host.shared)?;

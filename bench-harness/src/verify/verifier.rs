@@ -99,9 +99,14 @@ impl Verifier {
     }
 
     /// Takes inputs that the reference has drawn, for the targets of every file.
-    pub(super) fn take_drawn(&mut self, set: Set, drawn: &[(BufferId, Stored)]) {
-        self.inputs.drawn[set as usize].extend(drawn.iter().cloned());
-        self.other_files.values_mut().for_each(|own| own.take_drawn(set, drawn));
+    pub(super) fn take_drawn(
+        &mut self,
+        set: Set,
+        drawn: &[(BufferId, Stored)],
+        shared: &SharedMemory,
+    ) -> Result<()> {
+        self.inputs.take_drawn(&self.case, set, drawn, shared)?;
+        self.other_files.values_mut().try_for_each(|own| own.take_drawn(set, drawn, shared))
     }
 
     /// Sets an output's right answers, for the first set of inputs and the second.

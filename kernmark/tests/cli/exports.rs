@@ -66,8 +66,13 @@ fn a_module_its_export_and_torch_compile_stand_in_one_table() {
 #[test]
 fn an_export_with_other_weights_is_wrong_and_a_quantised_one_is_approximate() {
     let Some(folder) = folder() else { return };
-    let found = run(&folder, "net.py f32.onnx int8.onnx other.onnx --backend python,ort", 1);
-    assert_eq!(column(&found["results"], "verification"), "reference passed approximate failed");
+    let found =
+        run(&folder, "net.py f32.onnx f16.onnx int8.onnx other.onnx --backend python,ort", 1);
+    assert_eq!(
+        column(&found["results"], "verification"),
+        "reference passed passed approximate failed"
+    );
+    assert!(row(&found, "f16")["accuracy"]["relative_error"].as_f64().unwrap() < 0.01);
     assert_ended(&found, "other", "wrong", "the reference's weights");
 }
 
@@ -91,7 +96,6 @@ fn a_module_that_does_not_match_its_graph_is_refused() {
         "run net.py double.onnx",
         &["double.onnx", "do not match", "f32 [3, 64]", "f32 [250]"],
     );
-    folder.refuses("run net.py f16.onnx", &["inputs do not match", "f16 [batch, 64]"]);
     folder.refuses("run net.py mixed.onnx", &["inputs do not match", "`keep`"]);
     folder.edit("net.py", "two.py", "@ w2\n", "@ w2, features + 1\n");
     folder.refuses("run two.py f32.onnx", &["outputs do not match"]);

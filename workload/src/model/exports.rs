@@ -143,10 +143,12 @@ fn fit_inputs(model: &Model, given: &[&Buffer]) -> Result<Vec<Buffer>> {
     let (mut buffers, mut dimensions) = (Vec::new(), Dimensions::default());
     for (own, index) in given.iter().zip(pair(given, &names)) {
         let input = &model.inputs[index];
-        if own.element != input.element || dimensions.add(input, Some(&own.shape)).is_err() {
+        let takes_its_type =
+            own.element == input.element || own.element.is_float() && input.element.is_float();
+        if !takes_its_type || dimensions.add(input, Some(&own.shape)).is_err() {
             return Err(mismatch());
         }
-        buffers.push(Buffer::new(&input.name, own.element, own.shape.clone(), Role::In)?);
+        buffers.push(Buffer::new(&input.name, input.element, own.shape.clone(), Role::In)?);
     }
     Ok(buffers)
 }
