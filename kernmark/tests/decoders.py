@@ -161,6 +161,7 @@ prompts = [[3, 14, 15, 9], [26, 5]]
 np.savez(
     "prompt", input_ids=[prompts[0], [0, 0, *prompts[1]]], attention_mask=[[1] * 4, [0, 0, 1, 1]]
 )
+np.savez("on_the_right", input_ids=[[3, 14], [26, 0]], attention_mask=[[1, 1], [1, 0]])
 np.save("logits", [greedy(ids) for ids in prompts])
 os.mkdir("prompts")
 for number, ids in enumerate([[1, 2, 3], [7, 8, 9], [4]]):

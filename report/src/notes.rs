@@ -90,7 +90,8 @@ pub fn gate(gate: &Gate) -> String {
 pub fn verification(row: &TargetResult) -> String {
     match row.accuracy.as_ref().and_then(|accuracy| accuracy.relative_error) {
         Some(error) if row.verification == Verification::Approximate => {
-            format!("approximate, {} off", percent(error))
+            let error = if error < 0.0005 { "under 0.1%".into() } else { percent(error) };
+            format!("approximate, {error} off")
         }
         _ => row.verification.to_string(),
     }
@@ -99,7 +100,15 @@ pub fn verification(row: &TargetResult) -> String {
 /// What follows the name of a target in a sentence, where it is not known to be right.
 pub fn doubt(row: &TargetResult) -> String {
     match row.verification {
-        Verification::Unverified | Verification::Approximate => format!(" ({})", verification(row)),
+        Verification::Unverified | Verification::Approximate => {
+            format!(" ({}{})", verification(row), agreeing_tokens(row).unwrap_or_default())
+        }
         _ => String::new(),
     }
+}
+
+/// Logits share a large offset, so a small error may hide that a decoder says other things.
+fn agreeing_tokens(row: &TargetResult) -> Option<String> {
+    let logits = row.generation.as_ref().and(row.accuracy.as_ref())?.outputs.first()?;
+    Some(format!(", with the same top token in {:.0}% of its steps", 100.0 * logits.top1?))
 }

@@ -92,6 +92,8 @@ fn variants_are_fed_the_references_tokens_and_say_how_often_their_own_would_agre
     let logits = &rows(&found)[3]["accuracy"]["outputs"][0];
     assert!((0.5..1.0).contains(&number(&logits["top1"])), "{logits}");
     assert!(number(&logits["relative_error"]) < 0.25, "{logits}");
+    let said = folder.kernmark(&format!("run {line} --backend ort --time 100ms")).out;
+    assert_has(&said, &format!("same top token in {:.0}% of", 100.0 * number(&logits["top1"])));
 
     let found = run(&folder, "model.onnx quantised.onnx --generate 8 --input prompts", 0);
     let each_shape = "reference passed unverified approximate";
@@ -146,6 +148,7 @@ fn what_cannot_generate_says_why_before_anything_runs() {
         ("text/decoder_model.onnx --generate 40", "beyond its 40 positions"),
         ("decoder_model.onnx.d --generate 4", "name the decoder with a past too"),
         ("decoder_model_merged.onnx.d --generate 4", "name the encoder's file too"),
+        ("model.onnx --generate 4 --input on_the_right.npz", "row 1 of the prompt ends in padding"),
         ("odd.onnx --generate 4", "the input `mood`"),
         ("prompts --generate 4", "has none of"),
         ("saxpy.toml --generate 4", "is for ONNX decoders"),

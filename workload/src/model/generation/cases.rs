@@ -51,6 +51,7 @@ pub fn cases(export: &Export, options: &Options) -> Result<Vec<Case>> {
     let mut all = Vec::new();
     for blank in inputs::cases(&whole, &[], &options, &axes::all_points)? {
         request.check_encoder(export, &blank)?;
+        request.check_padding(&blank)?;
         for steps in indexmap::IndexSet::<&usize>::from_iter(&options.generate) {
             let mut case = blank.clone();
             case.axes.insert(GENERATE.into(), AxisValue::Integer(*steps as i64));
@@ -189,6 +190,18 @@ impl Request {
             None => Ok(()),
             Some(most) => Err(Error::invalid(format!(
                 "the prompt is beyond its encoder's {most} positions; lower --prompt"
+            ))),
+        }
+    }
+
+    /// The next token follows the last position, which must therefore be no padding.
+    fn check_padding(&self, case: &Case) -> Result<()> {
+        let Some(Fill::File(mask)) = self.mask.map(|id| &case.fills[id]) else { return Ok(()) };
+        let length = mask.shape().last().map_or(1, |own| *own.max(&1));
+        match mask.values().skip(length - 1).step_by(length).position(|last| last == 0.0) {
+            None => Ok(()),
+            Some(row) => Err(Error::invalid(format!(
+                "row {row} of the prompt ends in padding; pad on the left, as with the tokenizer's padding_side=\"left\""
             ))),
         }
     }
