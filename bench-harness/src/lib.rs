@@ -73,6 +73,8 @@ pub mod conformance;
 mod criterion;
 mod history;
 mod peak;
+mod shards;
+mod side_by_side;
 mod slurm;
 #[cfg(test)]
 mod tests;

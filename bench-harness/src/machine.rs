@@ -1,10 +1,12 @@
 //! The state of this machine, as far as it bears on a measurement.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use kernmark_core::Warning;
 use kernmark_core::codes::Code;
+use kernmark_host::entries;
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 /// The share of all cores that other programs may take before the machine counts as busy.
@@ -15,24 +17,29 @@ const BUSY_SHARE: f64 = 0.2;
 pub struct Load {
     all: f64,
     idle: f64,
-    /// This process's, and that of the workers that have ended.
+    /// That of the run's processes, and of their children that have ended.
     own: f64,
 }
 
 impl Load {
-    /// `helpers` are processes that work for the run, with their children.
-    pub fn now(helpers: &[u32]) -> Option<Self> {
-        let read = |path: &str| std::fs::read_to_string(format!("/proc/{path}")).ok();
-        let system = read("stat")?;
-        let mut load = Self::parse(&system, &read("self/stat")?)?;
-        for helper in helpers {
-            let children = read(&format!("{helper}/task/{helper}/children")).unwrap_or_default();
-            for pid in children.split_whitespace().chain([&*helper.to_string()]) {
-                let own = read(&format!("{pid}/stat")).and_then(|own| Self::parse(&system, &own));
-                load.own += own.map_or(0.0, |load| load.own);
+    /// `own` are processes that work for the run, as all their descendants do.
+    pub fn now(mut own: Vec<u32>) -> Option<Self> {
+        let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
+        let system = read(Path::new("/proc/stat"));
+        let (mut seen, mut loads) = (HashSet::new(), Vec::new());
+        while let Some(pid) = own.pop() {
+            if seen.insert(pid) {
+                let process = Path::new("/proc").join(pid.to_string());
+                loads.extend(Self::parse(&system, &read(&process.join("stat"))));
+                for thread in entries(&process.join("task"), "") {
+                    let children = read(&thread.join("children"));
+                    own.extend(
+                        children.split_whitespace().filter_map(|pid| pid.parse::<u32>().ok()),
+                    );
+                }
             }
         }
-        Some(load)
+        loads.into_iter().reduce(|sum, load| Self { own: sum.own + load.own, ..sum })
     }
 
     fn parse(system: &str, process: &str) -> Option<Self> {

@@ -22,6 +22,8 @@ pub enum WhenBusy {
     Wait,
     /// It goes on, with a warning.
     Warn,
+    /// It goes on, and waits only to time, for the device that it times on. It ends with its parent.
+    TakeTurns,
 }
 
 /// The right to time on this machine, until it is dropped or the process ends.
@@ -34,7 +36,7 @@ pub struct Turn {
 
 impl Turn {
     pub fn take(when_busy: WhenBusy, stop: &AtomicBool, logger: &dyn Logger) -> Result<Self> {
-        if when_busy == WhenBusy::Ignore {
+        if matches!(when_busy, WhenBusy::Ignore | WhenBusy::TakeTurns) {
             return Ok(Self::default());
         }
         let path = lock_path();

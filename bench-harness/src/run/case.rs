@@ -276,10 +276,11 @@ impl<'a> CaseRun<'a> {
             is_busy && !self.plan.targets[*index].case.policy.is_trusted
         };
         let Options { count, verify_only, .. } = self.conditions.options;
-        // Beside other judges it would only be busy again.
+        // A judge that stays has other judges beside it, so it would only be busy again.
+        let Host { takes_turns, root, .. } = *self.conditions.host;
         if count.is_some()
             || *verify_only
-            || self.conditions.host.takes_turns
+            || takes_turns && root == std::process::id()
             || !indices.iter().any(is_disturbed)
         {
             return false;
@@ -417,7 +418,7 @@ impl<'a> CaseRun<'a> {
 }
 
 fn load_now(host: &Host) -> Option<Load> {
-    Load::now(&host.scratch.helpers())
+    Load::now([host.scratch.helpers(), vec![host.root]].concat())
 }
 
 /// What was wrong with the machine while a group was timed.

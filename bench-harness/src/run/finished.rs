@@ -22,6 +22,7 @@ pub struct FinishedRun {
     pub(crate) file: Option<PathBuf>,
     /// Whether it went on from that file or its journal.
     pub(crate) is_resumed: bool,
+    /// That of its shards, once all of them have finished.
     pub(crate) shards_folder: Option<PathBuf>,
 }
 
@@ -69,9 +70,7 @@ impl FinishedRun {
         if let Some(file) = &self.file {
             let _ = std::fs::remove_file(journal::path_beside(file));
         }
-        if let Some(folder) = &self.shards_folder
-            && self.failure.is_none()
-        {
+        if let Some(folder) = &self.shards_folder {
             let _ = std::fs::remove_dir_all(folder);
         }
     }

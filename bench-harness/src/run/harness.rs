@@ -12,6 +12,7 @@ use kernmark_results::{BackendDevices, Environment, Isolation, Part, Results, Sw
 use kernmark_workload::{Memory, Workload};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
+use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::case::CaseRun;
 use super::known::{Known, KnownCase};
@@ -133,6 +134,7 @@ impl Harness {
                 memory_bytes: Memory::now().available_bytes.min(f64::MAX),
             },
             takes_turns: false,
+            root: std::process::id(),
             kept: Mutex::default(),
         })
     }
@@ -162,7 +164,13 @@ impl Harness {
         sweeping.check(options)?;
         let turn = Turn::take(sweeping.when_busy, &self.stop, &*self.logger)?;
         let options = &with_seed(options, workloads);
-        self.run_on(&self.host(options)?, workloads, options, sweeping, &turn, None)
+        let mut host = self.host(options)?;
+        if sweeping.when_busy == WhenBusy::TakeTurns {
+            set_parent_process_death_signal(Some(Signal::TERM))
+                .map_err(|error| Error::unavailable(error.to_string()))?;
+            (host.takes_turns, host.root) = (true, std::os::unix::process::parent_id());
+        }
+        self.run_on(&host, workloads, options, sweeping, &turn, None)
     }
 
     /// With `known`, it takes what earlier runs have learnt, and adds to that.
@@ -186,6 +194,7 @@ impl Harness {
         let mut environment = environment::capture(first_file, options, self.isolation);
 
         let mut placer = Placer::new(host, options);
+        placer.card = sweeping.shard.filter(|_| host.takes_turns).map_or(0, |(own, _)| own - 1);
         placer.found.extend(known.iter().flat_map(|known| known.devices.clone()));
         let mut plan = Plan::new(resolved.cases, options, &mut placer)?;
         known.iter_mut().for_each(|known| known.devices.clone_from(&placer.found));

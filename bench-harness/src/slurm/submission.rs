@@ -1,19 +1,17 @@
 //! Submits the jobs, waits for them, and gathers their results.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use kernmark_core::text::printable;
 use kernmark_core::{Error, ErrorKind, Level, Logger, Result, log};
-use kernmark_host::entries;
-use kernmark_results::merge::merge_files;
 use kernmark_workload::Workload;
 
 use super::commands::{self, Submitted};
 use super::script;
 use crate::resolve::{are_all_known, preflight};
+use crate::shards::Shards;
 use crate::{FinishedRun, Harness, Options, Progress, Sweeping};
 
 /// The user's options that say where a job may run. The merge gets these, and no GPU. It gets no
@@ -50,9 +48,7 @@ struct Job {
 }
 
 struct Jobs {
-    shards: usize,
-    /// Holds each task's result and log.
-    folder: PathBuf,
+    shards: Shards,
     array: Job,
     merge: Job,
 }
@@ -89,18 +85,16 @@ impl Harness {
         submission: &Submission,
     ) -> Result<FinishedRun> {
         let jobs = self.jobs(workloads, options, sweeping, submission)?;
-        jobs.make_folder(sweeping.resume)?;
+        jobs.shards.make_folder(sweeping)?;
         let mut submitted = Vec::new();
         if let Err(error) = jobs
             .submit(&mut submitted, &*self.logger)
-            .and_then(|()| self.wait(&submitted, jobs.shards))
+            .and_then(|()| self.wait(&submitted, jobs.shards.count))
         {
             return Err(jobs.cancel(&submitted, error));
         }
-        let mut finished = jobs.gather()?;
-        finished.file = sweeping.file.map(Path::to_owned);
-        finished.is_resumed = sweeping.resume;
-        Ok(finished.with_gate(sweeping.is_gated))
+        // Merged here as well, since the job that does so may itself have failed.
+        jobs.shards.gather(sweeping)
     }
 
     fn jobs(
@@ -118,7 +112,8 @@ impl Harness {
         if are_all_known(workloads) {
             preflight::check_names(workloads, options, &self.registry)?;
         }
-        let folder = file.with_added_extension("shards");
+        let shards = Shards::beside(&file, submission.shards);
+        let folder = &shards.folder;
         // In a log's name Slurm gives % a meaning, and a backslash takes that away.
         let Some(logs) = folder.to_str().filter(|path| !path.contains('\\')) else {
             return Err(Error::invalid(
@@ -132,13 +127,13 @@ impl Harness {
         };
         let array = Job {
             options: with_log(&submission.sbatch, "%a"),
-            script: script::task(submission.shards, &folder, &submission.task_arguments)?,
+            script: script::task(submission.shards, folder, &submission.task_arguments)?,
         };
         let merge = Job {
             options: with_log(&placing_options(&submission.sbatch), "merge"),
-            script: script::merge(&folder, &file, &submission.merge_arguments)?,
+            script: script::merge(folder, &file, &submission.merge_arguments)?,
         };
-        Ok(Jobs { shards: submission.shards, folder, array, merge })
+        Ok(Jobs { shards, array, merge })
     }
 
     /// `jobs` are the array, and the merge if there is one.
@@ -229,17 +224,6 @@ fn placing_options(words: &[String]) -> Vec<String> {
 }
 
 impl Jobs {
-    fn make_folder(&self, resume: bool) -> Result<()> {
-        let shown = self.folder.display();
-        if !resume && !entries(&self.folder, "").is_empty() {
-            return Err(Error::invalid(format!(
-                "{shown} holds an earlier sweep's shards; add --resume, or remove it"
-            )));
-        }
-        std::fs::create_dir_all(&self.folder)
-            .map_err(|error| Error::unavailable(format!("cannot make {shown}: {error}")))
-    }
-
     /// The merge is for when this process has gone, so the sweep goes on without it.
     fn submit(&self, submitted: &mut Vec<Submitted>, logger: &dyn Logger) -> Result<()> {
         let array = commands::submit(&self.array.options, &[], &self.array.script)?;
@@ -263,55 +247,19 @@ impl Jobs {
         // The merge first, or it would start when the array ends.
         let cancelled = jobs.iter().rev().try_for_each(commands::cancel);
         let numbers: Vec<_> = jobs.iter().map(|job| &*job.number).collect();
-        let was_empty = std::fs::remove_dir(&self.folder).is_ok();
+        let was_empty = std::fs::remove_dir(&self.shards.folder).is_ok();
         if was_empty || numbers.is_empty() {
             return error;
         }
         let outcome = match cancelled {
             Ok(()) => format!(
                 "the jobs are cancelled, and --resume goes on from {}",
-                self.folder.display()
+                self.shards.folder.display()
             ),
             Err(refusal) => {
                 format!("jobs {} may still run, since {refusal}", numbers.join(" and "))
             }
         };
         Error::new(error.kind(), format!("{error}; {outcome}"))
-    }
-
-    /// Merges here as well, since the job that does so may itself have failed.
-    fn gather(&self) -> Result<FinishedRun> {
-        let all: Vec<_> = (1..=self.shards).collect();
-        let files = all.iter().map(|task| self.folder.join(format!("{task}.json")));
-        let files: Vec<_> = files.filter(|file| file.exists()).collect();
-        if files.is_empty() {
-            return Err(self.failure_of(&all));
-        }
-        let results = merge_files(&files)?;
-        let failed = [&results.sweep.missing[..], &results.sweep.unfinished].concat();
-        Ok(FinishedRun {
-            results,
-            failure: (!failed.is_empty()).then(|| self.failure_of(&failed)),
-            read: Vec::new(),
-            is_shard: false,
-            file: None,
-            is_resumed: false,
-            shards_folder: Some(self.folder.clone()),
-        })
-    }
-
-    fn failure_of(&self, tasks: &[usize]) -> Error {
-        let describe = |task: &usize| {
-            let log = self.folder.join(format!("{task}.log"));
-            let text = std::fs::read_to_string(&log).unwrap_or_default();
-            let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("nothing");
-            format!("task {task} failed; its log {} ends with: {last}\n", log.display())
-        };
-        let named: String = tasks.iter().take(10).map(describe).collect();
-        Error::unavailable(format!(
-            "{named}{} of {} tasks did not finish; --resume runs only what is left",
-            tasks.len(),
-            self.shards
-        ))
     }
 }

@@ -18,11 +18,13 @@ pub struct Placer<'a> {
     pub host: &'a Host,
     options: &'a Options,
     pub found: BTreeMap<String, BackendDevices>,
+    /// Which card is used for code that runs on only one, counted round those that are selected.
+    pub card: usize,
 }
 
 impl<'a> Placer<'a> {
     pub fn new(host: &'a Host, options: &'a Options) -> Self {
-        Self { host, options, found: BTreeMap::new() }
+        Self { host, options, found: BTreeMap::new(), card: 0 }
     }
 
     pub fn devices(&mut self, backend: &str) -> Result<&BackendDevices> {
@@ -68,11 +70,13 @@ impl<'a> Placer<'a> {
     /// A configuration on each device of a backend, or once with the reason that it has none.
     fn placed(&mut self, unplaced: &Target, backend: &str, body: usize) -> Result<Vec<Target>> {
         let settings = self.options.settings.get(backend).cloned().unwrap_or_default();
-        let (options, text) = (self.options, self.options.device.as_deref());
+        let (options, text, card) = (self.options, self.options.device.as_deref(), self.card);
         let capabilities = self.host.capabilities(backend);
         let found = self.devices(backend)?;
         let devices = match capabilities.code_picks_device {
-            true => Vec::from_iter(only_device(unplaced.configuration(), &found.devices, text)),
+            true => {
+                Vec::from_iter(only_device(unplaced.configuration(), &found.devices, text, card))
+            }
             false => found.devices.iter().collect(),
         };
         let is_surveyed =
@@ -215,9 +219,10 @@ fn only_device<'a>(
     configuration: &'a Configuration,
     all: &'a [Device],
     text: Option<&str>,
+    card: usize,
 ) -> Option<&'a Device> {
     let selected = || all.iter().filter(|device| is_selected(text, device));
-    let card = selected().find(|device| device.kind == DeviceKind::Gpu);
+    let card = selected().filter(|device| device.kind == DeviceKind::Gpu).cycle().nth(card);
     configuration.device.as_ref().or(card).or(selected().next()).or(all.first())
 }
 

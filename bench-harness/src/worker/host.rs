@@ -27,6 +27,8 @@ pub struct Host {
     pub scripting: Scripting,
     /// Whether it shares the machine with others, and has a device to itself only while it times.
     pub takes_turns: bool,
+    /// The process that the user started. What it and its descendants compute is no other program's load.
+    pub root: u32,
     /// The workers that go on to their target's next generation, within one case. Each is a
     /// `Process`, whose own module uses this one.
     pub kept: Mutex<Vec<(String, Box<dyn Any + Send>)>>,

@@ -18,8 +18,8 @@ mod run;
 mod schema;
 mod selection;
 mod shapes;
-mod slurm;
 mod stay;
+mod tasks;
 mod trace;
 mod values;
 

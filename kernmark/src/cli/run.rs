@@ -15,7 +15,7 @@ use super::compare::GateArgs;
 use super::report::Outputs;
 use super::selection::{Selection, catch_signals};
 use super::trace::Timeline;
-use super::{Console, Exit, console, replacing, slurm, values};
+use super::{Console, Exit, console, replacing, tasks, values};
 use crate::Workload;
 
 #[derive(clap::Args)]
@@ -115,7 +115,7 @@ pub struct Args {
     #[arg(long, help_heading = "Sweeps")]
     no_wait: bool,
     #[command(flatten)]
-    cluster: slurm::Args,
+    tasks: tasks::Args,
     #[command(flatten)]
     formats: super::report::Formats,
 }
@@ -158,7 +158,11 @@ impl Args {
             shard: self.shard,
             file: console.json_file(),
             resume: self.resume,
-            when_busy: if self.no_wait { WhenBusy::Warn } else { WhenBusy::Wait },
+            when_busy: match (self.tasks.take_turns, self.no_wait) {
+                (true, _) => WhenBusy::TakeTurns,
+                (false, true) => WhenBusy::Warn,
+                (false, false) => WhenBusy::Wait,
+            },
             is_gated: self.gate.fail_on_regression,
         }
     }
@@ -219,9 +223,21 @@ pub fn run(args: Args, own: &[Workload], harness: &Harness, console: &Console) -
     args.spare(&Vec::from_iter(workloads.iter().flat_map(|own| own.files())), console)?;
 
     catch_signals(harness)?;
-    let finished = match args.cluster.submission(args.formats.words())? {
-        None => harness.run_sweep(&workloads, &options, &sweeping)?,
-        Some(submission) if args.cluster.dry_run => {
+    let finished = match args.tasks.submission(args.formats.words())? {
+        None => match args.tasks.workers {
+            None => harness.run_sweep(&workloads, &options, &sweeping)?,
+            Some(count) => {
+                let arguments = tasks::task_arguments();
+                harness.run_side_by_side(
+                    &workloads,
+                    &options,
+                    &sweeping,
+                    count.into(),
+                    &arguments,
+                )?
+            }
+        },
+        Some(submission) if args.tasks.dry_run => {
             let scripts = harness.slurm_scripts(&workloads, &options, &sweeping, &submission)?;
             console::to_stdout(|out| out.write_all(scripts.as_bytes()))?;
             return Ok(Exit::Success);

@@ -1,4 +1,4 @@
-//! The options of `kernmark run --slurm`.
+//! The options of `kernmark run` that hand its shards to other processes, its tasks.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -9,13 +9,16 @@ use kernmark_core::{Error, Result};
 use super::values;
 
 /// The options of `run` that are the submitter's and not a task's, each with whether it has a value.
-const OWN: [(&str, bool); 10] = [
+const OWN: [(&str, bool); 13] = [
+    ("--workers", true),
     ("--slurm", true),
     ("--sbatch", true),
     ("--json", true),
     ("--html", true),
     ("--markdown", true),
     ("--csv", true),
+    ("--github-benchmark", true),
+    ("--bencher", true),
     ("--log-file", true),
     ("--dry-run", false),
     ("--resume", false),
@@ -26,6 +29,12 @@ const OWN: [(&str, bool); 10] = [
 #[group(id = "cluster")]
 #[command(next_help_heading = "Sweeps")]
 pub struct Args {
+    /// Judge problems in N processes, spread over the cards; those of one device take turns to time
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256), conflicts_with_all = ["slurm", "shard", "trace", "no_wait"])]
+    pub workers: Option<u16>,
+    /// For a task of --workers
+    #[arg(long, hide = true)]
+    pub take_turns: bool,
     /// Submit the run as an array of N Slurm jobs, wait, and merge their results
     #[arg(long, value_name = "N", value_parser = values::shards, conflicts_with = "trace")]
     slurm: Option<usize>,
@@ -53,7 +62,7 @@ impl Args {
 }
 
 /// This command's arguments, without the submitter's own.
-fn task_arguments() -> Vec<OsString> {
+pub fn task_arguments() -> Vec<OsString> {
     let mut all = std::env::args_os().skip(1);
     let mut kept = Vec::new();
     while let Some(word) = all.next() {

@@ -504,6 +504,46 @@ fn a_suite_is_matched_scored_and_merged() {
 }
 
 #[test]
+fn workers_judge_a_suite_side_by_side_and_a_stopped_run_resumes() {
+    let Some(folder) = folder() else { return };
+    // Each is right only if the other problem's candidate is being checked meanwhile.
+    let meets = |own: u8, other: u8| {
+        format!(
+            "import pathlib\nhere = pathlib.Path({:?})\n(here / 'began {own}').touch()\n\
+             while not (here / 'began {other}').exists(): time.sleep(0.01)",
+            folder.path("")
+        )
+    };
+    for (name, setup, forward) in [
+        ("1_mix", meets(1, 2), "return right(x)"),
+        ("2_mix", meets(2, 1), "return right(x)"),
+        ("3_mix", String::new(), "return x"),
+    ] {
+        folder.write(&format!("level1/{name}.py"), PROBLEM);
+        folder.write(&format!("mine/{name}.py"), candidate(&setup, forward));
+    }
+    folder.write("mine/9_stray.py", candidate("", "return x"));
+    let line = "run level1 --candidate mine --no-confine --workers 2 --count 3 --json all.json";
+
+    let mut stopped = folder.command(line).stderr(std::process::Stdio::null()).spawn().unwrap();
+    while !folder.path("began 1").exists() {
+        assert_eq!(stopped.try_wait().unwrap(), None);
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Command::new("kill").arg(stopped.id().to_string()).status().unwrap();
+    assert_eq!(stopped.wait().unwrap().code(), Some(130));
+
+    let said = folder.kernmark(&format!("{line} --resume"));
+    assert_eq!(said.status, Some(1), "{}", said.err);
+    assert_eq!(said.err.matches("9_stray.py matches no problem").count(), 1, "{}", said.err);
+    let all: Value = serde_json::from_str(&folder.read("all.json")).unwrap();
+    assert_eq!(column(&all["results"], "status"), "ok ok ok ok ok wrong");
+    assert_eq!(column(&all["results"], "shard"), "1 1 2 2 1 1");
+    assert!(!folder.path("all.json.shards").exists());
+    folder.refuses("run saxpy.toml --workers 2", &["--workers is for problems"]);
+}
+
+#[test]
 fn an_axis_that_stands_only_in_a_docstring_is_refused() {
     let Some(folder) = with_frameworks() else { return };
     let problem = "'''\ncols = 64\n'''\nimport torch\nModel = torch.nn.ReLU
