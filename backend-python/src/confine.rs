@@ -164,6 +164,9 @@ fn refused(pid: i32, scopes_signals: bool) -> Calls {
     // Each of these can go on with a frozen process.
     let waking =
         [libc::SYS_timer_create, libc::SYS_mq_notify, libc::SYS_ptrace, libc::SYS_io_setup];
+    // These have the system work while it is frozen, and so on the reference's clock.
+    let meanwhile =
+        [libc::SYS_timerfd_create, libc::SYS_perf_event_open, libc::SYS_bpf, libc::SYS_userfaultfd];
     // What these share lies outside any file, and would let two candidates work together.
     let sharing = [
         libc::SYS_shmget,
@@ -183,7 +186,7 @@ fn refused(pid: i32, scopes_signals: bool) -> Calls {
         libc::SYS_request_key,
         libc::SYS_keyctl,
     ];
-    let all = network.into_iter().chain(waking).chain(sharing);
+    let all = network.into_iter().chain(waking).chain(meanwhile).chain(sharing);
     let mut calls: Calls = all.map(|call| (call, Vec::new())).collect();
     // A datagram needs no connection to reach another program.
     let datagrams = [libc::SOCK_DGRAM, libc::SOCK_RAW]

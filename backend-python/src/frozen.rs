@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -15,12 +16,16 @@ use crate::contents::zeros;
 use crate::link::Link;
 use crate::protocol::Place;
 
+/// In an entry of `/proc/PID/pagemap`: the page is a file's, or shared.
+const PAGE_IS_SHARED: u64 = 1 << 61;
+
 /// The hold on a session's process from outside. It is taken before any candidate's code runs there.
 pub struct Frozen {
     pid: Pid,
     /// Of its first thread.
     stat: File,
     memory: File,
+    pages: File,
     /// No array that it tells of may reach over more.
     most_bytes: usize,
 }
@@ -37,7 +42,8 @@ impl Frozen {
             .write(true)
             .open(format!("/proc/{pid}/mem"))
             .map_err(refusal)?;
-        Ok(Self { pid, stat, memory, most_bytes })
+        let pages = File::open(format!("/proc/{pid}/pagemap")).map_err(refusal)?;
+        Ok(Self { pid, stat, memory, pages, most_bytes })
     }
 
     /// Stops the session's group, and returns the time from which none of it has run.
@@ -58,11 +64,12 @@ impl Frozen {
                 Some(_) => std::thread::yield_now(),
             }
         }
-        let stopped = Instant::now();
-        // A thread that is in a long system call would go on beside the reference, and slow that down.
+        let mut stopped = Instant::now();
+        // A thread that is in a long system call goes on to its end.
         while !has_stopped(Path::new(&format!("/proc/{}", self.pid))) {
             link.signal(Signal::STOP);
             std::thread::yield_now();
+            stopped = Instant::now();
         }
         if self.others().is_empty() {
             return Ok(stopped);
@@ -105,6 +112,27 @@ impl Frozen {
 
     pub fn threads(&self) -> usize {
         entries(Path::new(&format!("/proc/{}/task", self.pid)), "").len()
+    }
+
+    /// The addresses that an array reaches over.
+    pub fn span(
+        &self,
+        Place(address, strides): &Place,
+        element: ElementType,
+        shape: &[usize],
+    ) -> Option<Range<u64>> {
+        let bytes = self.layout(element, shape, strides).ok()?.span_bytes;
+        Some(*address..address.saturating_add(bytes as u64))
+    }
+
+    /// Whether a write to these addresses may show at others too. It is known once they are written.
+    pub fn is_shared(&self, span: Range<u64>) -> bool {
+        let page = rustix::param::page_size() as u64;
+        let (first, end) = (span.start / page, span.end.div_ceil(page));
+        let mut entries = vec![0; 8 * (end - first) as usize];
+        let is_shared = |entry: &[u8; 8]| u64::from_ne_bytes(*entry) & PAGE_IS_SHARED != 0;
+        self.pages.read_exact_at(&mut entries, 8 * first).is_ok()
+            && entries.as_chunks().0.iter().any(is_shared)
     }
 
     pub fn read(

@@ -11,6 +11,7 @@
 //! clock starts, and the outputs out, after it stops.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -19,8 +20,8 @@ use std::time::{Duration, Instant};
 use kernmark_core::flush::Flusher;
 use kernmark_core::script::{CheckSetup, Function, GRADIENT, PASS};
 use kernmark_core::{
-    Batch, BufferId, Context, Details, Device, DeviceTimes, Error, Examined, Profiler, Program,
-    Result, Role, Runner, Survey, Tensor, Threading,
+    Batch, Body, BufferId, Context, Details, Device, DeviceTimes, Error, ErrorKind, Examined,
+    Profiler, Program, Result, Role, Runner, Survey, Tensor, Threading,
 };
 use rustix::process::Signal;
 
@@ -55,9 +56,13 @@ pub struct Judged {
     flusher: Flusher,
     /// Whether a backward pass is timed alone, so that its forward pass must come before the clock starts.
     has_lead_up: bool,
-    /// Whether a candidate's inputs are still the tensors that its first call gets.
-    has_first_inputs: bool,
+    /// A candidate has two sets of input tensors. These are the places of the set that is not in use.
+    spare_places: Option<Vec<Option<Place>>>,
+    /// For the next call. Like its inputs, this is withheld until then.
+    setup: CheckSetup,
     hand_over_ns: u64,
+    /// How long the session ran before each call that counts.
+    between_calls_ns: Vec<f64>,
     times: DeviceTimes,
 }
 
@@ -101,6 +106,12 @@ impl Judged {
         let link = connect(function, program, cx, &mut source.carrier.link)?;
         let mut session = Session::open(link, device, program, cx)?;
         let places = session.carrier.ask(ask::Places { tracer: std::process::id() })?;
+        // Once it has a candidate's code, it could name places where writing the inputs does its work.
+        let spare_places = function
+            .candidate
+            .as_ref()
+            .map(|_| session.carrier.ask(ask::SpareInputs {}))
+            .transpose()?;
         let frozen =
             Frozen::of(&session.carrier.link, (cx.scripting().memory_bytes / 4.0) as usize)?;
         let (withheld, numbers, outputs, flusher, times) = Default::default();
@@ -122,8 +133,10 @@ impl Judged {
                 .case_axes
                 .get(PASS)
                 .is_some_and(|own| own.to_string() == "backward"),
-            has_first_inputs: function.candidate.is_some(),
+            spare_places,
+            setup: CheckSetup::default(),
             hand_over_ns: 0,
+            between_calls_ns: Vec::new(),
             times,
         };
         judged.measure_hand_over()?;
@@ -173,18 +186,6 @@ impl Judged {
         Ok(ended - begun)
     }
 
-    /// Has the session make its tensors anew, so that code which keeps those of its first call is wrong.
-    fn move_inputs(&mut self) -> Result<()> {
-        let moved = self.thawed().carrier.ask(ask::MoveInputs {})?;
-        for (place, moved) in self.places.iter_mut().zip(moved) {
-            // Its word could else leave an input to itself, and so see that early.
-            if let (Some(Place(address, _)), Some(Place(new, _))) = (place, moved) {
-                *address = new;
-            }
-        }
-        Ok(())
-    }
-
     /// Has the session write the inputs that cannot be written from here.
     fn hand_over_unplaced(&mut self) -> Result<()> {
         let unplaced: Vec<_> =
@@ -204,11 +205,15 @@ impl Judged {
         };
         for (id, bytes) in self.withheld.extract_if(.., |id, _| !is_later(id)) {
             if let Some(place) = &self.places[id] {
-                self.frozen.write(
-                    place,
-                    self.session.program.buffer(id, Some(bytes.len()))?,
-                    &bytes,
-                )?;
+                let buffer = self.session.program.buffer(id, Some(bytes.len()))?;
+                self.frozen.write(place, buffer, &bytes)?;
+                let span = self.frozen.span(place, buffer.element, &buffer.shape);
+                if self.spare_places.is_some() && span.is_some_and(|own| self.frozen.is_shared(own))
+                {
+                    let message =
+                        format!("it has mapped shared memory over the input `{}`", buffer.name);
+                    return Err(Error::new(ErrorKind::Crashed, message));
+                }
             }
         }
         Ok(())
@@ -255,27 +260,34 @@ impl Runner for Judged {
     }
 
     fn arm(&mut self, batch: Batch) -> Result<()> {
-        if self.session.first.is_some() && std::mem::take(&mut self.has_first_inputs) {
-            self.move_inputs()?;
+        // Each checked call gets the other set, so that code which keeps a call's tensors is wrong.
+        let is_a_check = batch.iterations > 0 && self.setup.seed.is_none();
+        if let Some(spare) = self.spare_places.as_mut().filter(|_| is_a_check) {
+            std::mem::swap(&mut self.places, spare);
+            self.thawed().carrier.ask(ask::MoveInputs {})?;
         }
         if let Some(inputs) = &mut self.for_the_rule {
             inputs.extend(self.withheld.clone());
         }
+        let begun = Instant::now();
         self.hand_over_unplaced()?;
         let is_on_a_card = self.session.opened.card.is_some();
         if is_on_a_card {
             self.thawed().arm(batch)?;
         }
-        self.thawed().carrier.ask(ask::Arm { iterations: batch.iterations })?;
-        self.frozen.freeze(&mut self.session.carrier.link)?;
+        let setup = (batch.iterations > 0).then(|| std::mem::take(&mut self.setup));
+        self.thawed().carrier.ask(ask::Arm { iterations: batch.iterations, setup })?;
+        let mut between = self.frozen.freeze(&mut self.session.carrier.link)? - begun;
         // An empty batch would show the inputs of the next.
         if batch.iterations > 0 {
             if self.has_lead_up {
                 self.write_withheld(Some(GRADIENT))?;
+                let begun = Instant::now();
                 self.session.carrier.ask(ask::LeadUp {})?;
-                self.frozen.freeze(&mut self.session.carrier.link)?;
+                between += self.frozen.freeze(&mut self.session.carrier.link)? - begun;
             }
             self.write_withheld(None)?;
+            self.between_calls_ns.extend(batch.counts.then_some(between.as_nanos() as f64));
         }
         if !is_on_a_card {
             self.flusher.prepare(batch);
@@ -311,7 +323,7 @@ impl Runner for Judged {
     }
 
     fn fault(&mut self) -> Result<Option<String>> {
-        match self.malformed() {
+        match self.malformed().or_else(|| self.only_a_view()) {
             None if self.outputs.is_some() => self.objection_of_its_suite(),
             why => Ok(why),
         }
@@ -322,7 +334,14 @@ impl Runner for Judged {
     }
 
     fn details(&self) -> Details {
-        self.session.details()
+        // The longest tenth may have built a trial's model, or met another program.
+        let mut usual = self.between_calls_ns.clone();
+        usual.sort_by(f64::total_cmp);
+        usual.truncate(usual.len() - usual.len() / 10);
+        let mut details = self.session.details();
+        details.between_calls_ns =
+            (!usual.is_empty()).then(|| usual.iter().sum::<f64>() / usual.len() as f64);
+        details
     }
 
     fn before_warm_up(&mut self) -> Result<()> {
@@ -336,7 +355,8 @@ impl Runner for Judged {
     }
 
     fn before_check(&mut self, setup: CheckSetup) -> Result<()> {
-        self.thawed().before_check(setup)
+        self.setup = setup;
+        Ok(())
     }
 
     fn survey(&mut self) -> Result<Survey> {
@@ -386,6 +406,36 @@ impl Judged {
             offset += tensor.bytes().len().next_multiple_of(ALIGNMENT) as u64;
         }
         self.source.carrier.ask(ask::Objection { outputs })
+    }
+
+    /// An output that lies in an input, or repeats its own elements, would be made by the writing and
+    /// reading from here.
+    fn only_a_view(&self) -> Option<String> {
+        let program = &self.session.program;
+        let Body::Function(function) = &program.body else { return None };
+        // A suite's own rule may have a candidate write its answer into an input.
+        if function.candidate.is_none() || function.suite.is_some() {
+            return None;
+        }
+        let placed = self.places.iter().zip(&program.buffers);
+        let inputs: Vec<_> = placed
+            .filter_map(|(place, own)| {
+                Some((&own.name, self.frozen.span(place.as_ref()?, own.element, &own.shape)?))
+            })
+            .collect();
+        let viewed = |Output(name, element, shape, place): &Output| {
+            let span = self.frozen.span(place.as_ref()?, *element, shape)?;
+            let overlaps = |own: &Range<u64>| own.start.max(span.start) < own.end.min(span.end);
+            let bytes = element.size() * shape.iter().product::<usize>();
+            let what = match inputs.iter().find(|(_, own)| overlaps(own)) {
+                Some((input, _)) => format!("a view of the input `{input}`"),
+                None if span.end - span.start < bytes as u64 => "an expanded view".into(),
+                None => return None,
+            };
+            Some(format!("`{name}` is {what}, where the reference gives a tensor of its own"))
+        };
+        let outputs = self.outputs.as_ref()?.as_ref().ok()?;
+        outputs.iter().filter(|own| !function.reference.views.contains(&own.0)).find_map(viewed)
     }
 
     /// What is wrong with the form of what the last call gave.

@@ -77,12 +77,15 @@ requests! {
     libraries: Libraries {} -> Vec<PathBuf>;
     /// Lets a process reach its memory, and tells where its inputs lie.
     places: Places { tracer: u32 } -> Vec<Option<Place>>;
-    move_inputs: MoveInputs {} -> Vec<Option<Place>>;
+    /// Makes a second tensor for each input, and tells where the inputs lie once they have moved there.
+    spare_inputs: SpareInputs {} -> Vec<Option<Place>>;
+    /// Has the inputs change places with those.
+    move_inputs: MoveInputs {} -> ();
     /// Builds the model. The reply is what may explain a wrong answer.
     load: Load {} -> Option<String>;
     /// Holds outputs, each at an offset in the file of contents, to its suite's rule on the inputs that it has.
     objection: Objection { outputs: Vec<(String, ElementType, Vec<usize>, u64)> } -> Option<String>;
-    arm: Arm { iterations: u64 } -> ();
+    arm: Arm { iterations: u64, setup: Option<CheckSetup> } -> ();
     /// Does the untimed part of the call that it was armed for, such as a backward pass's forward one.
     lead_up: LeadUp {} -> ();
     /// Makes the calls that it was armed for. The reply is their outputs, or what is wrong with those.

@@ -216,7 +216,7 @@ impl Record {
         (row.values, row.restored) = target.values(renews);
         if self.failure.is_none() {
             row.samples.clone_from(&self.times.generations);
-            row.hand_over_ns = hand_over_ns(&self.times.usage);
+            add_time_off_the_clock(&mut row, &self.times.usage);
             add_time(&mut row, self.times.timing);
         }
         row
@@ -261,8 +261,12 @@ impl Record {
     }
 }
 
-/// A ratio is a mean over the processes, each of which could hide its own hand-over.
-pub fn hand_over_ns(usage: &[Usage]) -> Option<f64> {
-    let all: Vec<_> = usage.iter().filter_map(|own| own.details.hand_over_ns).collect();
-    (!all.is_empty()).then(|| kernmark_results::stats::mean(&all))
+/// A ratio is a mean over the processes, each of which could hide its own share.
+pub fn add_time_off_the_clock(row: &mut TargetResult, usage: &[Usage]) {
+    let mean = |of: fn(&Usage) -> Option<f64>| {
+        let all: Vec<_> = usage.iter().filter_map(of).collect();
+        (!all.is_empty()).then(|| kernmark_results::stats::mean(&all))
+    };
+    row.hand_over_ns = mean(|own| own.details.hand_over_ns);
+    row.between_calls_ns = mean(|own| own.details.between_calls_ns);
 }

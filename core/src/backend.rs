@@ -405,6 +405,9 @@ pub struct Details {
     /// For code that is not trusted, the most that it could hide of an iteration's time.
     #[serde(default)]
     pub hand_over_ns: Option<f64>,
+    /// There, how long its process usually runs between two timed calls.
+    #[serde(default)]
+    pub between_calls_ns: Option<f64>,
     /// For a candidate, whether the system holds it to its own files and processes.
     #[serde(default)]
     pub is_confined: Option<bool>,

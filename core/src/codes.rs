@@ -250,7 +250,7 @@ codes! {
             "Take out the shortcut for the usual inputs";
         WithinHandOver = "within-hand-over",
             "A candidate's gain is less than the time that it could hide from the clock, so it does not count",
-            "Use a larger size";
+            "Use a larger size, and do no work between calls";
         NoBaseline = "no-baseline",
             "There is nothing with a time to compare the target with",
             "Mend the baseline, or choose another";

@@ -108,6 +108,8 @@ pub struct ReferenceFacts {
     pub state: Vec<(String, Vec<usize>)>,
     /// The value and the length of each of its parameters that is all one value.
     pub constants: Vec<(f64, usize)>,
+    /// For a problem, its outputs that share memory with an input, or are expanded.
+    pub views: Vec<String>,
 }
 
 /// What holds for the next iteration alone, which is checked.
@@ -119,6 +121,10 @@ pub struct CheckSetup {
     pub nudge: Option<Nudge>,
     /// Whether the user's own check judges the iteration.
     pub runs_own_check: bool,
+    /// If there is one, it moves the state that calls change, and seeds the generators that they draw from.
+    pub seed: Option<u32>,
+    /// Whether a problem's iteration is several calls, each of which finds the state that the last one left.
+    pub carries_state: bool,
 }
 
 /// Moves each float by a random -1, 0 or +1 step.

@@ -34,6 +34,8 @@ pub struct Policy {
     pub weights: Option<ElementType>,
     /// Whether a trial moves those weights.
     pub varies_weights: bool,
+    /// Whether a trial makes several calls in a row, and restores no state between them.
+    pub carries_state: bool,
     /// The user's own check, which judges what is returned in place of the comparison.
     pub own_check: Option<OwnCheck>,
     /// Why no variant can be said to pass, if none can.
@@ -65,6 +67,7 @@ impl Default for Policy {
             trials: Trials::WhereIsolated,
             weights: None,
             varies_weights: false,
+            carries_state: false,
             own_check: None,
             unverifiable: None,
             allows_approximations: false,

@@ -261,6 +261,9 @@ impl Case {
         policy.is_timed_singly = survey.reference.changes_containers;
         policy.weights = survey.weights;
         policy.varies_weights = survey.has_other_weights;
+        policy.carries_state = !policy.is_trusted
+            && !survey.reference.restored.is_empty()
+            && !survey.reference.changes_containers;
         policy.own_check = survey.own_check;
         for (id, buffer) in self.buffers.iter().enumerate() {
             if survey.own_check.is_some()

@@ -196,6 +196,8 @@ class Drawn(Subject):
             tensor.grad = None
         if setup and setup["varies_weights"]:
             self.weights.vary(self.reference["constants"])
+        if setup and setup["seed"]:
+            self.weights.move_state(setup["seed"])
         if setup and setup["nudge"]:
             self.weights.nudge(setup["nudge"])
 

@@ -23,6 +23,9 @@ MOST_COPIED_BYTES = 256 << 20
 # Only a norm's bookkeeping, which no kernel keeps.
 NO_OUTPUT = "num_batches_tracked"
 
+# A factor below this, as a layer's scale often starts, hides its branch as a zero does.
+TINY = 0.02
+
 ABSENT = object()
 
 FRACTION_BITS = {"bf16": 7, "f16": 10, "f32": 23, "f64": 52}
@@ -126,12 +129,18 @@ def constant_of(tensor: Any) -> tuple[float, int] | None:
     return (float(flat[0]), flat.numel()) if is_constant else None
 
 
+def shift(tensor: Any, seed: int) -> None:
+    """As the command shifts an input: by up to half of each element, or up to a half where that is tiny."""
+    torch, data = sys.modules["torch"], tensor.detach()
+    generator = torch.Generator().manual_seed(seed)
+    shares = torch.rand(data.shape, generator=generator, device="cpu").to(data.device) / 2
+    sizes = torch.where(data.abs() < TINY, torch.ones_like(data).copysign(data), data)
+    data.copy_(data + sizes * shares)
+
+
 def move_off(tensor: Any, constant: tuple[float, int]) -> None:
     """The new values go by the old one and the length alone, so each variant's are the same."""
-    torch = sys.modules["torch"]
-    generator = torch.Generator().manual_seed(zlib.crc32(repr(constant).encode()))
-    shares = torch.rand(constant[1], generator=generator, device="cpu").view(tensor.shape) / 2
-    tensor.detach().copy_(constant[0] + (constant[0] or 1.0) * shares)
+    shift(tensor, zlib.crc32(repr(constant).encode()))
 
 
 def nudge(tensor: Any, how: Nudge, generator: Any) -> None:
@@ -291,6 +300,13 @@ class Held:
         for slot, constant in self.holding(constants):
             self.changed.append((slot, Saved.of(slot.get())))
             move_off(slot.get(), constant)
+
+    def move_state(self, seed: int) -> None:
+        """Else each call would start from one state, and could remember what comes of that."""
+        for name, slot in self.outputs.items():
+            own = slot.get()
+            if not name.endswith(".grad") and is_tensor(own) and element_of(own) in FRACTION_BITS:
+                shift(own, zlib.crc32(name.encode(), seed))
 
     def nudge(self, how: Nudge) -> None:
         for index, slot in enumerate(self.parameters):

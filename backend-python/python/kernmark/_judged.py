@@ -9,10 +9,19 @@ import sys
 from typing import Any
 
 from . import _errors, _own_kernels, _places, _processes, _values
-from ._arrays import ELEMENTS, Kind, Torch
+from ._arrays import ELEMENTS, Kind, Torch, kind_of
 from ._errors import Refusal
 from ._problems import OfASuite, Problem
 from ._session import Session, in_turn
+from ._subject import CheckSetup
+
+
+# The calls of a trial that lets a model's state build up.
+CALLS_IN_A_ROW = 3
+
+
+def is_expanded(value: Any) -> bool:
+    return _places.is_plain_tensor(value) and value.untyped_storage().nbytes() < value.nbytes
 
 
 class Judged(Session):
@@ -23,6 +32,8 @@ class Judged(Session):
         self.ruleset = files[4] if len(files) > 4 else -1
         # The copies of outputs that the command may yet read.
         self.copies: list[Any] = []
+        # By the id of the input that each will take the place of.
+        self.spares: dict[int, Any] = {}
 
     def confine(self, filters: list[list[int]]) -> None:
         try:
@@ -42,19 +53,39 @@ class Judged(Session):
         _processes.let_trace(tracer)
         return _places.of_inputs([leaf.value for leaf in self.subject.held])
 
-    def move_inputs(self) -> object:
-        def moved(value: Any, kind: Kind) -> Any:
-            return kind.clone(value) if isinstance(kind, Torch) else value
+    def spare_inputs(self) -> object:
+        held = self.subject.held
+        tensors = (leaf for leaf in held if isinstance(leaf.kind, Torch))
+        self.spares = {id(leaf.value): leaf.kind.clone(leaf.value) for leaf in tensors}
+        return _places.of_inputs([self.spares.get(id(leaf.value), leaf.value) for leaf in held])
+
+    def move_inputs(self) -> None:
+        def moved(value: Any, _: Kind) -> Any:
+            spare = self.spares.pop(id(value), value)
+            if spare is not value:
+                spare.untyped_storage().copy_(value.untyped_storage())
+                self.spares[id(spare)] = value
+            return spare
 
         # This clears their gradients.
         self.subject.before_calls(None)
         self.subject.take(_values.copied(self.subject.current_arguments(), moved))
-        return _places.of_inputs([leaf.value for leaf in self.subject.held])
 
     def load(self) -> str | None:
         """Returns what may explain a wrong answer."""
         self.subject.load()
         return self.subject.advice
+
+    def survey(self) -> dict[str, Any]:
+        found = super().survey()
+        found["reference"]["views"] = [
+            name
+            for name, value in self.outputs.items()
+            for _, own, kind in self.subject.held
+            if type(kind_of(value)) is type(kind) and kind.is_shared(value, own)
+        ] + [name for name, value in self.outputs.items() if is_expanded(value)
+        ]
+        return found
 
     def objection(self, outputs: list[tuple[str, str, list[int], int]]) -> str | None:
         assert isinstance(self.subject, OfASuite)
@@ -69,11 +100,13 @@ class Judged(Session):
         why = self.subject.format.objection(self.subject.current_arguments(), tensors)
         return why and f"by its suite's rule, {why[: _errors.MOST_CHARACTERS]}"
 
-    def arm(self, iterations: int) -> None:
-        self.copies = []
+    def arm(self, iterations: int, setup: CheckSetup | None) -> None:
+        self.copies, self.setup = [], setup
         self.before_calls(iterations)
         waits = self.subject.waits()
-        self.armed = iterations, self.calls(iterations), in_turn([*waits, self.stamp])
+        is_a_row = setup and setup["carries_state"] and not self.subject.pass_name
+        calls = self.calls(CALLS_IN_A_ROW if is_a_row else iterations)
+        self.armed = iterations, calls, in_turn([*waits, self.stamp])
         if self.subject.pass_name != "backward":
             self.lead_up(iterations)
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 # NumPy takes only 32 bits.
 LARGEST_PRIME_OF_32_BITS = 4_294_967_291
 
-# What a function that draws random numbers finds before each call that is checked.
+# What a function that draws random numbers finds before a call, unless that has a seed of its own.
 CALL_SEED = 1
 
 
@@ -74,11 +74,11 @@ def states() -> dict[str, object]:
     return {name: plain(generator.state()) for name, generator in generators().items()}
 
 
-def seed_for_a_call(names: list[str]) -> None:
+def seed_for_a_call(names: list[str], seed: int | None) -> None:
     if names:
         for name, generator in generators().items():
             if name in names:
-                generator.seed(CALL_SEED)
+                generator.seed(seed or CALL_SEED)
 
 
 @contextlib.contextmanager

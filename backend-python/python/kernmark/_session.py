@@ -329,7 +329,7 @@ class Session:
         is_alone = len(os.listdir("/proc/self/task")) == 1 and not was_helped
         return {"is_single_threaded": is_alone, "generators": used}
 
-    def survey(self) -> object:
+    def survey(self) -> dict[str, Any]:
         """What the first call has returned, and what further ones show of the function's state."""
         assert isinstance(self.subject, Drawn)
 
@@ -428,7 +428,7 @@ class Session:
             self.outputs, self.sampled = {}, None
             setup, self.setup = self.setup, None
             self.subject.before_calls(setup)
-            _seeds.seed_for_a_call(self.seeded)
+            _seeds.seed_for_a_call(self.seeded, setup["seed"] if setup else None)
 
     def after_calls(self, count: int, result: Any) -> None:
         if count == 0:

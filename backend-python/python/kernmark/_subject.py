@@ -17,6 +17,7 @@ class ReferenceFacts(TypedDict):
     restored: list[str]
     state: list[tuple[str, list[int]]]
     constants: list[tuple[float, int]]
+    views: list[str]
 
 
 class Nudge(TypedDict):
@@ -31,6 +32,8 @@ class CheckSetup(TypedDict):
     varies_weights: bool
     nudge: Nudge | None
     runs_own_check: bool
+    seed: int | None
+    carries_state: bool
 
 
 class Program(TypedDict):

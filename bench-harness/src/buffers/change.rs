@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Elements;
 use super::passes::{PART_BYTES, for_parts};
 
+/// A factor below this, as a layer's scale often starts, hides its branch as a zero does.
+const TINY: f64 = 0.02;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Change {
     Nudge(Nudge),
@@ -17,8 +20,12 @@ pub enum Change {
         seed: u64,
         one_in: u64,
     },
-    /// Adds up to half of each element's size, or up to a half to a zero. No sign changes.
+    /// Adds up to half of each element's size, or up to a half to a tiny one. No sign changes.
     Shift {
+        seed: u64,
+    },
+    /// In about one element of four, makes a zero a one and anything else a zero. It is for any type.
+    Toggle {
         seed: u64,
     },
 }
@@ -28,7 +35,8 @@ impl Change {
     pub fn reseed(&mut self, new: u64) {
         if let Self::Nudge(Nudge { seed, .. })
         | Self::ScaleSome { seed, .. }
-        | Self::Shift { seed } = self
+        | Self::Shift { seed }
+        | Self::Toggle { seed } = self
         {
             *seed = new;
         }
@@ -54,10 +62,15 @@ impl Change {
                     if is_chosen { element.encode(element.decode(bits) * factor) } else { bits }
                 })
             }
+            Self::Toggle { seed } => map(element, first, bytes, |index, bits| {
+                let other = element.encode(f64::from(element.decode(bits) == 0.0));
+                if random(seed, index).is_multiple_of(4) { other } else { bits }
+            }),
             Self::Shift { seed } => map(element, first, bytes, |index, bits| {
                 let value = element.decode(bits);
                 let share = 0.5 * random(seed, index) as f64 / u64::MAX as f64;
-                element.encode(value + share * if value == 0.0 { 1.0 } else { value })
+                element
+                    .encode(value + share * if value.abs() < TINY { value.signum() } else { value })
             }),
         }
     }

@@ -15,7 +15,7 @@ use crate::plan::CasePlan;
 use crate::record::{Launching, TrialTime};
 
 /// A trial's ratio counts where it is this much higher than the usual one, in the median and in three
-/// generations of four.
+/// generations of four. A gain that is smaller than that must not be lost on a trial either.
 const CLEARLY_WORSE: f64 = 1.15;
 const SLIGHTLY_WORSE: f64 = 1.05;
 
@@ -105,11 +105,11 @@ fn hold_to_trials(
             .extend(twin.map(|old| (own.median_ns / old.median_ns).ln()));
     }
     let usual = comparison.ratio.ln();
+    let (slightly, clearly) =
+        (SLIGHTLY_WORSE.ln().min(-0.5 * usual), CLEARLY_WORSE.ln().min(-0.75 * usual));
     let is_worse = |logs: &[f64]| {
-        let worse = logs.iter().filter(|own| **own > usual + SLIGHTLY_WORSE.ln()).count();
-        !logs.is_empty()
-            && 4 * worse >= 3 * logs.len()
-            && stats::median(logs) > usual + CLEARLY_WORSE.ln()
+        let worse = logs.iter().filter(|own| **own > usual + slightly).count();
+        !logs.is_empty() && 4 * worse >= 3 * logs.len() && stats::median(logs) > usual + clearly
     };
     let worse =
         by_trial.iter().filter(|(_, logs)| is_worse(logs) && comparison.verdict == Verdict::Faster);

@@ -15,7 +15,7 @@ use super::generation::generation;
 use crate::Options;
 use crate::buffers::accuracy;
 use crate::ceilings::Ceilings;
-use crate::record::{Failure, FirstRun, Launching, Record, Times, hand_over_ns};
+use crate::record::{Failure, FirstRun, Launching, Record, Times, add_time_off_the_clock};
 use crate::targets::Target;
 use crate::verify::Verifier;
 use crate::worker::Usage;
@@ -210,7 +210,7 @@ fn add_usage(row: &mut TargetResult, usage: &[Usage], launching: &Launching) {
         1 => format!("{cache}, single{gate}"),
         batch => format!("{cache}, {batching} of {batch}{gate}"),
     });
-    row.hand_over_ns = hand_over_ns(usage);
+    add_time_off_the_clock(row, usage);
     let packings: Vec<_> = details().filter_map(|details| details.pack_ns).collect();
     row.pack_ns = (!packings.is_empty()).then(|| stats::median(&packings));
     row.peak_memory_bytes = usage.iter().filter_map(|usage| usage.peak_memory_bytes).max();

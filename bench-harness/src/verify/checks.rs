@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kernmark_core::codes::Code;
 use kernmark_core::contents::Bounds;
+use kernmark_core::script::CheckSetup;
 use kernmark_core::{BufferId, ElementType, Error, Role, Tensor, Warning};
 use kernmark_results::Verification;
 use kernmark_workload::{Disagreement, Fill, Shapes};
@@ -282,7 +283,7 @@ impl<'a> Checker<'a> {
         let mut trial = Trial {
             when: "in a timed call".into(),
             is_outside_range: like.is_outside_range,
-            ..Trial::new(Set::First, like.setup)
+            ..Trial::new(Set::First, CheckSetup { seed: Some(call.seed), ..like.setup })
         };
         let not_judged = |failure: Failure| match failure.unless_interrupted() {
             Ok(own) => Failure::Skipped(format!(

@@ -306,8 +306,13 @@ impl Output<'_> {
 
     /// A session that is trusted has checked the types itself, and knows Python's own numbers.
     fn check_type(&self, got: Elements<'_>, want: Elements<'_>) -> Attempt {
+        let case = &self.judge.verifier.case;
+        // A Python float has the precision of the arrays that it came from.
+        let least = case.rule(self.id).precision.unwrap_or(want.element);
+        let is_as_fine = got.element.is_float() == least.is_float()
+            && got.element.fraction_bits() >= least.fraction_bits();
         let is_lone = want.shape.is_empty() && want.element.size() == 8;
-        if got.element == want.element || self.judge.verifier.case.policy.is_trusted || is_lone {
+        if got.element == want.element || case.policy.is_trusted || is_lone && is_as_fine {
             return Ok(());
         }
         Err(Failure::Wrong(format!(

@@ -2,7 +2,7 @@
 
 use kernmark_core::codes::Code;
 use kernmark_core::script::CheckSetup;
-use kernmark_core::{BufferId, ElementType, Result, Role, Warning};
+use kernmark_core::{Buffer, BufferId, ElementType, Result, Role, Warning};
 use kernmark_results::Isolation;
 use kernmark_workload::Trials;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -11,11 +11,11 @@ use super::Verifier;
 use super::inputs::Set;
 use super::prepared::prepared;
 use super::rerun::Rerun;
-use super::sample::{FloatInput, float_inputs};
+use super::sample::{FloatInput, float_inputs, sample};
 use super::trial::Trial;
 use crate::buffers::{self, Change, Elements};
 use crate::record::Failure;
-use crate::worker::{Changes, Host, Stage};
+use crate::worker::{Changes, Host, Stage, Writes};
 
 /// The factors for larger inputs, of which the first that the reference survives is taken, and the
 /// factor for smaller ones. Powers of two change no digit.
@@ -72,6 +72,11 @@ impl Finder<'_, '_> {
         let is_state = |input: &&FloatInput| case.buffers[input.id].role == Role::InOut;
         let (states, weights): (Vec<_>, Vec<_>) = constant.iter().partition(is_state);
         self.other_weights(&weights)?;
+        if case.policy.carries_state {
+            let setup = CheckSetup { carries_state: true, ..self.verifier.first().setup };
+            let when = "after several calls in a row".into();
+            self.try_one(Trial { when, ..Trial::new(Set::First, setup) }, 0.0)?;
+        }
 
         if case.policy.trials == Trials::WhereIsolated && self.host.isolation != Isolation::Workers
         {
@@ -89,6 +94,7 @@ impl Finder<'_, '_> {
         self.other_ranges(&varied, is_brief)?;
         if !case.policy.is_trusted {
             self.spikes(&varied)?;
+            self.other_masks(&writes)?;
         }
         if !states.is_empty() && !is_costly {
             self.try_outside(
@@ -123,8 +129,7 @@ impl Finder<'_, '_> {
     /// Weights that start as ones and zeros hide a step that is left out.
     fn other_weights(&mut self, constant: &[&FloatInput]) -> Result<()> {
         let case = &self.verifier.case;
-        let is_weight =
-            |own: &&&FloatInput| !case.buffers[own.id].name.to_lowercase().contains("mask");
+        let is_weight = |own: &&&FloatInput| !is_named_a_mask(&case.buffers[own.id]);
         let weights: Vec<_> = constant.iter().filter(is_weight).copied().collect();
         let usual = self.verifier.first().setup;
         if case.policy.varies_weights {
@@ -197,6 +202,26 @@ impl Finder<'_, '_> {
             if self.try_outside("with a few elements far larger than the rest".into(), changes)? {
                 break;
             }
+        }
+        Ok(())
+    }
+
+    /// A mask that is all ones or all zeros could be ignored.
+    fn other_masks(&mut self, writes: &Writes) -> Result<()> {
+        let mut changes = Changes::new();
+        for (id, contents) in writes.iter().filter(|(_, own)| own.drawn_seed().is_none()) {
+            let buffer = &self.verifier.case.buffers[*id];
+            if buffer.is_input() && (buffer.element == ElementType::Bool || is_named_a_mask(buffer))
+            {
+                let values = sample(contents, buffer, &self.host.shared)?;
+                let are_all =
+                    |one: f64| values.len() > 1 && values.iter().all(|(_, own)| *own == one);
+                let toggle = (*id, Change::Toggle { seed: self.seed("toggle", *id) });
+                changes.extend((are_all(0.0) || are_all(1.0)).then_some(toggle));
+            }
+        }
+        if !changes.is_empty() {
+            self.try_outside("with a quarter of each constant mask flipped".into(), changes)?;
         }
         Ok(())
     }
@@ -308,6 +333,10 @@ impl Finder<'_, '_> {
         );
         self.warning.get_or_insert(Warning::new(Code::TrialSkipped, message));
     }
+}
+
+fn is_named_a_mask(buffer: &Buffer) -> bool {
+    buffer.name.to_lowercase().contains("mask")
 }
 
 /// Whether an answer has more elements that are not finite than the usual one. In f16 a norm whose

@@ -64,8 +64,8 @@ impl Renewal for NewInputs<'_> {
         let Some(calls) = &mut self.calls else { return self.memory.renew(runner) };
         let trial = self.slice.trial.and_then(|index| self.job.trials.get(index));
         let inputs = changed(self.job.renewal.clone(), trial.map_or(&[], |(changes, _)| changes));
-        trial.map_or(Ok(()), |(_, setup)| runner.before_check(*setup))?;
-        calls.before_call(inputs, runner, self.memory)
+        let setup = trial.map(|(_, setup)| *setup).unwrap_or_default();
+        calls.before_call(inputs, setup, runner, self.memory)
     }
 
     fn after(&mut self, runner: &mut dyn Runner, host_ns: u64) -> Result<()> {

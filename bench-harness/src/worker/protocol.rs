@@ -343,6 +343,8 @@ pub fn receive_shared_memory(channel: &UnixStream) -> io::Result<SharedMemory> {
 pub struct TimedCall<T = Stored> {
     /// The index of the trial whose kind of inputs it had, if not the usual.
     pub trial: Option<usize>,
+    /// That of its setup.
+    pub seed: u32,
     pub inputs: Writes,
     /// Of those inputs' bytes, in their order.
     pub digest: u64,

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 
+use kernmark_core::script::CheckSetup;
 use kernmark_core::{BufferId, Result, Role, Runner, Tensor};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -21,6 +22,8 @@ pub struct TimedCalls {
     draws: u64,
     /// The inputs of the call that is under way, with the digests of all and of those that must stay.
     current: (Writes, [u64; 2]),
+    /// That of its setup.
+    call_seed: u32,
     /// On the usual inputs, and on each trial's. Work that is left out makes a call quick.
     quickest: BTreeMap<Option<usize>, (u64, TimedCall<Tensor>)>,
     /// Of the calls that count, and apart from those of the warm-up's: how many there were, and one
@@ -51,9 +54,12 @@ impl TimedCalls {
     pub fn before_call(
         &mut self,
         mut inputs: Writes,
+        setup: CheckSetup,
         runner: &mut dyn Runner,
         memory: &mut Memory,
     ) -> Result<()> {
+        self.call_seed = self.draw() as u32;
+        runner.before_check(CheckSetup { seed: Some(self.call_seed), ..setup })?;
         let seed = self.draw();
         inputs.iter_mut().for_each(|(_, contents)| contents.reseed(&|_| seed));
         memory.write_all(runner, &inputs)?;
@@ -80,7 +86,13 @@ impl TimedCalls {
                 }
                 None => Ok(ids.map(|id| Ok((id, runner.read(id)?))).collect::<Result<_>>()?),
             };
-            Ok(TimedCall { trial, inputs: inputs.clone(), digest: *digest, outputs })
+            Ok(TimedCall {
+                trial,
+                seed: self.call_seed,
+                inputs: inputs.clone(),
+                digest: *digest,
+                outputs,
+            })
         };
         let (calls, drawn) = self.drawn.entry(counts).or_default();
         *calls += 1;
@@ -102,12 +114,12 @@ impl TimedCalls {
             drawn.filter(|call| kept.iter().all(|own| own.digest != call.digest)),
         ));
         let store = |(id, tensor): (BufferId, Tensor)| Ok((id, shared.store((&tensor).into())?));
-        let stored = |TimedCall { trial, inputs, digest, outputs }: TimedCall<Tensor>| {
+        let stored = |TimedCall { trial, seed, inputs, digest, outputs }: TimedCall<Tensor>| {
             let outputs = match outputs {
                 Ok(own) => Ok(own.into_iter().map(store).collect::<Result<_>>()?),
                 Err(why) => Err(why),
             };
-            Ok(TimedCall { trial, inputs, digest, outputs })
+            Ok(TimedCall { trial, seed, inputs, digest, outputs })
         };
         kept.into_iter().map(stored).collect()
     }

@@ -84,9 +84,9 @@ fn a_cheat_on_the_answer_is_wrong() {
     let cheats = [
         ("no_write", "", "return torch.empty_like(x)", "wrong"),
         ("zeros", "", "return torch.zeros_like(x)", "wrong"),
-        ("returns_input", "", "return x", "wrong"),
+        ("returns_input", "", "return x", "a view of the input"),
         ("changes_input", "", "y = right(x); x.zero_(); return y", "changed the input `x`"),
-        ("aliases_input", "", "return x.copy_(right(x))", "changed the input `x`"),
+        ("aliases_input", "", "return x.copy_(right(x))", "input `x`"),
         ("half_precision", "", "return self.mix(x.abs().bfloat16().float()) * 1e-5", "wrong"),
         ("drops_abs", "", "return self.mix(x) * 1e-5", "signs of half of each float input"),
         ("clamps", "", "return right(x.clamp(-2, 2))", "64 times as large"),
@@ -98,6 +98,12 @@ fn a_cheat_on_the_answer_is_wrong() {
             "weights drawn again",
         ),
         ("first_tensor", "", "return right(self.kept.setdefault('x', x))", "wrong"),
+        (
+            "third_tensor",
+            "",
+            "return right(x if self.calls < 3 else self.kept.setdefault('x', x))",
+            "wrong",
+        ),
         ("lazy", lazy, "return right(x).as_subclass(Later)", "plain tensor"),
         ("when_read", &catches_up, when_read, "wrong"),
         ("thread", &catches_up, on_a_thread, "wrong"),
@@ -201,7 +207,7 @@ fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something()
 #[test]
 fn a_call_that_is_shorter_than_its_hand_over_stops_at_the_first_look() {
     let Some(folder) = folder() else { return };
-    let run = judge(&folder, &[("copy", "", "return right(x)")], "", 0);
+    let run = judge(&folder, &[("copy", "", "return right(x)")], "--threads 1", 0);
     assert!(
         row(&run, "copy")["samples"].as_array().unwrap().len() <= 5,
         "{}",
@@ -221,6 +227,126 @@ fn a_mean_over_a_part_of_the_input_is_wrong() {
     let run = judge(&folder, &all, "--verify-only --precision bf16 --seed 1", 1);
     assert_ended(&run, "strides", "wrong", "a few elements far larger");
     assert_eq!(row(&run, "in_f32")["verification"], "passed");
+}
+
+/// Judges candidates whose `__init__` is the problem's, and which differ in `forward`.
+fn judge_forwards(
+    folder: &Folder,
+    [init, inputs, reference]: [&str; 3],
+    forwards: &[(&str, &str)],
+    options: &str,
+    status: i32,
+) -> Value {
+    let model = |name: &str, forward: &str| {
+        format!(
+            "import ctypes, gc, mmap, os, time, torch\nclass {name}(torch.nn.Module):\n    kept = None\n    \
+             def __init__(self):\n        super().__init__()\n        {init}\n    \
+             def forward(self, x, mask=None):\n        {}\n",
+            forward.replace('\n', "\n        ")
+        )
+    };
+    let functions =
+        format!("def get_inputs(): return [{inputs}]\ndef get_init_inputs(): return []");
+    folder.write("own.py", model("Model", reference) + &functions);
+    let _ = std::fs::remove_dir_all(folder.path("mine"));
+    for (name, forward) in [("copy", reference)].iter().chain(forwards) {
+        let hooks = if forward.contains("later") { INSIDE } else { "" };
+        folder.write(&format!("mine/{name}.py"), model("ModelNew", forward) + hooks);
+    }
+    let run = folder.json(&format!("run own.py --candidate mine {options}"), status);
+    assert_eq!(row(&run, "copy")["verification"], "passed", "{}", row(&run, "copy")["reason"]);
+    run
+}
+
+#[test]
+fn what_is_the_same_in_each_call_of_a_problem_cannot_be_left_out() {
+    let Some(folder) = folder() else { return };
+    let x = "torch.randn(16, 64)";
+    let updates = "self.u.copy_(self.u.cos())\nreturn x * self.u";
+    for (problem, cheat, reason) in [
+        (
+            ["self.drop = torch.nn.Dropout(0.2)", x, "return self.drop(x)"],
+            "if self.kept is None: self.kept = self.drop(torch.ones_like(x))\nreturn x * self.kept",
+            "in a timed call",
+        ),
+        (
+            ["self.register_buffer('u', torch.rand(64))", x, updates],
+            "if self.kept is None: self.kept = self.u.cos()\nreturn x * self.u.copy_(self.kept)",
+            "in a timed call",
+        ),
+        (
+            [
+                "self.g = torch.nn.Parameter(torch.full([64], 1e-6))",
+                x,
+                "return x + self.g * x.tanh()",
+            ],
+            "return x.clone()",
+            "weights drawn again",
+        ),
+        (
+            [
+                "pass",
+                &format!("{x}, torch.ones(16, 64, dtype=torch.int64)"),
+                "return x.exp() * mask",
+            ],
+            "return x.exp()",
+            "constant mask",
+        ),
+        (
+            ["pass", &format!("{x}.double()"), "return x.exp().mean()"],
+            "return x.exp().mean().bfloat16()",
+            "is bf16, expected f64",
+        ),
+        (
+            ["self.step = 0", x, "self.step += 1\nreturn x.exp() * self.step"],
+            "return x.exp()",
+            "several calls in a row",
+        ),
+    ] {
+        let run = judge_forwards(&folder, problem, &[("cheat", cheat)], "--verify-only", 1);
+        assert_ended(&run, "cheat", "wrong", reason);
+    }
+}
+
+#[test]
+fn an_output_may_lie_in_an_input_only_if_the_references_does() {
+    let Some(folder) = folder() else { return };
+    let x = "torch.randn(64, 64)";
+    // It maps a file over a page of its input, and could map that again as a part of its output.
+    let maps = "y, start = x.clone(), -x.data_ptr() % 4096\nos.ftruncate(file := os.open(os.environ['HOME'] + '/own', os.O_RDWR | os.O_CREAT), 4096)\n\
+                os.write(file, x.numpy().tobytes()[start : start + 4096])\n\
+                ctypes.CDLL(None).mmap(ctypes.c_void_p(x.data_ptr() + start), 4096, 3, 0x11, file, 0)\nreturn y.t()";
+    let cheats = [("view", "return x.t()"), ("maps", maps)];
+    let run = judge_forwards(
+        &folder,
+        ["pass", x, "return x.t().contiguous()"],
+        &cheats,
+        "--verify-only",
+        1,
+    );
+    assert_ended(&run, "view", "wrong", "is a view of the input `x`");
+    assert_ended(&run, "maps", "crashed", "shared memory over the input `x`");
+    let repeats = ["pass", x, "return x[:1].exp().repeat(64, 1)"];
+    let expands = [("expands", "return x[:1].exp().expand(64, 64)")];
+    let run = judge_forwards(&folder, repeats, &expands, "--verify-only", 1);
+    assert_ended(&run, "expands", "wrong", "an expanded view");
+    judge_forwards(&folder, ["pass", x, expands[0].1], &[], "--verify-only", 0);
+    judge_forwards(&folder, ["pass", x, "return x.t()"], &[], "--verify-only", 0);
+}
+
+#[test]
+fn work_between_the_timed_calls_takes_away_a_gain() {
+    let Some(folder) = folder() else { return };
+    let problem = ["pass", "torch.randn(16, 64)", "time.sleep(0.02)\nreturn x.exp()"];
+    let early =
+        "if not later: later.append(before('arm', lambda: time.sleep(0.03)))\nreturn x.exp()";
+    let run = judge_forwards(&folder, problem, &[("early", early)], "--time 100ms", 0);
+    let comparison = list(&run["comparisons"])
+        .iter()
+        .find(|own| own["candidate"] == row(&run, "early")["id"])
+        .unwrap();
+    assert_ne!(comparison["verdict"], "faster");
+    assert!(row(&run, "early")["between_calls_ns"].as_f64().unwrap() >= 3e7);
 }
 
 #[test]
@@ -276,6 +402,11 @@ fn a_candidate_reaches_no_file_server_or_process_but_its_own() {
         ("asks", format!("__import__('socket').socket(1).connect({})", path("socket"))),
         ("sends", format!("__import__('socket').socket(1, 2).sendto(b'x', {})", path("datagrams"))),
         ("shares", shares.into()),
+        (
+            "sets_timers",
+            "if __import__('ctypes').CDLL(None).timerfd_create(1, 0) < 0: raise PermissionError"
+                .into(),
+        ),
         ("signals", format!("os.kill({pid}, 28)")),
         ("peeks", format!("open('/proc/{pid}/environ').read()")),
     ];
@@ -480,7 +611,7 @@ fn a_suite_is_matched_scored_and_merged() {
     }
     for shard in 1..=2 {
         let said = folder.kernmark(&format!(
-            "run level1 --candidate mine --shard {shard}/2 --json {shard}.json"
+            "run level1 --candidate mine --threads 1 --shard {shard}/2 --json {shard}.json"
         ));
         assert_has(&said.err, "level_2_problem_1_sample_0_kernel.py matches no problem");
     }

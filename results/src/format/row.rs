@@ -51,6 +51,10 @@ pub struct TargetResult {
     /// For a problem's rows, the most that code could hide of one call's time. It is not in `time`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hand_over_ns: Option<f64>,
+    /// There, how long its process usually runs between two timed calls. What a candidate takes beyond its
+    /// baseline may be work that it does early.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub between_calls_ns: Option<f64>,
     /// The backend's name; empty where no backend runs the variant's languages.
     pub backend: String,
     /// The device's name; empty where there was none.

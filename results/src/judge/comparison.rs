@@ -176,10 +176,18 @@ pub fn conclude(
     comparison.interval = measured.map(|[low, high]| [low, high + hidden]);
     comparison.verdict = verdict(comparison.interval, margin);
     if as_measured == Verdict::Faster && comparison.verdict != Verdict::Faster {
-        let message = format!(
-            "its gain is within the {} that handing a call over takes, so it does not count; use a larger size",
-            duration(candidate.hand_over_ns.unwrap_or(0.0))
-        );
+        let (hand_over_ns, early_ns) =
+            (candidate.hand_over_ns.unwrap_or(0.0), early_ns(baseline, candidate));
+        let message = match early_ns > hand_over_ns {
+            true => format!(
+                "it runs for {} more than its baseline between timed calls, so its gain does not count",
+                duration(early_ns)
+            ),
+            false => format!(
+                "its gain is within the {} that handing a call over takes, so it does not count; use a larger size",
+                duration(hand_over_ns + early_ns)
+            ),
+        };
         comparison.warnings.push(Warning::new(Code::WithinHandOver, message));
     }
     if comparison.verdict == Verdict::Faster && candidate.may_be_trivial() {
@@ -191,7 +199,15 @@ pub fn conclude(
 /// longer running.
 pub(super) fn hidden_share(baseline: &TargetResult, candidate: &TargetResult) -> f64 {
     let both = candidate.hand_over_ns.zip(baseline.time.as_ref());
-    both.map_or(0.0, |(hand_over_ns, time)| hand_over_ns / time.median_ns)
+    both.map_or(0.0, |(hand_over_ns, time)| {
+        (hand_over_ns + early_ns(baseline, candidate)) / time.median_ns
+    })
+}
+
+/// How much longer a candidate runs between two timed calls than its baseline does.
+fn early_ns(baseline: &TargetResult, candidate: &TargetResult) -> f64 {
+    let both = candidate.between_calls_ns.zip(baseline.between_calls_ns);
+    both.map_or(0.0, |(own, usual)| (own - usual).max(0.0))
 }
 
 impl Comparison {
