@@ -83,8 +83,7 @@ class Judged(Session):
             for name, value in self.outputs.items()
             for _, own, kind in self.subject.held
             if type(kind_of(value)) is type(kind) and kind.is_shared(value, own)
-        ] + [name for name, value in self.outputs.items() if is_expanded(value)
-        ]
+        ] + [name for name, value in self.outputs.items() if is_expanded(value)]
         return found
 
     def objection(self, outputs: list[tuple[str, str, list[int], int]]) -> str | None:

@@ -4,6 +4,7 @@ use kernmark_core::{Level, Result, log};
 
 use super::generations::Generations;
 use super::state::{TargetState, for_each};
+use crate::Warmup;
 use crate::warmup::{Course, Goal};
 
 /// Watches each target for long enough to size its batches and to see how it settles.
@@ -16,7 +17,14 @@ pub fn watch<'a>(
     let watch = if is_trusted { Goal::watch(targets) } else { Goal::WATCH_BRIEFLY };
     for_each(states, TargetState::calibrate)?;
     group.rounds(states, |state| state.warm(&watch))?;
-    states.iter_mut().for_each(|state| state.warming.observe());
+    if !is_trusted {
+        group.rounds(states, |state| state.warm(&Goal::process(Warmup::Auto, None)))?;
+    }
+    for state in states {
+        state.warming.observe();
+        // Each process of a problem only warms up until it is steady, which spares a second pilot.
+        state.warming.settling.take_if(|_| !is_trusted);
+    }
     Ok(())
 }
 
