@@ -15,7 +15,6 @@ from ._problems import OfASuite, Problem
 from ._session import Session, in_turn
 from ._subject import CheckSetup
 
-
 # The calls of a trial that lets a model's state build up.
 CALLS_IN_A_ROW = 3
 
