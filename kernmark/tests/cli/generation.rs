@@ -92,7 +92,7 @@ fn variants_are_fed_the_references_tokens_and_say_how_often_their_own_would_agre
     let logits = &rows(&found)[3]["accuracy"]["outputs"][0];
     assert!((0.5..1.0).contains(&number(&logits["top1"])), "{logits}");
     assert!(number(&logits["relative_error"]) < 0.25, "{logits}");
-    let said = folder.kernmark(&format!("run {line} --backend ort --time 100ms")).out;
+    let said = folder.kernmark(&format!("run {line} --backend ort --p99-under 10s {QUICK}")).out;
     assert_has(&said, &format!("same top token in {:.0}% of", 100.0 * number(&logits["top1"])));
 
     let found = run(&folder, "model.onnx quantised.onnx --generate 8 --input prompts", 0);
