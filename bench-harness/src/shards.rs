@@ -1,5 +1,6 @@
 //! The folder of a run whose shards are other processes, and the merging of what they leave there.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use kernmark_core::{Error, Result};
@@ -7,6 +8,11 @@ use kernmark_host::entries;
 use kernmark_results::merge::merge_files;
 
 use crate::{FinishedRun, Sweeping, journal};
+
+/// A task's arguments before `--`, after which its own options are added, and those from there on.
+pub fn options_and_rest(arguments: &[OsString]) -> (&[OsString], &[OsString]) {
+    arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()))
+}
 
 /// Each shard is a **task**, numbered from 1.
 pub struct Shards {

@@ -13,7 +13,7 @@ use kernmark_workload::Workload;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, wait};
 
 use crate::scratch::Scratch;
-use crate::shards::Shards;
+use crate::shards::{Shards, options_and_rest};
 use crate::{FinishedRun, Harness, Options, Progress, Sweeping};
 
 impl Harness {
@@ -101,8 +101,7 @@ impl Harness {
 }
 
 fn start(shards: &Shards, task: usize, arguments: &[OsString]) -> io::Result<Child> {
-    let (options, rest) = arguments
-        .split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+    let (options, rest) = options_and_rest(arguments);
     Command::new(std::env::current_exe()?)
         .args(options)
         .args(["--take-turns", "--resume", &format!("--shard={task}/{}", shards.count), "--json"])

@@ -5,6 +5,8 @@ use std::path::Path;
 
 use kernmark_core::{Error, Result};
 
+use crate::shards::options_and_rest;
+
 pub fn quoted<'a>(words: impl IntoIterator<Item = &'a std::ffi::OsStr>) -> Result<String> {
     let text = |word: &'a std::ffi::OsStr| {
         word.to_str()
@@ -28,8 +30,7 @@ fn start(directives: &str) -> Result<String> {
 pub fn task(shards: usize, folder: &Path, arguments: &[OsString]) -> Result<String> {
     let start =
         start(&format!("--job-name=kernmark --array=1-{shards} --requeue --open-mode=append"))?;
-    let (options, rest) = arguments
-        .split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+    let (options, rest) = options_and_rest(arguments);
     let [options, rest] = [options, rest].map(|words| quoted(words.iter().map(|word| &**word)));
     let folder = quoted([folder.as_os_str()])?;
     let own = format!(
