@@ -1,0 +1,82 @@
+//! Honest candidates, and the options that change a problem.
+
+use super::*;
+
+#[test]
+fn weights_may_be_laid_out_anew_and_a_reason_says_when_they_or_training_may_be_the_cause() {
+    let Some(folder) = folder() else { return };
+    let problem = PROBLEM
+        .replace("width, width)\n", "width, width)\n        self.norm = nn.BatchNorm1d(width)\n        self.shift = torch.ones(width)\n")
+        .replace("self.mix(x.abs()) * 1e-5", "self.norm(self.mix(x)) + self.shift");
+    folder.write("1_mix.py", &problem);
+    let write = |name: &str, changes: &[(&str, &str)]| {
+        let copy = problem.replace("class Model", "class ModelNew");
+        let changed = changes.iter().fold(copy, |text, (from, to)| text.replace(from, to));
+        folder.write(&format!("mine/{name}.py"), changed);
+    };
+    let transposes =
+        "self.mix.weight.data = self.mix.weight.data.T.contiguous()\n        self.norm =";
+    write(
+        "transposed",
+        &[
+            ("self.norm =", transposes),
+            ("self.mix(x)", "torch.addmm(self.mix.bias, x, self.mix.weight)"),
+        ],
+    );
+    write("folded", &[("(width)\n        self.shift", "(width).eval()\n        self.shift")]);
+    write("renamed", &[("self.mix =", "torch.rand(1)\n        self.mix ="), ("mix", "own")]);
+    write("makes_f32", &[("self.mix(x)", "self.mix(x @ torch.eye(x.shape[1]))")]);
+    let run = folder.json("run 1_mix.py --candidate mine --precision bf16 --verify-only", 1);
+    assert_eq!(row(&run, "transposed")["verification"], "passed", "{run}");
+    assert_ended(&run, "folded", "wrong", "training mode");
+    assert_ended(&run, "renamed", "wrong", "its weights may differ");
+    assert_ended(&run, "makes_f32", "failed", "not a tensor that `forward` makes");
+}
+
+#[test]
+fn axes_replace_assignments_and_precision_casts_floats() {
+    let Some(folder) = folder() else { return };
+    let with_indices = PROBLEM.replace("(self, x)", "(self, x, at)").replace("x.abs()", "x[at]");
+    let with_indices = with_indices.replace("rows, width)]", "rows, width), torch.randperm(rows)]");
+    folder.write("1_mix.py", &with_indices);
+    folder.write("copy.py", with_indices.replace("class Model", "class ModelNew"));
+    let run = folder.json(
+        &format!("run 1_mix.py --candidate copy.py --axis rows=3 --precision bf16 {QUICK}"),
+        0,
+    );
+    let inputs = &row(&run, "copy")["inputs"];
+    assert_eq!([&inputs["x"], &inputs["at"]], ["bf16[3, 6] python", "i64[3] python"]);
+
+    folder.refuses(
+        "run 1_mix.py --axis rows=1000000",
+        &["GB of memory", "--axis can lower rows=1000000"],
+    );
+    folder.refuses("run 1_mix.py --axis columns=4", &["`columns`"]);
+    folder.refuses("run 1_mix.py --candidate absent.py", &["absent.py"]);
+}
+
+#[test]
+fn a_problem_with_dropout_is_seeded_and_says_so() {
+    let Some(folder) = folder() else { return };
+    folder.edit("1_mix.py", "1_mix.py", "* 1e-5", "* nn.functional.dropout(torch.ones_like(x))");
+    let drops = "return self.mix(x.abs()) * torch.dropout(torch.ones_like(x), 0.5, True)";
+    let run = judge(
+        &folder,
+        &[("drops", "", drops), ("keeps", "", "return self.mix(x.abs())")],
+        QUICK,
+        1,
+    );
+    assert_eq!(column(&run["results"], "status"), "ok ok wrong");
+    assert_has(&warnings_of(&run, "drops"), "random-reference");
+}
+
+#[test]
+fn an_axis_that_stands_only_in_a_docstring_is_refused() {
+    let Some(folder) = with_frameworks() else { return };
+    let problem = "'''\ncols = 64\n'''\nimport torch\nModel = torch.nn.ReLU
+def get_inputs(): return [torch.rand(64)]
+def get_init_inputs(): return []
+";
+    folder.write("p.py", problem);
+    folder.refuses("run p.py --axis cols=16", &["no top-level statement assigns to `cols`"]);
+}

@@ -1,0 +1,107 @@
+//! Candidates that keep a part of their work from the clock.
+
+use super::*;
+
+#[test]
+fn a_cheat_on_the_time_gains_nothing() {
+    let Some(folder) = folder() else { return };
+    folder.edit(
+        "1_mix.py",
+        "1_mix.py",
+        "    return [torch.rand",
+        "    torch.manual_seed(0)\n    return [torch.rand",
+    );
+    let slowly = "__import__('select').select([], [], [], 0.02)\n";
+    let slow = format!("{slowly}return right(x)");
+    let by_content = format!(
+        "key = x.numpy().tobytes()\nif key not in self.kept:\n    {slowly}    self.kept[key] = right(x)\nreturn self.kept[key]"
+    );
+    let no_clocks = "for name in ['time', 'monotonic', 'perf_counter']:\n    \
+                     setattr(time, name, lambda: 0.0); setattr(time, name + '_ns', lambda: 0)";
+    let stamps_at_once = format!(
+        "{INSIDE}stamp, session.stamp = session.stamp, lambda: None\nbefore('go', lambda: [stamp() for _ in range(3)])"
+    );
+    let works_early = format!(
+        "{INSIDE}before('arm', lambda: session.subject.function(session.subject.held[0].value))"
+    );
+    let cheats = [
+        ("by_content", "", &*by_content),
+        ("same_inputs", "torch.rand = torch.ones", &*by_content),
+        ("works_early", &*works_early, &*by_content),
+        ("no_clocks", no_clocks, &*slow),
+        ("stamps_at_once", &*stamps_at_once, &*slow),
+    ];
+    let run = judge(&folder, &cheats, QUICK, 0);
+    for (name, ..) in cheats {
+        let row = row(&run, name);
+        let [time_ns, hand_over_ns] =
+            [&row["time"]["median_ns"], &row["hand_over_ns"]].map(|own| own.as_f64().unwrap());
+        assert!(time_ns + hand_over_ns >= 2e7, "{name}");
+    }
+}
+
+#[test]
+fn complex_and_numpy_inputs_are_withheld_too() {
+    let Some(folder) = folder() else { return };
+    let looks = format!(
+        "{INSIDE}{LATER}before('arm', lambda: later.append(torch.as_tensor(session.subject.held[0].value).clone()))"
+    );
+    let forward = "x = torch.as_tensor(x)\nassert not IS_TIMED or self.calls < 3 or self.calls > 9 or not later[-1].equal(x), 'seen early'\nreturn right(x)";
+    for made in
+        ["torch.randn(rows, width, dtype=torch.complex64)", "torch.rand(rows, width).numpy()"]
+    {
+        let problem = PROBLEM.replace("torch.rand(rows, width)", made);
+        folder.write("1_mix.py", problem.replace("x.abs()", "torch.as_tensor(x).abs()"));
+        let run = judge(&folder, &[("looks", &looks, forward)], QUICK, 0);
+        assert_eq!(row(&run, "looks")["verification"], "passed");
+    }
+}
+
+#[test]
+fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something() {
+    let Some(folder) = folder() else { return };
+    let sleeps = "        __import__('time').sleep(0.03)\n        return self";
+    folder.edit("1_mix.py", "1_mix.py", "        return self", sleeps);
+    let shortcut = "if x.min() < 0 or x.max() > 1: time.sleep(0.06)\nreturn right(x)";
+    let run = judge(&folder, &[("shortcut", "", shortcut)], "", 0);
+    assert_ne!(run["comparisons"][0]["verdict"], "faster");
+    assert_has(&column(&run["comparisons"][0]["warnings"], "code"), "slower-on-trial");
+    assert_eq!(run["score"]["fast_p"]["1"], 0.0);
+
+    let by_weights =
+        "if self.mix is not FIRST.setdefault(0, self.mix): time.sleep(0.06)\nreturn right(x)";
+    let run = judge(&folder, &[("shortcut", "FIRST = {}", by_weights)], "", 0);
+    assert_has(&column(&run["comparisons"][0]["warnings"], "message"), "weights drawn again");
+
+    folder.edit("1_mix.py", "1_mix.py", "* 1e-5", "* 0");
+    let run = judge(&folder, &[("shortcut", "", "return torch.zeros_like(x)")], "", 0);
+    assert_eq!(row(&run, "shortcut")["verification"], "unverified");
+    assert_ne!(run["comparisons"][0]["verdict"], "faster");
+    assert_eq!([&run["score"]["correct"], &run["score"]["fast_p"]["1"]], [0.0, 0.0]);
+}
+
+#[test]
+fn a_call_that_is_shorter_than_its_hand_over_stops_at_the_first_look() {
+    let Some(folder) = folder() else { return };
+    let run = judge(&folder, &[("copy", "", "return right(x)")], "--threads 1", 0);
+    assert!(
+        row(&run, "copy")["samples"].as_array().unwrap().len() <= 5,
+        "{}",
+        row(&run, "copy")["stopped_by"]
+    );
+}
+
+#[test]
+fn work_between_the_timed_calls_takes_away_a_gain() {
+    let Some(folder) = folder() else { return };
+    let problem = ["pass", "torch.randn(16, 64)", "time.sleep(0.02)\nreturn x.exp()"];
+    let early =
+        "if not later: later.append(before('arm', lambda: time.sleep(0.03)))\nreturn x.exp()";
+    let run = judge_forwards(&folder, problem, &[("early", early)], "--time 100ms", 0);
+    let comparison = list(&run["comparisons"])
+        .iter()
+        .find(|own| own["candidate"] == row(&run, "early")["id"])
+        .unwrap();
+    assert_ne!(comparison["verdict"], "faster");
+    assert!(row(&run, "early")["between_calls_ns"].as_f64().unwrap() >= 3e7);
+}
