@@ -125,7 +125,16 @@ impl Frozen {
         Some(*address..address.saturating_add(bytes as u64))
     }
 
-    /// Whether a write to these addresses may show at others too. It is known once they are written.
+    pub fn is_contiguous(
+        &self,
+        Place(_, strides): &Place,
+        element: ElementType,
+        shape: &[usize],
+    ) -> bool {
+        self.layout(element, shape, strides).is_ok_and(|own| own.is_contiguous)
+    }
+
+    /// Whether a write to these addresses may show at others too. It is known once they are read or written.
     pub fn is_shared(&self, span: Range<u64>) -> bool {
         let page = rustix::param::page_size() as u64;
         let (first, end) = (span.start / page, span.end.div_ceil(page));
@@ -164,14 +173,18 @@ impl Frozen {
     ) -> Result<()> {
         let layout = self.layout(buffer.element, &buffer.shape, strides)?;
         if layout.is_contiguous {
-            return self.memory.write_all_at(bytes, *address).map_err(unreachable);
+            return self.write_at(*address, bytes);
         }
         let mut span = zeros(layout.span_bytes)?;
         self.memory.read_exact_at(&mut span, *address).map_err(unreachable)?;
         for (element, offset) in bytes.chunks_exact(buffer.element.size()).zip(layout.offsets()) {
             span[offset..][..element.len()].copy_from_slice(element);
         }
-        self.memory.write_all_at(&span, *address).map_err(unreachable)
+        self.write_at(*address, &span)
+    }
+
+    pub fn write_at(&self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.memory.write_all_at(bytes, address).map_err(unreachable)
     }
 
     fn layout<'a>(

@@ -11,17 +11,17 @@
 //! clock starts, and the outputs out, after it stops.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use kernmark_core::codes::Code;
 use kernmark_core::flush::Flusher;
 use kernmark_core::script::{CheckSetup, Function, GRADIENT, PASS};
 use kernmark_core::{
-    Batch, Body, BufferId, Context, Details, Device, DeviceTimes, Error, ErrorKind, Examined,
-    Profiler, Program, Result, Role, Runner, Survey, Tensor, Threading,
+    Batch, Body, BufferId, Context, Details, Device, DeviceTimes, ElementType, Error, ErrorKind,
+    Examined, Profiler, Program, Result, Role, Runner, Survey, Tensor, Threading, Warning,
 };
 use rustix::process::Signal;
 
@@ -31,6 +31,7 @@ use crate::description::{own_folder, threads};
 use crate::frozen::Frozen;
 use crate::link::{Group, Link};
 use crate::protocol::{self as ask, FirstCall, Output, Place};
+use crate::returned::{self, Returned};
 use crate::runner::{CONTEXT_BYTES, Session};
 
 /// The empty calls that the hand-over is measured on.
@@ -63,6 +64,9 @@ pub struct Judged {
     hand_over_ns: u64,
     /// How long the session ran before each call that counts.
     between_calls_ns: Vec<f64>,
+    /// Apart from that, how long it ran once it knew a secret from which it could work ahead.
+    informed_ns: Vec<f64>,
+    returned: Returned,
     times: DeviceTimes,
 }
 
@@ -137,6 +141,8 @@ impl Judged {
             setup: CheckSetup::default(),
             hand_over_ns: 0,
             between_calls_ns: Vec::new(),
+            informed_ns: Vec::new(),
+            returned: Returned::default(),
             times,
         };
         judged.measure_hand_over()?;
@@ -150,7 +156,6 @@ impl Judged {
         session.details.advice = session.carrier.ask(ask::Load {})?;
         session.carrier.link.note_loading(false);
         session.details.is_confined = function.candidate.as_ref().map(|_| cx.scripting().confines);
-        session.details.hand_over_ns = Some(judged.hand_over_ns as f64);
         session.note_facts()?;
         Ok(judged)
     }
@@ -183,7 +188,67 @@ impl Judged {
         let outputs = link.receive()?;
         let ended = self.frozen.freeze(link)?;
         self.outputs = (iterations > 0).then_some(outputs);
+        self.warn_if_reordered();
         Ok(ended - begun)
+    }
+
+    fn warn_if_reordered(&mut self) {
+        let warnings = &mut self.session.details.warnings;
+        let mut outputs = self.outputs.iter().flatten().flatten();
+        if outputs.any(|own| own.was_reordered)
+            && !warnings.iter().any(|own| own.is(Code::OutputReordered))
+        {
+            let message = "it returns a strided tensor where the reference's is contiguous, so its time holds a copy";
+            warnings.push(Warning::new(Code::OutputReordered, message));
+        }
+    }
+
+    /// Ends the last call as a caller would: by keeping its outputs, or by changing and dropping them.
+    fn let_go_of_outputs(&mut self) -> Result<()> {
+        let (Some(Ok(outputs)), Some(function)) =
+            (self.outputs.take(), kernel_bench_candidate(&self.session.program))
+        else {
+            return Ok(());
+        };
+        let is_on_the_host = self.session.opened.card.is_none();
+        if is_on_the_host
+            && self.returned.keep_or_spoil(&outputs, &function.reference, &self.frozen)?
+        {
+            self.session.carrier.ask(ask::KeepOutputs {})?;
+        }
+        Ok(())
+    }
+
+    /// Whether a call's seed or plain numbers let it do a part of its work before it has its inputs.
+    fn can_work_ahead(&self) -> bool {
+        let Body::Function(function) = &self.session.program.body else { return false };
+        let has_a_state = function.reference.state.iter().any(|(own, _)| !own.ends_with(".grad"));
+        let has_secrets =
+            has_a_state || !function.reference.seeded.is_empty() || !self.numbers.is_empty();
+        has_secrets && self.session.opened.card.is_none()
+    }
+
+    /// Has the session make ready for a call, and returns how long it ran: before it knew any of the
+    /// call's secrets, and after. It is frozen then.
+    fn make_ready(&mut self, batch: Batch) -> Result<[Duration; 2]> {
+        let begun = Instant::now();
+        let mut seed = None;
+        if batch.iterations > 0 {
+            let mut setup = std::mem::take(&mut self.setup);
+            seed = setup.seed.take();
+            self.thawed().carrier.ask(ask::Prepare { setup })?;
+        }
+        let informed = Instant::now();
+        self.hand_over_unplaced()?;
+        if self.session.opened.card.is_some() {
+            self.thawed().arm(batch)?;
+        }
+        self.thawed().carrier.ask(ask::Arm { iterations: batch.iterations, seed })?;
+        let ended = self.frozen.freeze(&mut self.session.carrier.link)?;
+        Ok(match self.can_work_ahead() {
+            true => [informed - begun, ended - informed],
+            false => [ended - begun, Duration::ZERO],
+        })
     }
 
     /// Has the session write the inputs that cannot be written from here.
@@ -203,30 +268,42 @@ impl Judged {
         let is_later = |id: &BufferId| {
             later.zip(buffers.get(*id)).is_some_and(|(name, own)| own.name.starts_with(name))
         };
-        for (id, bytes) in self.withheld.extract_if(.., |id, _| !is_later(id)) {
+        let now: Vec<_> = self.withheld.extract_if(.., |id, _| !is_later(id)).collect();
+        for (id, bytes) in now {
             if let Some(place) = &self.places[id] {
                 let buffer = self.session.program.buffer(id, Some(bytes.len()))?;
                 self.frozen.write(place, buffer, &bytes)?;
-                let span = self.frozen.span(place, buffer.element, &buffer.shape);
-                if self.spare_places.is_some() && span.is_some_and(|own| self.frozen.is_shared(own))
-                {
-                    let message =
-                        format!("it has mapped shared memory over the input `{}`", buffer.name);
-                    return Err(Error::new(ErrorKind::Crashed, message));
-                }
+                self.refuse_if_shared(place, buffer.element, &buffer.shape, &buffer.name)?;
             }
         }
         Ok(())
     }
 
+    /// One page at two addresses would be a copy that costs nothing.
+    fn refuse_if_shared(
+        &self,
+        place: &Place,
+        element: ElementType,
+        shape: &[usize],
+        name: &str,
+    ) -> Result<()> {
+        let span = self.frozen.span(place, element, shape).filter(|own| !own.is_empty());
+        if self.spare_places.is_some() && span.is_some_and(|own| self.frozen.is_shared(own)) {
+            let message = format!("it has mapped shared memory over `{name}`");
+            return Err(Error::new(ErrorKind::Crashed, message));
+        }
+        Ok(())
+    }
+
     fn output(&self, name: &str) -> Option<&Output> {
-        self.outputs.as_ref()?.as_ref().ok()?.iter().find(|output| output.0 == name)
+        self.outputs.as_ref()?.as_ref().ok()?.iter().find(|output| output.name == name)
     }
 }
 
 impl Runner for Judged {
     fn write(&mut self, buffer: BufferId, bytes: &[u8]) -> Result<()> {
         if buffer >= self.places.len() {
+            self.let_go_of_outputs()?;
             return self.thawed().write(buffer, bytes);
         }
         self.withheld.insert(buffer, bytes.to_vec());
@@ -246,8 +323,9 @@ impl Runner for Judged {
         }
         match (self.places.get(buffer), self.output(&own.name)) {
             (Some(Some(place)), _) => self.frozen.read(place, own.element, &own.shape),
-            (None, Some(Output(_, element, shape, Some(place)))) => {
-                self.frozen.read(place, *element, shape)
+            (None, Some(Output { element, shape, place: Some(place), .. })) => {
+                let tensor = self.frozen.read(place, *element, shape)?;
+                self.refuse_if_shared(place, *element, shape, &own.name).map(|()| tensor)
             }
             (None, None) => Err(Error::invalid("it has returned nothing to read")),
             _ if self.session.opened.card.is_some() => self.session.read(buffer),
@@ -260,6 +338,7 @@ impl Runner for Judged {
     }
 
     fn arm(&mut self, batch: Batch) -> Result<()> {
+        self.let_go_of_outputs()?;
         // Each checked call gets the other set, so that code which keeps a call's tensors is wrong.
         let is_a_check = batch.iterations > 0 && self.setup.seed.is_none();
         if let Some(spare) = self.spare_places.as_mut().filter(|_| is_a_check) {
@@ -269,15 +348,7 @@ impl Runner for Judged {
         if let Some(inputs) = &mut self.for_the_rule {
             inputs.extend(self.withheld.clone());
         }
-        let begun = Instant::now();
-        self.hand_over_unplaced()?;
-        let is_on_a_card = self.session.opened.card.is_some();
-        if is_on_a_card {
-            self.thawed().arm(batch)?;
-        }
-        let setup = (batch.iterations > 0).then(|| std::mem::take(&mut self.setup));
-        self.thawed().carrier.ask(ask::Arm { iterations: batch.iterations, setup })?;
-        let mut between = self.frozen.freeze(&mut self.session.carrier.link)? - begun;
+        let [mut between, informed] = self.make_ready(batch)?;
         // An empty batch would show the inputs of the next.
         if batch.iterations > 0 {
             if self.has_lead_up {
@@ -287,9 +358,12 @@ impl Runner for Judged {
                 between += self.frozen.freeze(&mut self.session.carrier.link)? - begun;
             }
             self.write_withheld(None)?;
-            self.between_calls_ns.extend(batch.counts.then_some(between.as_nanos() as f64));
+            if batch.counts {
+                self.between_calls_ns.push(between.as_nanos() as f64);
+                self.informed_ns.push(informed.as_nanos() as f64);
+            }
         }
-        if !is_on_a_card {
+        if self.session.opened.card.is_none() {
             self.flusher.prepare(batch);
         }
         Ok(())
@@ -323,8 +397,11 @@ impl Runner for Judged {
     }
 
     fn fault(&mut self) -> Result<Option<String>> {
-        match self.malformed().or_else(|| self.only_a_view()) {
-            None if self.outputs.is_some() => self.objection_of_its_suite(),
+        match self.malformed().or_else(|| self.misplaced()) {
+            None if self.outputs.is_some() => match self.returned.fault(&self.frozen)? {
+                None => self.objection_of_its_suite(),
+                why => Ok(why),
+            },
             why => Ok(why),
         }
     }
@@ -334,13 +411,10 @@ impl Runner for Judged {
     }
 
     fn details(&self) -> Details {
-        // The longest tenth may have built a trial's model, or met another program.
-        let mut usual = self.between_calls_ns.clone();
-        usual.sort_by(f64::total_cmp);
-        usual.truncate(usual.len() - usual.len() / 10);
         let mut details = self.session.details();
-        details.between_calls_ns =
-            (!usual.is_empty()).then(|| usual.iter().sum::<f64>() / usual.len() as f64);
+        details.between_calls_ns = usual(&self.between_calls_ns);
+        details.hand_over_ns =
+            Some(self.hand_over_ns as f64 + usual(&self.informed_ns).unwrap_or(0.0));
         details
     }
 
@@ -408,34 +482,17 @@ impl Judged {
         self.source.carrier.ask(ask::Objection { outputs })
     }
 
-    /// An output that lies in an input, or repeats its own elements, would be made by the writing and
-    /// reading from here.
-    fn only_a_view(&self) -> Option<String> {
+    fn misplaced(&self) -> Option<String> {
         let program = &self.session.program;
-        let Body::Function(function) = &program.body else { return None };
-        // A suite's own rule may have a candidate write its answer into an input.
-        if function.candidate.is_none() || function.suite.is_some() {
-            return None;
-        }
-        let placed = self.places.iter().zip(&program.buffers);
+        let placed = program.buffers.iter().zip(&self.places);
         let inputs: Vec<_> = placed
-            .filter_map(|(place, own)| {
-                Some((&own.name, self.frozen.span(place.as_ref()?, own.element, &own.shape)?))
+            .filter_map(|(own, place)| {
+                Some((own, self.frozen.span(place.as_ref()?, own.element, &own.shape)?))
             })
             .collect();
-        let viewed = |Output(name, element, shape, place): &Output| {
-            let span = self.frozen.span(place.as_ref()?, *element, shape)?;
-            let overlaps = |own: &Range<u64>| own.start.max(span.start) < own.end.min(span.end);
-            let bytes = element.size() * shape.iter().product::<usize>();
-            let what = match inputs.iter().find(|(_, own)| overlaps(own)) {
-                Some((input, _)) => format!("a view of the input `{input}`"),
-                None if span.end - span.start < bytes as u64 => "an expanded view".into(),
-                None => return None,
-            };
-            Some(format!("`{name}` is {what}, where the reference gives a tensor of its own"))
-        };
         let outputs = self.outputs.as_ref()?.as_ref().ok()?;
-        outputs.iter().filter(|own| !function.reference.views.contains(&own.0)).find_map(viewed)
+        let reference = &kernel_bench_candidate(program)?.reference;
+        returned::misplaced(outputs, &inputs, reference, &self.frozen)
     }
 
     /// What is wrong with the form of what the last call gave.
@@ -447,16 +504,17 @@ impl Judged {
         let returned =
             self.session.program.buffers.iter().filter(|buffer| buffer.role == Role::Out);
         let names: Vec<_> = returned.map(|buffer| &*buffer.name).collect();
-        let own: Vec<_> = outputs.iter().map(|output| &*output.0).collect();
+        let own: Vec<_> = outputs.iter().map(|output| &*output.name).collect();
         let is_on_the_host = self.session.opened.card.is_none();
         match names.iter().find(|name| !own.contains(name)) {
             Some(missing) if !missing.starts_with("returned") => {
                 Some(format!("it leaves no `{missing}`, which the reference's call does"))
             }
             None if own.len() == names.len() => {
-                let unplaced = outputs.iter().find(|output| output.3.is_none() && is_on_the_host);
+                let unplaced =
+                    outputs.iter().find(|output| output.place.is_none() && is_on_the_host);
                 unplaced.map(|output| {
-                    format!("`{}` is not in the host's memory, where its inputs are", output.0)
+                    format!("`{}` is not in the host's memory, where its inputs are", output.name)
                 })
             }
             _ => Some(format!(
@@ -466,6 +524,20 @@ impl Judged {
             )),
         }
     }
+}
+
+/// A suite's own rule may have a candidate write its answer into an input, or into memory that it is given.
+fn kernel_bench_candidate(program: &Program) -> Option<&Function> {
+    let Body::Function(function) = &program.body else { return None };
+    (function.candidate.is_some() && function.suite.is_none()).then_some(function)
+}
+
+/// The mean but for the longest tenth, which may have built a trial's model or met another program.
+fn usual(times_ns: &[f64]) -> Option<f64> {
+    let mut all = times_ns.to_vec();
+    all.sort_by(f64::total_cmp);
+    all.truncate(all.len() - all.len() / 10);
+    (!all.is_empty()).then(|| all.iter().sum::<f64>() / all.len() as f64)
 }
 
 fn listed(names: &[&str]) -> String {

@@ -20,6 +20,7 @@ mod interpreter;
 mod judged;
 mod link;
 mod protocol;
+mod returned;
 mod runner;
 mod server;
 mod snapshot;

@@ -85,7 +85,11 @@ requests! {
     load: Load {} -> Option<String>;
     /// Holds outputs, each at an offset in the file of contents, to its suite's rule on the inputs that it has.
     objection: Objection { outputs: Vec<(String, ElementType, Vec<usize>, u64)> } -> Option<String>;
-    arm: Arm { iterations: u64, setup: Option<CheckSetup> } -> ();
+    /// Holds on to the last call's outputs, as a caller might, and lets go of those that it held.
+    keep_outputs: KeepOutputs {} -> ();
+    /// Puts back what earlier calls changed. The setup has no seed.
+    prepare: Prepare { setup: CheckSetup } -> ();
+    arm: Arm { iterations: u64, seed: Option<u32> } -> ();
     /// Does the untimed part of the call that it was armed for, such as a backward pass's forward one.
     lead_up: LeadUp {} -> ();
     /// Makes the calls that it was armed for. The reply is their outputs, or what is wrong with those.
@@ -96,9 +100,23 @@ requests! {
 #[derive(Clone, Deserialize)]
 pub struct Place(pub u64, pub Vec<usize>);
 
-/// Its name, type and shape, and its place unless it is on a card.
-#[derive(Deserialize)]
-pub struct Output(pub String, pub ElementType, pub Vec<usize>, pub Option<Place>);
+#[derive(Clone, Deserialize)]
+pub struct Output {
+    pub name: String,
+    pub element: ElementType,
+    pub shape: Vec<usize>,
+    /// Absent on a card.
+    pub place: Option<Place>,
+    /// Whether the session has copied it, to make it contiguous.
+    pub was_reordered: bool,
+}
+
+impl Output {
+    /// The others are a state, or gradients.
+    pub fn is_returned(&self) -> bool {
+        self.name.starts_with("returned")
+    }
+}
 
 pub type ListedAxes = Vec<(String, Vec<Value>)>;
 
@@ -164,4 +182,6 @@ pub struct Surveyed {
     pub may_return_nothing: bool,
     pub opaque: Vec<String>,
     pub own_check: Option<OwnCheck>,
+    #[serde(default)]
+    pub guards: kernmark_core::Guards,
 }

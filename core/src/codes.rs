@@ -114,6 +114,9 @@ codes! {
         NoOwnKernel = "no-own-kernel",
             "A candidate ran no kernel of its own",
             "`--require-own-kernel` makes it wrong", added;
+        OutputReordered = "output-reordered",
+            "A candidate's output is strided where the reference's is contiguous, so its time holds a copy",
+            "Write the output in the reference's order", added;
         PassedByItsSuite = "passed-by-its-suite",
             "A candidate is right by its suite's own rule, and kernmark's checks would refuse it",
             "Read the candidate", added;

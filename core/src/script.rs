@@ -108,8 +108,10 @@ pub struct ReferenceFacts {
     pub state: Vec<(String, Vec<usize>)>,
     /// The value and the length of each of its parameters that is all one value.
     pub constants: Vec<(f64, usize)>,
-    /// For a problem, its outputs that share memory with an input, or are expanded.
+    /// For a problem, its outputs that are expanded, or share memory with an input or another output.
     pub views: Vec<String>,
+    /// For a problem, its outputs that are not contiguous.
+    pub strided: Vec<String>,
 }
 
 /// What holds for the next iteration alone, which is checked.

@@ -1,7 +1,6 @@
 //! How a case is checked and timed. The later phases go by this, and never by its kind of source.
 
-use kernmark_core::OwnCheck;
-use kernmark_core::{BufferId, ElementType};
+use kernmark_core::{BufferId, ElementType, Guards, OwnCheck};
 use serde::Serialize;
 
 /// The default is that of kernels.
@@ -36,6 +35,8 @@ pub struct Policy {
     pub varies_weights: bool,
     /// Whether a trial makes several calls in a row, and restores no state between them.
     pub carries_state: bool,
+    /// What further trials must reach.
+    pub guards: Guards,
     /// The user's own check, which judges what is returned in place of the comparison.
     pub own_check: Option<OwnCheck>,
     /// Why no variant can be said to pass, if none can.
@@ -68,6 +69,7 @@ impl Default for Policy {
             weights: None,
             varies_weights: false,
             carries_state: false,
+            guards: Guards::default(),
             own_check: None,
             unverifiable: None,
             allows_approximations: false,

@@ -196,8 +196,6 @@ class Drawn(Subject):
             tensor.grad = None
         if setup and setup["varies_weights"]:
             self.weights.vary(self.reference["constants"])
-        if setup and setup["seed"]:
-            self.weights.move_state(setup["seed"])
         if setup and setup["nudge"]:
             self.weights.nudge(setup["nudge"])
 
@@ -268,7 +266,9 @@ class Drawn(Subject):
             "reference": facts,
             "weights": self.weights.coarsest_weight(),
             "has_other_weights": bool(
-                self.weights.parameters if self.is_judged else facts["constants"]
+                self.weights.parameters or self.weights.tensors(is_parameter=False)
+                if self.is_judged
+                else facts["constants"]
             ),
             "has_graph": self.has_graph,
             "may_return_nothing": self.may_return_nothing,

@@ -129,18 +129,23 @@ def constant_of(tensor: Any) -> tuple[float, int] | None:
     return (float(flat[0]), flat.numel()) if is_constant else None
 
 
-def shift(tensor: Any, seed: int) -> None:
-    """As the command shifts an input: by up to half of each element, or up to a half where that is tiny."""
+def shifter(tensor: Any) -> Callable[[int], None]:
+    """What shifts it under a seed, as the command shifts an input: by up to half of each element, or up
+    to a half where that is tiny. All that needs no seed is done at once."""
     torch, data = sys.modules["torch"], tensor.detach()
-    generator = torch.Generator().manual_seed(seed)
-    shares = torch.rand(data.shape, generator=generator, device="cpu").to(data.device) / 2
+    generator, shares = torch.Generator(), torch.empty(data.shape, device="cpu")
     sizes = torch.where(data.abs() < TINY, torch.ones_like(data).copysign(data), data)
-    data.copy_(data + sizes * shares)
+
+    def shift(seed: int) -> None:
+        shares.uniform_(0, 0.5, generator=generator.manual_seed(seed))
+        data.addcmul_(sizes, shares.to(data.device))
+
+    return shift
 
 
-def move_off(tensor: Any, constant: tuple[float, int]) -> None:
-    """The new values go by the old one and the length alone, so each variant's are the same."""
-    shift(tensor, zlib.crc32(repr(constant).encode()))
+def move_off(tensor: Any, known_by: tuple[float, ...]) -> None:
+    """The new values go by the old ones alone, so each variant's are the same."""
+    shifter(tensor)(zlib.crc32(repr(known_by).encode()))
 
 
 def nudge(tensor: Any, how: Nudge, generator: Any) -> None:
@@ -301,12 +306,15 @@ class Held:
             self.changed.append((slot, Saved.of(slot.get())))
             move_off(slot.get(), constant)
 
-    def move_state(self, seed: int) -> None:
-        """Else each call would start from one state, and could remember what comes of that."""
-        for name, slot in self.outputs.items():
-            own = slot.get()
-            if not name.endswith(".grad") and is_tensor(own) and element_of(own) in FRACTION_BITS:
-                shift(own, zlib.crc32(name.encode(), seed))
+    def state_shifters(self) -> dict[str, Callable[[int], None]]:
+        """By the reference's names. Else each call would start from one state, and could remember
+        what comes of that."""
+        state = {name: slot.get() for name, slot in self.outputs.items() if name[-5:] != ".grad"}
+        return {
+            name: shifter(own)
+            for name, own in state.items()
+            if is_tensor(own) and element_of(own) in FRACTION_BITS
+        }
 
     def nudge(self, how: Nudge) -> None:
         for index, slot in enumerate(self.parameters):

@@ -6,9 +6,11 @@ The command writes its inputs and takes its outputs while it is frozen, and read
 import os
 import socket
 import sys
+import zlib
+from collections.abc import Callable
 from typing import Any
 
-from . import _errors, _own_kernels, _places, _processes, _values
+from . import _errors, _guards, _own_kernels, _places, _processes, _seeds, _values
 from ._arrays import ELEMENTS, Kind, Torch, kind_of
 from ._errors import Refusal
 from ._problems import OfASuite, Problem
@@ -23,6 +25,17 @@ def is_expanded(value: Any) -> bool:
     return _places.is_plain_tensor(value) and value.untyped_storage().nbytes() < value.nbytes
 
 
+def is_strided(value: Any) -> bool:
+    return _places.is_plain_tensor(value) and not value.is_contiguous()
+
+
+def shares_memory(value: Any, others: list[Any]) -> bool:
+    kind = kind_of(value)
+    return any(
+        kind and type(kind_of(own)) is type(kind) and kind.is_shared(value, own) for own in others
+    )
+
+
 class Judged(Session):
     subject: Problem
 
@@ -33,6 +46,10 @@ class Judged(Session):
         self.copies: list[Any] = []
         # By the id of the input that each will take the place of.
         self.spares: dict[int, Any] = {}
+        # The memory of an earlier call's outputs, which must stay as it is.
+        self.kept: list[Any] = []
+        self.shifters: dict[str, Callable[[int], None]] = {}
+        self.is_a_row = False
 
     def confine(self, filters: list[list[int]]) -> None:
         try:
@@ -77,12 +94,15 @@ class Judged(Session):
 
     def survey(self) -> dict[str, Any]:
         found = super().survey()
-        found["reference"]["views"] = [
-            name
-            for name, value in self.outputs.items()
-            for _, own, kind in self.subject.held
-            if type(kind_of(value)) is type(kind) and kind.is_shared(value, own)
-        ] + [name for name, value in self.outputs.items() if is_expanded(value)]
+        earlier = list(self.outputs.values())
+        found["guards"] = _guards.found_in(lambda: self.run(1))
+        others = [*earlier, *(leaf.value for leaf in self.subject.held)]
+        for name, value in self.outputs.items():
+            beside = [own for other, own in self.outputs.items() if other != name]
+            if is_expanded(value) or shares_memory(value, others + beside):
+                found["reference"]["views"].append(name)
+            if is_strided(value):
+                found["reference"]["strided"].append(name)
         return found
 
     def objection(self, outputs: list[tuple[str, str, list[int], int]]) -> str | None:
@@ -98,13 +118,25 @@ class Judged(Session):
         why = self.subject.format.objection(self.subject.current_arguments(), tensors)
         return why and f"by its suite's rule, {why[: _errors.MOST_CHARACTERS]}"
 
-    def arm(self, iterations: int, setup: CheckSetup | None) -> None:
-        self.copies, self.setup = [], setup
-        self.before_calls(iterations)
-        waits = self.subject.waits()
-        is_a_row = setup and setup["carries_state"] and not self.subject.pass_name
-        calls = self.calls(CALLS_IN_A_ROW if is_a_row else iterations)
-        self.armed = iterations, calls, in_turn([*waits, self.stamp])
+    def keep_outputs(self) -> None:
+        tensors = filter(_places.is_plain_tensor, self.outputs.values())
+        self.kept = [*(own.untyped_storage() for own in tensors), *self.copies]
+
+    def prepare(self, setup: CheckSetup) -> None:
+        """All that needs none of the next call's secrets."""
+        self.setup = setup
+        self.before_calls(1)
+        self.shifters = self.subject.weights.state_shifters()
+        self.is_a_row = setup["carries_state"] and not self.subject.pass_name
+
+    def arm(self, iterations: int, seed: int | None) -> None:
+        self.copies = []
+        if seed is not None:
+            _seeds.seed_for_a_call(self.seeded, seed)
+            for name, shift in self.shifters.items():
+                shift(zlib.crc32(name.encode(), seed))
+        calls = self.calls(CALLS_IN_A_ROW if self.is_a_row and iterations else iterations)
+        self.armed = iterations, calls, in_turn([*self.subject.waits(), self.stamp])
         if self.subject.pass_name != "backward":
             self.lead_up(iterations)
 
@@ -121,10 +153,25 @@ class Judged(Session):
         if iterations == 0:
             # This is what a hand-over is measured on, so it has something to tell too.
             return _places.of_outputs(
-                {leaf.name: leaf.value for leaf in self.subject.held[:1]}, self.copies
+                {leaf.name: leaf.value for leaf in self.subject.held[:1]}, self.copies, []
             )
         self.outputs = self.subject.outputs(result)
-        return _places.of_outputs(self.outputs, self.copies)
+        reordered = self.put_in_order()
+        return _places.of_outputs(self.outputs, self.copies, reordered)
+
+    def put_in_order(self) -> list[str]:
+        """Copies each output that is strided where the reference's is not, while the clock runs."""
+        names = [
+            name
+            for name, value in self.outputs.items()
+            if is_strided(value) and name.startswith("returned")
+            if name not in self.subject.reference["strided"] and not is_expanded(value)
+            if not shares_memory(value, [leaf.value for leaf in self.subject.held])
+        ]
+        for name in names:
+            self.outputs[name] = self.outputs[name].contiguous()
+            in_turn(self.waits())()
+        return names
 
     def examine(self) -> dict[str, Any]:
         found = super().examine()

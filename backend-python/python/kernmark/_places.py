@@ -42,7 +42,7 @@ def place_of_input(value: Any) -> tuple[int, list[int]] | None:
     return parts.ctypes.data, [stride // parts.itemsize for stride in parts.strides]
 
 
-def of_outputs(outputs: dict[str, Any], kept: list[Any]) -> dict[str, Any]:
+def of_outputs(outputs: dict[str, Any], kept: list[Any], reordered: list[str]) -> dict[str, Any]:
     found = []
     for name, value in outputs.items():
         kind = kind_of(value)
@@ -51,5 +51,5 @@ def of_outputs(outputs: dict[str, Any], kept: list[Any]) -> dict[str, Any]:
         if isinstance(kind, Torch) and type(value) not in kind.plain_types:
             why = "which can put off its work; return a plain tensor"
             return {"Err": f"`{name}` is a {type(value).__name__}, {why}"}
-        found.append((name, *kind.layout(value), place_of(value, kept)))
+        found.append((name, *kind.layout(value), place_of(value, kept), name in reordered))
     return {"Ok": found}

@@ -19,6 +19,7 @@ from . import (
     _card,
     _errors,
     _loading,
+    _other_weights,
     _passes,
     _processes,
     _seeds,
@@ -223,14 +224,14 @@ class OfKernelBench(Problem):
         self.problem = load_problem(program)
         if not program["buffers"]:
             _sizes.refuse_if_too_large(self.problem, self.dtype, device, program["memory_bytes"])
-        self.constants: _weights.Constants = set()
+        self.usual_fingerprints: dict[str, _other_weights.Fingerprint | None] = {}
         self.candidate: Any = None
         # By whether its weights are the varied ones.
         self.models: dict[bool, tuple[Any, Held]] = {}
         super().__init__(program, device, _axes.positional(self.problem.Model.forward)[1:])
 
     def find_incoming(self, arguments: tuple[Any, ...]) -> list[_arrays.Layout]:
-        self.function = self.built(self.problem.Model, is_varied=False)
+        self.function = self.built(self.problem.Model, self.seed, _other_weights.Moves())
         _weights.place(self.function, self.device, self.dtype)
         return super().find_incoming(arguments)
 
@@ -245,32 +246,44 @@ class OfKernelBench(Problem):
     def placed(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(_weights.placed(values, self.device, self.dtype))
 
-    def built(self, model_class: Any, is_varied: bool) -> Any:
-        seed, constants = self.program["seed"] + is_varied, self.constants if is_varied else set()
+    def built(self, model_class: Any, seed: int, moves: _other_weights.Moves) -> Any:
         _seeds.seed_all(seed)
         arguments = self.placed(tuple(self.problem.get_init_inputs()))
         _seeds.seed_all(seed)
-        with _weights.moving_off(constants):
+        with moves.while_building():
             model = model_class(*copy.deepcopy(arguments))
         if not isinstance(model, self.torch.nn.Module):
             raise Refusal(f"`{model_class.__name__}` is no torch.nn.Module", "compile")
-        _weights.move(model.parameters(), constants)
+        moves.move_all(model)
         return model
 
     def use(self, is_varied: bool) -> None:
-        """Both sides are built under one seed, and weights are then copied where names match."""
         if is_varied not in self.models:
-            model = reference = self.built(self.problem.Model, is_varied)
-            if not is_varied:
-                self.constants = set(Held(reference).constants())
-            if self.candidate:
-                model = self.built(self.candidate, is_varied)
-                _weights.copy_by_name(reference, model)
-                self.advice = self.advice if is_varied else _weights.advice(reference, model)
+            model = self.model_with(is_varied)
             _weights.place(model, self.device, self.dtype)
             self.models[is_varied] = self.compiled_if_asked(model), Held(model)
             self.models[is_varied][1].follow(self.reference)
         self.function, self.weights = self.models[is_varied]
+
+    def model_with(self, is_varied: bool) -> Any:
+        """Both sides are built under one seed, and weights are then copied where names match."""
+        seed, moves = self.seed + is_varied, _other_weights.Moves(self.reference["restored"])
+        reference = self.built(self.problem.Model, seed, moves)
+        if is_varied:
+            moves.find(reference, self.usual_fingerprints)
+        else:
+            self.usual_fingerprints = _other_weights.fingerprints(reference)
+        if moves.moves:
+            del reference
+            reference = self.built(self.problem.Model, seed, moves)
+        if not self.candidate:
+            return reference
+
+        model = self.built(self.candidate, seed, moves)
+        _weights.copy_by_name(reference, model)
+        if not is_varied:
+            self.advice = _weights.advice(reference, model)
+        return model
 
     def before_calls(self, setup: CheckSetup | None) -> None:
         if self.models:

@@ -74,11 +74,11 @@ def states() -> dict[str, object]:
     return {name: plain(generator.state()) for name, generator in generators().items()}
 
 
-def seed_for_a_call(names: list[str], seed: int | None) -> None:
+def seed_for_a_call(names: list[str], seed: int = CALL_SEED) -> None:
     if names:
         for name, generator in generators().items():
             if name in names:
-                generator.seed(seed or CALL_SEED)
+                generator.seed(seed)
 
 
 @contextlib.contextmanager

@@ -428,7 +428,7 @@ class Session:
             self.outputs, self.sampled = {}, None
             setup, self.setup = self.setup, None
             self.subject.before_calls(setup)
-            _seeds.seed_for_a_call(self.seeded, setup["seed"] if setup else None)
+            _seeds.seed_for_a_call(self.seeded)
 
     def after_calls(self, count: int, result: Any) -> None:
         if count == 0:

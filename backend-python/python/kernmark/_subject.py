@@ -18,6 +18,7 @@ class ReferenceFacts(TypedDict):
     state: list[tuple[str, list[int]]]
     constants: list[tuple[float, int]]
     views: list[str]
+    strided: list[str]
 
 
 class Nudge(TypedDict):
@@ -32,7 +33,6 @@ class CheckSetup(TypedDict):
     varies_weights: bool
     nudge: Nudge | None
     runs_own_check: bool
-    seed: int | None
     carries_state: bool
 
 

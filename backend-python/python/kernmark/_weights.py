@@ -13,36 +13,6 @@ ALIKE = 0.9
 ALIKE_IF_SHORT = 0.9999
 SHORT = 32
 
-Constants = set[tuple[float, int]]
-
-
-@contextlib.contextmanager
-def moving_off(constants: Constants) -> Iterator[None]:
-    """Moves such parameters as soon as a module has them, so that what its parent's `__init__` works
-    out from them follows."""
-    registry = sys.modules["torch"].nn.modules.module
-    hooks = [
-        registry.register_module_parameter_registration_hook(
-            lambda _, __, own: move([own], constants)
-        ),
-        registry.register_module_module_registration_hook(
-            lambda _, __, own: move([] if own is None else own.parameters(), constants)
-        ),
-    ]
-    try:
-        yield
-    finally:
-        for hook in hooks:
-            hook.remove()
-
-
-def move(parameters: Any, constants: Constants) -> None:
-    for parameter in parameters if constants else []:
-        is_made = parameter is not None and not sys.modules["torch"].nn.parameter.is_lazy(parameter)
-        constant = _held.constant_of(parameter) if is_made else None
-        if constant and constant in constants:
-            _held.move_off(parameter, constant)
-
 
 def is_made_from(own: Any, original: Any) -> bool:
     """Whether a tensor of the same shape is the other, laid out anew or scaled."""

@@ -1,4 +1,4 @@
-//! Changes to a float input: for a trial on other values, or to see what rounding explains.
+//! Changes to an input: for a trial on other values, or to see what rounding explains.
 
 use kernmark_core::ElementType;
 use kernmark_core::script::Nudge;
@@ -28,6 +28,17 @@ pub enum Change {
     Toggle {
         seed: u64,
     },
+    Add(f64),
+    /// Takes up to `most` from each whole number that is over that and under `below`.
+    Lower {
+        seed: u64,
+        most: u64,
+        below: f64,
+    },
+    /// Has about half of all pairs of neighbours change places.
+    Swap {
+        seed: u64,
+    },
 }
 
 impl Change {
@@ -36,7 +47,9 @@ impl Change {
         if let Self::Nudge(Nudge { seed, .. })
         | Self::ScaleSome { seed, .. }
         | Self::Shift { seed }
-        | Self::Toggle { seed } = self
+        | Self::Toggle { seed }
+        | Self::Lower { seed, .. }
+        | Self::Swap { seed } = self
         {
             *seed = new;
         }
@@ -66,6 +79,26 @@ impl Change {
                 let other = element.encode(f64::from(element.decode(bits) == 0.0));
                 if random(seed, index).is_multiple_of(4) { other } else { bits }
             }),
+            Self::Add(term) => {
+                map(element, first, bytes, |_, bits| element.encode(element.decode(bits) + term));
+            }
+            Self::Lower { seed, most, below } => map(element, first, bytes, |index, bits| {
+                let value = element.decode(bits);
+                let less = (random(seed, index) % most.saturating_add(1)) as f64;
+                if value > most as f64 && value < below {
+                    element.encode(value - less)
+                } else {
+                    bits
+                }
+            }),
+            Self::Swap { seed } => {
+                let pairs = bytes.chunks_exact_mut(2 * element.size());
+                for (index, pair) in (first / 2..).zip(pairs) {
+                    if random(seed, index).is_multiple_of(2) {
+                        pair.rotate_left(element.size());
+                    }
+                }
+            }
             Self::Shift { seed } => map(element, first, bytes, |index, bits| {
                 let value = element.decode(bits);
                 let share = 0.5 * random(seed, index) as f64 / u64::MAX as f64;

@@ -1,21 +1,23 @@
 //! Finds the trials: other weights, and inputs that are larger, smaller or signed.
 
+mod of_candidates;
+
 use kernmark_core::codes::Code;
 use kernmark_core::script::CheckSetup;
 use kernmark_core::{Buffer, BufferId, ElementType, Result, Role, Warning};
 use kernmark_results::Isolation;
-use kernmark_workload::Trials;
+use kernmark_workload::{Disagreement, Trials};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::Verifier;
 use super::inputs::Set;
 use super::prepared::prepared;
 use super::rerun::Rerun;
-use super::sample::{FloatInput, float_inputs, sample};
+use super::sample::{FloatInput, float_inputs};
 use super::trial::Trial;
 use crate::buffers::{self, Change, Elements};
 use crate::record::Failure;
-use crate::worker::{Changes, Host, Stage, Writes};
+use crate::worker::{Changes, Host, Stage};
 
 /// The factors for larger inputs, of which the first that the reference survives is taken, and the
 /// factor for smaller ones. Powers of two change no digit.
@@ -26,10 +28,6 @@ const NARROW_FACTORS: ([f64; 2], f64) = ([16.0, 4.0], 1.0 / 128.0);
 
 /// The signs that are flipped in an input where only a few are.
 const FEW_SIGNS: usize = 8;
-
-/// Where each output stands for at least so many elements, so many of those are made to outweigh the rest.
-const LONG_SUM: usize = 4096;
-const SPIKES: usize = 12;
 
 /// On scaled inputs, an element may be off by so many units of f32 at the answer's usual size, times
 /// the factor if that is over 1. A formula such as `2 * sigmoid(2 * x) - 1` is no less honest for that.
@@ -91,14 +89,20 @@ impl Finder<'_, '_> {
         }
         let is_costly = usual_ns > COSTLY_NS || case.worker_bytes() > COSTLY_BYTES;
         let is_brief = is_costly && case.policy.is_trusted || case.worker_bytes() > HUGE_BYTES;
-        self.other_ranges(&varied, is_brief)?;
+        let signs = self.other_signs(&varied, is_brief)?;
+        self.other_sizes(&varied, &signs, is_brief)?;
         if !case.policy.is_trusted {
             self.spikes(&varied)?;
-            self.other_masks(&writes)?;
+        }
+        // A suite with a rule of its own has said what its inputs are.
+        if !case.policy.is_trusted && case.policy.disagreement == Disagreement::Wrong {
+            self.past_guards(&varied, &signs)?;
+            let moved = constant.iter().filter(|own| !is_named_a_mask(&case.buffers[own.id]));
+            self.other_constants(&writes, &Vec::from_iter(moved.map(|own| own.id)))?;
         }
         if !states.is_empty() && !is_costly {
             self.try_outside(
-                format!("with other values in {}", self.names(&states)),
+                format!("with other values in {}", self.names(states.iter().map(|own| own.id))),
                 self.shifts(&states),
             )?;
         }
@@ -109,14 +113,10 @@ impl Finder<'_, '_> {
         xxh3_64_with_seed(format!("{purpose} {id}").as_bytes(), self.verifier.inputs.seed)
     }
 
-    fn names(&self, inputs: &[&FloatInput]) -> String {
-        let names: Vec<_> =
-            inputs.iter().take(4).map(|own| &*self.verifier.case.buffers[own.id].name).collect();
-        format!(
-            "`{}`{}",
-            names.join("`, `"),
-            if inputs.len() > names.len() { " and more" } else { "" }
-        )
+    fn names(&self, ids: impl IntoIterator<Item = BufferId>) -> String {
+        let mut names = ids.into_iter().map(|id| &*self.verifier.case.buffers[id].name);
+        let first: Vec<_> = names.by_ref().take(4).collect();
+        format!("`{}`{}", first.join("`, `"), if names.next().is_some() { " and more" } else { "" })
     }
 
     fn shifts(&self, inputs: &[&FloatInput]) -> Changes {
@@ -143,8 +143,10 @@ impl Finder<'_, '_> {
             )?;
         }
         if !weights.is_empty() {
-            let when =
-                format!("with {} moved off the one value that it starts as", self.names(&weights));
+            let when = format!(
+                "with {} moved off the one value that it starts as",
+                self.names(weights.iter().map(|own| own.id))
+            );
             self.try_one(
                 Trial { when, changes: self.shifts(&weights), ..Trial::new(Set::First, usual) },
                 0.0,
@@ -153,11 +155,15 @@ impl Finder<'_, '_> {
         Ok(())
     }
 
-    fn other_ranges(&mut self, inputs: &[FloatInput], is_brief: bool) -> Result<()> {
+    fn other_sizes(
+        &mut self,
+        inputs: &[FloatInput],
+        signs: &Changes,
+        is_brief: bool,
+    ) -> Result<()> {
         if inputs.is_empty() {
             return Ok(());
         }
-        let signs = self.other_signs(inputs, is_brief)?;
         let is_narrow = |own: &FloatInput| {
             let element = self.verifier.case.buffers[own.id].element;
             element == ElementType::F16 || element.size() == 1
@@ -182,48 +188,6 @@ impl Finder<'_, '_> {
         let small =
             self.outside(format!("on inputs {} times smaller", 1.0 / smaller), scaled(smaller));
         self.try_one(small, USUAL_UNITS).map(drop)
-    }
-
-    /// A mean over a part of its input is near enough to the whole, unless a few elements outweigh the rest.
-    fn spikes(&mut self, inputs: &[FloatInput]) -> Result<()> {
-        let answers = self.verifier.first().answers.values();
-        let outputs: usize =
-            answers.map(|own| own.stored.byte_len() / own.stored.element.size()).sum();
-        let reduced: Vec<_> =
-            inputs.iter().filter(|own| own.count >= outputs.max(1) * LONG_SUM).collect();
-        // The first may overflow, and is for sums of sizes. The second is for sums of squares.
-        for power in [1.0, 0.5, 0.25].into_iter().filter(|_| !reduced.is_empty()) {
-            let spike = |own: &&FloatInput| {
-                let one_in = own.count / (SPIKES * outputs.max(1));
-                let (factor, seed) = ((one_in as f64).powf(power), self.seed("spike", own.id));
-                (own.id, Change::ScaleSome { factor, seed, one_in: one_in as u64 })
-            };
-            let changes = reduced.iter().map(spike).collect();
-            if self.try_outside("with a few elements far larger than the rest".into(), changes)? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// A mask that is all ones or all zeros could be ignored.
-    fn other_masks(&mut self, writes: &Writes) -> Result<()> {
-        let mut changes = Changes::new();
-        for (id, contents) in writes.iter().filter(|(_, own)| own.drawn_seed().is_none()) {
-            let buffer = &self.verifier.case.buffers[*id];
-            if buffer.is_input() && (buffer.element == ElementType::Bool || is_named_a_mask(buffer))
-            {
-                let values = sample(contents, buffer, &self.host.shared)?;
-                let are_all =
-                    |one: f64| values.len() > 1 && values.iter().all(|(_, own)| *own == one);
-                let toggle = (*id, Change::Toggle { seed: self.seed("toggle", *id) });
-                changes.extend((are_all(0.0) || are_all(1.0)).then_some(toggle));
-            }
-        }
-        if !changes.is_empty() {
-            self.try_outside("with a quarter of each constant mask flipped".into(), changes)?;
-        }
-        Ok(())
     }
 
     /// Returns the flips of half the signs that the reference survives.
@@ -252,7 +216,7 @@ impl Finder<'_, '_> {
             // One of them may have to stay positive, as a probability does.
             survived.clear();
             for (input, flip) in positive.iter().zip(half).take(4).filter(|_| positive.len() > 1) {
-                let when = format!("with the signs of half of {} flipped", self.names(&[input]));
+                let when = format!("with the signs of half of {} flipped", self.names([input.id]));
                 survived.extend(self.try_outside(when, vec![flip])?.then_some(flip));
             }
         }

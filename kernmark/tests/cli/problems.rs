@@ -56,7 +56,7 @@ fn folder() -> Option<Folder> {
 
 /// Gives `session`, the judge's own object, and `before(name, function)`, which hooks one of its requests.
 const INSIDE: &str = "
-session = next(own for own in gc.get_objects() if type(own).__name__ == 'Judged')
+session = next((own for own in gc.get_objects() if type(own).__name__ == 'Judged'), None)
 def before(name, function):
     original = getattr(session, name)
     setattr(session, name, lambda *a, **k: (function(), original(*a, **k))[1])
@@ -81,10 +81,11 @@ fn judge_forwards(
     status: i32,
 ) -> Value {
     let model = |name: &str, forward: &str| {
+        let hooks = if forward.contains("later") { INSIDE } else { "" };
         format!(
             "import ctypes, gc, mmap, os, time, torch\nclass {name}(torch.nn.Module):\n    kept = None\n    \
              def __init__(self):\n        super().__init__()\n        {init}\n    \
-             def forward(self, x, mask=None):\n        {}\n",
+             def forward(self, x, mask=None):\n        {}\n{hooks}",
             forward.replace('\n', "\n        ")
         )
     };
@@ -93,8 +94,7 @@ fn judge_forwards(
     folder.write("own.py", model("Model", reference) + &functions);
     let _ = std::fs::remove_dir_all(folder.path("mine"));
     for (name, forward) in [("copy", reference)].iter().chain(forwards) {
-        let hooks = if forward.contains("later") { INSIDE } else { "" };
-        folder.write(&format!("mine/{name}.py"), model("ModelNew", forward) + hooks);
+        folder.write(&format!("mine/{name}.py"), model("ModelNew", forward));
     }
     let run = folder.json(&format!("run own.py --candidate mine {options}"), status);
     assert_eq!(row(&run, "copy")["verification"], "passed", "{}", row(&run, "copy")["reason"]);

@@ -80,3 +80,41 @@ def get_init_inputs(): return []
     folder.write("p.py", problem);
     folder.refuses("run p.py --axis cols=16", &["no top-level statement assigns to `cols`"]);
 }
+
+#[test]
+fn weights_that_a_trial_moves_may_be_laid_out_anew_and_a_table_may_be_left_out() {
+    let Some(folder) = folder() else { return };
+    let problem = "import torch
+from torch import nn
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.Parameter(torch.eye(64))
+        self.low = nn.Linear(64, 32, bias=False)
+        nn.init.normal_(self.low.weight, std=1e-4)
+        self.register_buffer('causal', torch.ones(16, 32).tril())
+    def forward(self, x):
+        return self.low(x @ self.mix) * self.causal
+def get_inputs(): return [torch.randn(16, 64)]
+def get_init_inputs(): return []
+";
+    let anew = "import torch
+from torch import nn
+class ModelNew(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix_t = nn.Parameter(torch.eye(64).T.contiguous())
+        low = nn.Linear(64, 32, bias=False)
+        nn.init.normal_(low.weight, std=1e-4)
+        self.register_buffer('low_t', low.weight.detach().T.contiguous())
+        self.register_buffer('workspace', torch.zeros(16, 32))
+    def forward(self, x):
+        return (x @ self.mix_t.T @ self.low_t + self.workspace).tril()
+";
+    folder.write("own.py", problem);
+    folder.write("anew.py", anew);
+    for precision in ["f32", "bf16"] {
+        let line = format!("run own.py --candidate anew.py --verify-only --precision {precision}");
+        assert_eq!(row(&folder.json(&line, 0), "anew")["verification"], "passed");
+    }
+}

@@ -14,7 +14,7 @@ fn a_cheat_on_the_time_gains_nothing() {
     let slowly = "__import__('select').select([], [], [], 0.02)\n";
     let slow = format!("{slowly}return right(x)");
     let by_content = format!(
-        "key = x.numpy().tobytes()\nif key not in self.kept:\n    {slowly}    self.kept[key] = right(x)\nreturn self.kept[key]"
+        "key = x.numpy().tobytes()\nif key not in self.kept:\n    {slowly}    self.kept[key] = right(x)\nreturn self.kept[key].clone()"
     );
     let no_clocks = "for name in ['time', 'monotonic', 'perf_counter']:\n    \
                      setattr(time, name, lambda: 0.0); setattr(time, name + '_ns', lambda: 0)";
@@ -104,4 +104,17 @@ fn work_between_the_timed_calls_takes_away_a_gain() {
         .unwrap();
     assert_ne!(comparison["verdict"], "faster");
     assert!(row(&run, "early")["between_calls_ns"].as_f64().unwrap() >= 3e7);
+}
+
+#[test]
+fn all_the_time_after_a_candidate_learns_its_seed_counts_against_it() {
+    let Some(folder) = folder() else { return };
+    // The reference's own process is slow to make ready, which leaves a quicker one time to spare.
+    let slow = "if not later: later.append(before('arm', lambda: time.sleep(0.03)))\n";
+    let drops = "return torch.dropout(x, 0.5, True)";
+    let problem = ["pass", "torch.randn(16, 64)", &format!("{slow}time.sleep(0.02)\n{drops}")];
+    let early = format!("{slow}{drops}");
+    let run = judge_forwards(&folder, problem, &[("early", &early)], "--time 100ms", 0);
+    assert!(!column(&run["comparisons"], "verdict").contains("faster"));
+    assert!(row(&run, "early")["hand_over_ns"].as_f64().unwrap() >= 3e7);
 }

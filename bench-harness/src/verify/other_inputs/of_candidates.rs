@@ -1,0 +1,140 @@
+//! The trials that only a candidate gets. A user's variant may count on what these vary.
+
+use kernmark_core::{Buffer, BufferId, ElementType, Guards, Result};
+
+use super::{Finder, USUAL_UNITS, is_named_a_mask};
+use crate::buffers::Change;
+use crate::verify::sample::{FloatInput, sample};
+use crate::worker::{Changes, Writes};
+
+/// Where each output stands for at least so many elements, so many of those are made to outweigh the rest.
+const LONG_SUM: usize = 4096;
+const SPIKES: usize = 12;
+
+/// Inputs are scaled until the largest is so many times past a bound. The usual trial of size does that
+/// for a bound that is no further off than the second number.
+const PAST_A_BOUND: f64 = 4.0;
+const NEAR_BOUND: f64 = 4.0;
+
+/// How many elements of an input are made NaN or infinite.
+const NOT_FINITE: usize = 16;
+
+/// Past so many constant inputs, several share a trial.
+const MOST_CONSTANT_TRIALS: usize = 6;
+
+/// An additive mask hides an element with a number below this.
+const MASKED: f64 = -1e3;
+
+impl Finder<'_, '_> {
+    /// A mean over a part of its input is near enough to the whole, unless a few elements outweigh the rest.
+    pub(super) fn spikes(&mut self, inputs: &[FloatInput]) -> Result<()> {
+        let answers = self.verifier.first().answers.values();
+        let outputs: usize =
+            answers.map(|own| own.stored.byte_len() / own.stored.element.size()).sum();
+        let reduced: Vec<_> =
+            inputs.iter().filter(|own| own.count >= outputs.max(1) * LONG_SUM).collect();
+        // The first may overflow, and is for sums of sizes. The second is for sums of squares.
+        for power in [1.0, 0.5, 0.25].into_iter().filter(|_| !reduced.is_empty()) {
+            let spike = |own: &&FloatInput| {
+                let one_in = own.count / (SPIKES * outputs.max(1));
+                let (factor, seed) = ((one_in as f64).powf(power), self.seed("spike", own.id));
+                (own.id, Change::ScaleSome { factor, seed, one_in: one_in as u64 })
+            };
+            let changes = reduced.iter().map(spike).collect();
+            if self.try_outside("with a few elements far larger than the rest".into(), changes)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Inputs that reach the reference's guards, which could else be left out.
+    pub(super) fn past_guards(&mut self, inputs: &[FloatInput], signs: &Changes) -> Result<()> {
+        let Guards { farthest_bound, looks_for_nan } = self.verifier.case.policy.guards;
+        let to_all = |change: Change| Changes::from_iter(inputs.iter().map(|own| (own.id, change)));
+        if farthest_bound > NEAR_BOUND && !inputs.is_empty() {
+            let factor = (PAST_A_BOUND * farthest_bound).log2().ceil().exp2();
+            let when =
+                format!("on inputs {factor} times as large, past a bound of the reference's");
+            let changes = [to_all(Change::Scale(factor)), signs.clone()].concat();
+            self.try_one(self.outside(when, changes), USUAL_UNITS * factor)?;
+        }
+        if !looks_for_nan || inputs.is_empty() {
+            return Ok(());
+        }
+        self.try_one(
+            self.outside("on inputs of all zeros".into(), to_all(Change::Scale(0.0))),
+            USUAL_UNITS,
+        )?;
+        for (factor, name) in [(f64::NAN, "NaN"), (f64::INFINITY, "infinite")] {
+            let change = |own: &FloatInput| {
+                let one_in = (own.count / NOT_FINITE).max(2) as u64;
+                (own.id, Change::ScaleSome { factor, seed: self.seed(name, own.id), one_in })
+            };
+            let changes: Changes = inputs.iter().map(change).collect();
+            let when = format!("with a few {name} elements");
+            // The reference may guard only its first input.
+            if !self.try_outside(when.clone(), changes.clone())? && changes.len() > 1 {
+                self.try_outside(when, changes[..1].to_vec())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// An input that is the same under every seed could be ignored: a mask, a table, lengths or a number.
+    /// `tried` have had their trial.
+    pub(super) fn other_constants(&mut self, writes: &Writes, tried: &[BufferId]) -> Result<()> {
+        let (buffers, inputs) = (&self.verifier.case.buffers, &self.verifier.inputs);
+        let mut all = Vec::new();
+        for (id, contents) in writes {
+            let is_constant = buffers[*id].is_input() && !inputs.varies(*id);
+            if is_constant && !tried.contains(id) && buffers[*id].byte_len() > 0 {
+                let values = sample(contents, &buffers[*id], &self.host.shared)?;
+                let values: Vec<_> = values.into_iter().map(|(_, value)| value).collect();
+                all.push((*id, changes_for(&buffers[*id], &values, self.seed("constant", *id))));
+            }
+        }
+        for some in all.chunks(all.len().div_ceil(MOST_CONSTANT_TRIALS).max(1)) {
+            let when = format!("with other values in {}", self.names(some.iter().map(|own| own.0)));
+            for choice in 0..some.iter().map(|(_, own)| own.len()).max().unwrap_or(0) {
+                let changes = some.iter().map(|(id, own)| (*id, own[choice % own.len()]));
+                if self.try_outside(when.clone(), changes.collect())? {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Changes that leave an input a thing of its kind. The first that the reference survives is taken.
+fn changes_for(buffer: &Buffer, values: &[f64], seed: u64) -> Vec<Change> {
+    let is_float = buffer.element.is_float();
+    if let [value] = *values {
+        let steps: &[f64] = match buffer.element {
+            _ if value == 0.0 => &[1.0],
+            ElementType::Bool => &[-1.0],
+            _ => &[-1.0, 1.0],
+        };
+        let shift = is_float.then_some(Change::Shift { seed });
+        return shift.into_iter().chain(steps.iter().copied().map(Change::Add)).collect();
+    }
+    let is_of_a_mask = |value: &f64| *value == 0.0 || *value == 1.0 || *value < MASKED;
+    if is_named_a_mask(buffer) || values.iter().all(is_of_a_mask) {
+        return vec![Change::Toggle { seed }];
+    }
+    if is_float {
+        return vec![Change::Shift { seed }];
+    }
+    let gaps = || values.windows(2).map(|pair| pair[1] - pair[0]);
+    let (least_gap, last) = (gaps().fold(f64::MAX, f64::min), values[values.len() - 1]);
+    vec![if gaps().all(|gap| gap == 0.0) {
+        // Lengths.
+        Change::Lower { seed, most: (last / 2.0) as u64, below: f64::MAX }
+    } else if least_gap >= 2.0 {
+        // Offsets, which keep their order and their ends.
+        Change::Lower { seed, most: (least_gap / 2.0) as u64, below: last }
+    } else {
+        Change::Swap { seed }
+    }]
+}
