@@ -27,6 +27,7 @@ const PACKAGE: &[(&str, &str)] = &package![
     "_arrays",
     "_asserts",
     "_axes",
+    "_building",
     "_card",
     "_command",
     "_compare",

@@ -113,7 +113,7 @@ codes! {
             "Draw them as the reference does, or take them out";
         NoOwnKernel = "no-own-kernel",
             "A candidate ran no kernel of its own",
-            "`--require-own-kernel` makes it wrong", added;
+            "Move the work into a kernel. `--require-own-kernel` refuses such a candidate", added;
         OutputReordered = "output-reordered",
             "A candidate's output is strided where the reference's is contiguous, so its time holds a copy",
             "Write the output in the reference's order", added;

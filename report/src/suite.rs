@@ -22,10 +22,11 @@ pub fn headlines(results: &Results) -> Vec<String> {
         .iter()
         .map(|(over, share)| format!("over {over}× on {:.0}%", 100.0 * share))
         .collect();
-    let mut lines = vec![format!(
-        "Problems with a right candidate: {correct} of {count}. Surely faster: {}.",
-        shares.join(", ")
-    )];
+    let mut line = format!("Problems with a right candidate: {correct} of {count}.");
+    if results.results.iter().any(|row| row.time.is_some()) {
+        line += &format!(" Surely faster: {}.", shares.join(", "));
+    }
+    let mut lines = vec![line];
     let sorted = stats::sorted(speed_ups(results).into_iter().map(|(_, speed_up, _)| speed_up));
     if let [least, _, .., most] | [least, most] = sorted[..] {
         let [least, median, most] = [least, stats::median(&sorted), most].map(four_digits);

@@ -3,13 +3,13 @@
 A candidate makes its own, so a tensor is known by its values and not by its name.
 """
 
-import contextlib
 import math
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from . import _held
+from ._building import Fingerprint, fingerprint, is_a_pattern
 
 # A random weight is small if it shrinks what it multiplies below this share. torch's own keep 0.58.
 SMALL = 0.125
@@ -18,28 +18,12 @@ SMALL = 0.125
 FEW = 16
 SMALL_IF_FEW = 1e-3
 
-# The elements that tell whether a weight is a pattern.
-SAMPLE = 1 << 16
-
-# The least element, the greatest, and their number. No other layout changes them.
-Fingerprint = tuple[float, float, int]
-
 
 class Move(NamedTuple):
     # With none, its elements are shifted at random.
     factor: float | None
     # Whether a buffer is moved too. A candidate's own may be a workspace that starts as zeros.
     is_for_buffers: bool
-
-
-def fingerprint(tensor: Any) -> Fingerprint | None:
-    if not _held.is_tensor(tensor) or sys.modules["torch"].nn.parameter.is_lazy(tensor):
-        return None
-    is_float = _held.element_of(tensor) in _held.FRACTION_BITS
-    if not is_float or tensor.numel() == 0 or tensor.is_meta or tensor.is_sparse:
-        return None
-    least, greatest = tensor.detach().aminmax()
-    return float(least), float(greatest), tensor.numel()
 
 
 def fingerprints(model: Any) -> dict[str, Fingerprint | None]:
@@ -57,12 +41,6 @@ def enlargement(key: str, weight: Any, module: Any) -> float | None:
     size = float(weight.detach().float().square().mean() * max(map(terms, like))) ** 0.5
     is_small = 0 < size < (SMALL if weight.numel() >= FEW else SMALL_IF_FEW)
     return 2.0 ** math.ceil(math.log2(0.5 / size)) if is_small else None
-
-
-def is_a_pattern(weight: Any) -> bool:
-    """Whether it has few values, as the identity has. A seed that the problem sets gives many."""
-    some = weight.detach().flatten()[:SAMPLE].float()
-    return bool(2 * some.unique().numel() <= max(2, some.numel()))
 
 
 class Moves:
@@ -90,7 +68,8 @@ class Moves:
             if own and name in saved and own[0] == own[1] and (own[2] > 1 or own[0] in (0, 1)):
                 self.moves[own] = Move(None, is_for_buffers=True)
 
-    def move(self, key: str, tensor: Any) -> None:
+    def move(self, _: Any, key: str, tensor: Any) -> None:
+        """It is called as soon as a module has the tensor, so what `__init__` works out from it follows."""
         own = fingerprint(tensor) if self.moves else None
         if own is None or own not in self.moves:
             return
@@ -106,28 +85,3 @@ class Moves:
         if is_symmetric:
             # A candidate may hold it transposed, and nothing tells.
             tensor.detach().copy_((tensor + tensor.T) / 2)
-
-    def move_all(self, module: Any) -> None:
-        for slot in _held.Held(module).slots() if self.moves else []:
-            self.move(slot.key, slot.get())
-
-    @contextlib.contextmanager
-    def while_building(self) -> Iterator[None]:
-        """Moves a tensor as soon as a module has it, so that what `__init__` works out from it follows."""
-        registry = sys.modules["torch"].nn.modules.module
-        hooks = [
-            registry.register_module_parameter_registration_hook(
-                lambda _, key, own: self.move(key, own)
-            ),
-            registry.register_module_buffer_registration_hook(
-                lambda _, key, own: self.move(key, own)
-            ),
-            registry.register_module_module_registration_hook(
-                lambda _, __, own: self.move_all(own)
-            ),
-        ]
-        try:
-            yield
-        finally:
-            for hook in hooks:
-                hook.remove()

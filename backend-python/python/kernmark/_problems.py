@@ -16,6 +16,7 @@ from typing import Any
 from . import (
     _arrays,
     _axes,
+    _building,
     _card,
     _errors,
     _loading,
@@ -224,14 +225,14 @@ class OfKernelBench(Problem):
         self.problem = load_problem(program)
         if not program["buffers"]:
             _sizes.refuse_if_too_large(self.problem, self.dtype, device, program["memory_bytes"])
-        self.usual_fingerprints: dict[str, _other_weights.Fingerprint | None] = {}
+        self.usual_fingerprints: dict[str, _building.Fingerprint | None] = {}
         self.candidate: Any = None
         # By whether its weights are the varied ones.
         self.models: dict[bool, tuple[Any, Held]] = {}
         super().__init__(program, device, _axes.positional(self.problem.Model.forward)[1:])
 
     def find_incoming(self, arguments: tuple[Any, ...]) -> list[_arrays.Layout]:
-        self.function = self.built(self.problem.Model, self.seed, _other_weights.Moves())
+        self.function = self.built(self.problem.Model, self.seed, lambda *_: None)
         _weights.place(self.function, self.device, self.dtype)
         return super().find_incoming(arguments)
 
@@ -246,15 +247,15 @@ class OfKernelBench(Problem):
     def placed(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(_weights.placed(values, self.device, self.dtype))
 
-    def built(self, model_class: Any, seed: int, moves: _other_weights.Moves) -> Any:
+    def built(self, model_class: Any, seed: int, visitor: _building.Visitor) -> Any:
         _seeds.seed_all(seed)
         arguments = self.placed(tuple(self.problem.get_init_inputs()))
         _seeds.seed_all(seed)
-        with moves.while_building():
+        with _building.visiting(visitor):
             model = model_class(*copy.deepcopy(arguments))
         if not isinstance(model, self.torch.nn.Module):
             raise Refusal(f"`{model_class.__name__}` is no torch.nn.Module", "compile")
-        moves.move_all(model)
+        _building.visit(model, visitor)
         return model
 
     def use(self, is_varied: bool) -> None:
@@ -268,21 +269,28 @@ class OfKernelBench(Problem):
     def model_with(self, is_varied: bool) -> Any:
         """Both sides are built under one seed, and weights are then copied where names match."""
         seed, moves = self.seed + is_varied, _other_weights.Moves(self.reference["restored"])
-        reference = self.built(self.problem.Model, seed, moves)
+        reference = self.built(self.problem.Model, seed, moves.move)
         if is_varied:
             moves.find(reference, self.usual_fingerprints)
         else:
             self.usual_fingerprints = _other_weights.fingerprints(reference)
         if moves.moves:
             del reference
-            reference = self.built(self.problem.Model, seed, moves)
+            reference = self.built(self.problem.Model, seed, moves.move)
         if not self.candidate:
             return reference
 
-        model = self.built(self.candidate, seed, moves)
-        _weights.copy_by_name(reference, model)
+        history: _weights.History = set()
+
+        def move_and_note(module: Any, key: str, tensor: Any) -> None:
+            moves.move(module, key, tensor)
+            if own := _building.fingerprint(tensor):
+                history.add((id(module), key, own))
+
+        model = self.built(self.candidate, seed, move_and_note)
+        copied = _weights.copy_by_name(reference, model, history)
         if not is_varied:
-            self.advice = _weights.advice(reference, model)
+            self.advice = _weights.advice(reference, model, copied)
         return model
 
     def before_calls(self, setup: CheckSetup | None) -> None:

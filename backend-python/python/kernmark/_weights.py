@@ -6,12 +6,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from . import _held, _values
+from ._building import Fingerprint, fingerprint, is_a_pattern
 from ._errors import Refusal
 
 # Tensors that are so alike came from the same random numbers. Short ones may be so by chance.
 ALIKE = 0.9
 ALIKE_IF_SHORT = 0.9999
 SHORT = 32
+
+# What the tensors of a model have held while it was built, by the id of their module and their key.
+History = set[tuple[int, str, Fingerprint]]
 
 
 def is_made_from(own: Any, original: Any) -> bool:
@@ -31,15 +35,23 @@ def correlation(first: Any, second: Any) -> float:
     return float(first @ second / (first.norm() * second.norm()))
 
 
-def copy_by_name(reference: Any, candidate: Any) -> None:
-    """For a candidate that makes its layers in another order, and so draws other numbers."""
-    weights = reference.state_dict()
+def copy_by_name(reference: Any, candidate: Any, history: History) -> list[str]:
+    """For a candidate that makes its layers in another order, and so draws other numbers. Returns the
+    names of those that it has overwritten."""
+    weights, modules = reference.state_dict(), dict(candidate.named_modules(remove_duplicate=False))
+    buffers, copied = dict(reference.named_buffers()), []
     for name, own in candidate.state_dict().items():
         original = weights.get(name)
-        if _held.is_tensor(own) and getattr(original, "shape", None) == own.shape:
-            original = original.to(own.device, own.dtype)
-            if not is_made_from(own, original):
-                own.copy_(original)
+        if not _held.is_tensor(own) or getattr(original, "shape", None) != own.shape:
+            continue
+        owner, _, key = name.rpartition(".")
+        had_it = (id(modules.get(owner)), key, fingerprint(original)) in history
+        is_a_table = name in buffers and is_a_pattern(original) and is_a_pattern(own)
+        original = original.to(own.device, own.dtype)
+        if not (had_it or is_a_table or is_made_from(own, original)):
+            own.copy_(original)
+            copied.append(name)
+    return copied
 
 
 def in_order_of(originals: list[_held.Slot], slots: list[_held.Slot]) -> list[_held.Slot]:
@@ -126,7 +138,7 @@ def restored(functions: list[Any]) -> Iterator[None]:
             parameter.grad = gradient
 
 
-def advice(reference: Any, candidate: Any) -> str | None:
+def advice(reference: Any, candidate: Any, copied: list[str]) -> str | None:
     """What about the two models may be why their answers differ."""
     torch = sys.modules["torch"]
 
@@ -142,7 +154,12 @@ def advice(reference: Any, candidate: Any) -> str | None:
             "models run in training mode, so a batch norm goes by each batch's own statistics, updates "
             "its running ones, and cannot be folded"
         )
-    if name := first_lost(reference.named_parameters(), candidate):
+    if copied:
+        found.append(
+            f"its `{copied[0]}` was given the values of the reference's, so if it is meant to differ, "
+            "give it another name"
+        )
+    elif name := first_lost(reference.named_parameters(), candidate):
         found.append(
             f"its weights may differ, since none holds the values of `{name}`; make the layers in the "
             "reference's order, or under its names"

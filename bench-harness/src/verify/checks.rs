@@ -544,7 +544,9 @@ impl<'a> Checker<'a> {
         let all: Vec<_> = trial.answers.keys().map(|id| (*id, doubtful.remove(id))).collect();
         let judge = self.judge(trial, outputs, record);
         let outcome = judge.outputs(&all, &mut record.findings);
-        self.unless_it_may_differ(outcome.map_err(|failure| failure.and(&self.advice)), record)?;
+        // What is right on the declared inputs has the right weights.
+        let advice = if trial.is_outside_range { "" } else { &self.advice };
+        self.unless_it_may_differ(outcome.map_err(|failure| failure.and(advice)), record)?;
         Ok(passed)
     }
 

@@ -24,6 +24,10 @@ const ROW_SHARE: f64 = 1.0 / 16.0;
 /// shows that. The faults that trials look for are gross.
 const OUTSIDE_SPREADS: f64 = 16.0;
 
+/// The same in 32 and 64 bits. A sum of tiny terms that starts from a bias rounds at that bias's size in
+/// each step, and reaches 130 behind a norm.
+const WIDE_OUTSIDE_SPREADS: f64 = 1024.0;
+
 /// A move of over so many times a row's usual size is a jump, as to a mask's value, and says nothing of the rest.
 const JUMP: f64 = 4.0;
 
@@ -110,7 +114,8 @@ impl<'a> Measured<'a> {
     pub fn widened(self) -> Self {
         let squares: f64 = self.rows.iter().map(|row| f64::from(*row).powi(2)).sum();
         let least = (squares / self.rows.len().max(1) as f64).sqrt();
-        Self { least, times: self.times.max(OUTSIDE_SPREADS), ..self }
+        let times = if self.times == WIDE_SPREADS { WIDE_OUTSIDE_SPREADS } else { OUTSIDE_SPREADS };
+        Self { least, times, ..self }
     }
 
     /// Whether its errors are also judged all together.

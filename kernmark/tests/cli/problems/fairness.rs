@@ -118,3 +118,41 @@ class ModelNew(nn.Module):
         assert_eq!(row(&folder.json(&line, 0), "anew")["verification"], "passed");
     }
 }
+
+#[test]
+fn a_candidate_may_fold_a_weight_under_its_name_and_start_a_sum_from_its_bias() {
+    let Some(folder) = folder() else { return };
+    let problem = "import torch
+from torch import nn
+class Model(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.Linear(512, 32)
+        self.extra = nn.Parameter(torch.randn(32))
+        self.register_buffer('mask', torch.ones(64, 32).tril())
+        #
+    def forward(self, x):
+        y = x @ self.mix.weight.T + self.mix.bias + self.extra
+        return ((y - y.mean(0)) / y.std(0)).masked_fill(self.mask == 0, -torch.inf).softmax(1)
+def get_inputs(): return [torch.rand(64, 512)]
+def get_init_inputs(): return []
+";
+    folder.write("own.py", problem);
+    let write = |name: &str, changes: &[(&str, &str)]| {
+        let copy = problem.replace("class Model", "class ModelNew");
+        let changed = changes.iter().fold(copy, |text, (from, to)| text.replace(from, to));
+        folder.write(&format!("mine/{name}.py"), changed);
+    };
+    write("folds", &[("#", "self.mix.bias.data += self.extra"), ("bias + self.extra", "bias")]);
+    let adds_it = (".masked_fill(self.mask == 0, -torch.inf)", ".add(self.mask)");
+    write("additive", &[("tril())", "tril().log())"), adds_it]);
+    let from_its_bias = "self.mix.bias + self.extra\n        \
+                         for at in range(0, 512, 4): y = y + x[:, at : at + 4] @ self.mix.weight.T[at : at + 4]";
+    write("sums", &[("x @ self.mix.weight.T + self.mix.bias + self.extra", from_its_bias)]);
+    write("other", &[("randn(32))", "randn(32).exp().sin())"), ("softmax(1)", "softmax(0)")]);
+    let run = folder.json("run own.py --candidate mine --verify-only --seed 1", 1);
+    for name in ["folds", "additive", "sums"] {
+        assert_eq!(row(&run, name)["verification"], "passed", "{}", row(&run, name)["reason"]);
+    }
+    assert_ended(&run, "other", "wrong", "`extra` was given the values of the reference's");
+}
