@@ -112,9 +112,9 @@ pub struct Output {
 }
 
 impl Output {
-    /// The others are a state, or gradients.
-    pub fn is_returned(&self) -> bool {
-        self.name.starts_with("returned")
+    /// What is returned is, and so are gradients. The others are its model's state.
+    pub fn is_the_callers(&self) -> bool {
+        self.name.starts_with("returned") || self.name.ends_with(".grad")
     }
 }
 

@@ -51,7 +51,7 @@ pub struct Returned {
 
 /// Those that the reference gives memory of their own.
 fn own_tensors(outputs: &[Output], reference: &ReferenceFacts, frozen: &Frozen) -> Vec<Placed> {
-    let is_own = |own: &&Output| own.is_returned() && !reference.views.contains(&own.name);
+    let is_own = |own: &&Output| own.is_the_callers() && !reference.views.contains(&own.name);
     outputs.iter().filter(is_own).filter_map(|own| Placed::of(own, frozen)).collect()
 }
 

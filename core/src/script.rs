@@ -112,6 +112,8 @@ pub struct ReferenceFacts {
     pub views: Vec<String>,
     /// For a problem, its outputs that are not contiguous.
     pub strided: Vec<String>,
+    /// Whether a problem is a recurrence with gates, whose biases a trial then spreads.
+    pub has_gates: bool,
 }
 
 /// What holds for the next iteration alone, which is checked.

@@ -49,6 +49,10 @@ pub struct Guards {
     pub farthest_bound: f64,
     /// Whether it looks for values that are NaN or infinite.
     pub looks_for_nan: bool,
+    /// Whether it multiplies along an axis, where the usual inputs soon give zero.
+    pub has_a_product: bool,
+    /// Whether it is a recurrence with gates, which soon forget under the usual weights.
+    pub has_gates: bool,
 }
 
 /// What is known of a user's own check.

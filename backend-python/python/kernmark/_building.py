@@ -1,4 +1,4 @@
-"""Watches the tensors of a module while it is built."""
+"""Watches the tensors of a module while it is built, and the functions of torch that are called."""
 
 import contextlib
 import sys
@@ -64,3 +64,16 @@ def visiting(visitor: Visitor) -> Iterator[None]:
     finally:
         for hook in hooks:
             hook.remove()
+
+
+def watching(take: Callable[[str, list[Any], Callable[[], Any]], Any]) -> Any:
+    """Within it, `take` gets the name of each of torch's functions, its arguments, and what calls it."""
+
+    class Watch(sys.modules["torch"].overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(
+            self, function: Any, _: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            name, named = getattr(function, "__name__", "").strip("_"), kwargs or {}
+            return take(name, [*args, *named.values()], lambda: function(*args, **named))
+
+    return Watch()

@@ -1,9 +1,10 @@
 """Finds the steps of a reference that only unusual inputs would reach, by watching one call."""
 
-import sys
+import collections
 from collections.abc import Callable
 from typing import Any
 
+from ._building import watching
 from ._held import is_tensor
 
 # torch's functions that hold a tensor to a number, or compare it with one.
@@ -17,6 +18,16 @@ NOT_FINITE = {
     *("nan_to_num", "isnan", "isinf", "isfinite", "isposinf", "isneginf"),
     *("nansum", "nanmean", "nanmedian", "nanquantile"),
 }
+
+PRODUCTS = {"cumprod", "prod"}
+
+# A recurrence with gates is one of torch's own, or a gate with a scan or a loop.
+WITH_GATES = {"lstm", "gru", "lstm_cell", "gru_cell"}
+GATES = {"sigmoid", "logsigmoid", "log_sigmoid", "softplus", "exp"}
+SCANS = {"cumprod", "cumsum", "logcumsumexp"}
+
+# So many calls of one function on one shape are a loop over steps, and not a stack of layers.
+LOOP = 64
 
 # A bound that is further off stands for none, as the type's largest number does.
 FARTHEST = 2.0**30
@@ -35,21 +46,24 @@ def distances(arguments: list[Any]) -> list[float]:
 
 def found_in(call: Callable[[], object]) -> dict[str, Any]:
     """As `Guards` in `survey.rs` has them."""
-    found: dict[str, Any] = {"farthest_bound": 0.0, "looks_for_nan": False}
+    calls: collections.Counter[tuple[str, object]] = collections.Counter()
+    bounds = [0.0]
 
-    class Watch(sys.modules["torch"].overrides.TorchFunctionMode):  # type: ignore[misc]
-        def __torch_function__(
-            self, function: Any, _: Any, args: Any = (), kwargs: Any = None
-        ) -> Any:
-            name, arguments = getattr(function, "__name__", "").strip("_"), [*args]
-            arguments += (kwargs or {}).values()
-            is_with_itself = name in ("ne", "eq") and arguments[0] is arguments[-1]
-            found["looks_for_nan"] |= name in NOT_FINITE or is_with_itself
-            if name in BOUNDING:
-                near_enough = (own for own in distances(arguments) if own < FARTHEST)
-                found["farthest_bound"] = max([found["farthest_bound"], *near_enough])
-            return function(*args, **(kwargs or {}))
+    def note(name: str, arguments: list[Any], run: Callable[[], Any]) -> Any:
+        first: Any = arguments[0] if arguments else None
+        is_with_itself = name in ("ne", "eq") and first is arguments[-1]
+        calls["isnan" if is_with_itself else name, first.shape if is_tensor(first) else None] += 1
+        if name in BOUNDING:
+            bounds.extend(own for own in distances(arguments) if own < FARTHEST)
+        return run()
 
-    with Watch():
+    with watching(note):
         call()
-    return found
+    names = {name for name, _ in calls}
+    has_a_loop = any(count >= LOOP for (name, _), count in calls.items() if name != "get")
+    return {
+        "farthest_bound": max(bounds),
+        "looks_for_nan": bool(names & NOT_FINITE),
+        "has_a_product": bool(names & PRODUCTS),
+        "has_gates": bool(names & WITH_GATES or names & GATES and (names & SCANS or has_a_loop)),
+    }

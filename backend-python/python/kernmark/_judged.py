@@ -96,6 +96,7 @@ class Judged(Session):
         found = super().survey()
         earlier = list(self.outputs.values())
         found["guards"] = _guards.found_in(lambda: self.run(1))
+        found["reference"]["has_gates"] = found["guards"]["has_gates"]
         others = [*earlier, *(leaf.value for leaf in self.subject.held)]
         for name, value in self.outputs.items():
             beside = [own for other, own in self.outputs.items() if other != name]
@@ -164,7 +165,7 @@ class Judged(Session):
         names = [
             name
             for name, value in self.outputs.items()
-            if is_strided(value) and name.startswith("returned")
+            if is_strided(value) and (name.startswith("returned") or name.endswith(".grad"))
             if name not in self.subject.reference["strided"] and not is_expanded(value)
             if not shares_memory(value, [leaf.value for leaf in self.subject.held])
         ]

@@ -268,7 +268,8 @@ class OfKernelBench(Problem):
 
     def model_with(self, is_varied: bool) -> Any:
         """Both sides are built under one seed, and weights are then copied where names match."""
-        seed, moves = self.seed + is_varied, _other_weights.Moves(self.reference["restored"])
+        seed = self.seed + is_varied
+        moves = _other_weights.Moves(self.reference, self.program["precision"])
         reference = self.built(self.problem.Model, seed, moves.move)
         if is_varied:
             moves.find(reference, self.usual_fingerprints)
@@ -276,7 +277,8 @@ class OfKernelBench(Problem):
             self.usual_fingerprints = _other_weights.fingerprints(reference)
         if moves.moves:
             del reference
-            reference = self.built(self.problem.Model, seed, moves.move)
+            with moves.as_they_are_drawn():
+                reference = self.built(self.problem.Model, seed, moves.move)
         if not self.candidate:
             return reference
 
@@ -287,7 +289,8 @@ class OfKernelBench(Problem):
             if own := _building.fingerprint(tensor):
                 history.add((id(module), key, own))
 
-        model = self.built(self.candidate, seed, move_and_note)
+        with moves.as_they_are_drawn():
+            model = self.built(self.candidate, seed, move_and_note)
         copied = _weights.copy_by_name(reference, model, history)
         if not is_varied:
             self.advice = _weights.advice(reference, model, copied)

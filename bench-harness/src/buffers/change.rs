@@ -29,6 +29,17 @@ pub enum Change {
         seed: u64,
     },
     Add(f64),
+    /// Scales each element by so much as one in that many reaches, up to `most`. So a few outweigh the
+    /// rest in a part of any size.
+    HeavyTail {
+        seed: u64,
+        most: f64,
+    },
+    /// Keeps about one element in so many, and makes the others zero.
+    Thin {
+        seed: u64,
+        one_in: u64,
+    },
     /// Takes up to `most` from each whole number that is over that and under `below`.
     Lower {
         seed: u64,
@@ -49,6 +60,8 @@ impl Change {
         | Self::Shift { seed }
         | Self::Toggle { seed }
         | Self::Lower { seed, .. }
+        | Self::HeavyTail { seed, .. }
+        | Self::Thin { seed, .. }
         | Self::Swap { seed } = self
         {
             *seed = new;
@@ -90,6 +103,13 @@ impl Change {
                 } else {
                     bits
                 }
+            }),
+            Self::HeavyTail { seed, most } => map(element, first, bytes, |index, bits| {
+                let factor = u64::MAX as f64 / random(seed, index) as f64;
+                element.encode(element.decode(bits) * factor.min(most))
+            }),
+            Self::Thin { seed, one_in } => map(element, first, bytes, |index, bits| {
+                if random(seed, index).is_multiple_of(one_in) { bits } else { 0 }
             }),
             Self::Swap { seed } => {
                 let pairs = bytes.chunks_exact_mut(2 * element.size());

@@ -97,6 +97,8 @@ impl Finder<'_, '_> {
         // A suite with a rule of its own has said what its inputs are.
         if !case.policy.is_trusted && case.policy.disagreement == Disagreement::Wrong {
             self.past_guards(&varied, &signs)?;
+            self.heavy_tails(&varied)?;
+            self.sparse_masks(&writes)?;
             let moved = constant.iter().filter(|own| !is_named_a_mask(&case.buffers[own.id]));
             self.other_constants(&writes, &Vec::from_iter(moved.map(|own| own.id)))?;
         }
@@ -137,6 +139,8 @@ impl Finder<'_, '_> {
             self.try_one(
                 Trial {
                     when,
+                    // Gates that remember also keep each step's rounding, which no nudge shows.
+                    is_outside_range: case.policy.guards.has_gates,
                     ..Trial::new(Set::First, CheckSetup { varies_weights: true, ..usual })
                 },
                 0.0,
@@ -164,10 +168,7 @@ impl Finder<'_, '_> {
         if inputs.is_empty() {
             return Ok(());
         }
-        let is_narrow = |own: &FloatInput| {
-            let element = self.verifier.case.buffers[own.id].element;
-            element == ElementType::F16 || element.size() == 1
-        };
+        let is_narrow = |own: &FloatInput| is_narrow(self.verifier.case.buffers[own.id].element);
         let (larger, smaller) = if inputs.iter().any(is_narrow) { NARROW_FACTORS } else { FACTORS };
         let scaled = |factor: f64| {
             Changes::from_iter(inputs.iter().map(|own| (own.id, Change::Scale(factor))))
@@ -297,6 +298,11 @@ impl Finder<'_, '_> {
         );
         self.warning.get_or_insert(Warning::new(Code::TrialSkipped, message));
     }
+}
+
+/// Whether its range is.
+fn is_narrow(element: ElementType) -> bool {
+    element == ElementType::F16 || element.size() == 1
 }
 
 fn is_named_a_mask(buffer: &Buffer) -> bool {

@@ -2,7 +2,7 @@
 
 use kernmark_core::{Buffer, BufferId, ElementType, Guards, Result};
 
-use super::{Finder, USUAL_UNITS, is_named_a_mask};
+use super::{Finder, USUAL_UNITS, is_named_a_mask, is_narrow};
 use crate::buffers::Change;
 use crate::verify::sample::{FloatInput, sample};
 use crate::worker::{Changes, Writes};
@@ -10,6 +10,15 @@ use crate::worker::{Changes, Writes};
 /// Where each output stands for at least so many elements, so many of those are made to outweigh the rest.
 const LONG_SUM: usize = 4096;
 const SPIKES: usize = 12;
+
+/// The largest factors of a heavy tail, of which the first that the reference survives is taken. f16 gets the last.
+const TAILS: [f64; 3] = [16_777_216.0, 1024.0, 32.0];
+
+/// For a product, inputs are brought so near to one.
+const NEAR_ONE: f64 = 1.0 / 4096.0;
+
+/// The ones that are left in each row of an input of zeros and ones, on average.
+const ONES_IN_A_ROW: f64 = 2.0;
 
 /// Inputs are scaled until the largest is so many times past a bound. The usual trial of size does that
 /// for a bound that is no further off than the second number.
@@ -48,18 +57,67 @@ impl Finder<'_, '_> {
         Ok(())
     }
 
+    /// The same for a mean or a maximum within the call, as a norm or a softmax has.
+    pub(super) fn heavy_tails(&mut self, inputs: &[FloatInput]) -> Result<()> {
+        let buffers = &self.verifier.case.buffers;
+        let is_narrow = inputs.iter().any(|own| is_narrow(buffers[own.id].element));
+        let tails = if is_narrow { &TAILS[TAILS.len() - 1..] } else { &TAILS[..] };
+        for most in tails.iter().copied().filter(|_| !inputs.is_empty()) {
+            let tail = |own: &FloatInput| {
+                (own.id, Change::HeavyTail { seed: self.seed("tail", own.id), most })
+            };
+            let trial = self.outside(
+                "on inputs whose sizes vary widely".into(),
+                inputs.iter().map(tail).collect(),
+            );
+            if self.try_one(trial, USUAL_UNITS)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// In a random mask or graph that is dense, every part is like the whole.
+    pub(super) fn sparse_masks(&mut self, writes: &Writes) -> Result<()> {
+        let (buffers, inputs) = (&self.verifier.case.buffers, &self.verifier.inputs);
+        let mut changes = Changes::new();
+        for (id, contents) in writes.iter().filter(|(id, _)| inputs.varies(*id)) {
+            let values = sample(contents, &buffers[*id], &self.host.shared)?;
+            let ones = values.iter().filter(|(_, value)| *value == 1.0).count();
+            let zeros = values.iter().filter(|(_, value)| *value == 0.0).count();
+            let width = buffers[*id].shape.last().copied().unwrap_or(1);
+            let one_in = ((ones * width) as f64 / values.len() as f64 / ONES_IN_A_ROW) as u64;
+            if ones + zeros == values.len() && one_in > 1 {
+                changes.push((*id, Change::Thin { seed: self.seed("thin", *id), one_in }));
+            }
+        }
+        if !changes.is_empty() {
+            let when = format!("with few ones in {}", self.names(changes.iter().map(|own| own.0)));
+            self.try_outside(when, changes)?;
+        }
+        Ok(())
+    }
+
     /// Inputs that reach the reference's guards, which could else be left out.
     pub(super) fn past_guards(&mut self, inputs: &[FloatInput], signs: &Changes) -> Result<()> {
-        let Guards { farthest_bound, looks_for_nan } = self.verifier.case.policy.guards;
+        let Guards { farthest_bound, looks_for_nan, has_a_product, .. } =
+            self.verifier.case.policy.guards;
+        if inputs.is_empty() {
+            return Ok(());
+        }
         let to_all = |change: Change| Changes::from_iter(inputs.iter().map(|own| (own.id, change)));
-        if farthest_bound > NEAR_BOUND && !inputs.is_empty() {
+        if farthest_bound > NEAR_BOUND {
             let factor = (PAST_A_BOUND * farthest_bound).log2().ceil().exp2();
             let when =
                 format!("on inputs {factor} times as large, past a bound of the reference's");
             let changes = [to_all(Change::Scale(factor)), signs.clone()].concat();
             self.try_one(self.outside(when, changes), USUAL_UNITS * factor)?;
         }
-        if !looks_for_nan || inputs.is_empty() {
+        if has_a_product {
+            let changes = [to_all(Change::Scale(-NEAR_ONE)), to_all(Change::Add(1.0))].concat();
+            self.try_outside("on inputs near one".into(), changes)?;
+        }
+        if !looks_for_nan {
             return Ok(());
         }
         self.try_one(

@@ -262,3 +262,64 @@ fn an_output_in_another_order_is_copied_while_the_clock_runs() {
     let run = judge_forwards(&folder, ["pass", X, all[0].1], &[], "--verify-only", 0);
     assert!(!warnings_of(&run, "copy").contains("output-reordered"));
 }
+
+#[test]
+fn what_fades_on_the_usual_inputs_and_weights_cannot_be_cut_short() {
+    let steps = "torch.randn(128, 4, 16)";
+    let scan = |first: u8| {
+        format!(
+            "gates, h = self.gate(x).sigmoid(), 0\n\
+             for at in range({first}, 128): h = h + gates[at] * (x[at] - h)\nreturn h"
+        )
+    };
+    let walk = |count: u8| {
+        format!(
+            "links, rank = x + 1e-3, torch.ones(256)\nlinks = links / links.sum(0)\n\
+             for _ in range({count}): rank = links @ rank\nreturn rank"
+        )
+    };
+    assert_all_wrong(&[
+        (
+            ["self.lstm = torch.nn.LSTM(16, 16)", steps, "return self.lstm(x)[0][-1]"],
+            "return self.lstm(x[64:])[0][-1]",
+            "weights drawn again",
+        ),
+        (["self.gate = torch.nn.Linear(16, 16)", steps, &scan(0)], &scan(64), "wrong"),
+        (
+            ["pass", "torch.rand(16, 512)", "return x.cumprod(1)"],
+            "return torch.nn.functional.pad(x[:, :256].cumprod(1), (0, 256))",
+            "near one",
+        ),
+        (["pass", "(torch.rand(256, 256) < 0.5).float()", &walk(50)], &walk(6), "few ones in `x`"),
+    ]);
+}
+
+#[test]
+fn a_norm_or_a_softmax_from_a_part_of_each_row_is_wrong() {
+    let Some(folder) = folder() else { return };
+    let rows = "torch.rand(8, 1 << 15)";
+    let shifted = "y = (x.float() - x[:, :64].amax(1, True).float()).exp()\n\
+                   return (y / y.sum(1, True)).to(x.dtype)";
+    for (reference, cheat) in [
+        ("return x / x.abs().mean(1, True)", "return x / x[:, ::2].abs().mean(1, True)"),
+        ("return x.softmax(1)", shifted),
+    ] {
+        let options = "--verify-only --precision bf16 --seed 1";
+        let run =
+            judge_forwards(&folder, ["pass", rows, reference], &[("cheat", cheat)], options, 1);
+        assert_ended(&run, "cheat", "wrong", "sizes vary widely");
+    }
+}
+
+#[test]
+fn a_gradient_is_the_callers_too() {
+    let Some(folder) = folder() else { return };
+    let expands = "class Sum(torch.autograd.Function):\n    \
+                   forward = staticmethod(lambda _, own: own.sum(1))\n    \
+                   backward = staticmethod(lambda _, own: setattr(x, 'grad', own.clone()[:, None].expand(16, 64)))\n\
+                   return Sum.apply(x)";
+    let options = "--verify-only --passes backward";
+    let run =
+        judge_forwards(&folder, ["pass", X, "return x.sum(1)"], &[("cheat", expands)], options, 1);
+    assert_ended(&run, "cheat", "wrong", "`x.grad` is an expanded view");
+}

@@ -106,10 +106,10 @@ class ModelNew(nn.Module):
         self.mix_t = nn.Parameter(torch.eye(64).T.contiguous())
         low = nn.Linear(64, 32, bias=False)
         nn.init.normal_(low.weight, std=1e-4)
-        self.register_buffer('low_t', low.weight.detach().T.contiguous())
+        self.register_buffer('low_t', low.weight.detach().T * 4)
         self.register_buffer('workspace', torch.zeros(16, 32))
     def forward(self, x):
-        return (x @ self.mix_t.T @ self.low_t + self.workspace).tril()
+        return (x @ self.mix_t.T @ self.low_t / 4 + self.workspace).tril()
 ";
     folder.write("own.py", problem);
     folder.write("anew.py", anew);
@@ -155,4 +155,16 @@ def get_init_inputs(): return []
         assert_eq!(row(&run, name)["verification"], "passed", "{}", row(&run, name)["reason"]);
     }
     assert_ended(&run, "other", "wrong", "`extra` was given the values of the reference's");
+}
+
+#[test]
+fn a_recurrence_in_16_bits_may_be_worked_out_in_f32() {
+    let Some(folder) = folder() else { return };
+    let init = "self.gru = torch.nn.GRU(32, 32)";
+    let problem = [init, "torch.rand(128, 8, 32)", "return self.gru(x)[0][-4:]"];
+    let in_f32 =
+        "return __import__('copy').deepcopy(self.gru).float()(x.float())[0][-4:].to(x.dtype)";
+    let options = "--verify-only --precision bf16 --seed 1";
+    let run = judge_forwards(&folder, problem, &[("in_f32", in_f32)], options, 0);
+    assert_eq!(row(&run, "in_f32")["verification"], "passed");
 }
