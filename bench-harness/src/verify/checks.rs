@@ -1,5 +1,7 @@
 //! The checks of one target, in the order that it meets them.
 
+mod odd_values;
+mod once;
 mod timed_calls;
 
 use std::collections::BTreeMap;
@@ -8,31 +10,25 @@ use kernmark_core::codes::Code;
 use kernmark_core::contents::Bounds;
 use kernmark_core::{BufferId, ElementType, Error, Role, Tensor, Warning};
 use kernmark_results::Verification;
-use kernmark_workload::{Disagreement, Fill, Shapes};
+use kernmark_workload::{Disagreement, Fill};
 
 use super::answer::Answer;
 use super::inputs::Set;
 use super::judge::Judge;
-use super::nan::{self, ARITHMETIC, Origin};
-use super::planted::Effort;
 use super::trial::Trial;
-use super::verifier::empty_output;
 use super::{Verifier, approximate};
 use crate::record::{Attempt, Failure, FirstRun, Record};
 use crate::shared::Stored;
 use crate::targets::Target;
 use crate::worker::{
     Check, Contents, Expectation, Host, Job, PrepareJob, Prepared, Readback, Seen, Stage, Usage,
-    Void, Worker, Writes,
+    Worker, Writes,
 };
 
 const INPUTS_ONLY: &str =
     "on new inputs, with outputs and scratch buffers as its last call left them";
 const SCRAMBLED: &str = "with scratch buffers as its last call left them, and other values than the poison in its outputs";
 const OTHER_WEIGHTS: &str = "; an export must hold the reference's weights";
-
-/// How often a target with no reference must show the same fault, since its answer may be random.
-const CONFIRMATIONS: usize = 6;
 
 pub struct Checker<'a> {
     host: &'a Host,
@@ -264,109 +260,6 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// The checks that one process of a target is enough for. They follow [`Self::after_timing`], and
-    /// may be the end of that process.
-    pub fn once(&self, worker: &mut Worker<'_>, effort: Effort, record: &mut Record) -> Attempt {
-        self.against_itself(worker)?;
-        if self.is_candidate() || effort == Effort::Full && self.verifier.is_timed {
-            self.examine(worker, record)?;
-        }
-        if self.verifier.is_reference(self.target) {
-            return Ok(());
-        }
-        if self.is_an_export() {
-            return self.export_on_trials(worker, record);
-        }
-        let Verifier { planted, inputs, trials, .. } = self.verifier;
-        let outcome = planted.check(
-            &self.verifier.shaped(self.target),
-            inputs,
-            worker,
-            effort,
-            &*self.host.timer,
-            |id| self.judge(self.verifier.first(), Outputs::Poisoned, record).is_noise(id),
-        );
-        self.unless_it_may_differ(outcome, record)?;
-        for trial in trials {
-            // In screening, a trial that could only warn is left to the full measurement.
-            let could_mend = record.findings.trivial.values().any(|guesses| !guesses.is_empty());
-            let could_fail = !trial.is_outside_range || self.is_candidate();
-            if (effort == Effort::Full || could_fail || could_mend)
-                && !self.passes(worker, trial, record)?
-            {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// Other inputs show a branch that was fixed by tracing. An export's weights cannot be moved, and a
-    /// coarse one is made for the declared range alone.
-    fn export_on_trials(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
-        let is_coarse = self.precision.is_some();
-        for trial in
-            self.verifier.trials.iter().filter(|own| !own.setup.varies_weights && !is_coarse)
-        {
-            if !self.passes(worker, trial, record)? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    fn examine(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
-        record.findings.examined = worker.examine()?;
-        let why = "it ran no kernel of its own, and only torch's operators";
-        match record.findings.examined.own_kernel_share {
-            Some(0.0) if self.verifier.requires_own_kernel => {
-                return Err(Failure::Wrong(why.into()));
-            }
-            Some(0.0) => record.findings.warn_once(Warning::new(Code::NoOwnKernel, why)),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Holds the target to one trial. Where it differs and is not wrong for that, it gets a warning.
-    fn passes(&self, worker: &mut Worker<'_>, trial: &Trial, record: &mut Record) -> Attempt<bool> {
-        let usual_ns = record.first.as_ref().map_or(u64::MAX, |first| first.run_ns);
-        let mut check = |worker: &mut Worker<'_>| {
-            self.check(worker, trial, Stage::Later, self.poisoned(trial), Outputs::Poisoned, record)
-        };
-        let Err(failure) = worker.briefly(usual_ns, &mut check) else { return Ok(true) };
-        let failure = failure.unless_interrupted()?;
-        let may_differ = trial.is_outside_range || trial.setup.varies_weights && self.lacks_weights;
-        if self.has_a_rule_of_its_own() {
-            // Its suite has no such inputs. Only a failure that was no wrong answer has ended its process.
-            let is_alive = matches!(failure, Failure::Wrong(_));
-            let wrong =
-                Failure::Wrong(failure.into_reason().lines().next().unwrap_or_default().into());
-            return self
-                .unless_it_may_differ(Err(wrong.when(&trial.when)), record)
-                .map(|()| is_alive);
-        }
-        if self.is_candidate() || !may_differ {
-            return Err(failure.at(&trial.when));
-        }
-        let is_sound =
-            matches!(failure, Failure::Wrong(_)) && self.target.capabilities.has_own_process;
-        if !is_sound {
-            worker.spoil();
-        }
-        let why = failure.into_reason();
-        let why = why.lines().next().unwrap_or_default();
-        record.findings.differs_outside_range |= trial.is_outside_range;
-        record.findings.warn_once(match trial.is_outside_range {
-            true => Warning::new(Code::DiffersOutsideRange, format!("it is right on the declared inputs, but not {}: {why}", trial.when)),
-            false => Warning::new(
-                Code::NotVerifiable,
-                "the reference's weights are all ones or zeros and it holds none of them, so it may be leaving them \
-                 out; give the reference random weights",
-            ),
-        });
-        Ok(!trial.is_outside_range)
-    }
-
     /// The outputs of one iteration on the first inputs, by name. They are not checked.
     pub(super) fn outputs(&self, worker: &mut Worker<'_>) -> Attempt<Vec<(&'a str, Tensor)>> {
         let readbacks = self.verifier.outputs().map(|id| (id, Readback::Fetch)).collect();
@@ -409,57 +302,6 @@ impl<'a> Checker<'a> {
         let check = Check { stage, writes: self.poisoned(trial), readbacks, setup: trial.setup };
         let passed = self.run(worker, check, record)?;
         self.hold(passed, trial, Outputs::Poisoned, record)
-    }
-
-    /// Where nothing is expected of an output, a call without help must still give what the
-    /// target's own poisoned call has just given.
-    fn against_itself(&self, worker: &mut Worker<'_>) -> Attempt {
-        let (verifier, shared) = (self.verifier, &self.host.shared);
-        let mut own = Trial::new(Set::Second, Default::default());
-        let inputs_only = verifier.inputs.inputs_only(self.target.buffers(), Set::Second);
-        if verifier.unchecked().next().is_none() || inputs_only.len() == self.poisoned(&own).len() {
-            return Ok(());
-        }
-        let _scope = shared.scope()?;
-        let record = &mut Record { is_examined: true, ..Record::default() };
-        let keep = verifier.unchecked().map(|id| (id, Readback::Keep)).collect();
-        for (id, stored) in
-            self.run(worker, Check::new(Stage::AsTimed, Vec::new(), keep), record)?.kept
-        {
-            own.answers.insert(id, Answer { is_given: true, ..Answer::new(stored, shared)? });
-        }
-        let mut fault = None;
-        for _ in 0..CONFIRMATIONS {
-            let (mut writes, mut when) = (inputs_only.clone(), INPUTS_ONLY);
-            if verifier.case.has_random_input() {
-                self.run(
-                    worker,
-                    Check::new(Stage::Later, self.first_writes(), Vec::new()),
-                    record,
-                )?;
-            } else {
-                writes.extend(self.scrambled(verifier.unchecked()));
-                when = SCRAMBLED;
-            }
-            match self.check(worker, &own, Stage::Later, writes, Outputs::AsLeft, record) {
-                Err(wrong @ Failure::Wrong(_)) => fault = Some(wrong.when(when)),
-                outcome => return outcome.map(drop),
-            }
-            match self.check(
-                worker,
-                &own,
-                Stage::Later,
-                self.poisoned(&own),
-                Outputs::AsLeft,
-                record,
-            ) {
-                Ok(_) => {}
-                // It differs from itself even with help.
-                Err(Failure::Wrong(_)) => return Ok(()),
-                Err(error) => return Err(error),
-            }
-        }
-        fault.map_or(Ok(()), Err)
     }
 
     fn poisoned(&self, trial: &Trial) -> Writes {
@@ -614,64 +456,5 @@ impl<'a> Checker<'a> {
         }
         record.warn_once(warnings);
         Ok(passed)
-    }
-
-    /// A warning for an output with void elements, or why a reference that has no others is wrong.
-    fn void_output(&self, id: BufferId, found: Void) -> Attempt<Option<Warning>> {
-        let Void { count: void, all, first_bits, poison } = found;
-        let buffer = &self.target.buffers()[id];
-        // An integer of a few bits may rightly equal the poison.
-        let is_narrow_integer = !buffer.element.is_float() && buffer.element.size() < 4;
-        if void == 0 || is_narrow_integer && void < all.max(8) {
-            return Ok((all == 0).then(|| empty_output(&buffer.name)));
-        }
-        let message =
-            format!("{void} of {all} elements of `{}` are NaN or were never written", buffer.name);
-        if void == all
-            && self.verifier.is_reference(self.target)
-            && self.verifier.case.policy.shapes == Shapes::Declared
-        {
-            let role = "a buffer that it reads must have the role `in` or `inout`";
-            let cause = match nan::origin(buffer.element, first_bits, poison) {
-                Origin::Unwritten => {
-                    "it left the first as it was, so check what it writes to".into()
-                }
-                Origin::Poison => role.into(),
-                Origin::Arithmetic => {
-                    format!("it wrote a NaN, so check it and its inputs for {ARITHMETIC}")
-                }
-                Origin::Unknown => format!("check it and its inputs for {ARITHMETIC}, and {role}"),
-            };
-            return Err(Failure::Wrong(format!("{message}; {cause}")));
-        }
-        Ok(Some(Warning::new(
-            Code::VoidOutput,
-            format!("{message}; check the code and its inputs"),
-        )))
-    }
-
-    /// A warning if repeated iterations took an `inout` buffer out of the ordinary floats.
-    fn drift(&self, id: BufferId, sample: &Tensor) -> Option<Warning> {
-        let least_normal = match sample.element() {
-            ElementType::F16 => 6.1e-5,
-            ElementType::F64 => f64::MIN_POSITIVE,
-            element if element.is_float() => f32::MIN_POSITIVE.into(),
-            _ => return None,
-        };
-        let sizes = sample.values().map(f64::abs);
-        let all = sizes.len();
-        let zeros = sizes.clone().filter(|size| *size == 0.0).count();
-        let odd = sizes
-            .filter(|size| *size != 0.0 && !(least_normal..f64::INFINITY).contains(size))
-            .count();
-        let case = &self.verifier.case;
-        let has_faded = zeros * 10 > all * 9 && !case.fills[id].is_zero(&case.buffers[id]);
-        let message = format!(
-            "`{}` drifted to zero, denormal, infinite or NaN values while it was timed, which can change \
-             the speed; choose inputs that keep it in range, write to an `out` buffer, or use --values new",
-            case.buffers[id].name
-        );
-        // A few odd values come by chance, and cost too little to show.
-        (odd * 100 > all || has_faded).then(|| Warning::new(Code::Drift, message))
     }
 }
