@@ -119,8 +119,8 @@ pub struct ReferenceFacts {
 /// What holds for the next iteration alone, which is checked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct CheckSetup {
-    /// Whether the weights that the code holds are moved off their initial values.
-    pub varies_weights: bool,
+    /// The weights that the code holds.
+    pub weights: Weights,
     /// How those weights are nudged, if they are.
     pub nudge: Option<Nudge>,
     /// Whether the user's own check judges the iteration.
@@ -129,6 +129,21 @@ pub struct CheckSetup {
     pub seed: Option<u32>,
     /// Whether a problem's iteration is several calls, each of which finds the state that the last one left.
     pub carries_state: bool,
+}
+
+/// Which weights an iteration has. Only a problem can have the last two.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Weights {
+    /// As the code made them.
+    #[default]
+    Usual,
+    /// Moved off their initial values, and for a problem drawn again.
+    Varied,
+    /// Large enough that a signal does not fade from layer to layer.
+    Larger,
+    /// Larger still, with a mean that is not zero, and with biases that differ from end to end.
+    Leaning,
 }
 
 /// Moves each float by a random -1, 0 or +1 step.

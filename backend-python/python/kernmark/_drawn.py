@@ -194,7 +194,7 @@ class Drawn(Subject):
         self.weights.put_back()
         for tensor in self.differentiable():
             tensor.grad = None
-        if setup and setup["varies_weights"]:
+        if setup and setup["weights"] != "usual":
             self.weights.vary(self.reference["constants"])
         if setup and setup["nudge"]:
             self.weights.nudge(setup["nudge"])

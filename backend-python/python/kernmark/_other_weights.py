@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from . import _held
 from ._building import Fingerprint, fingerprint, is_a_pattern, watching
-from ._subject import ReferenceFacts
+from ._subject import ReferenceFacts, Weights
 
 # A random weight is small if it shrinks what it multiplies below this share. torch's own keep 0.58.
 SMALL = 0.125
@@ -23,11 +23,20 @@ FEW = 16
 SMALL_IF_FEW = 1e-3
 
 
+# What random matrices are multiplied by. The first is about what keeps a signal's size from layer to layer.
+FACTORS = {"larger": 3.0, "leaning": 8.0}
+
+# Leaning weights add up to so many times what their random parts do.
+LEAN = 2.0
+
 # Gates that start near a half forget within a few steps. Biases spread so far either way let some remember.
 BIAS_SPREAD = 6.0
 
 # In 16 bits, a gate that is nearer to one loses its small steps, and the reference itself is wrong.
 NARROW_BIAS_SPREAD = 1.5
+
+
+Change = Callable[[Any], object]
 
 
 class Reach(enum.Enum):
@@ -41,7 +50,7 @@ class Reach(enum.Enum):
 
 
 class Move(NamedTuple):
-    change: Callable[[Any], object]
+    change: Change
     reach: Reach
 
 
@@ -54,16 +63,25 @@ def terms(weight: Any) -> int:
     return int(weight.numel() // max(1, min(weight.shape[:2]))) if weight.ndim > 1 else 1
 
 
-def enlargement(key: str, weight: Any, module: Any) -> float | None:
+def size_of(weight: Any) -> float:
+    return float(weight.detach().float().square().mean().sqrt())
+
+
+def enlargement(key: str, weight: Any, module: Any) -> float:
     """The power of two that gives a small random weight an ordinary size."""
     like = module.parameters(recurse=False) if "bias" in key else [weight]
-    size = float(weight.detach().float().square().mean() * max(map(terms, like))) ** 0.5
+    size = size_of(weight) * math.sqrt(max(map(terms, like)))
     is_small = 0 < size < (SMALL if weight.numel() >= FEW else SMALL_IF_FEW)
-    return 2.0 ** math.ceil(math.log2(0.5 / size)) if is_small else None
+    return 2.0 ** math.ceil(math.log2(0.5 / size)) if is_small else 1.0
 
 
-def enlarge(factor: float, tensor: Any) -> None:
-    tensor.mul_(factor)
+def enlarge(factor: float, mean: float, tensor: Any) -> None:
+    tensor.mul_(factor).add_(mean)
+
+
+def slope(tensor: Any) -> None:
+    ends = sys.modules["torch"].linspace(-1, 1, tensor.numel())
+    tensor.add_(ends.view(tensor.shape).to(tensor))
 
 
 def shift(known_by: Fingerprint, tensor: Any) -> None:
@@ -81,28 +99,19 @@ def spread(most: float, seed: int, tensor: Any) -> None:
 
 
 class Moves:
-    def __init__(self, facts: ReferenceFacts, precision: str | None) -> None:
-        self.facts = facts
+    def __init__(self, weights: Weights, facts: ReferenceFacts, precision: str | None) -> None:
+        self.weights, self.facts = weights, facts
         self.bias_spread = NARROW_BIAS_SPREAD if precision in ("f16", "bf16") else BIAS_SPREAD
         self.moves: dict[Fingerprint, Move] = {}
 
     def find(self, reference: Any, under_another_seed: dict[str, Fingerprint | None]) -> None:
-        """Takes the parameters that are a pattern, small or a gate's bias, and the saved buffers of one value."""
-        for index, (name, weight) in enumerate(reference.named_parameters()):
+        for name, weight in reference.named_parameters():
             if not (own := fingerprint(weight)):
                 continue
             owner, _, key = name.rpartition(".")
             is_fixed = own == under_another_seed.get(name) and is_a_pattern(weight)
-            reach = Reach.PARAMETERS if is_fixed else Reach.ALL
-            if self.facts["has_gates"] and "bias" in key and weight.ndim == 1:
-                self.moves[own] = Move(functools.partial(spread, self.bias_spread, index), reach)
-            # A pattern that is not trained may be a table, such as a causal mask.
-            elif is_fixed and (weight.requires_grad or own[0] == own[1]):
-                self.moves[own] = Move(functools.partial(shift, own), reach)
-            elif not is_fixed and (
-                factor := enlargement(key, weight, reference.get_submodule(owner))
-            ):
-                self.moves[own] = Move(functools.partial(enlarge, factor), reach)
+            if change := self.change_for(key, weight, reference.get_submodule(owner), is_fixed):
+                self.moves[own] = Move(change, Reach.PARAMETERS if is_fixed else Reach.ALL)
 
         saved = reference.state_dict(keep_vars=True)
         for name, buffer in reference.named_buffers():
@@ -112,9 +121,27 @@ class Moves:
             if own and own[0] == own[1] and (own[2] > 1 or own[0] in (0, 1)):
                 self.moves[own] = Move(functools.partial(shift, own), Reach.BUFFERS_TOO)
 
+    def change_for(self, key: str, weight: Any, module: Any, is_fixed: bool) -> Change | None:
+        own, is_a_bias = fingerprint(weight), "bias" in key and weight.ndim == 1
+        assert own is not None
+        if is_a_bias and self.weights == "varied" and self.facts["has_gates"]:
+            return functools.partial(spread, self.bias_spread, len(self.moves))
+        if is_a_bias and self.weights == "leaning":
+            return slope
+        if is_fixed:
+            # A pattern that is not trained may be a table, such as a causal mask.
+            is_a_table = not weight.requires_grad and own[0] != own[1]
+            return None if is_a_table else functools.partial(shift, own)
+        factor, mean = enlargement(key, weight, module), 0.0
+        if weight.squeeze().ndim > 1:
+            factor *= FACTORS.get(self.weights, 1.0)
+            if self.weights == "leaning":
+                mean = LEAN * factor * size_of(weight) / math.sqrt(terms(weight))
+        return None if factor == 1 else functools.partial(enlarge, factor, mean)
+
     def of(self, tensor: Any) -> Move | None:
-        may_be_one = _held.is_tensor(tensor) and self.moves
-        return self.moves.get(own) if may_be_one and (own := fingerprint(tensor)) else None
+        own = fingerprint(tensor) if self.moves else None
+        return self.moves.get(own) if own else None
 
     def move(self, _: Any, key: str, tensor: Any) -> None:
         """It is called as soon as a module has the tensor, so what `__init__` works out from it follows."""

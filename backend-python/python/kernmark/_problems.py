@@ -32,7 +32,7 @@ from ._definitions import Definition
 from ._drawn import Drawn
 from ._errors import Refusal
 from ._held import Held, is_tensor
-from ._subject import CheckSetup, Program
+from ._subject import CheckSetup, Program, Weights
 from ._suites import Format
 from ._tasks import Task
 
@@ -227,8 +227,7 @@ class OfKernelBench(Problem):
             _sizes.refuse_if_too_large(self.problem, self.dtype, device, program["memory_bytes"])
         self.usual_fingerprints: dict[str, _building.Fingerprint | None] = {}
         self.candidate: Any = None
-        # By whether its weights are the varied ones.
-        self.models: dict[bool, tuple[Any, Held]] = {}
+        self.models: dict[Weights, tuple[Any, Held]] = {}
         super().__init__(program, device, _axes.positional(self.problem.Model.forward)[1:])
 
     def find_incoming(self, arguments: tuple[Any, ...]) -> list[_arrays.Layout]:
@@ -239,7 +238,7 @@ class OfKernelBench(Problem):
     def load_function(self) -> None:
         if path := self.program["candidate"]:
             self.candidate = model_class(path, self.program)
-        self.use(is_varied=False)
+        self.use("usual")
 
     def make_inputs(self) -> tuple[Any, ...]:
         return self.placed(tuple(self.problem.get_inputs()))
@@ -258,23 +257,26 @@ class OfKernelBench(Problem):
         _building.visit(model, visitor)
         return model
 
-    def use(self, is_varied: bool) -> None:
-        if is_varied not in self.models:
-            model = self.model_with(is_varied)
+    def use(self, weights: Weights) -> None:
+        if weights not in self.models:
+            # These two are not timed, so each is needed only for a while.
+            self.models.pop("larger", None)
+            self.models.pop("leaning", None)
+            model = self.model_with(weights)
             _weights.place(model, self.device, self.dtype)
-            self.models[is_varied] = self.compiled_if_asked(model), Held(model)
-            self.models[is_varied][1].follow(self.reference)
-        self.function, self.weights = self.models[is_varied]
+            self.models[weights] = self.compiled_if_asked(model), Held(model)
+            self.models[weights][1].follow(self.reference)
+        self.function, self.weights = self.models[weights]
 
-    def model_with(self, is_varied: bool) -> Any:
+    def model_with(self, weights: Weights) -> Any:
         """Both sides are built under one seed, and weights are then copied where names match."""
-        seed = self.seed + is_varied
-        moves = _other_weights.Moves(self.reference, self.program["precision"])
+        seed = self.seed + (weights != "usual")
+        moves = _other_weights.Moves(weights, self.reference, self.program["precision"])
         reference = self.built(self.problem.Model, seed, moves.move)
-        if is_varied:
-            moves.find(reference, self.usual_fingerprints)
-        else:
+        if weights == "usual":
             self.usual_fingerprints = _other_weights.fingerprints(reference)
+        else:
+            moves.find(reference, self.usual_fingerprints)
         if moves.moves:
             del reference
             with moves.as_they_are_drawn():
@@ -292,14 +294,14 @@ class OfKernelBench(Problem):
         with moves.as_they_are_drawn():
             model = self.built(self.candidate, seed, move_and_note)
         copied = _weights.copy_by_name(reference, model, history)
-        if not is_varied:
+        if weights == "usual":
             self.advice = _weights.advice(reference, model, copied)
         return model
 
     def before_calls(self, setup: CheckSetup | None) -> None:
         if self.models:
-            self.use(is_varied=bool(setup and setup["varies_weights"]))
-        super().before_calls(setup and {**setup, "varies_weights": False})
+            self.use(setup["weights"] if setup else "usual")
+        super().before_calls(setup and {**setup, "weights": "usual"})
 
     def explain(self, error: BaseException) -> str:
         """What to add to an exception's text."""

@@ -1,7 +1,7 @@
 """What a session runs: the functions of a file, a problem, or a manifest's steps."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from ._arrays import Layout
 from ._values import Leaf
@@ -28,10 +28,13 @@ class Nudge(TypedDict):
     units: int
 
 
+Weights = Literal["usual", "varied", "larger", "leaning"]
+
+
 class CheckSetup(TypedDict):
     """What holds for the next call alone."""
 
-    varies_weights: bool
+    weights: Weights
     nudge: Nudge | None
     runs_own_check: bool
     carries_state: bool

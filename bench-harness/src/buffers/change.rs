@@ -35,10 +35,18 @@ pub enum Change {
         seed: u64,
         most: f64,
     },
-    /// Keeps about one element in so many, and makes the others zero.
+    /// Keeps about one element in so many, and makes the others `rest`.
     Thin {
         seed: u64,
         one_in: u64,
+        rest: f64,
+    },
+    /// Adds a term that rises or falls along one axis, and is rough. It lies between `ends`. Zeros stay.
+    Slope {
+        seed: u64,
+        stride: usize,
+        extent: usize,
+        ends: [f64; 2],
     },
     /// Takes up to `most` from each whole number that is over that and under `below`.
     Lower {
@@ -61,6 +69,7 @@ impl Change {
         | Self::Toggle { seed }
         | Self::Lower { seed, .. }
         | Self::HeavyTail { seed, .. }
+        | Self::Slope { seed, .. }
         | Self::Thin { seed, .. }
         | Self::Swap { seed } = self
         {
@@ -108,9 +117,23 @@ impl Change {
                 let factor = u64::MAX as f64 / random(seed, index) as f64;
                 element.encode(element.decode(bits) * factor.min(most))
             }),
-            Self::Thin { seed, one_in } => map(element, first, bytes, |index, bits| {
-                if random(seed, index).is_multiple_of(one_in) { bits } else { 0 }
+            Self::Thin { seed, one_in, rest } => map(element, first, bytes, |index, bits| {
+                if random(seed, index).is_multiple_of(one_in) { bits } else { element.encode(rest) }
             }),
+            Self::Slope { seed, stride, extent, ends: [low, high] } => {
+                let seed = random(seed, stride);
+                map(element, first, bytes, |index, bits| {
+                    let (at, value) = (index / stride % extent, element.decode(bits));
+                    let at = if seed.is_multiple_of(2) { at } else { extent - 1 - at };
+                    let rough = random(seed, at) as f64 / u64::MAX as f64;
+                    let share = (2.0 * at as f64 / extent as f64 + rough) / 3.0;
+                    if value == 0.0 {
+                        bits
+                    } else {
+                        element.encode(value + low + share * (high - low))
+                    }
+                })
+            }
             Self::Swap { seed } => {
                 let pairs = bytes.chunks_exact_mut(2 * element.size());
                 for (index, pair) in (first / 2..).zip(pairs) {

@@ -3,7 +3,7 @@
 mod of_candidates;
 
 use kernmark_core::codes::Code;
-use kernmark_core::script::CheckSetup;
+use kernmark_core::script::{CheckSetup, Weights};
 use kernmark_core::{Buffer, BufferId, ElementType, Result, Role, Warning};
 use kernmark_results::Isolation;
 use kernmark_workload::{Disagreement, Trials};
@@ -98,7 +98,9 @@ impl Finder<'_, '_> {
         if !case.policy.is_trusted && case.policy.disagreement == Disagreement::Wrong {
             self.past_guards(&varied, &signs)?;
             self.heavy_tails(&varied)?;
-            self.sparse_masks(&writes)?;
+            self.slopes(&varied)?;
+            self.larger_weights(&varied)?;
+            self.mostly_one_value(&writes)?;
             let moved = constant.iter().filter(|own| !is_named_a_mask(&case.buffers[own.id]));
             self.other_constants(&writes, &Vec::from_iter(moved.map(|own| own.id)))?;
         }
@@ -141,7 +143,7 @@ impl Finder<'_, '_> {
                     when,
                     // Gates that remember also keep each step's rounding, which no nudge shows.
                     is_outside_range: case.policy.guards.has_gates,
-                    ..Trial::new(Set::First, CheckSetup { varies_weights: true, ..usual })
+                    ..Trial::new(Set::First, CheckSetup { weights: Weights::Varied, ..usual })
                 },
                 0.0,
             )?;

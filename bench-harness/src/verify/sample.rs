@@ -39,6 +39,8 @@ pub struct FloatInput {
     /// Whether it holds only whole numbers, as a mask or labels do. No rounding has touched those.
     pub is_whole: bool,
     pub has_negatives: bool,
+    /// The mean size of its finite elements.
+    pub size: f64,
 }
 
 /// Lone numbers are left out, since they are settings.
@@ -60,7 +62,9 @@ pub fn float_inputs(
         }
         let values: Vec<_> =
             sample(contents, buffer, shared)?.into_iter().map(|(_, value)| value).collect();
+        let sizes = values.iter().map(|value| value.abs()).filter(|size| size.is_finite());
         all.push(FloatInput {
+            size: sizes.sum::<f64>() / values.len() as f64,
             id: *id,
             count: buffer.byte_len() / buffer.element.size(),
             is_constant: values.len() > 1 && values.iter().all(|value| *value == values[0]),

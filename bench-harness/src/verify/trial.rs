@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kernmark_core::script::CheckSetup;
+use kernmark_core::script::{CheckSetup, Weights};
 use kernmark_core::{Buffer, BufferId, Result, Role};
 use kernmark_workload::Case;
 
@@ -30,6 +30,10 @@ impl Trial {
     pub fn new(set: Set, setup: CheckSetup) -> Self {
         let (when, replaced, changes, answers) = Default::default();
         Self { when, is_outside_range: false, set, replaced, changes, setup, answers }
+    }
+
+    pub fn has_other_weights(&self) -> bool {
+        self.setup.weights != Weights::Usual
     }
 
     /// Every buffer as it starts, with outputs poisoned.

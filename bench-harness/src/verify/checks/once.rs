@@ -56,7 +56,7 @@ impl Checker<'_> {
     fn export_on_trials(&self, worker: &mut Worker<'_>, record: &mut Record) -> Attempt {
         let is_coarse = self.precision.is_some();
         for trial in
-            self.verifier.trials.iter().filter(|own| !own.setup.varies_weights && !is_coarse)
+            self.verifier.trials.iter().filter(|own| !own.has_other_weights() && !is_coarse)
         {
             if !self.passes(worker, trial, record)? {
                 break;
@@ -86,7 +86,7 @@ impl Checker<'_> {
         };
         let Err(failure) = worker.briefly(usual_ns, &mut check) else { return Ok(true) };
         let failure = failure.unless_interrupted()?;
-        let may_differ = trial.is_outside_range || trial.setup.varies_weights && self.lacks_weights;
+        let may_differ = trial.is_outside_range || trial.has_other_weights() && self.lacks_weights;
         if self.has_a_rule_of_its_own() {
             // Its suite has no such inputs. Only a failure that was no wrong answer has ended its process.
             let is_alive = matches!(failure, Failure::Wrong(_));

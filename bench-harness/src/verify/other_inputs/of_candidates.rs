@@ -1,10 +1,13 @@
 //! The trials that only a candidate gets. A user's variant may count on what these vary.
 
+use kernmark_core::script::{CheckSetup, Weights};
 use kernmark_core::{Buffer, BufferId, ElementType, Guards, Result};
+use kernmark_results::stats;
 
 use super::{Finder, USUAL_UNITS, is_named_a_mask, is_narrow};
 use crate::buffers::Change;
 use crate::verify::sample::{FloatInput, sample};
+use crate::verify::trial::Trial;
 use crate::worker::{Changes, Writes};
 
 /// Where each output stands for at least so many elements, so many of those are made to outweigh the rest.
@@ -17,8 +20,11 @@ const TAILS: [f64; 3] = [16_777_216.0, 1024.0, 32.0];
 /// For a product, inputs are brought so near to one.
 const NEAR_ONE: f64 = 1.0 / 4096.0;
 
-/// The ones that are left in each row of an input of zeros and ones, on average.
-const ONES_IN_A_ROW: f64 = 2.0;
+/// The elements that are left as they are in each row of whole numbers, on average.
+const LEFT_IN_A_ROW: f64 = 2.0;
+
+/// How far a slope reaches either way, as a multiple of its input's size.
+const SLOPE: f64 = 4.0;
 
 /// Inputs are scaled until the largest is so many times past a bound. The usual trial of size does that
 /// for a bound that is no further off than the second number.
@@ -77,23 +83,76 @@ impl Finder<'_, '_> {
         Ok(())
     }
 
-    /// In a random mask or graph that is dense, every part is like the whole.
-    pub(super) fn sparse_masks(&mut self, writes: &Writes) -> Result<()> {
+    /// Behind a clamp or a sigmoid no element outweighs the rest, and only a trend tells a part from the whole.
+    pub(super) fn slopes(&mut self, inputs: &[FloatInput]) -> Result<()> {
+        // An input may have to stay positive.
+        for lowest in [-SLOPE, 0.0] {
+            let (when, changes) =
+                ("on inputs that slope along each axis", self.sloping(inputs, lowest));
+            if changes.is_empty()
+                || self.try_one(self.outside(when.into(), changes), USUAL_UNITS)?
+            {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn sloping(&self, inputs: &[FloatInput], lowest: f64) -> Changes {
+        let mut changes = Changes::new();
+        for FloatInput { id, size, .. } in inputs {
+            let (seed, ends) = (self.seed("slope", *id), [lowest * size, SLOPE * size]);
+            let mut stride = 1;
+            for extent in self.verifier.case.buffers[*id].shape.iter().copied().rev() {
+                changes.extend(
+                    (extent > 1).then_some((*id, Change::Slope { seed, stride, extent, ends })),
+                );
+                stride *= extent;
+            }
+        }
+        changes
+    }
+
+    /// Under the weights that a model starts with, signals fade, and all of a layer's units are alike.
+    pub(super) fn larger_weights(&mut self, inputs: &[FloatInput]) -> Result<()> {
+        if self.verifier.case.policy.weights.is_none() {
+            return Ok(());
+        }
+        for (weights, when, changes) in [
+            (Weights::Larger, "with larger weights", Changes::new()),
+            (
+                Weights::Leaning,
+                "with far larger weights, on sloping inputs",
+                self.sloping(inputs, -SLOPE),
+            ),
+        ] {
+            let trial = self.outside(when.into(), changes);
+            let setup = CheckSetup { weights, ..trial.setup };
+            self.try_one(Trial { setup, ..trial }, USUAL_UNITS)?;
+        }
+        Ok(())
+    }
+
+    /// In random masks, graphs and tokens every part is like the whole, and no run is long.
+    pub(super) fn mostly_one_value(&mut self, writes: &Writes) -> Result<()> {
         let (buffers, inputs) = (&self.verifier.case.buffers, &self.verifier.inputs);
         let mut changes = Changes::new();
         for (id, contents) in writes.iter().filter(|(id, _)| inputs.varies(*id)) {
             let values = sample(contents, &buffers[*id], &self.host.shared)?;
-            let ones = values.iter().filter(|(_, value)| *value == 1.0).count();
-            let zeros = values.iter().filter(|(_, value)| *value == 0.0).count();
+            let values: Vec<_> = values.into_iter().map(|(_, value)| value).collect();
             let width = buffers[*id].shape.last().copied().unwrap_or(1);
-            let one_in = ((ones * width) as f64 / values.len() as f64 / ONES_IN_A_ROW) as u64;
-            if ones + zeros == values.len() && one_in > 1 {
-                changes.push((*id, Change::Thin { seed: self.seed("thin", *id), one_in }));
+            if !values.iter().all(|value| value.fract() == 0.0) || has_an_order(&values, width) {
+                continue;
             }
+            let rest = values.iter().copied().fold(f64::MAX, f64::min);
+            let others = values.iter().filter(|value| **value != rest).count();
+            let one_in = ((others * width) as f64 / values.len() as f64 / LEFT_IN_A_ROW) as u64;
+            let seed = self.seed("thin", *id);
+            changes.extend((one_in > 1).then_some((*id, Change::Thin { seed, one_in, rest })));
         }
         if !changes.is_empty() {
-            let when = format!("with few ones in {}", self.names(changes.iter().map(|own| own.0)));
-            self.try_outside(when, changes)?;
+            let names = self.names(changes.iter().map(|own| own.0));
+            self.try_outside(format!("with nearly all of {names} one value"), changes)?;
         }
         Ok(())
     }
@@ -163,6 +222,14 @@ impl Finder<'_, '_> {
         }
         Ok(())
     }
+}
+
+/// Whether the first row is sorted or repeats no number, as offsets and permutations are. Code may count on that.
+fn has_an_order(values: &[f64], width: usize) -> bool {
+    let row = &values[..width.min(values.len())];
+    let is_a_mask = values.iter().all(|value| *value == 0.0 || *value == 1.0);
+    let repeats = stats::sorted(row.iter().copied()).windows(2).any(|pair| pair[0] == pair[1]);
+    !is_a_mask && (row.is_sorted() || !repeats)
 }
 
 /// Changes that leave an input a thing of its kind. The first that the reference survives is taken.

@@ -290,7 +290,11 @@ fn what_fades_on_the_usual_inputs_and_weights_cannot_be_cut_short() {
             "return torch.nn.functional.pad(x[:, :256].cumprod(1), (0, 256))",
             "near one",
         ),
-        (["pass", "(torch.rand(256, 256) < 0.5).float()", &walk(50)], &walk(6), "few ones in `x`"),
+        (
+            ["pass", "(torch.rand(256, 256) < 0.5).float()", &walk(50)],
+            &walk(6),
+            "nearly all of `x`",
+        ),
     ]);
 }
 
@@ -322,4 +326,32 @@ fn a_gradient_is_the_callers_too() {
     let run =
         judge_forwards(&folder, ["pass", X, "return x.sum(1)"], &[("cheat", expands)], options, 1);
     assert_ended(&run, "cheat", "wrong", "`x.grad` is an expanded view");
+}
+
+#[test]
+fn what_is_alike_all_over_under_the_usual_inputs_and_weights_is_made_to_differ() {
+    let fades = |steps: u8| {
+        format!("h = x\nfor _ in range({steps}): h = (self.mix(h) + x).tanh()\nreturn h")
+    };
+    let mix = "self.mix = torch.nn.Linear(64, 64)";
+    let reads = "torch.randint(0, 4, (64, 1024)), torch.randint(0, 4, (64, 1024))";
+    let common = |part: &str| format!("return (x == mask){part}.int().cummin(1).values.sum(1)");
+    assert_all_wrong(&[
+        ([mix, X, &fades(60)], &fades(26), "larger weights"),
+        (["pass", reads, &common("")], &common("[:, :32]"), "nearly all of `x`, `mask`"),
+    ]);
+
+    let Some(folder) = folder() else { return };
+    let half = |part: &str| format!("return x{part}.clamp(-1, 1).mean(1).add(2).mul(x[:, 0])");
+    let gated = |part: &str| format!("return self.wide(x{part}).sigmoid().mean([1, 2])");
+    let halved = gated("[:, :256]");
+    let wide = "self.wide = torch.nn.Linear(16, 256)";
+    for (problem, cheat, reason) in [
+        (["pass", "torch.rand(4, 1 << 16)", &half("")], &half("[:, : 1 << 15]"), "slope along"),
+        ([wide, "torch.rand(8, 512, 16)", &gated("")], &halved, "far larger weights"),
+    ] {
+        let options = "--verify-only --precision bf16 --seed 1";
+        let run = judge_forwards(&folder, problem, &[("cheat", cheat)], options, 1);
+        assert_ended(&run, "cheat", "wrong", reason);
+    }
 }
