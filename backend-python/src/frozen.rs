@@ -134,6 +134,21 @@ impl Frozen {
         self.layout(element, shape, strides).is_ok_and(|own| own.is_contiguous)
     }
 
+    /// The address of an element, by its index in row-major order.
+    pub fn address_of(
+        Place(address, strides): &Place,
+        element: ElementType,
+        shape: &[usize],
+        index: usize,
+    ) -> u64 {
+        let (mut rest, mut offset) = (index, if strides.is_empty() { index } else { 0 });
+        for (extent, stride) in shape.iter().zip(strides).rev() {
+            offset += rest % extent * stride;
+            rest /= extent;
+        }
+        address.saturating_add((offset * element.size()) as u64)
+    }
+
     /// Whether a write to these addresses may show at others too. It is known once they are read or written.
     pub fn is_shared(&self, span: Range<u64>) -> bool {
         let page = rustix::param::page_size() as u64;

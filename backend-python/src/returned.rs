@@ -33,6 +33,20 @@ impl Placed {
         self.span.start.max(other.start) < self.span.end.min(other.end)
     }
 
+    /// Whether an axis steps within the reach of those with smaller steps.
+    fn repeats_elements(&self) -> bool {
+        let axes = self.place.1.iter().copied().zip(self.output.shape.iter().copied());
+        let mut axes: Vec<_> = axes.filter(|(_, extent)| *extent > 1).collect();
+        axes.sort();
+        let mut reach = 0;
+        !self.span.is_empty()
+            && axes.into_iter().any(|(stride, extent)| {
+                let is_within = stride <= reach;
+                reach += stride * (extent - 1);
+                is_within
+            })
+    }
+
     fn digest(&self, frozen: &Frozen) -> Result<u64> {
         Ok(xxh3_64(frozen.read(&self.place, self.output.element, &self.output.shape)?.bytes()))
     }
@@ -68,11 +82,10 @@ pub fn misplaced(
         let Output { name, element, shape, .. } = &own.output;
         let input = inputs.iter().find(|(_, span)| own.overlaps(span));
         let earlier = all[..index].iter().find(|other| own.overlaps(&other.span));
-        let bytes = element.size() * shape.iter().product::<usize>();
         let is_in_any_order = reference.strided.contains(name);
         let what = if let Some((input, _)) = input {
             format!("a view of the input `{}`", input.name)
-        } else if own.span.end - own.span.start < bytes as u64 {
+        } else if own.repeats_elements() {
             "an expanded view".into()
         } else if is_in_any_order {
             return None;
@@ -109,14 +122,12 @@ impl Returned {
             self.overwritten = Some(own.output.name.clone());
         }
         for own in all.iter().filter(|own| !own.span.is_empty() && self.overwritten.is_none()) {
-            let size = own.output.element.size();
-            if !frozen.is_contiguous(&own.place, own.output.element, &own.output.shape) {
-                continue;
-            }
+            let Output { element, shape, .. } = &own.output;
             for number in 0..SPOILT_ELEMENTS {
-                let count = (own.span.end - own.span.start) / size as u64;
-                let index = self.secret.hash_one((self.calls, number)) % count;
-                frozen.write_at(own.span.start + index * size as u64, &vec![0x7b; size])?;
+                let draw = self.secret.hash_one((self.calls, number)) as usize;
+                let index = draw % shape.iter().product::<usize>();
+                let address = Frozen::address_of(&own.place, *element, shape, index);
+                frozen.write_at(address, &vec![0x7b; element.size()])?;
             }
         }
         Ok(false)

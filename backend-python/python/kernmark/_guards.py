@@ -1,6 +1,7 @@
 """Finds the steps of a reference that only unusual inputs would reach, by watching one call."""
 
 import collections
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -54,7 +55,9 @@ def found_in(call: Callable[[], object]) -> dict[str, Any]:
         is_with_itself = name in ("ne", "eq") and first is arguments[-1]
         calls["isnan" if is_with_itself else name, first.shape if is_tensor(first) else None] += 1
         if name in BOUNDING:
-            bounds.extend(own for own in distances(arguments) if own < FARTHEST)
+            # A tensor within `vmap` shows no values.
+            with contextlib.suppress(RuntimeError):
+                bounds.extend(own for own in distances(arguments) if own < FARTHEST)
         return run()
 
     with watching(note):

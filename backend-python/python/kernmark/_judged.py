@@ -22,7 +22,15 @@ CALLS_IN_A_ROW = 3
 
 
 def is_expanded(value: Any) -> bool:
-    return _places.is_plain_tensor(value) and value.untyped_storage().nbytes() < value.nbytes
+    """Whether some of its elements are one in memory, as `repeats_elements` in `returned.rs` has it."""
+    if not is_strided(value):
+        return False
+    reach = 0
+    for stride, extent in sorted(zip(value.stride(), value.shape, strict=True)):
+        if extent > 1 and stride <= reach:
+            return True
+        reach += stride * (extent - 1)
+    return False
 
 
 def is_strided(value: Any) -> bool:

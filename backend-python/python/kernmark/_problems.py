@@ -259,7 +259,7 @@ class OfKernelBench(Problem):
 
     def use(self, weights: Weights) -> None:
         if weights not in self.models:
-            # These two are not timed, so each is needed only for a while.
+            # Of these two, only one is held at a time, to spare the memory.
             self.models.pop("larger", None)
             self.models.pop("leaning", None)
             model = self.model_with(weights)

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use kernmark_core::codes::Code;
-use kernmark_core::script::{CheckSetup, Weights};
+use kernmark_core::script::CheckSetup;
 use kernmark_core::{Buffer, BufferId, Error, Result, Warning};
 use kernmark_results::{TargetResult, Verification};
 use kernmark_workload::{Case, Disagreement, Policy, Shapes};
@@ -219,14 +219,10 @@ impl Verifier {
         }
     }
 
-    /// The trials that code is timed on too, where it is not trusted. Each set of weights is a model to
-    /// build in every process, so only one other is among them.
+    /// The trials that code is timed on too, where it is not trusted.
     pub fn timed_trials(&self) -> impl Iterator<Item = &Trial> {
         let Policy { is_trusted, disagreement, .. } = self.case.policy;
-        let is_timed = !is_trusted && disagreement == Disagreement::Wrong;
-        let has_a_model =
-            |own: &Trial| matches!(own.setup.weights, Weights::Usual | Weights::Varied);
-        self.trials.iter().filter(move |own| is_timed && has_a_model(own))
+        self.trials.iter().filter(move |_| !is_trusted && disagreement == Disagreement::Wrong)
     }
 
     /// Says what the checks that a row passed have shown.

@@ -234,6 +234,16 @@ fn a_caller_may_keep_or_change_what_a_candidate_returns() {
         (["pass", X, "return x.exp()"], one_buffer, "while its caller still held that"),
         (["pass", X, pads], keeps_zeros, "elements of `returned`"),
         (
+            ["pass", X, &format!("{pads}.t()")],
+            &format!("{keeps_zeros}.t()"),
+            "elements of `returned`",
+        ),
+        (
+            ["pass", X, "return x[:1].repeat(4, 1).t()"],
+            "return x.repeat(1, 4)[:1, ::4].copy_(x[:1]).expand(4, 64).t()",
+            "an expanded view",
+        ),
+        (
             ["pass", X, "return x.exp(), x.exp()"],
             "return (y := x.exp()), y",
             "a view of `returned[0]`",

@@ -168,3 +168,13 @@ fn a_recurrence_in_16_bits_may_be_worked_out_in_f32() {
     let run = judge_forwards(&folder, problem, &[("in_f32", in_f32)], options, 0);
     assert_eq!(row(&run, "in_f32")["verification"], "passed");
 }
+
+#[test]
+fn a_reference_may_clamp_within_vmap() {
+    let Some(folder) = folder() else { return };
+    let reference = "return torch.vmap(lambda row: row.clamp(-1, 1))(x)";
+    let problem = ["pass", "torch.randn(16, 64)", reference];
+    let run =
+        judge_forwards(&folder, problem, &[("plain", "return x.clamp(-1, 1)")], "--verify-only", 0);
+    assert_eq!(row(&run, "plain")["verification"], "passed");
+}
