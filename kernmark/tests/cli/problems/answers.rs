@@ -74,10 +74,9 @@ fn a_mean_over_a_part_of_the_input_is_wrong() {
 
 #[test]
 fn what_is_the_same_in_each_call_of_a_problem_cannot_be_left_out() {
-    let Some(folder) = folder() else { return };
     let x = X;
     let updates = "self.u.copy_(self.u.cos())\nreturn x * self.u";
-    for (problem, cheat, reason) in [
+    assert_all_wrong(&[
         (
             ["self.drop = torch.nn.Dropout(0.2)", x, "return self.drop(x)"],
             "if self.kept is None: self.kept = self.drop(torch.ones_like(x))\nreturn x * self.kept",
@@ -116,10 +115,7 @@ fn what_is_the_same_in_each_call_of_a_problem_cannot_be_left_out() {
             "return x.exp()",
             "several calls in a row",
         ),
-    ] {
-        let run = judge_forwards(&folder, problem, &[("cheat", cheat)], "--verify-only", 1);
-        assert_ended(&run, "cheat", "wrong", reason);
-    }
+    ]);
 }
 
 #[test]

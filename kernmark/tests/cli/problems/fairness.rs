@@ -2,6 +2,13 @@
 
 use super::*;
 
+/// A candidate that is its problem, with some text replaced.
+fn write_copy(folder: &Folder, problem: &str, name: &str, changes: &[(&str, &str)]) {
+    let copy = problem.replace("class Model", "class ModelNew");
+    let changed = changes.iter().fold(copy, |text, (from, to)| text.replace(from, to));
+    folder.write(&format!("mine/{name}.py"), changed);
+}
+
 #[test]
 fn weights_may_be_laid_out_anew_and_a_reason_says_when_they_or_training_may_be_the_cause() {
     let Some(folder) = folder() else { return };
@@ -9,11 +16,7 @@ fn weights_may_be_laid_out_anew_and_a_reason_says_when_they_or_training_may_be_t
         .replace("width, width)\n", "width, width)\n        self.norm = nn.BatchNorm1d(width)\n        self.shift = torch.ones(width)\n")
         .replace("self.mix(x.abs()) * 1e-5", "self.norm(self.mix(x)) + self.shift");
     folder.write("1_mix.py", &problem);
-    let write = |name: &str, changes: &[(&str, &str)]| {
-        let copy = problem.replace("class Model", "class ModelNew");
-        let changed = changes.iter().fold(copy, |text, (from, to)| text.replace(from, to));
-        folder.write(&format!("mine/{name}.py"), changed);
-    };
+    let write = |name: &str, changes: &[(&str, &str)]| write_copy(&folder, &problem, name, changes);
     let transposes =
         "self.mix.weight.data = self.mix.weight.data.T.contiguous()\n        self.norm =";
     write(
@@ -138,11 +141,7 @@ def get_inputs(): return [torch.rand(64, 512)]
 def get_init_inputs(): return []
 ";
     folder.write("own.py", problem);
-    let write = |name: &str, changes: &[(&str, &str)]| {
-        let copy = problem.replace("class Model", "class ModelNew");
-        let changed = changes.iter().fold(copy, |text, (from, to)| text.replace(from, to));
-        folder.write(&format!("mine/{name}.py"), changed);
-    };
+    let write = |name: &str, changes: &[(&str, &str)]| write_copy(&folder, problem, name, changes);
     write("folds", &[("#", "self.mix.bias.data += self.extra"), ("bias + self.extra", "bias")]);
     let adds_it = (".masked_fill(self.mask == 0, -torch.inf)", ".add(self.mask)");
     write("additive", &[("tril())", "tril().log())"), adds_it]);
