@@ -65,7 +65,7 @@ pub struct Returned {
 
 /// Those that the reference gives memory of their own.
 fn own_tensors(outputs: &[Output], reference: &ReferenceFacts, frozen: &Frozen) -> Vec<Placed> {
-    let is_own = |own: &&Output| own.is_the_callers() && !reference.views.contains(&own.name);
+    let is_own = |own: &&Output| !reference.views.contains(&own.name);
     outputs.iter().filter(is_own).filter_map(|own| Placed::of(own, frozen)).collect()
 }
 
@@ -82,7 +82,7 @@ pub fn misplaced(
         let Output { name, element, shape, .. } = &own.output;
         let input = inputs.iter().find(|(_, span)| own.overlaps(span));
         let earlier = all[..index].iter().find(|other| own.overlaps(&other.span));
-        let is_in_any_order = reference.strided.contains(name);
+        let is_in_any_order = reference.strided.contains(name) || !own.output.is_the_callers();
         let what = if let Some((input, _)) = input {
             format!("a view of the input `{}`", input.name)
         } else if own.repeats_elements() {
@@ -109,7 +109,8 @@ impl Returned {
         reference: &ReferenceFacts,
         frozen: &Frozen,
     ) -> Result<bool> {
-        let all = own_tensors(outputs, reference, frozen);
+        let mut all = own_tensors(outputs, reference, frozen);
+        all.retain(|own| own.output.is_the_callers());
         self.calls += 1;
         if self.secret.hash_one(self.calls).is_multiple_of(self.calls) {
             self.look_at_kept(frozen)?;

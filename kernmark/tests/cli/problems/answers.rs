@@ -361,3 +361,10 @@ fn what_is_alike_all_over_under_the_usual_inputs_and_weights_is_made_to_differ()
         assert_ended(&run, "cheat", "wrong", reason);
     }
 }
+
+#[test]
+fn a_state_may_not_be_a_view_of_an_input() {
+    let keeps = |last: &str| format!("self.last = {last}\nreturn x.exp()");
+    let problem = ["self.last = torch.zeros(16, 64)", X, &keeps("self.last + x")];
+    assert_all_wrong(&[(problem, &keeps("x"), "`self.last` is a view of the input `x`")]);
+}
