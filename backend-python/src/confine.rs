@@ -6,10 +6,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 
-use kernmark_core::{Error, Result};
+use kernmark_core::script::Function;
+use kernmark_core::{Context, Error, Program, Result};
 use kernmark_host::{entries, folder_in};
 use landlock::{
     ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
@@ -19,6 +20,10 @@ use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
 };
+
+use crate::description::{own_folder, threads};
+use crate::link::{Group, Link};
+use crate::protocol as ask;
 
 /// That of Linux 6.2. Before it, any file that can be read can be emptied.
 const LEAST_ABI: ABI = ABI::V3;
@@ -60,7 +65,36 @@ fn refusal(why: impl Display) -> Error {
     ))
 }
 
-pub struct Rules {
+/// A link to a new session for a problem's function, which is confined if that is a candidate.
+pub fn connect(
+    function: &Function,
+    program: &Program,
+    cx: &Context,
+    source: &mut Link,
+) -> Result<Link> {
+    let Some(candidate) = function.candidate.as_ref().filter(|_| cx.scripting().confines) else {
+        return Link::open(program, cx, Group::Own);
+    };
+    let folder = own_folder(function, cx);
+    std::fs::create_dir_all(&folder).map_err(|error| {
+        Error::unavailable(format!("cannot make {}: {error}", folder.display()))
+    })?;
+    let mut readable = source.ask(ask::Libraries {})?;
+    let beside = |file: &Path| file.canonicalize().ok()?.parent().map(PathBuf::from);
+    readable.extend([&function.path, candidate].into_iter().filter_map(|file| beside(file)));
+
+    readable.extend(function.suite.iter().flat_map(|suite| suite.files.clone()));
+
+    let rules = Rules::new()?;
+    let mut link = Link::open(program, cx, Group::Confined(rules.descriptor()?.as_fd()))?;
+    let pid = link.process().map_or(0, |own| own.as_raw_pid());
+    link.ask(ask::Confine {
+        filters: rules.allow(pid, readable, &folder, threads(program).is_some())?,
+    })?;
+    Ok(link)
+}
+
+struct Rules {
     ruleset: RulesetCreated,
     /// Whether Landlock keeps its signals to itself.
     scopes_signals: bool,

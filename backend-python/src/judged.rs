@@ -11,9 +11,7 @@
 //! clock starts, and the outputs out, after it stops.
 
 use std::collections::BTreeMap;
-use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use kernmark_core::codes::Code;
@@ -21,13 +19,13 @@ use kernmark_core::flush::Flusher;
 use kernmark_core::script::{CheckSetup, Function, GRADIENT, PASS};
 use kernmark_core::{
     Batch, Body, BufferId, Context, Details, Device, DeviceTimes, ElementType, Error, ErrorKind,
-    Examined, Profiler, Program, Result, Role, Runner, Survey, Tensor, Threading, Warning,
+    Examined, Profiler, Program, Result, Runner, Survey, Tensor, Threading, Warning,
 };
 use rustix::process::Signal;
 
-use crate::confine::Rules;
+use crate::confine::connect;
 use crate::contents::{ALIGNMENT, no_memory};
-use crate::description::{own_folder, threads};
+use crate::description::threads;
 use crate::frozen::Frozen;
 use crate::link::{Group, Link};
 use crate::protocol::{self as ask, FirstCall, Output, Place};
@@ -68,35 +66,6 @@ pub struct Judged {
     informed_ns: Vec<f64>,
     returned: Returned,
     times: DeviceTimes,
-}
-
-/// A link to a new session for a problem's function, which is confined if that is a candidate.
-pub fn connect(
-    function: &Function,
-    program: &Program,
-    cx: &Context,
-    source: &mut Link,
-) -> Result<Link> {
-    let Some(candidate) = function.candidate.as_ref().filter(|_| cx.scripting().confines) else {
-        return Link::open(program, cx, Group::Own);
-    };
-    let folder = own_folder(function, cx);
-    std::fs::create_dir_all(&folder).map_err(|error| {
-        Error::unavailable(format!("cannot make {}: {error}", folder.display()))
-    })?;
-    let mut readable = source.ask(ask::Libraries {})?;
-    let beside = |file: &Path| file.canonicalize().ok()?.parent().map(PathBuf::from);
-    readable.extend([&function.path, candidate].into_iter().filter_map(|file| beside(file)));
-
-    readable.extend(function.suite.iter().flat_map(|suite| suite.files.clone()));
-
-    let rules = Rules::new()?;
-    let mut link = Link::open(program, cx, Group::Confined(rules.descriptor()?.as_fd()))?;
-    let pid = link.process().map_or(0, |own| own.as_raw_pid());
-    link.ask(ask::Confine {
-        filters: rules.allow(pid, readable, &folder, threads(program).is_some())?,
-    })?;
-    Ok(link)
 }
 
 impl Judged {
@@ -497,31 +466,10 @@ impl Judged {
 
     /// What is wrong with the form of what the last call gave.
     fn malformed(&self) -> Option<String> {
-        let outputs = match self.outputs.as_ref()? {
-            Err(why) => return Some(why.clone()),
-            Ok(outputs) => outputs,
-        };
-        let returned =
-            self.session.program.buffers.iter().filter(|buffer| buffer.role == Role::Out);
-        let names: Vec<_> = returned.map(|buffer| &*buffer.name).collect();
-        let own: Vec<_> = outputs.iter().map(|output| &*output.name).collect();
         let is_on_the_host = self.session.opened.card.is_none();
-        match names.iter().find(|name| !own.contains(name)) {
-            Some(missing) if !missing.starts_with("returned") => {
-                Some(format!("it leaves no `{missing}`, which the reference's call does"))
-            }
-            None if own.len() == names.len() => {
-                let unplaced =
-                    outputs.iter().find(|output| output.place.is_none() && is_on_the_host);
-                unplaced.map(|output| {
-                    format!("`{}` is not in the host's memory, where its inputs are", output.name)
-                })
-            }
-            _ => Some(format!(
-                "it returns {}, and the reference gives {}",
-                listed(&own),
-                listed(&names)
-            )),
+        match self.outputs.as_ref()? {
+            Ok(all) => returned::malformed(all, &self.session.program.buffers, is_on_the_host),
+            Err(why) => Some(why.clone()),
         }
     }
 }
@@ -538,8 +486,4 @@ fn usual(times_ns: &[f64]) -> Option<f64> {
     all.sort_by(f64::total_cmp);
     all.truncate(all.len() - all.len() / 10);
     (!all.is_empty()).then(|| all.iter().sum::<f64>() / all.len() as f64)
-}
-
-fn listed(names: &[&str]) -> String {
-    if names.is_empty() { "nothing".into() } else { format!("`{}`", names.join("`, `")) }
 }

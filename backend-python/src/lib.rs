@@ -73,7 +73,7 @@ impl Backend for Python {
     fn compile(&self, program: &Program, _: &str, cx: &Context) -> Result<Compiled> {
         let mut link = match problem_of(program) {
             Some(function) => {
-                judged::connect(function, program, cx, &mut Link::open(program, cx, Group::Own)?)?
+                confine::connect(function, program, cx, &mut Link::open(program, cx, Group::Own)?)?
             }
             None => Link::open(program, cx, Group::Workers)?,
         };

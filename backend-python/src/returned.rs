@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use kernmark_core::script::ReferenceFacts;
-use kernmark_core::{Buffer, Result};
+use kernmark_core::{Buffer, Result, Role};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::frozen::Frozen;
@@ -67,6 +67,31 @@ pub struct Returned {
 fn own_tensors(outputs: &[Output], reference: &ReferenceFacts, frozen: &Frozen) -> Vec<Placed> {
     let is_own = |own: &&Output| !reference.views.contains(&own.name);
     outputs.iter().filter(is_own).filter_map(|own| Placed::of(own, frozen)).collect()
+}
+
+/// Outputs that are missing, one too many, or on another device.
+pub fn malformed(outputs: &[Output], buffers: &[Buffer], is_on_the_host: bool) -> Option<String> {
+    let returned = buffers.iter().filter(|buffer| buffer.role == Role::Out);
+    let names: Vec<_> = returned.map(|buffer| &*buffer.name).collect();
+    let own: Vec<_> = outputs.iter().map(|output| &*output.name).collect();
+    match names.iter().find(|name| !own.contains(name)) {
+        Some(missing) if !missing.starts_with("returned") => {
+            Some(format!("it leaves no `{missing}`, which the reference's call does"))
+        }
+        None if own.len() == names.len() => {
+            let unplaced = outputs.iter().find(|output| output.place.is_none() && is_on_the_host);
+            unplaced.map(|output| {
+                format!("`{}` is not in the host's memory, where its inputs are", output.name)
+            })
+        }
+        _ => {
+            Some(format!("it returns {}, and the reference gives {}", listed(&own), listed(&names)))
+        }
+    }
+}
+
+fn listed(names: &[&str]) -> String {
+    if names.is_empty() { "nothing".into() } else { format!("`{}`", names.join("`, `")) }
 }
 
 /// An output that lies in other memory, or in another order, would be made by the writing and reading
