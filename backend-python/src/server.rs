@@ -71,6 +71,7 @@ const PACKAGE: &[(&str, &str)] = &package![
     "_threads",
     "_values",
     "_weights",
+    "_widened",
 ];
 
 const START: &str = r#"sys.path[:] = [entry for entry in sys.path if entry]

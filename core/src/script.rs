@@ -123,6 +123,8 @@ pub struct CheckSetup {
     pub weights: Weights,
     /// How those weights are nudged, if they are.
     pub nudge: Option<Nudge>,
+    /// Whether its 16-bit inputs and weights are widened to f32, so that it rounds less on the way.
+    pub is_widened: bool,
     /// Whether the user's own check judges the iteration.
     pub runs_own_check: bool,
     /// If there is one, it moves the state that calls change, and seeds the generators that they draw from.

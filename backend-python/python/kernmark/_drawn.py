@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from . import _errors, _passes, _seeds, _values
+from . import _errors, _passes, _seeds, _values, _widened
 from ._arrays import Layout, Torch
 from ._errors import Refusal
 from ._held import Held, Saved, Slot, is_tensor
@@ -160,12 +160,19 @@ class Drawn(Subject):
         return Call(self.function, arguments, self.keywords)
 
     def call(self) -> Call:
+        call = self.plain_call()
+        if not self.is_widened:
+            return call
+        weights = (slot.get() for slot in self.weights.slots())
+        return _widened.in_f32(call, [*(leaf.value for leaf in self.held), *weights])
+
+    def plain_call(self) -> Call:
         self.given = self.current_arguments()
         if self.reference["changes_containers"]:
             self.given = _values.in_new_containers(self.given)
         if self.incoming:
             forward, incoming = self.call_with(self.given[:-1]), self.given[-1]
-            if self.pass_name == "both":
+            if self.pass_name == "both" or self.is_widened:
                 return _passes.both(forward, incoming)
             self.backward = _passes.Backward(forward, incoming)
             return Call(self.backward.run, (), {})
@@ -191,6 +198,7 @@ class Drawn(Subject):
 
     def before_calls(self, setup: CheckSetup | None) -> None:
         self.backward = None
+        self.is_widened = bool(setup and setup["is_widened"])
         self.weights.put_back()
         for tensor in self.differentiable():
             tensor.grad = None

@@ -295,7 +295,7 @@ class Session:
         return self.subject.overruns()
 
     def fault(self) -> str | None:
-        if not self.has_run:
+        if not self.has_run or self.subject.is_widened:
             return None
         if fault := self.subject.fault():
             return fault

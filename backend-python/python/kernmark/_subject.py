@@ -36,6 +36,7 @@ class CheckSetup(TypedDict):
 
     weights: Weights
     nudge: Nudge | None
+    is_widened: bool
     runs_own_check: bool
     carries_state: bool
 
@@ -90,6 +91,8 @@ class Subject:
     is_judged = False
     # Whether its `inputs` returns the same arrays each time.
     reuses_inputs = False
+    # Whether it computes in f32, and so gives other types than usual, until the next calls.
+    is_widened = False
 
     def call(self) -> Call:
         """One iteration, on the buffers as they are now."""

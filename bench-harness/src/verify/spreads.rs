@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kernmark_core::script::{CheckSetup, Nudge};
-use kernmark_core::{BufferId, ElementType, Result};
+use kernmark_core::{Body, BufferId, ElementType, Result};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::inputs::Inputs;
@@ -13,7 +13,7 @@ use super::sample::float_inputs;
 use super::trial::Trial;
 use crate::buffers::{self, Change, Elements, for_parts};
 use crate::record::Attempt;
-use crate::shared::SharedMemory;
+use crate::shared::{SharedMemory, Stored};
 use crate::targets::Target;
 use crate::worker::{Changes, Host, Stage, Writes, changed, replaced};
 
@@ -123,6 +123,20 @@ impl<'a> Nudger<'a> {
             .and_then(|()| self.rerun.run(Stage::Later, writes, setup, kept.iter().copied()));
         match outputs {
             Ok(outputs) => Ok(Some(Nudged { outputs, before })),
+            Err(failure) => failure.unless_interrupted().map(|_| None),
+        }
+    }
+
+    /// One output as the reference gives it when it computes in f32. `None` where it cannot.
+    pub fn widened(&mut self, id: BufferId) -> Result<Option<Stored>> {
+        let is_a_function =
+            self.reference.program().is_ok_and(|(_, own)| matches!(own.body, Body::Function(_)));
+        if !is_a_function || self.nudged_in.is_none_or(|own| own.size() != 2) {
+            return Ok(None);
+        }
+        let setup = CheckSetup { is_widened: true, runs_own_check: false, ..self.trial.setup };
+        match self.rerun.run(Stage::Later, self.writes.clone(), setup, [id].into_iter()) {
+            Ok(mut outputs) => Ok(outputs.remove(&id)),
             Err(failure) => failure.unless_interrupted().map(|_| None),
         }
     }

@@ -135,6 +135,23 @@ fn a_reference_that_rounds_on_the_way_refuses_no_truer_answer() {
 }
 
 #[test]
+fn a_reference_whose_roundings_all_go_one_way_refuses_no_truer_answer() {
+    let Some(folder) = with_frameworks() else { return };
+    // In bf16 a sum of terms under one stops growing at 256.
+    let top = "w = torch.nn.Parameter(torch.full([8], 0.75).bfloat16())";
+    let stalls = [
+        "inputs(): return torch.rand(1000, 8).bfloat16().requires_grad_()",
+        "plain(x): return sum(row * w for row in x)",
+        "in_f32(x): return (x.float() * w).sum(0).bfloat16()",
+        "too_large(x): return (x.float() * w * 1.2).sum(0).bfloat16()",
+    ];
+    for options in ["", "--passes backward"] {
+        let run = verify(&folder, top, &stalls, options, 1);
+        assert_eq!(outcomes(&run), ["in_f32 passed", "too_large failed"], "{run}");
+    }
+}
+
+#[test]
 fn a_sum_that_cancels_passes_and_a_given_tolerance_holds_for_integers() {
     let Some(folder) = with_frameworks() else { return };
     let cancels = [
