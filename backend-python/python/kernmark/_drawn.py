@@ -249,14 +249,9 @@ class Drawn(Subject):
         if fault := self.fault():
             raise Refusal(f"`{self.name}` cannot be timed: {fault}")
         first, self.first_state = self.first_state or {}, None
-        state = []
-        if self.weights.changed_since(first):
-            # What only the first call changes is a cache, and stays.
-            second = self.weights.snapshot()
-            call_again()
-            state = self.weights.changed_since(second)
-        restored, outputs = self.weights.describe(state)
-        for slot in state:
+        state, notes = self.find_state(first, call_again)
+        outputs = self.weights.describe(state)
+        for slot in state + notes:
             first.get(slot.name, (slot, Saved.of(None)))[1].restore(slot)
         left = (self.left or {}).keys() - {leaf.name for leaf in self.held}
         names = [*left, *(name for name, _ in outputs)]
@@ -264,7 +259,7 @@ class Drawn(Subject):
             **self.reference,
             "reuses_inputs": self.reuses_inputs,
             "leaves_gradients": any(name.endswith(".grad") for name in names),
-            "restored": restored,
+            "restored": sorted({slot.key for slot in state + notes}),
             "state": outputs,
             "constants": self.weights.constants(),
         }
@@ -283,6 +278,28 @@ class Drawn(Subject):
             "opaque": _values.opaque(self.names, self.arguments),
             "own_check": self.own_check(),
         }
+
+    def find_state(
+        self, first: dict[str, tuple[Slot, Saved]], call_again: Callable[[], object]
+    ) -> tuple[list[Slot], list[Slot]]:
+        """What each call changes, and apart from that the notes that it makes of its last inputs, as of an
+        attention map. Those are no outputs. What only the first call changes is a cache, and stays."""
+        if not self.weights.changed_since(first):
+            return [], []
+        second = self.weights.snapshot()
+        call_again()
+        on_a_repeat = {slot.name for slot in self.weights.changed_since(second)}
+        for seed in (self.seed + 1, self.seed):
+            second = self.weights.snapshot()
+            for index in range(len(self.held)):
+                self.draw(index, seed)
+            call_again()
+        declared = {name for name, (_, saved) in first.items() if is_tensor(saved.value)}
+        changed, of_state = self.weights.changed_since(second), on_a_repeat | declared
+        return (
+            [slot for slot in changed if slot.name in of_state],
+            [slot for slot in changed if slot.name not in of_state],
+        )
 
     def own_check(self) -> dict[str, bool] | None:
         """What is known of the user's own check, if there is one."""

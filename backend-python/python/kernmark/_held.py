@@ -274,13 +274,13 @@ class Held:
             )
         ]
 
-    def describe(self, state: list[Slot]) -> tuple[list[str], list[tuple[str, list[int]]]]:
-        """The keys to restore, and the name and the shape of each output."""
+    def describe(self, state: list[Slot]) -> list[tuple[str, list[int]]]:
+        """The name and the shape of each output."""
         tensors = [slot for slot in state if is_tensor(slot.get()) and slot.key != NO_OUTPUT]
         outputs = [(slot.name, list(slot.get().shape)) for slot in tensors]
         with_gradients = [slot for slot in self.parameters if slot.get().grad is not None]
         outputs += [(f"{slot.name}.grad", list(slot.get().shape)) for slot in with_gradients]
-        return sorted({slot.key for slot in state}), outputs
+        return outputs
 
     # Each variant.
 

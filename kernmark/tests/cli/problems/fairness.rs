@@ -177,3 +177,30 @@ fn a_reference_may_clamp_within_vmap() {
         judge_forwards(&folder, problem, &[("plain", "return x.clamp(-1, 1)")], "--verify-only", 0);
     assert_eq!(row(&run, "plain")["verification"], "passed");
 }
+
+#[test]
+fn a_candidate_may_be_truer_than_a_reference_whose_sum_stalls_in_16_bits() {
+    let Some(folder) = folder() else { return };
+    let init = "self.norm = torch.nn.BatchNorm1d(8)";
+    let problem = [init, "torch.rand(1000, 8)", "return sum(self.norm(x).sigmoid())"];
+    let in_f32 = [("in_f32", "return self.norm(x).sigmoid().sum(0)")];
+    for options in ["--count 3", "--verify-only --passes backward"] {
+        let options = format!("--precision bf16 --seed 1 {options}");
+        let run = judge_forwards(&folder, problem, &in_f32, &options, 0);
+        assert_eq!(row(&run, "in_f32")["verification"], "passed");
+    }
+}
+
+#[test]
+fn a_model_may_keep_its_last_input_and_a_note_that_it_never_declared_is_no_output() {
+    let Some(folder) = folder() else { return };
+    let x = "torch.randn(16, 64)";
+    let difference = "y = x - self.last\nself.last = x.clone()\nreturn y";
+    let problem = ["self.last = torch.zeros(16, 64)", x, difference];
+    let run = judge_forwards(&folder, problem, &[("forgets", "return x - self.last")], QUICK, 1);
+    assert_ended(&run, "forgets", "wrong", "`self.last`");
+
+    let problem = ["pass", x, "self.map = x.softmax(1)\nreturn self.map * x"];
+    let run = judge_forwards(&folder, problem, &[("plain", "return x.softmax(1) * x")], QUICK, 0);
+    assert_eq!(row(&run, "plain")["verification"], "passed");
+}
