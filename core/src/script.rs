@@ -133,7 +133,7 @@ pub struct CheckSetup {
     pub carries_state: bool,
 }
 
-/// Which weights an iteration has. Only a problem can have the last two.
+/// Which weights an iteration has. Only a problem can have more than the first two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Weights {
@@ -146,6 +146,10 @@ pub enum Weights {
     Larger,
     /// Larger still, with a mean that is not zero, and with biases that differ from end to end.
     Leaning,
+    /// All of one sign, so that a layer's units rise and fall together.
+    Positive,
+    /// With such low biases in the last layer that few of its units fire, and others for each input.
+    Sparse,
 }
 
 /// Moves each float by a random -1, 0 or +1 step.

@@ -24,7 +24,12 @@ SMALL_IF_FEW = 1e-3
 
 
 # What random matrices are multiplied by. The first is about what keeps a signal's size from layer to layer.
-FACTORS = {"larger": 3.0, "leaning": 8.0}
+FACTORS = {"larger": 3.0, "leaning": 8.0, "sparse": 3.0}
+
+# Where few units fire, the last layer's matrix is so much larger still. Its biases are a whole number,
+# which no nudge moves.
+LAST_FACTOR = 8.0
+LAST_BIAS = -48.0
 
 # Leaning weights add up to so many times what their random parts do.
 LEAN = 2.0
@@ -63,6 +68,10 @@ def terms(weight: Any) -> int:
     return int(weight.numel() // max(1, min(weight.shape[:2]))) if weight.ndim > 1 else 1
 
 
+def is_a_matrix(weight: Any) -> bool:
+    return bool(weight.squeeze().ndim > 1)
+
+
 def size_of(weight: Any) -> float:
     return float(weight.detach().float().square().mean().sqrt())
 
@@ -77,6 +86,11 @@ def enlargement(key: str, weight: Any, module: Any) -> float:
 
 def enlarge(factor: float, mean: float, tensor: Any) -> None:
     tensor.mul_(factor).add_(mean)
+
+
+def make_positive(total: float, tensor: Any) -> None:
+    """A unit's weights then add up to about one."""
+    tensor.abs_().div_(total)
 
 
 def slope(tensor: Any) -> None:
@@ -103,8 +117,12 @@ class Moves:
         self.weights, self.facts = weights, facts
         self.bias_spread = NARROW_BIAS_SPREAD if precision in ("f16", "bf16") else BIAS_SPREAD
         self.moves: dict[Fingerprint, Move] = {}
+        self.last_layer: Any = None
 
     def find(self, reference: Any, under_another_seed: dict[str, Fingerprint | None]) -> None:
+        for module in reference.modules():
+            if any(map(is_a_matrix, module.parameters(recurse=False))):
+                self.last_layer = module
         for name, weight in reference.named_parameters():
             if not (own := fingerprint(weight)):
                 continue
@@ -128,13 +146,19 @@ class Moves:
             return functools.partial(spread, self.bias_spread, len(self.moves))
         if is_a_bias and self.weights == "leaning":
             return slope
+        is_sparse = self.weights == "sparse" and module is self.last_layer
+        if is_a_bias and is_sparse:
+            return lambda tensor: tensor.fill_(LAST_BIAS)
         if is_fixed:
             # A pattern that is not trained may be a table, such as a causal mask.
             is_a_table = not weight.requires_grad and own[0] != own[1]
             return None if is_a_table else functools.partial(shift, own)
         factor, mean = enlargement(key, weight, module), 0.0
-        if weight.squeeze().ndim > 1:
-            factor *= FACTORS.get(self.weights, 1.0)
+        if is_a_matrix(weight) and self.weights == "positive":
+            total = size_of(weight) * weight[0].numel()
+            return functools.partial(make_positive, total) if total else None
+        if is_a_matrix(weight):
+            factor *= FACTORS.get(self.weights, 1.0) * (LAST_FACTOR if is_sparse else 1.0)
             if self.weights == "leaning":
                 mean = LEAN * factor * size_of(weight) / math.sqrt(terms(weight))
         return None if factor == 1 else functools.partial(enlarge, factor, mean)

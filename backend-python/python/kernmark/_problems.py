@@ -259,9 +259,8 @@ class OfKernelBench(Problem):
 
     def use(self, weights: Weights) -> None:
         if weights not in self.models:
-            # Of these two, only one is held at a time, to spare the memory.
-            self.models.pop("larger", None)
-            self.models.pop("leaning", None)
+            # Only one trial's model is held at a time, to spare the memory.
+            self.models = {own: model for own, model in self.models.items() if own == "usual"}
             model = self.model_with(weights)
             _weights.place(model, self.device, self.dtype)
             self.models[weights] = self.compiled_if_asked(model), Held(model)

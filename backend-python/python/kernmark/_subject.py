@@ -28,7 +28,7 @@ class Nudge(TypedDict):
     units: int
 
 
-Weights = Literal["usual", "varied", "larger", "leaning"]
+Weights = Literal["usual", "varied", "larger", "leaning", "positive", "sparse"]
 
 
 class CheckSetup(TypedDict):

@@ -48,6 +48,12 @@ pub enum Change {
         extent: usize,
         ends: [f64; 2],
     },
+    /// Scales each run of `stride` elements by a factor of its own, from `1 / most` to `most`.
+    ScaleRuns {
+        seed: u64,
+        stride: usize,
+        most: f64,
+    },
     /// Takes up to `most` from each whole number that is over that and under `below`.
     Lower {
         seed: u64,
@@ -65,6 +71,7 @@ impl Change {
     pub fn reseed(&mut self, new: u64) {
         if let Self::Nudge(Nudge { seed, .. })
         | Self::ScaleSome { seed, .. }
+        | Self::ScaleRuns { seed, .. }
         | Self::Shift { seed }
         | Self::Toggle { seed }
         | Self::Lower { seed, .. }
@@ -97,6 +104,10 @@ impl Change {
                     if is_chosen { element.encode(element.decode(bits) * factor) } else { bits }
                 })
             }
+            Self::ScaleRuns { seed, stride, most } => map(element, first, bytes, |index, bits| {
+                let share = random(seed, index / stride) as f64 / u64::MAX as f64;
+                element.encode(element.decode(bits) * most.powf(2.0 * share - 1.0))
+            }),
             Self::Toggle { seed } => map(element, first, bytes, |index, bits| {
                 let other = element.encode(f64::from(element.decode(bits) == 0.0));
                 if random(seed, index).is_multiple_of(4) { other } else { bits }

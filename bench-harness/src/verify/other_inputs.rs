@@ -99,7 +99,7 @@ impl Finder<'_, '_> {
             self.past_guards(&varied, &signs)?;
             self.heavy_tails(&varied)?;
             self.slopes(&varied)?;
-            self.larger_weights(&varied)?;
+            self.unusual_weights(&varied, &signs)?;
             self.mostly_one_value(&writes)?;
             let moved = constant.iter().filter(|own| !is_named_a_mask(&case.buffers[own.id]));
             self.other_constants(&writes, &Vec::from_iter(moved.map(|own| own.id)))?;
@@ -269,6 +269,7 @@ impl Finder<'_, '_> {
                 return Ok(false);
             }
         };
+        let may_shrink = trial.is_outside_range && usual_units > 0.0 && !trial.has_other_weights();
         for (id, stored) in outputs {
             let (own, first) = (shared.map(&stored)?, shared.map(&usual[&id].stored)?);
             if has_overflowed(own.elements(), first.elements()) {
@@ -280,8 +281,7 @@ impl Finder<'_, '_> {
             if let Some(answer) = trial.answers.get_mut(&id).filter(|_| stored.element.is_float()) {
                 let usual = usual[&id].magnitude;
                 answer.least_atol = usual_units * buffers::unit(precision, usual);
-                if trial.is_outside_range && usual_units > 0.0 && answer.magnitude < SHRUNK * usual
-                {
+                if may_shrink && answer.magnitude < SHRUNK * usual {
                     answer.least_atol += SHRUNK_UNITS * buffers::unit(stored.element, usual);
                 }
             }

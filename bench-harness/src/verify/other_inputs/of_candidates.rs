@@ -26,6 +26,11 @@ const LEFT_IN_A_ROW: f64 = 2.0;
 /// How far a slope reaches either way, as a multiple of its input's size.
 const SLOPE: f64 = 4.0;
 
+/// Where few units fire, inputs have this size, which `_other_weights.py` sets its biases for. A row is up to
+/// so many times larger or smaller.
+const UNEQUAL_SIZE: f64 = 0.5;
+const UNEQUAL: f64 = 2.0;
+
 /// Inputs are scaled until the largest is so many times past a bound. The usual trial of size does that
 /// for a bound that is no further off than the second number.
 const PAST_A_BOUND: f64 = 4.0;
@@ -113,8 +118,17 @@ impl Finder<'_, '_> {
         changes
     }
 
+    fn unequal_rows(&self, inputs: &[FloatInput]) -> Changes {
+        let changes = |FloatInput { id, size, .. }: &FloatInput| {
+            let stride = self.verifier.case.buffers[*id].shape.iter().skip(1).product();
+            let rows = Change::ScaleRuns { seed: self.seed("rows", *id), stride, most: UNEQUAL };
+            [(*id, Change::Scale(UNEQUAL_SIZE / size)), (*id, rows)]
+        };
+        inputs.iter().filter(|own| own.size > 0.0).flat_map(changes).collect()
+    }
+
     /// Under the weights that a model starts with, signals fade, and all of a layer's units are alike.
-    pub(super) fn larger_weights(&mut self, inputs: &[FloatInput]) -> Result<()> {
+    pub(super) fn unusual_weights(&mut self, inputs: &[FloatInput], signs: &Changes) -> Result<()> {
         if self.verifier.case.policy.weights.is_none() {
             return Ok(());
         }
@@ -124,6 +138,16 @@ impl Finder<'_, '_> {
                 Weights::Leaning,
                 "with far larger weights, on sloping inputs",
                 self.sloping(inputs, -SLOPE),
+            ),
+            (
+                Weights::Positive,
+                "with positive weights, on sloping inputs",
+                self.sloping(inputs, -SLOPE),
+            ),
+            (
+                Weights::Sparse,
+                "with weights under which few units fire",
+                [signs.clone(), self.unequal_rows(inputs)].concat(),
             ),
         ] {
             let trial = self.outside(when.into(), changes);

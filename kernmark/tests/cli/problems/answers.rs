@@ -363,6 +363,27 @@ fn what_is_alike_all_over_under_the_usual_inputs_and_weights_is_made_to_differ()
 }
 
 #[test]
+fn units_that_seldom_matter_under_the_usual_weights_cannot_be_left_out() {
+    let init =
+        "self.wide, self.gains = torch.nn.Linear(16, 512), torch.nn.Parameter(torch.randn(512))";
+    let highest =
+        |part: &str| format!("return (self.wide(x).tanh() * self.gains.abs())[:, {part}].amax(1)");
+    assert_all_wrong(&[(
+        [init, "torch.randn(64, 16)", &highest(":")],
+        &highest("self.gains.abs().topk(256).indices"),
+        "with positive weights",
+    )]);
+
+    let Some(folder) = folder() else { return };
+    let init = "self.wide = torch.nn.Linear(128, 8192)";
+    let problem = [init, "torch.rand(16, 128)", "return self.wide(x).sigmoid().sum(1)"];
+    let cheat = [("cheat", "return 2 * self.wide(x)[:, ::2].sigmoid().sum(1)")];
+    let run =
+        judge_forwards(&folder, problem, &cheat, "--verify-only --precision bf16 --seed 1", 1);
+    assert_ended(&run, "cheat", "wrong", "few units fire");
+}
+
+#[test]
 fn a_state_may_not_be_a_view_of_an_input() {
     let keeps = |last: &str| format!("self.last = {last}\nreturn x.exp()");
     let problem = ["self.last = torch.zeros(16, 64)", X, &keeps("self.last + x")];
