@@ -242,16 +242,17 @@ class Drawn(Subject):
     # The survey.
 
     def survey(self, call_again: Callable[[], object]) -> dict[str, Any]:
-        """Finds what the function holds and changes. It has been called once."""
+        """Finds what the function holds and changes. It has been called once.
+        `call_again` returns a sample of the answer."""
         if self.has_grown():
             self.reference = {**self.reference, "changes_containers": True}
             self.take(_values.cloned(self.made(self.seed)))
         if fault := self.fault():
             raise Refusal(f"`{self.name}` cannot be timed: {fault}")
         first, self.first_state = self.first_state or {}, None
-        state, notes = self.find_state(first, call_again)
+        state = self.find_state(call_again) if self.weights.changed_since(first) else []
         outputs = self.weights.describe(state)
-        for slot in state + notes:
+        for slot in state:
             first.get(slot.name, (slot, Saved.of(None)))[1].restore(slot)
         left = (self.left or {}).keys() - {leaf.name for leaf in self.held}
         names = [*left, *(name for name, _ in outputs)]
@@ -259,7 +260,7 @@ class Drawn(Subject):
             **self.reference,
             "reuses_inputs": self.reuses_inputs,
             "leaves_gradients": any(name.endswith(".grad") for name in names),
-            "restored": sorted({slot.key for slot in state + notes}),
+            "restored": sorted({slot.key for slot in state}),
             "state": outputs,
             "constants": self.weights.constants(),
         }
@@ -279,27 +280,19 @@ class Drawn(Subject):
             "own_check": self.own_check(),
         }
 
-    def find_state(
-        self, first: dict[str, tuple[Slot, Saved]], call_again: Callable[[], object]
-    ) -> tuple[list[Slot], list[Slot]]:
-        """What each call changes, and apart from that the notes that it makes of its last inputs, as of an
-        attention map. Those are no outputs. What only the first call changes is a cache, and stays."""
-        if not self.weights.changed_since(first):
-            return [], []
-        second = self.weights.snapshot()
-        call_again()
-        on_a_repeat = {slot.name for slot in self.weights.changed_since(second)}
-        for seed in (self.seed + 1, self.seed):
-            second = self.weights.snapshot()
+    def find_state(self, call_again: Callable[[], object]) -> list[Slot]:
+        """What each call changes. What only the first does is a cache, and stays. What only other inputs
+        change is a workspace, unless the next answer follows it."""
+
+        def call_on(seed: int) -> tuple[object, list[Slot]]:
+            before = self.weights.snapshot()
             for index in range(len(self.held)):
                 self.draw(index, seed)
-            call_again()
-        declared = {name for name, (_, saved) in first.items() if is_tensor(saved.value)}
-        changed, of_state = self.weights.changed_since(second), on_a_repeat | declared
-        return (
-            [slot for slot in changed if slot.name in of_state],
-            [slot for slot in changed if slot.name not in of_state],
-        )
+            return call_again(), self.weights.changed_since(before)
+
+        seeds = [self.seed, self.seed, self.seed + 1, self.seed]
+        _, (answer, on_a_repeat), _, (after_others, on_others) = map(call_on, seeds)
+        return on_a_repeat if after_others == answer else on_others
 
     def own_check(self) -> dict[str, bool] | None:
         """What is known of the user's own check, if there is one."""

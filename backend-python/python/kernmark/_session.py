@@ -333,9 +333,10 @@ class Session:
         """What the first call has returned, and what further ones show of the function's state."""
         assert isinstance(self.subject, Drawn)
 
-        def call_again() -> None:
+        def call_again() -> object:
             _seeds.seed_all(_seeds.CALL_SEED)
             self.run(1)
+            return _outputs.samples(list(self.outputs.values()))
 
         found = self.subject.survey(call_again)
         return found | {"returned": _outputs.describe(self.outputs)}

@@ -192,7 +192,7 @@ fn a_candidate_may_be_truer_than_a_reference_whose_sum_stalls_in_16_bits() {
 }
 
 #[test]
-fn a_model_may_keep_its_last_input_and_a_note_that_it_never_declared_is_no_output() {
+fn a_model_may_keep_its_last_input_and_what_no_answer_depends_on_is_no_state() {
     let Some(folder) = folder() else { return };
     let x = "torch.randn(16, 64)";
     let difference = "y = x - self.last\nself.last = x.clone()\nreturn y";
@@ -200,7 +200,8 @@ fn a_model_may_keep_its_last_input_and_a_note_that_it_never_declared_is_no_outpu
     let run = judge_forwards(&folder, problem, &[("forgets", "return x - self.last")], QUICK, 1);
     assert_ended(&run, "forgets", "wrong", "`self.last`");
 
-    let problem = ["pass", x, "self.map = x.softmax(1)\nreturn self.map * x"];
+    let problem =
+        ["self.map = torch.zeros(16, 64)", x, "self.map = x.softmax(1)\nreturn self.map * x"];
     let run = judge_forwards(&folder, problem, &[("plain", "return x.softmax(1) * x")], QUICK, 0);
     assert_eq!(row(&run, "plain")["verification"], "passed");
 }
