@@ -182,6 +182,4 @@ pub struct Surveyed {
     pub may_return_nothing: bool,
     pub opaque: Vec<String>,
     pub own_check: Option<OwnCheck>,
-    #[serde(default)]
-    pub guards: kernmark_core::Guards,
 }

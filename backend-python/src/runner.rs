@@ -172,7 +172,6 @@ impl Session {
         survey.reference = ReferenceFacts { seeded, ..told.reference };
         // The user's check calls the reference, which would have the usual weights.
         survey.has_other_weights = told.has_other_weights && told.own_check.is_none();
-        survey.guards = told.guards;
         (survey.weights, survey.opaque, survey.own_check) =
             (told.weights, told.opaque, told.own_check);
         Ok(())

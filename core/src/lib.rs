@@ -57,5 +57,5 @@ pub use registry::Registry;
 #[doc(hidden)]
 pub use registry::{Plugin, inventory};
 pub use span::{Agent, Attributes, Direction, Span, SpanKind};
-pub use survey::{Guards, OwnCheck, Survey};
+pub use survey::{OwnCheck, Survey};
 pub use tensor::Tensor;

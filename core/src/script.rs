@@ -112,8 +112,23 @@ pub struct ReferenceFacts {
     pub views: Vec<String>,
     /// For a problem, its outputs that are not contiguous.
     pub strided: Vec<String>,
-    /// Whether a problem is a recurrence with gates, whose biases a trial then spreads.
+    /// For a problem, what decides on its further trials.
+    pub guards: Guards,
+}
+
+/// The steps of a reference that its usual inputs may never reach.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Guards {
+    /// Of the numbers that it clamps to or compares with, as a multiple of the largest value that met it.
+    pub farthest_bound: f64,
+    /// Whether it looks for values that are NaN or infinite.
+    pub looks_for_nan: bool,
+    /// Whether it multiplies along an axis, where the usual inputs soon give zero.
+    pub has_a_product: bool,
+    /// Whether it is a recurrence with gates, which soon forget under the usual weights.
     pub has_gates: bool,
+    /// Whether a norm follows its last product. That takes a bias away again, and a large one only costs digits.
+    pub ends_with_a_norm: bool,
 }
 
 /// What holds for the next iteration alone, which is checked.

@@ -36,23 +36,8 @@ pub struct Survey {
     pub opaque: Vec<String>,
     /// Whether the user's own check judges what is returned, and if so, whether it accepts zeros.
     pub own_check: Option<OwnCheck>,
-    /// Those of a problem's reference.
-    pub guards: Guards,
     /// For every variant's function.
     pub reference: ReferenceFacts,
-}
-
-/// The steps of a reference that its usual inputs may never reach.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Guards {
-    /// Of the numbers that it clamps to or compares with, as a multiple of the largest value that met it.
-    pub farthest_bound: f64,
-    /// Whether it looks for values that are NaN or infinite.
-    pub looks_for_nan: bool,
-    /// Whether it multiplies along an axis, where the usual inputs soon give zero.
-    pub has_a_product: bool,
-    /// Whether it is a recurrence with gates, which soon forget under the usual weights.
-    pub has_gates: bool,
 }
 
 /// What is known of a user's own check.

@@ -1,6 +1,7 @@
 //! How a case is checked and timed. The later phases go by this, and never by its kind of source.
 
-use kernmark_core::{BufferId, ElementType, Guards, OwnCheck};
+use kernmark_core::script::Guards;
+use kernmark_core::{BufferId, ElementType, OwnCheck};
 use serde::Serialize;
 
 /// The default is that of kernels.

@@ -264,7 +264,7 @@ impl Case {
         policy.carries_state = !policy.is_trusted
             && !survey.reference.restored.is_empty()
             && !survey.reference.changes_containers;
-        policy.guards = survey.guards;
+        policy.guards = survey.reference.guards;
         policy.own_check = survey.own_check;
         for (id, buffer) in self.buffers.iter().enumerate() {
             if survey.own_check.is_some()

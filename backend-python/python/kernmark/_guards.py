@@ -27,6 +27,10 @@ WITH_GATES = {"lstm", "gru", "lstm_cell", "gru_cell"}
 GATES = {"sigmoid", "logsigmoid", "log_sigmoid", "softplus", "exp"}
 SCANS = {"cumprod", "cumsum", "logcumsumexp"}
 
+# How the names of torch's layers begin, and those of its norms and of what one is made from.
+LAYERS = ("linear", "conv", "matmul", "addmm", "mm", "bmm", "einsum")
+NORMS = ("batch_norm", "group_norm", "instance_norm", "layer_norm", "var", "std")
+
 # So many calls of one function on one shape are a loop over steps, and not a stack of layers.
 LOOP = 64
 
@@ -46,14 +50,16 @@ def distances(arguments: list[Any]) -> list[float]:
 
 
 def found_in(call: Callable[[], object]) -> dict[str, Any]:
-    """As `Guards` in `survey.rs` has them."""
+    """As `Guards` in `script.rs` has them."""
     calls: collections.Counter[tuple[str, object]] = collections.Counter()
-    bounds = [0.0]
+    bounds, layers_and_norms = [0.0], [""]
 
     def note(name: str, arguments: list[Any], run: Callable[[], Any]) -> Any:
         first: Any = arguments[0] if arguments else None
         is_with_itself = name in ("ne", "eq") and first is arguments[-1]
         calls["isnan" if is_with_itself else name, first.shape if is_tensor(first) else None] += 1
+        if name.startswith(LAYERS + NORMS):
+            layers_and_norms.append(name)
         if name in BOUNDING:
             # A tensor within `vmap` shows no values.
             with contextlib.suppress(RuntimeError):
@@ -69,4 +75,5 @@ def found_in(call: Callable[[], object]) -> dict[str, Any]:
         "looks_for_nan": bool(names & NOT_FINITE),
         "has_a_product": bool(names & PRODUCTS),
         "has_gates": bool(names & WITH_GATES or names & GATES and (names & SCANS or has_a_loop)),
+        "ends_with_a_norm": layers_and_norms[-1].startswith(NORMS),
     }

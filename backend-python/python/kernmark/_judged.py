@@ -103,8 +103,7 @@ class Judged(Session):
     def survey(self) -> dict[str, Any]:
         found = super().survey()
         earlier = list(self.outputs.values())
-        found["guards"] = _guards.found_in(lambda: self.run(1))
-        found["reference"]["has_gates"] = found["guards"]["has_gates"]
+        found["reference"]["guards"] = _guards.found_in(lambda: self.run(1))
         others = [*earlier, *(leaf.value for leaf in self.subject.held)]
         for name, value in self.outputs.items():
             beside = [own for other, own in self.outputs.items() if other != name]

@@ -142,11 +142,12 @@ class Moves:
     def change_for(self, key: str, weight: Any, module: Any, is_fixed: bool) -> Change | None:
         own, is_a_bias = fingerprint(weight), "bias" in key and weight.ndim == 1
         assert own is not None
-        if is_a_bias and self.weights == "varied" and self.facts["has_gates"]:
+        if is_a_bias and self.weights == "varied" and self.facts["guards"]["has_gates"]:
             return functools.partial(spread, self.bias_spread, len(self.moves))
         if is_a_bias and self.weights == "leaning":
             return slope
         is_sparse = self.weights == "sparse" and module is self.last_layer
+        is_sparse &= not self.facts["guards"]["ends_with_a_norm"]
         if is_a_bias and is_sparse:
             return lambda tensor: tensor.fill_(LAST_BIAS)
         if is_fixed:

@@ -19,7 +19,7 @@ class ReferenceFacts(TypedDict):
     constants: list[tuple[float, int]]
     views: list[str]
     strided: list[str]
-    has_gates: bool
+    guards: dict[str, Any]
 
 
 class Nudge(TypedDict):

@@ -1,7 +1,7 @@
 //! The trials that only a candidate gets. A user's variant may count on what these vary.
 
-use kernmark_core::script::{CheckSetup, Weights};
-use kernmark_core::{Buffer, BufferId, ElementType, Guards, Result};
+use kernmark_core::script::{CheckSetup, Guards, Weights};
+use kernmark_core::{Buffer, BufferId, ElementType, Result};
 use kernmark_results::stats;
 
 use super::{Finder, USUAL_UNITS, is_named_a_mask, is_narrow};
