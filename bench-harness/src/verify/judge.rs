@@ -6,12 +6,10 @@ use std::rc::Rc;
 
 use kernmark_core::codes::Code;
 use kernmark_core::{BufferId, ElementType, Result, Warning};
-use kernmark_results::stats;
 use kernmark_workload::Shapes;
 
 use self::output::Output;
 use super::Verifier;
-use super::answer::Answer;
 use super::spreads::{Nudger, Spreads};
 use super::trial::Trial;
 use crate::buffers::{self, Elements, Nearness};
@@ -25,9 +23,6 @@ const MOST_KEPT_SPREADS: usize = 1 << 26;
 
 /// A graph in a coarse type may be off, as a whole, by so many times what nudges move it.
 const WHOLE_SPREADS: f64 = 8.0;
-
-/// An answer that is under so many times what nudges move it is only noise.
-const NOISE: f64 = 8.0;
 
 /// No model that is further off is the same model.
 pub const MOST_OFF: f64 = 0.5;
@@ -97,25 +92,6 @@ impl<'a> Judge<'a> {
     /// Whether the reference gives the same answer again.
     pub fn is_repeatable(&self) -> Result<bool> {
         Ok(self.spreads()?.is_none_or(|own| own.is_repeatable))
-    }
-
-    /// Whether rounding moves an output by about its own size, as it does a sum that cancels or stalls.
-    pub fn is_noise(&self, id: BufferId) -> Result<bool> {
-        let is_float = |answer: &&Answer| answer.stored.element.is_float();
-        let Some(answer) = self.trial.answers.get(&id).filter(is_float) else { return Ok(false) };
-        let spreads = self.spreads()?;
-        let moves = spreads.as_ref().and_then(|own| own.outputs.get(&id));
-        let moves: Vec<_> =
-            moves.iter().flat_map(|own| &own.own).map(|own| f64::from(*own)).collect();
-        if !moves.is_empty() && NOISE * stats::median(&moves) > answer.magnitude {
-            return Ok(true);
-        }
-        let shared = &self.host.shared;
-        let _scope = shared.scope()?;
-        let Some(widened) = self.widened(id)? else { return Ok(false) };
-        let (own, widened) = (shared.map(&answer.stored)?, shared.map(&widened)?);
-        Ok(NOISE * Nearness::of(own.elements(), widened.elements(), |_| true).relative_error()
-            > 1.0)
     }
 
     /// An output as a reference of 16 bits gives it when it computes in f32, if it can. The caller frees that.

@@ -7,7 +7,7 @@
 use std::collections::HashSet;
 
 use kernmark_core::contents::Pattern;
-use kernmark_core::{Buffer, BufferId, Result, Tensor};
+use kernmark_core::{Buffer, BufferId, Tensor};
 use kernmark_workload::{Case, Fill, OutputRule, Remedies};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -72,6 +72,14 @@ struct Bulk {
     places: Vec<(u64, Vec<Tensor>)>,
     /// The outputs that any of them moves.
     moved: HashSet<BufferId>,
+}
+
+/// An output that did not follow a planted element. Rounding may have moved it, or the reference's, as much.
+pub struct Doubt<'a> {
+    pub input: (BufferId, Contents),
+    pub output: BufferId,
+    pub got: &'a Tensor,
+    pub want: &'a Tensor,
 }
 
 impl Planted {
@@ -139,7 +147,7 @@ impl Planted {
         worker: &mut Worker<'_>,
         effort: Effort,
         timer: &dyn Timer,
-        is_noise: impl Fn(BufferId) -> Result<bool>,
+        is_rounding: impl Fn(Doubt<'_>) -> Attempt<bool>,
     ) -> Attempt {
         for bulk in &self.bulks {
             let writes = inputs.inputs_only(buffers, Set::First);
@@ -158,7 +166,14 @@ impl Planted {
                         continue;
                     };
                     // A tie has one winner, so it explains one miss of an element and no more.
-                    if miss.may_be_a_tie && ties.insert((output, miss.index)) || is_noise(*id)? {
+                    let doubt = Doubt {
+                        input: bulk.contents(Some(*index)),
+                        output: *id,
+                        got: &got[output],
+                        want: &right[output],
+                    };
+                    if miss.may_be_a_tie && ties.insert((output, miss.index)) || is_rounding(doubt)?
+                    {
                         continue;
                     }
                     let fault = Failure::Wrong(miss.describe(&buffers[*id]));
@@ -279,6 +294,11 @@ impl Bulk {
         [0, count - 1].into_iter().chain(order.into_iter().map(within)).collect()
     }
 
+    fn contents(&self, index: Option<u64>) -> (BufferId, Contents) {
+        let planted = index.map(|index| (index, self.extreme));
+        (self.input, Contents::Pattern(Pattern { planted, ..self.pattern }))
+    }
+
     /// The small outputs after one iteration on this bulk, with the extreme at an index.
     fn run(
         &self,
@@ -286,9 +306,8 @@ impl Bulk {
         index: Option<u64>,
         worker: &mut Worker<'_>,
     ) -> Attempt<Vec<Tensor>> {
-        let pattern = Pattern { planted: index.map(|index| (index, self.extreme)), ..self.pattern };
         writes.retain(|(id, _)| *id != self.input);
-        writes.push((self.input, Contents::Pattern(pattern)));
+        writes.push(self.contents(index));
         let readbacks = self.outputs.iter().map(|id| (*id, Readback::Fetch)).collect();
         let inspection = worker.check(Check::new(Stage::Later, writes, readbacks))?;
         if let Some(fault) = inspection.fault {

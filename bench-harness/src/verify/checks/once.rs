@@ -8,7 +8,7 @@ use crate::record::{Attempt, Failure, Record};
 use crate::verify::Verifier;
 use crate::verify::answer::Answer;
 use crate::verify::inputs::Set;
-use crate::verify::planted::Effort;
+use crate::verify::planted::{Doubt, Effort};
 use crate::verify::trial::Trial;
 use crate::worker::{Check, Readback, Stage, Worker};
 
@@ -35,7 +35,7 @@ impl Checker<'_> {
             worker,
             effort,
             &*self.host.timer,
-            |id| self.judge(self.verifier.first(), Outputs::Poisoned, record).is_noise(id),
+            |doubt| self.is_rounding(doubt),
         );
         self.unless_it_may_differ(outcome, record)?;
         for trial in trials {
@@ -49,6 +49,25 @@ impl Checker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a float output is within the tolerance that is measured on the planted input.
+    fn is_rounding(&self, Doubt { input, output, got, want }: Doubt<'_>) -> Attempt<bool> {
+        let (Verifier { case, inputs, .. }, shared) = (self.verifier, &self.host.shared);
+        if !want.element().is_float() {
+            return Ok(false);
+        }
+        let _scope = shared.scope()?;
+        let mut trial =
+            Trial { replaced: vec![input], ..Trial::new(Set::First, Default::default()) };
+        let writes = trial.writes(inputs, &case.buffers);
+        trial.expect(output, shared.store(want.into())?, case, &writes, shared)?;
+        let mut record = Record::default();
+        let judge = self.judge(&trial, Outputs::AsLeft, &record);
+        match judge.outputs(&[(output, Some(shared.store(got.into())?))], &mut record.findings) {
+            Err(Failure::Wrong(_)) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
     }
 
     /// Other inputs show a branch that was fixed by tracing. An export's weights cannot be moved, and a
