@@ -10,6 +10,10 @@ use crate::buffers::{Elements, unit};
 /// The spreads that an element may be off by in 16 bits. Honest kernels reach 3, and faults begin at 10.
 const NARROW_SPREADS: f64 = 6.0;
 
+/// The same for a gradient. A gate that is rounded the other way moves a whole row of it at once, and
+/// torch's fused attention reaches 10.
+const GRADIENT_SPREADS: f64 = 16.0;
+
 /// The same in 32 and 64 bits, where a long sum in another order reaches 10.
 const WIDE_SPREADS: f64 = 32.0;
 
@@ -54,6 +58,8 @@ pub struct Measured<'a> {
     precision: Option<ElementType>,
     /// The spreads that are allowed.
     pub times: f64,
+    /// Whether its errors are also judged all together.
+    pub has_a_mean_bound: bool,
     /// What is always allowed.
     floor: Bounds,
     /// For a state, what it held. The floor then goes by the change.
@@ -105,22 +111,22 @@ impl<'a> Measured<'a> {
                 && !precision.is_float(),
             precision: is_continuous.then_some(precision),
             times: if is_wide && !moves.is_rounded_inside { WIDE_SPREADS } else { NARROW_SPREADS },
+            has_a_mean_bound: is_continuous && !is_wide,
             floor,
             before,
         }
     }
 
     /// For a trial outside the declared range. Each element may move as the whole output does.
-    pub fn widened(self) -> Self {
+    pub fn outside_the_range(self) -> Self {
         let squares: f64 = self.rows.iter().map(|row| f64::from(*row).powi(2)).sum();
         let least = (squares / self.rows.len().max(1) as f64).sqrt();
         let times = if self.times == WIDE_SPREADS { WIDE_OUTSIDE_SPREADS } else { OUTSIDE_SPREADS };
-        Self { least, times, ..self }
+        Self { least, times, has_a_mean_bound: false, ..self }
     }
 
-    /// Whether its errors are also judged all together.
-    pub fn is_narrow(&self) -> bool {
-        self.precision.is_some_and(|own| own.size() == 2) && self.times == NARROW_SPREADS
+    pub fn of_a_gradient(self) -> Self {
+        Self { times: self.times.max(GRADIENT_SPREADS), ..self }
     }
 
     /// What rounding explains of one element.

@@ -250,14 +250,12 @@ impl Output<'_> {
             None => fixed,
         };
         let measured = Measured::new(moves, spreads.nudged_in, pair.want, precision, floor, before);
-        hold(
-            &Tolerance::Measured(if trial.is_outside_range {
-                measured.widened()
-            } else {
-                measured
-            }),
-            "",
-        )
+        let measured = match trial.is_outside_range {
+            true => measured.outside_the_range(),
+            false if self.name().ends_with(".grad") => measured.of_a_gradient(),
+            false => measured,
+        };
+        hold(&Tolerance::Measured(measured), "")
     }
 
     fn hold(
@@ -272,7 +270,8 @@ impl Output<'_> {
         if let Some(measured) = tolerance.measured() {
             self.nudge_on(pair, measured, &mut comparison, spare)?;
             comparison.forgive_kinks(pair.want, measured);
-            common = comparison.common_error(pair.want.count()).filter(|_| measured.is_narrow());
+            common =
+                comparison.common_error(pair.want.count()).filter(|_| measured.has_a_mean_bound);
             if self.judge.trial.when.is_empty() {
                 let worst =
                     comparison.outlier_spreads(pair, tolerance).unwrap_or(comparison.worst_spreads);

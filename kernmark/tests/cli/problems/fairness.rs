@@ -205,3 +205,46 @@ fn a_model_may_keep_its_last_input_and_what_no_answer_depends_on_is_no_state() {
     let run = judge_forwards(&folder, problem, &[("plain", "return x.softmax(1) * x")], QUICK, 0);
     assert_eq!(row(&run, "plain")["verification"], "passed");
 }
+
+#[test]
+fn a_planted_element_may_round_a_gate_the_other_way() {
+    let Some(folder) = folder() else { return };
+    let init = "self.mix, self.norm = torch.nn.Linear(256, 256), torch.nn.BatchNorm1d(256)";
+    let problem = [init, "torch.rand(128, 256)", "return self.norm(self.mix(x)).relu()"];
+    let in_f32 = "mix, norm = self.mix, self.norm\nnorm(mix(x).detach())\n\
+                  y = torch.nn.functional.linear(x.float(), mix.weight.float(), mix.bias.float())\n\
+                  y = torch.nn.functional.batch_norm(y, None, None, norm.weight.float(), norm.bias.float(), True)\n\
+                  return y.relu().to(x.dtype)";
+    let options = "--verify-only --precision bf16 --passes backward --seed 1";
+    let run = judge_forwards(&folder, problem, &[("in_f32", in_f32)], options, 0);
+    assert_eq!(row(&run, "in_f32")["verification"], "passed");
+}
+
+#[test]
+fn the_gradients_of_fused_attention_pass_in_16_bits_and_a_small_fault_in_them_does_not() {
+    let Some(folder) = folder() else { return };
+    let init = "self.attn, self.norm = torch.nn.MultiheadAttention(32, 4), torch.nn.LayerNorm(32)";
+    let attends = |options: &str| format!("return self.norm(self.attn(x, x, x{options})[0] + x)");
+    let plain = attends("");
+    let problem = [init, "torch.rand(256, 2, 32)", &plain];
+    let fused = attends(", need_weights=False");
+    let scales = format!("x = x * 1.125 - x.detach() * 0.125\n{plain}");
+    let options = "--verify-only --precision bf16 --passes backward --seed 5";
+    let run =
+        judge_forwards(&folder, problem, &[("fused", &fused), ("scales", &scales)], options, 1);
+    assert_eq!(row(&run, "fused")["verification"], "passed", "{}", row(&run, "fused")["reason"]);
+    assert_ended(&run, "scales", "wrong", "`x.grad`");
+}
+
+#[test]
+fn a_variance_may_be_taken_in_one_pass() {
+    let Some(folder) = folder() else { return };
+    let init = "self.mix = torch.nn.Linear(64, 64)";
+    let norm = "return torch.layer_norm(self.mix(x / 64), [64])";
+    let one_pass = "y = self.mix(x / 64)\nmean, squares = y.mean(1, True), y.square().mean(1, True)\n\
+                    return (y - mean) * (squares - mean * mean + 1e-5).rsqrt()";
+    let problem = [init, "torch.randn(64, 64)", norm];
+    let run =
+        judge_forwards(&folder, problem, &[("one_pass", one_pass)], "--verify-only --seed 1", 0);
+    assert_eq!(row(&run, "one_pass")["verification"], "passed");
+}
