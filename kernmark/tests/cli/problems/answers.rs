@@ -286,7 +286,7 @@ fn what_fades_on_the_usual_inputs_and_weights_cannot_be_cut_short() {
     };
     assert_all_wrong(&[
         (
-            ["self.lstm = torch.nn.LSTM(16, 16)", steps, "return self.lstm(x)[0][-1]"],
+            ["self.lstm = torch.nn.LSTM(16, 128)", steps, "return self.lstm(x)[0][-1]"],
             "return self.lstm(x[64:])[0][-1]",
             "weights drawn again",
         ),
