@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use kernmark_core::codes::Code;
 use kernmark_core::flush::Flusher;
-use kernmark_core::script::{CheckSetup, Function, GRADIENT, PASS};
+use kernmark_core::script::{CheckSetup, Function, GRADIENT, PASS, Weights};
 use kernmark_core::{
     Batch, Body, BufferId, Context, Details, Device, DeviceTimes, ElementType, Error, ErrorKind,
     Examined, Profiler, Program, Result, Runner, Survey, Tensor, Threading, Warning,
@@ -59,6 +59,8 @@ pub struct Judged {
     spare_places: Option<Vec<Option<Place>>>,
     /// For the next call. Like its inputs, this is withheld until then.
     setup: CheckSetup,
+    /// Those of the last call. Other weights take another model, which the session must build first.
+    weights: Weights,
     hand_over_ns: u64,
     /// How long the session ran before each call that counts.
     between_calls_ns: Vec<f64>,
@@ -108,6 +110,7 @@ impl Judged {
                 .is_some_and(|own| own.to_string() == "backward"),
             spare_places,
             setup: CheckSetup::default(),
+            weights: Weights::Usual,
             hand_over_ns: 0,
             between_calls_ns: Vec::new(),
             informed_ns: Vec::new(),
@@ -317,6 +320,7 @@ impl Runner for Judged {
         if let Some(inputs) = &mut self.for_the_rule {
             inputs.extend(self.withheld.clone());
         }
+        let weights = self.setup.weights;
         let [mut between, informed] = self.make_ready(batch)?;
         // An empty batch would show the inputs of the next.
         if batch.iterations > 0 {
@@ -327,8 +331,9 @@ impl Runner for Judged {
                 between += self.frozen.freeze(&mut self.session.carrier.link)? - begun;
             }
             self.write_withheld(None)?;
+            let has_built = std::mem::replace(&mut self.weights, weights) != weights;
             if batch.counts {
-                self.between_calls_ns.push(between.as_nanos() as f64);
+                self.between_calls_ns.extend((!has_built).then_some(between.as_nanos() as f64));
                 self.informed_ns.push(informed.as_nanos() as f64);
             }
         }
@@ -381,9 +386,9 @@ impl Runner for Judged {
 
     fn details(&self) -> Details {
         let mut details = self.session.details();
-        details.between_calls_ns = usual(&self.between_calls_ns);
+        details.between_calls_ns = mean(&self.between_calls_ns);
         details.hand_over_ns =
-            Some(self.hand_over_ns as f64 + usual(&self.informed_ns).unwrap_or(0.0));
+            Some(self.hand_over_ns as f64 + mean(&self.informed_ns).unwrap_or(0.0));
         details
     }
 
@@ -480,10 +485,6 @@ fn kernel_bench_candidate(program: &Program) -> Option<&Function> {
     (function.candidate.is_some() && function.suite.is_none()).then_some(function)
 }
 
-/// The mean but for the longest tenth, which may have built a trial's model or met another program.
-fn usual(times_ns: &[f64]) -> Option<f64> {
-    let mut all = times_ns.to_vec();
-    all.sort_by(f64::total_cmp);
-    all.truncate(all.len() - all.len() / 10);
-    (!all.is_empty()).then(|| all.iter().sum::<f64>() / all.len() as f64)
+fn mean(times_ns: &[f64]) -> Option<f64> {
+    (!times_ns.is_empty()).then(|| times_ns.iter().sum::<f64>() / times_ns.len() as f64)
 }

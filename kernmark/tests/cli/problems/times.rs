@@ -111,6 +111,16 @@ fn work_between_the_timed_calls_takes_away_a_gain() {
 }
 
 #[test]
+fn so_does_work_in_one_gap_of_twelve() {
+    let Some(folder) = folder() else { return };
+    let problem = ["pass", "torch.randn(16, 64)", "time.sleep(0.005)\nreturn x.exp()"];
+    let seldom = "if not later: before('arm', lambda: time.sleep(0.12 * (len(later) % 12 == 0)))\n\
+                  later.append(int)\nreturn x.exp()";
+    let run = judge_forwards(&folder, problem, &[("seldom", seldom)], "--count 48", 0);
+    assert!(row(&run, "seldom")["between_calls_ns"].as_f64().unwrap() >= 5e6);
+}
+
+#[test]
 fn all_the_time_after_a_candidate_learns_its_seed_counts_against_it() {
     let Some(folder) = folder() else { return };
     // The reference's own process is slow to make ready, which leaves a quicker one time to spare.
