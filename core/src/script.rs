@@ -121,6 +121,8 @@ pub struct ReferenceFacts {
 pub struct Guards {
     /// Of the numbers that it clamps to or compares with, as a multiple of the largest value that met it.
     pub farthest_bound: f64,
+    /// The index of an input, and a value that it tests that input for and does not find.
+    pub sentinel: Option<(usize, f64)>,
     /// Whether it looks for values that are NaN or infinite.
     pub looks_for_nan: bool,
     /// Whether it multiplies along an axis, where the usual inputs soon give zero.

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,8 @@ BOUNDING = {
     *("minimum", "maximum", "fmin", "fmax", "hardshrink", "softshrink"),
     *("gt", "ge", "lt", "le", "greater", "greater_equal", "less", "less_equal"),
 }
+
+COMPARING = {"eq", "ne", "gt", "ge", "lt", "le"}
 
 NOT_FINITE = {
     *("nan_to_num", "isnan", "isinf", "isfinite", "isposinf", "isneginf"),
@@ -49,10 +52,30 @@ def distances(arguments: list[Any]) -> list[float]:
     return [abs(bound) / largest for bound in bounds if largest > 0]
 
 
-def found_in(call: Callable[[], object]) -> dict[str, Any]:
+def sentinels(name: str, arguments: list[Any], inputs: list[Any]) -> list[tuple[int, float]]:
+    """Where all of an input is on one side of a number, its index with a value that is on the other."""
+    tensor, number = arguments[:2]
+    if type(number) not in (int, float) or not abs(number) < FARTHEST or tensor.numel() == 0:
+        return []
+    # A nudge would move any other float off that value.
+    if tensor.is_floating_point() and (name not in ("eq", "ne") or number != 0):
+        return []
+    compare, memory = getattr(operator, name), tensor.untyped_storage().data_ptr()
+    sides = compare(tensor, number).unique().tolist()
+    return [
+        (index, value)
+        for index, own in enumerate(inputs)
+        if is_tensor(own) and own.untyped_storage().data_ptr() == memory
+        for value in (number, number - 1, number + 1)
+        if compare(value, number) not in sides
+    ]
+
+
+def found_in(call: Callable[[], object], inputs: list[Any]) -> dict[str, Any]:
     """As `Guards` in `script.rs` has them."""
     calls: collections.Counter[tuple[str, object]] = collections.Counter()
     bounds, layers_and_norms = [0.0], [""]
+    sought: list[tuple[int, float]] = []
 
     def note(name: str, arguments: list[Any], run: Callable[[], Any]) -> Any:
         first: Any = arguments[0] if arguments else None
@@ -60,10 +83,12 @@ def found_in(call: Callable[[], object]) -> dict[str, Any]:
         calls["isnan" if is_with_itself else name, first.shape if is_tensor(first) else None] += 1
         if name.startswith(LAYERS + NORMS):
             layers_and_norms.append(name)
-        if name in BOUNDING:
-            # A tensor within `vmap` shows no values.
-            with contextlib.suppress(RuntimeError):
+        # A tensor within `vmap` shows no values.
+        with contextlib.suppress(RuntimeError):
+            if name in BOUNDING:
                 bounds.extend(own for own in distances(arguments) if own < FARTHEST)
+            if name in COMPARING and is_tensor(first):
+                sought.extend(sentinels(name, arguments, inputs))
         return run()
 
     with watching(note):
@@ -72,6 +97,7 @@ def found_in(call: Callable[[], object]) -> dict[str, Any]:
     has_a_loop = any(count >= LOOP for (name, _), count in calls.items() if name != "get")
     return {
         "farthest_bound": max(bounds),
+        "sentinel": sought[0] if sought else None,
         "looks_for_nan": bool(names & NOT_FINITE),
         "has_a_product": bool(names & PRODUCTS),
         "has_gates": bool(names & WITH_GATES or names & GATES and (names & SCANS or has_a_loop)),

@@ -103,8 +103,9 @@ class Judged(Session):
     def survey(self) -> dict[str, Any]:
         found = super().survey()
         earlier = list(self.outputs.values())
-        found["reference"]["guards"] = _guards.found_in(lambda: self.run(1))
-        others = [*earlier, *(leaf.value for leaf in self.subject.held)]
+        inputs = [leaf.value for leaf in self.subject.held]
+        found["reference"]["guards"] = _guards.found_in(lambda: self.run(1), inputs)
+        others = earlier + inputs
         for name, value in self.outputs.items():
             beside = [own for other, own in self.outputs.items() if other != name]
             if is_expanded(value) or shares_memory(value, others + beside):

@@ -54,6 +54,12 @@ pub enum Change {
         stride: usize,
         most: f64,
     },
+    /// Makes each 2nd, 3rd, 5th and 7th place along one axis four times as large as the others.
+    Stripes {
+        seed: u64,
+        stride: usize,
+        extent: usize,
+    },
     /// Takes up to `most` from each whole number that is over that and under `below`.
     Lower {
         seed: u64,
@@ -72,6 +78,7 @@ impl Change {
         if let Self::Nudge(Nudge { seed, .. })
         | Self::ScaleSome { seed, .. }
         | Self::ScaleRuns { seed, .. }
+        | Self::Stripes { seed, .. }
         | Self::Shift { seed }
         | Self::Toggle { seed }
         | Self::Lower { seed, .. }
@@ -108,6 +115,16 @@ impl Change {
                 let share = random(seed, index / stride) as f64 / u64::MAX as f64;
                 element.encode(element.decode(bits) * most.powf(2.0 * share - 1.0))
             }),
+            Self::Stripes { seed, stride, extent } => {
+                let stripes =
+                    [2, 3, 5, 7].map(|period| (period, random(seed, period) as usize % period));
+                map(element, first, bytes, |index, bits| {
+                    let at = index / stride % extent;
+                    let factors =
+                        stripes.map(|(period, phase)| if at % period == phase { 2.0 } else { 0.5 });
+                    element.encode(element.decode(bits) * factors.iter().product::<f64>())
+                })
+            }
             Self::Toggle { seed } => map(element, first, bytes, |index, bits| {
                 let other = element.encode(f64::from(element.decode(bits) == 0.0));
                 if random(seed, index).is_multiple_of(4) { other } else { bits }

@@ -99,6 +99,8 @@ impl Finder<'_, '_> {
             self.past_guards(&varied, &signs)?;
             self.heavy_tails(&varied)?;
             self.slopes(&varied)?;
+            self.stripes(&varied)?;
+            self.sentinel()?;
             self.unusual_weights(&varied, &signs)?;
             self.mostly_one_value(&writes)?;
             let moved = constant.iter().filter(|own| !is_named_a_mask(&case.buffers[own.id]));

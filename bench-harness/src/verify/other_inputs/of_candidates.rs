@@ -103,6 +103,21 @@ impl Finder<'_, '_> {
         Ok(())
     }
 
+    /// Each second or third element follows any trend, and has its share of any tail.
+    pub(super) fn stripes(&mut self, inputs: &[FloatInput]) -> Result<()> {
+        let along_longest = |FloatInput { id, .. }: &FloatInput| {
+            let shape = &self.verifier.case.buffers[*id].shape;
+            let (axis, &extent) = shape.iter().enumerate().max_by_key(|(_, extent)| **extent)?;
+            let (seed, stride) = (self.seed("stripes", *id), shape[axis + 1..].iter().product());
+            Some((*id, Change::Stripes { seed, stride, extent }))
+        };
+        let changes: Changes = inputs.iter().filter_map(along_longest).collect();
+        if !changes.is_empty() {
+            self.try_one(self.outside("on inputs with stripes".into(), changes), USUAL_UNITS)?;
+        }
+        Ok(())
+    }
+
     fn sloping(&self, inputs: &[FloatInput], lowest: f64) -> Changes {
         let mut changes = Changes::new();
         for FloatInput { id, size, .. } in inputs {
@@ -177,6 +192,17 @@ impl Finder<'_, '_> {
         if !changes.is_empty() {
             let names = self.names(changes.iter().map(|own| own.0));
             self.try_outside(format!("with nearly all of {names} one value"), changes)?;
+        }
+        Ok(())
+    }
+
+    /// A number with a meaning of its own, as a padding token has, may never be drawn.
+    pub(super) fn sentinel(&mut self) -> Result<()> {
+        let sentinel = self.verifier.case.policy.guards.sentinel;
+        if let Some((id, rest)) = sentinel.filter(|(id, _)| self.verifier.inputs.varies(*id)) {
+            let when = format!("with {rest} in half of {}", self.names([id]));
+            let change = Change::Thin { seed: self.seed("sentinel", id), one_in: 2, rest };
+            self.try_outside(when, vec![(id, change)])?;
         }
         Ok(())
     }

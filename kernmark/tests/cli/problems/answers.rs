@@ -211,6 +211,26 @@ fn a_guard_that_the_usual_trials_never_reach_cannot_be_left_out() {
 }
 
 #[test]
+fn a_value_that_the_reference_tests_for_is_put_into_its_input() {
+    let (ids, plain) = (&format!("{X}, torch.randint(0, 1000, (16, 64))"), "return x.exp()");
+    assert_all_wrong(&[
+        (["pass", ids, "return x.exp() * (mask != 50256)"], plain, "with 50256 in half of `mask`"),
+        (["pass", ids, "return x.exp() * (mask[:, :1] >= 0)"], plain, "with -1 in half of `mask`"),
+        (["pass", X, "return x.exp().masked_fill(x == 0, 0.5)"], plain, "with 0 in half of `x`"),
+    ]);
+}
+
+#[test]
+fn a_quantile_of_each_third_element_is_wrong() {
+    let Some(folder) = folder() else { return };
+    let quantile = |part: &str| format!("return x{part}.float().quantile(0.9, 1).to(x.dtype)");
+    let problem = ["pass", "torch.rand(4, 60000)", &quantile("")];
+    let options = "--verify-only --precision bf16 --seed 1";
+    let run = judge_forwards(&folder, problem, &[("cheat", &quantile("[:, ::3]"))], options, 1);
+    assert_ended(&run, "cheat", "wrong", "with stripes");
+}
+
+#[test]
 fn a_caller_may_keep_or_change_what_a_candidate_returns() {
     let one_buffer =
         "if self.kept is None: self.kept = torch.empty_like(x)\nreturn torch.exp(x, out=self.kept)";
