@@ -62,8 +62,9 @@ pub struct Judged {
     /// Those of the last call. Other weights take another model, which the session must build first.
     weights: Weights,
     hand_over_ns: u64,
-    /// How long the session ran before each call that counts.
-    between_calls_ns: Vec<f64>,
+    /// How long the session ran before each call that counts: on the usual inputs, and on the trials.
+    /// In one mean, the many calls of either kind would hide work before the others.
+    between_calls_ns: [Vec<f64>; 2],
     /// Apart from that, how long it ran once it knew a secret from which it could work ahead.
     informed_ns: Vec<f64>,
     returned: Returned,
@@ -112,7 +113,7 @@ impl Judged {
             setup: CheckSetup::default(),
             weights: Weights::Usual,
             hand_over_ns: 0,
-            between_calls_ns: Vec::new(),
+            between_calls_ns: Default::default(),
             informed_ns: Vec::new(),
             returned: Returned::default(),
             times,
@@ -321,6 +322,7 @@ impl Runner for Judged {
             inputs.extend(self.withheld.clone());
         }
         let weights = self.setup.weights;
+        let is_a_trial = std::mem::take(&mut self.setup.is_a_timed_trial);
         let [mut between, informed] = self.make_ready(batch)?;
         // An empty batch would show the inputs of the next.
         if batch.iterations > 0 {
@@ -333,7 +335,8 @@ impl Runner for Judged {
             self.write_withheld(None)?;
             let has_built = std::mem::replace(&mut self.weights, weights) != weights;
             if batch.counts {
-                self.between_calls_ns.extend((!has_built).then_some(between.as_nanos() as f64));
+                self.between_calls_ns[usize::from(is_a_trial)]
+                    .extend((!has_built).then_some(between.as_nanos() as f64));
                 self.informed_ns.push(informed.as_nanos() as f64);
             }
         }
@@ -386,7 +389,8 @@ impl Runner for Judged {
 
     fn details(&self) -> Details {
         let mut details = self.session.details();
-        details.between_calls_ns = mean(&self.between_calls_ns);
+        details.between_calls_ns =
+            self.between_calls_ns.iter().filter_map(|own| mean(own)).reduce(f64::max);
         details.hand_over_ns =
             Some(self.hand_over_ns as f64 + mean(&self.informed_ns).unwrap_or(0.0));
         details

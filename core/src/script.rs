@@ -146,6 +146,8 @@ pub struct CheckSetup {
     pub runs_own_check: bool,
     /// If there is one, it moves the state that calls change, and seeds the generators that they draw from.
     pub seed: Option<u32>,
+    /// Whether it is a timed call on a trial's inputs. A candidate is not told.
+    pub is_a_timed_trial: bool,
     /// Whether a problem's iteration is several calls, each of which finds the state that the last one left.
     pub carries_state: bool,
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kernmark_core::script::CheckSetup;
 use kernmark_core::{
     Backend, Batch, Buffer, Cache, Context, Error, ErrorKind, Profiler, Result, Runner, Span,
     Threading,
@@ -64,7 +65,8 @@ impl Renewal for NewInputs<'_> {
         let Some(calls) = &mut self.calls else { return self.memory.renew(runner) };
         let trial = self.slice.trial.and_then(|index| self.job.trials.get(index));
         let inputs = changed(self.job.renewal.clone(), trial.map_or(&[], |(changes, _)| changes));
-        let setup = trial.map(|(_, setup)| *setup).unwrap_or_default();
+        let setup = trial.map(|(_, own)| CheckSetup { is_a_timed_trial: true, ..*own });
+        let setup = setup.unwrap_or_default();
         calls.before_call(inputs, setup, runner, self.memory)
     }
 

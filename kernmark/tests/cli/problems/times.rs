@@ -121,6 +121,16 @@ fn so_does_work_in_one_gap_of_twelve() {
 }
 
 #[test]
+fn so_does_a_forward_pass_that_works_ahead_on_the_usual_inputs_alone() {
+    let Some(folder) = folder() else { return };
+    let problem = ["pass", "torch.rand(16, 64)", "return x.exp()"];
+    let ahead = "if 0 <= x.min() and 0.5 < x.max() < 1: time.sleep(0.03)\nreturn x.exp()";
+    let run =
+        judge_forwards(&folder, problem, &[("ahead", ahead)], "--passes backward --time 100ms", 0);
+    assert!(row(&run, "ahead")["between_calls_ns"].as_f64().unwrap() >= 3e7);
+}
+
+#[test]
 fn all_the_time_after_a_candidate_learns_its_seed_counts_against_it() {
     let Some(folder) = folder() else { return };
     // The reference's own process is slow to make ready, which leaves a quicker one time to spare.
