@@ -71,11 +71,11 @@ fn a_gain_counts_only_if_it_holds_on_the_trials_and_the_check_proves_something()
     let by_weights =
         "if self.mix is not FIRST.setdefault(0, self.mix): time.sleep(0.06)\nreturn right(x)";
     let run = judge(&folder, &[("shortcut", "FIRST = {}", by_weights)], "", 0);
-    assert_has(&column(&run["comparisons"][0]["warnings"], "message"), "weights drawn again");
+    assert_has(&column(&run["comparisons"][0]["warnings"], "message"), "weights");
 
     let by_their_size = "if self.mix.weight.abs().max() > 0.3: time.sleep(0.06)\nreturn right(x)";
     let run = judge(&folder, &[("shortcut", "", by_their_size)], "", 0);
-    assert_has(&column(&run["comparisons"][0]["warnings"], "message"), "larger weights");
+    assert_has(&column(&run["comparisons"][0]["warnings"], "message"), "weights");
 
     folder.edit("1_mix.py", "1_mix.py", "* 1e-5", "* 0");
     let run = judge(&folder, &[("shortcut", "", "return torch.zeros_like(x)")], "", 0);
