@@ -8,7 +8,6 @@ use kernmark_core::codes::Code;
 use kernmark_core::{BufferId, ElementType, Result, Warning};
 use kernmark_workload::Shapes;
 
-use self::output::Output;
 use super::Verifier;
 use super::spreads::{Nudger, Spreads};
 use super::trial::Trial;
@@ -43,24 +42,6 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    /// `None` stands for an output that was plainly right.
-    pub fn outputs(
-        &self,
-        outputs: &[(BufferId, Option<Stored>)],
-        findings: &mut Findings,
-    ) -> Attempt {
-        let writes = self.trial.writes(&self.verifier.inputs, &self.verifier.case.buffers);
-        // A trial that the target fails must not count against a trivial answer.
-        let mut trivial = findings.trivial.clone();
-        for (id, stored) in outputs {
-            let Some(answer) = self.trial.answers.get(id) else { continue };
-            let output = Output { judge: self, id: *id, answer, writes: &writes };
-            output.judge(stored.as_ref(), &mut trivial, findings)?;
-        }
-        findings.trivial = trivial;
-        Ok(())
-    }
-
     fn nudger(&self, reference: &'a Target) -> Result<Nudger<'_>> {
         Nudger::new(self.host, reference, self.trial, &self.verifier.inputs)
     }

@@ -41,11 +41,31 @@ fn most_off_in(precision: ElementType) -> Option<f64> {
     }
 }
 
-pub struct Output<'a> {
-    pub judge: &'a Judge<'a>,
-    pub id: BufferId,
-    pub answer: &'a Answer,
-    pub writes: &'a Writes,
+impl Judge<'_> {
+    /// `None` stands for an output that was plainly right.
+    pub fn outputs(
+        &self,
+        outputs: &[(BufferId, Option<Stored>)],
+        findings: &mut Findings,
+    ) -> Attempt {
+        let writes = self.trial.writes(&self.verifier.inputs, &self.verifier.case.buffers);
+        // A trial that the target fails must not count against a trivial answer.
+        let mut trivial = findings.trivial.clone();
+        for (id, stored) in outputs {
+            let Some(answer) = self.trial.answers.get(id) else { continue };
+            let output = Output { judge: self, id: *id, answer, writes: &writes };
+            output.judge(stored.as_ref(), &mut trivial, findings)?;
+        }
+        findings.trivial = trivial;
+        Ok(())
+    }
+}
+
+struct Output<'a> {
+    judge: &'a Judge<'a>,
+    id: BufferId,
+    answer: &'a Answer,
+    writes: &'a Writes,
 }
 
 type Guesses = BTreeMap<BufferId, Vec<Guess>>;
@@ -55,7 +75,7 @@ impl Output<'_> {
         &self.judge.verifier.case.buffers[self.id].name
     }
 
-    pub fn judge(
+    fn judge(
         &self,
         stored: Option<&Stored>,
         trivial: &mut Guesses,
