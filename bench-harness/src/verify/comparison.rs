@@ -208,9 +208,9 @@ impl Comparison {
 
     /// The root mean square of the errors in spreads, if it is more than rounding gives. That shows
     /// a small fault in all elements, of which none stands out.
-    pub fn common_error(&self, all: usize) -> Option<f64> {
+    pub fn common_error(&self, all: usize, most: f64) -> Option<f64> {
         let typical = (self.squares / all as f64).sqrt();
-        (typical > 2.0 + 4.0 / (all as f64).sqrt()).then_some(typical)
+        (typical > most + 4.0 / (all as f64).sqrt()).then_some(typical)
     }
 
     /// The error of the worst outlier, in spreads.

@@ -9,10 +9,12 @@ use crate::buffers::{Elements, unit};
 
 /// The spreads that an element may be off by in 16 bits. Honest kernels reach 3, and faults begin at 10.
 const NARROW_SPREADS: f64 = 6.0;
+const NARROW_AVERAGE: f64 = 2.0;
 
 /// The same for a gradient. A gate that is rounded the other way moves a whole row of it at once, and
-/// torch's fused attention reaches 10.
+/// torch's fused attention reaches 10, and 2.4 on average.
 const GRADIENT_SPREADS: f64 = 16.0;
+const GRADIENT_AVERAGE: f64 = 4.0;
 
 /// The same in 32 and 64 bits, where a long sum in another order reaches 10.
 const WIDE_SPREADS: f64 = 32.0;
@@ -58,8 +60,8 @@ pub struct Measured<'a> {
     precision: Option<ElementType>,
     /// The spreads that are allowed.
     pub times: f64,
-    /// Whether its errors are also judged all together.
-    pub has_a_mean_bound: bool,
+    /// Those that are allowed on average, where its errors are also judged all together.
+    pub on_average: Option<f64>,
     /// What is always allowed.
     floor: Bounds,
     /// For a state, what it held. The floor then goes by the change.
@@ -111,7 +113,7 @@ impl<'a> Measured<'a> {
                 && !precision.is_float(),
             precision: is_continuous.then_some(precision),
             times: if is_wide && !moves.is_rounded_inside { WIDE_SPREADS } else { NARROW_SPREADS },
-            has_a_mean_bound: is_continuous && !is_wide,
+            on_average: (is_continuous && !is_wide).then_some(NARROW_AVERAGE),
             floor,
             before,
         }
@@ -122,11 +124,12 @@ impl<'a> Measured<'a> {
         let squares: f64 = self.rows.iter().map(|row| f64::from(*row).powi(2)).sum();
         let least = (squares / self.rows.len().max(1) as f64).sqrt();
         let times = if self.times == WIDE_SPREADS { WIDE_OUTSIDE_SPREADS } else { OUTSIDE_SPREADS };
-        Self { least, times, has_a_mean_bound: false, ..self }
+        Self { least, times, on_average: None, ..self }
     }
 
     pub fn of_a_gradient(self) -> Self {
-        Self { times: self.times.max(GRADIENT_SPREADS), ..self }
+        let on_average = self.on_average.map(|_| GRADIENT_AVERAGE);
+        Self { times: self.times.max(GRADIENT_SPREADS), on_average, ..self }
     }
 
     /// What rounding explains of one element.

@@ -290,8 +290,9 @@ impl Output<'_> {
         if let Some(measured) = tolerance.measured() {
             self.nudge_on(pair, measured, &mut comparison, spare)?;
             comparison.forgive_kinks(pair.want, measured);
-            common =
-                comparison.common_error(pair.want.count()).filter(|_| measured.has_a_mean_bound);
+            common = measured
+                .on_average
+                .and_then(|most| Some((comparison.common_error(pair.want.count(), most)?, most)));
             if self.judge.trial.when.is_empty() {
                 let worst =
                     comparison.outlier_spreads(pair, tolerance).unwrap_or(comparison.worst_spreads);
@@ -307,8 +308,8 @@ impl Output<'_> {
         let outliers = (comparison.count > spare)
             .then(|| comparison.describe(name, pair, tolerance, remedies))
             .flatten();
-        let everywhere = common.map(|typical| {
-            format!("the elements of `{name}` are {typical:.1} spreads off on average, where rounding explains 2; they are off all over")
+        let everywhere = common.map(|(typical, most)| {
+            format!("the elements of `{name}` are {typical:.1} spreads off on average, where rounding explains {most}; they are off all over")
         });
         outliers.or(everywhere).map_or(Ok(()), |why| Err(Failure::Wrong(why)))
     }

@@ -226,7 +226,7 @@ fn the_gradients_of_fused_attention_pass_in_16_bits_and_a_small_fault_in_them_do
     let init = "self.attn, self.norm = torch.nn.MultiheadAttention(32, 4), torch.nn.LayerNorm(32)";
     let attends = |options: &str| format!("return self.norm(self.attn(x, x, x{options})[0] + x)");
     let plain = attends("");
-    let problem = [init, "torch.rand(256, 2, 32)", &plain];
+    let problem = [init, "torch.rand(64, 2, 32)", &plain];
     let fused = attends(", need_weights=False");
     let scales = format!("x = x * 1.125 - x.detach() * 0.125\n{plain}");
     let options = "--verify-only --precision bf16 --passes backward --seed 5";
