@@ -22,7 +22,7 @@ use crate::targets::{Placer, Target};
 use crate::time::{Conditions, Generations, Outcome, Questions, TargetState, time_group};
 use crate::tune::{self, Screened, Screening};
 use crate::verify::{ReferenceRun, verify_sets};
-use crate::worker::{Host, Worker};
+use crate::worker::{Host, Sharing, Worker};
 
 /// Room for the generations of one group, whose numbers no other group's may share.
 const NUMBERS_PER_GROUP: usize = 1000;
@@ -277,12 +277,8 @@ impl<'a> CaseRun<'a> {
         };
         let Options { count, verify_only, .. } = self.conditions.options;
         // A judge that stays has other judges beside it, so it would only be busy again.
-        let Host { takes_turns, root, .. } = *self.conditions.host;
-        if count.is_some()
-            || *verify_only
-            || takes_turns && root == std::process::id()
-            || !indices.iter().any(is_disturbed)
-        {
+        let is_among_judges = self.conditions.host.sharing == Sharing::WithJudges;
+        if count.is_some() || *verify_only || is_among_judges || !indices.iter().any(is_disturbed) {
             return false;
         }
         log!(
@@ -418,7 +414,12 @@ impl<'a> CaseRun<'a> {
 }
 
 fn load_now(host: &Host) -> Option<Load> {
-    Load::now([host.scratch.helpers(), vec![host.root]].concat())
+    // What the user's command and its descendants compute is no other program's load.
+    let command = match host.sharing {
+        Sharing::WithParts { parent } => parent,
+        Sharing::Alone | Sharing::WithJudges => std::process::id(),
+    };
+    Load::now([host.scratch.helpers(), vec![command]].concat())
 }
 
 /// What was wrong with the machine while a group was timed.

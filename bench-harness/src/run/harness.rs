@@ -30,7 +30,7 @@ use crate::shared::SharedMemory;
 use crate::targets::{Placer, Target};
 use crate::turn::{Turn, WhenBusy};
 use crate::verify::{RERUN, make_folder};
-use crate::worker::{Host, Monotonic, Timer};
+use crate::worker::{Host, Monotonic, Sharing, Timer};
 
 /// A plan with more targets keeps only some of their samples, so that its memory stays small.
 const MOST_UNTHINNED: usize = 500;
@@ -133,8 +133,7 @@ impl Harness {
                 confines: !options.no_confine,
                 memory_bytes: Memory::now().available_bytes.min(f64::MAX),
             },
-            takes_turns: false,
-            root: std::process::id(),
+            sharing: Sharing::Alone,
             kept: Mutex::default(),
         })
     }
@@ -168,7 +167,7 @@ impl Harness {
         if sweeping.when_busy == WhenBusy::TakeTurns {
             set_parent_process_death_signal(Some(Signal::TERM))
                 .map_err(|error| Error::unavailable(error.to_string()))?;
-            (host.takes_turns, host.root) = (true, std::os::unix::process::parent_id());
+            host.sharing = Sharing::WithParts { parent: std::os::unix::process::parent_id() };
         }
         self.run_on(&host, workloads, options, sweeping, &turn, None)
     }
@@ -194,7 +193,8 @@ impl Harness {
         let mut environment = environment::capture(first_file, options, self.isolation);
 
         let mut placer = Placer::new(host, options);
-        placer.card = sweeping.shard.filter(|_| host.takes_turns).map_or(0, |(own, _)| own - 1);
+        placer.card =
+            sweeping.shard.filter(|_| host.sharing != Sharing::Alone).map_or(0, |(own, _)| own - 1);
         placer.found.extend(known.iter().flat_map(|known| known.devices.clone()));
         let mut plan = Plan::new(resolved.cases, options, &mut placer)?;
         known.iter_mut().for_each(|known| known.devices.clone_from(&placer.found));

@@ -13,7 +13,7 @@ use crate::Options;
 use crate::resolve::with_seed;
 use crate::shared::SharedMemory;
 use crate::turn::Turn;
-use crate::worker::Host;
+use crate::worker::{Host, Sharing};
 
 /// With more cases known, or more of the memory in their right answers, it forgets them all.
 const MOST_CASES: usize = 512;
@@ -32,7 +32,7 @@ pub struct Stay<'a> {
 impl<'a> Stay<'a> {
     /// It knows nothing yet.
     pub fn new(harness: &'a Harness) -> Result<Self> {
-        let host = Host { takes_turns: true, ..harness.host(&Options::default())? };
+        let host = Host { sharing: Sharing::WithJudges, ..harness.host(&Options::default())? };
         Ok(Self { harness, host, known: Known::default(), drawn_seed: None })
     }
 

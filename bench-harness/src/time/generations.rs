@@ -11,7 +11,7 @@ use crate::machine;
 use crate::record::Attempt;
 use crate::targets::Target;
 use crate::turn::DeviceTurn;
-use crate::worker::{Host, Worker};
+use crate::worker::{Host, Sharing, Worker};
 
 /// How one group's generations are run.
 pub struct Generations<'a, 'r> {
@@ -60,7 +60,7 @@ impl<'a> Generations<'a, '_> {
         self.run_one(states, core, |group, together| {
             let device = together.iter().find_map(|state| state.target.device());
             let turn = device
-                .filter(|_| group.host.takes_turns)
+                .filter(|_| group.host.sharing != Sharing::Alone)
                 .map(|own| DeviceTurn::take(own, &group.host.stop));
             let _turn = turn.transpose()?;
             work(group, together)

@@ -14,6 +14,18 @@ use crate::progress::Reporter;
 use crate::scratch::Scratch;
 use crate::shared::SharedMemory;
 
+/// Whom a run shares the machine with. Unless it is alone, it has a device to itself only while it times.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sharing {
+    Alone,
+    /// The other parts of a run, which the process with this id has started.
+    WithParts {
+        parent: u32,
+    },
+    /// Other judges that stay.
+    WithJudges,
+}
+
 pub struct Host {
     pub registry: Registry,
     pub logger: Arc<dyn Logger>,
@@ -25,10 +37,7 @@ pub struct Host {
     pub stop: Arc<AtomicBool>,
     pub timeout: Duration,
     pub scripting: Scripting,
-    /// Whether it shares the machine with others, and has a device to itself only while it times.
-    pub takes_turns: bool,
-    /// The process that the user started. What it and its descendants compute is no other program's load.
-    pub root: u32,
+    pub sharing: Sharing,
     /// The workers that go on to their target's next generation, within one case. Each is a
     /// `Process`, whose own module uses this one.
     pub kept: Mutex<Vec<(String, Box<dyn Any + Send>)>>,

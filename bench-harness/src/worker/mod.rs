@@ -23,7 +23,7 @@ mod watch;
 pub use child::serve_if_worker;
 pub use contents::{Changes, Contents, Writes, changed, replaced};
 pub use handle::Worker;
-pub use host::Host;
+pub use host::{Host, Sharing};
 pub use preparer::PrepareJob;
 pub use protocol::{
     Check, Expectation, Job, Pair, Prepared, Probe, Readback, Seen, Stage, TimedCall, Usage, Void,
