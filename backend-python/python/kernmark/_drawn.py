@@ -284,15 +284,20 @@ class Drawn(Subject):
         """What each call changes. What only the first does is a cache, and stays. What only other inputs
         change is a workspace, unless the next answer follows it."""
 
-        def call_on(seed: int) -> tuple[object, list[Slot]]:
-            before = self.weights.snapshot()
+        def call_on(seed: int) -> object:
             for index in range(len(self.held)):
                 self.draw(index, seed)
-            return call_again(), self.weights.changed_since(before)
+            return call_again()
 
-        seeds = [self.seed, self.seed, self.seed + 1, self.seed]
-        _, (answer, on_a_repeat), _, (after_others, on_others) = map(call_on, seeds)
-        return on_a_repeat if after_others == answer else on_others
+        call_on(self.seed)
+        before = self.weights.snapshot()
+        answer = call_on(self.seed)
+        changed_by_a_repeat = self.weights.changed_since(before)
+
+        call_on(self.seed + 1)
+        before = self.weights.snapshot()
+        follows_others = call_on(self.seed) != answer
+        return self.weights.changed_since(before) if follows_others else changed_by_a_repeat
 
     def own_check(self) -> dict[str, bool] | None:
         """What is known of the user's own check, if there is one."""
