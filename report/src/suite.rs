@@ -23,7 +23,7 @@ pub fn headlines(results: &Results) -> Vec<String> {
         .map(|(over, share)| format!("over {over}× on {:.0}%", 100.0 * share))
         .collect();
     let mut line = format!("Problems with a right candidate: {correct} of {count}.");
-    if results.results.iter().any(|row| row.time.is_some()) {
+    if results.comparisons.iter().any(|own| own.interval.is_some()) {
         line += &format!(" Surely faster: {}.", shares.join(", "));
     }
     let mut lines = vec![line];
