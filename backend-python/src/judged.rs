@@ -38,6 +38,14 @@ const EMPTY_CALLS: usize = 25;
 /// What a hand-over may take, as a multiple of an empty call's. After a real call the caches are cold.
 const HAND_OVER_ROOM: f64 = 1.5;
 
+/// How long a session has run, or may have run, for one call before that call's clock started.
+struct OffTheClock {
+    /// Before it knew any of the call's secrets.
+    between_calls: Duration,
+    /// Once it knew one from which it could work ahead.
+    informed: Duration,
+}
+
 pub struct Judged {
     session: Session,
     source: Session,
@@ -62,11 +70,9 @@ pub struct Judged {
     /// Those of the last call. Other weights take another model, which the session must build first.
     weights: Weights,
     hand_over_ns: u64,
-    /// How long the session ran before each call that counts: on the usual inputs, and on the trials.
-    /// In one mean, the many calls of either kind would hide work before the others.
-    between_calls_ns: [Vec<f64>; 2],
-    /// Apart from that, how long it ran once it knew a secret from which it could work ahead.
-    informed_ns: Vec<f64>,
+    /// For each call that counts: on the usual inputs, and on the trials. In one mean, the many calls of
+    /// either kind would hide work before the others.
+    off_the_clock: [Vec<OffTheClock>; 2],
     returned: Returned,
     times: DeviceTimes,
 }
@@ -113,8 +119,7 @@ impl Judged {
             setup: CheckSetup::default(),
             weights: Weights::Usual,
             hand_over_ns: 0,
-            between_calls_ns: Default::default(),
-            informed_ns: Vec::new(),
+            off_the_clock: Default::default(),
             returned: Returned::default(),
             times,
         };
@@ -201,9 +206,8 @@ impl Judged {
         has_secrets && self.session.opened.card.is_none()
     }
 
-    /// Has the session make ready for a call, and returns how long it ran: before it knew any of the
-    /// call's secrets, and after. It is frozen then.
-    fn make_ready(&mut self, batch: Batch) -> Result<[Duration; 2]> {
+    /// Has the session make ready for a call, and returns how long it ran. It is frozen then.
+    fn make_ready(&mut self, batch: Batch) -> Result<OffTheClock> {
         let begun = Instant::now();
         let mut seed = None;
         if batch.iterations > 0 {
@@ -219,8 +223,8 @@ impl Judged {
         self.thawed().carrier.ask(ask::Arm { iterations: batch.iterations, seed })?;
         let ended = self.frozen.freeze(&mut self.session.carrier.link)?;
         Ok(match self.can_work_ahead() {
-            true => [informed - begun, ended - informed],
-            false => [ended - begun, Duration::ZERO],
+            true => OffTheClock { between_calls: informed - begun, informed: ended - informed },
+            false => OffTheClock { between_calls: ended - begun, informed: Duration::ZERO },
         })
     }
 
@@ -323,21 +327,19 @@ impl Runner for Judged {
         }
         let weights = self.setup.weights;
         let is_a_trial = std::mem::take(&mut self.setup.is_a_timed_trial);
-        let [mut between, informed] = self.make_ready(batch)?;
+        let mut ran = self.make_ready(batch)?;
         // An empty batch would show the inputs of the next.
         if batch.iterations > 0 {
             if self.has_lead_up {
                 self.write_withheld(Some(GRADIENT))?;
                 let begun = Instant::now();
                 self.session.carrier.ask(ask::LeadUp {})?;
-                between += self.frozen.freeze(&mut self.session.carrier.link)? - begun;
+                ran.between_calls += self.frozen.freeze(&mut self.session.carrier.link)? - begun;
             }
             self.write_withheld(None)?;
             let has_built = std::mem::replace(&mut self.weights, weights) != weights;
-            if batch.counts {
-                self.between_calls_ns[usize::from(is_a_trial)]
-                    .extend((!has_built).then_some(between.as_nanos() as f64));
-                self.informed_ns.push(informed.as_nanos() as f64);
+            if batch.counts && !has_built {
+                self.off_the_clock[usize::from(is_a_trial)].push(ran);
             }
         }
         if self.session.opened.card.is_none() {
@@ -389,10 +391,10 @@ impl Runner for Judged {
 
     fn details(&self) -> Details {
         let mut details = self.session.details();
-        details.between_calls_ns =
-            self.between_calls_ns.iter().filter_map(|own| mean(own)).reduce(f64::max);
-        details.hand_over_ns =
-            Some(self.hand_over_ns as f64 + mean(&self.informed_ns).unwrap_or(0.0));
+        let stock_ns = self.returned.spared_by_stocks().as_nanos() as f64;
+        details.between_calls_ns = self.mean_ns(|own| own.between_calls).map(|ns| ns + stock_ns);
+        let informed_ns = self.mean_ns(|own| own.informed).unwrap_or(0.0);
+        details.hand_over_ns = Some(self.hand_over_ns as f64 + informed_ns);
         details
     }
 
@@ -460,6 +462,15 @@ impl Judged {
         self.source.carrier.ask(ask::Objection { outputs })
     }
 
+    /// On the usual inputs, or on the trials if that is more.
+    fn mean_ns(&self, part: impl Fn(&OffTheClock) -> Duration) -> Option<f64> {
+        let kinds = self.off_the_clock.iter().filter(|calls| !calls.is_empty());
+        let mean = |calls: &Vec<OffTheClock>| {
+            calls.iter().map(&part).sum::<Duration>().as_nanos() as f64 / calls.len() as f64
+        };
+        kinds.map(mean).reduce(f64::max)
+    }
+
     fn misplaced(&self) -> Option<String> {
         let program = &self.session.program;
         let placed = program.buffers.iter().zip(&self.places);
@@ -487,8 +498,4 @@ impl Judged {
 fn kernel_bench_candidate(program: &Program) -> Option<&Function> {
     let Body::Function(function) = &program.body else { return None };
     (function.candidate.is_some() && function.suite.is_none()).then_some(function)
-}
-
-fn mean(times_ns: &[f64]) -> Option<f64> {
-    (!times_ns.is_empty()).then(|| times_ns.iter().sum::<f64>() / times_ns.len() as f64)
 }

@@ -24,6 +24,7 @@ mod returned;
 mod runner;
 mod server;
 mod snapshot;
+mod stock;
 mod survey;
 
 use kernmark_core::axis::AxisValue;

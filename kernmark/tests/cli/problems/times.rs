@@ -142,3 +142,16 @@ fn all_the_time_after_a_candidate_learns_its_seed_counts_against_it() {
     assert!(!column(&run["comparisons"], "verdict").contains("faster"));
     assert!(row(&run, "early")["hand_over_ns"].as_f64().unwrap() >= 3e7);
 }
+
+#[test]
+fn a_stock_of_zeroed_buffers_is_charged_to_each_call() {
+    let Some(folder) = folder() else { return };
+    let fill = "y[:16, :64] = x\nreturn y";
+    let problem = ["pass", X, &format!("y = torch.zeros(4096, 2560)\n{fill}")];
+    let takes = format!(
+        "if not self.kept: self.kept = [torch.zeros(4096, 2560) for _ in range(24)]\ny = self.kept.pop()\n{fill}"
+    );
+    let run = judge_forwards(&folder, problem, &[("stock", &takes)], "--count 30", 0);
+    let between_ns = |name: &str| row(&run, name)["between_calls_ns"].as_f64().unwrap();
+    assert!(between_ns("stock") > between_ns("copy") + 1e6);
+}
