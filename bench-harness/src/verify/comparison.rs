@@ -241,10 +241,8 @@ impl Comparison {
             (Tolerance::Measured(measured), Some(spreads)) => {
                 let spreads =
                     if spreads < 1e4 { format!("{spreads:.0}") } else { "over 10,000".into() };
-                format!(
-                    ", which is {spreads} spreads off, where rounding explains {}",
-                    measured.times
-                )
+                let most = measured.allowed_spreads(index, pair.want.value_at(index));
+                format!(", which is {spreads} spreads off, where rounding explains {most:.0}")
             }
             (Tolerance::Measured(_), None) if error.is_finite() => {
                 ", and no rounding moves it".into()
@@ -264,7 +262,7 @@ impl Comparison {
                 " (the NaN is the reference's, so check that and its inputs)".into()
             }
             _ if pair.want.value_at(index) == f64::INFINITY && pair.want.element.size() <= 2 => {
-                " (if the reference overflows, give one that computes in a wider type)".into()
+                " (the reference may overflow there, which it would not in a wider type)".into()
             }
             _ => String::new(),
         };

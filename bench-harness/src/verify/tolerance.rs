@@ -60,6 +60,8 @@ pub struct Measured<'a> {
     precision: Option<ElementType>,
     /// The spreads that are allowed.
     pub times: f64,
+    /// Those of an element that nudges hardly move, whose spread is its last place.
+    units: f64,
     /// Those that are allowed on average, where its errors are also judged all together.
     pub on_average: Option<f64>,
     /// What is always allowed.
@@ -103,6 +105,7 @@ impl<'a> Measured<'a> {
             let squares = sizes.filter(|size| *size <= most).map(|size| size * size);
             (squares.sum::<f64>() / width as f64).sqrt() as f32
         };
+        let times = if is_wide && !moves.is_rounded_inside { WIDE_SPREADS } else { NARROW_SPREADS };
         Self {
             own: &moves.own,
             scale,
@@ -112,7 +115,8 @@ impl<'a> Measured<'a> {
             has_coarse_inputs: nudged_in.is_some_and(|own| own.size() <= 2)
                 && !precision.is_float(),
             precision: is_continuous.then_some(precision),
-            times: if is_wide && !moves.is_rounded_inside { WIDE_SPREADS } else { NARROW_SPREADS },
+            times,
+            units: times,
             on_average: (is_continuous && !is_wide).then_some(NARROW_AVERAGE),
             floor,
             before,
@@ -123,23 +127,41 @@ impl<'a> Measured<'a> {
     pub fn outside_the_range(self) -> Self {
         let squares: f64 = self.rows.iter().map(|row| f64::from(*row).powi(2)).sum();
         let least = (squares / self.rows.len().max(1) as f64).sqrt();
-        let times = if self.times == WIDE_SPREADS { WIDE_OUTSIDE_SPREADS } else { OUTSIDE_SPREADS };
-        Self { least, times, on_average: None, ..self }
+        // In 16 bits, so many units of an answer that hardly moves would let an estimate of it pass.
+        let (times, units) = match self.times == WIDE_SPREADS {
+            true => (WIDE_OUTSIDE_SPREADS, WIDE_OUTSIDE_SPREADS),
+            false => (OUTSIDE_SPREADS, self.units),
+        };
+        Self { least, times, units, on_average: None, ..self }
     }
 
     pub fn of_a_gradient(self) -> Self {
         let on_average = self.on_average.map(|_| GRADIENT_AVERAGE);
-        Self { times: self.times.max(GRADIENT_SPREADS), on_average, ..self }
+        let times = self.times.max(GRADIENT_SPREADS);
+        Self { times, units: times, on_average, ..self }
     }
 
     /// What rounding explains of one element.
     pub fn spread(&self, index: usize, want: f64) -> f64 {
-        let own = self.scale * f64::from(self.own[index]);
-        let Some(precision) = self.precision else { return own };
+        self.moved(index, want).max(self.unit(index, want))
+    }
+
+    /// The last place of an element, or of what it was before if that is larger.
+    fn unit(&self, index: usize, want: f64) -> f64 {
         let before = self.before.map_or(0.0, |before| before.value_at(index));
-        let own = own.max(unit(precision, finite(want).abs().max(finite(before).abs())));
+        let size = finite(want).abs().max(finite(before).abs());
+        self.precision.map_or(0.0, |precision| unit(precision, size))
+    }
+
+    /// How far nudges move an element, with its share of how far they move its row.
+    fn moved(&self, index: usize, want: f64) -> f64 {
+        let own = self.scale * f64::from(self.own[index]);
+        if self.precision.is_none() {
+            return own;
+        }
         let row = f64::from(self.rows[index / self.width]);
-        own.max(row.min((OWN_TIMES * own).max(ROW_SHARE * row))).max(self.least)
+        let most = (OWN_TIMES * own.max(self.unit(index, want))).max(ROW_SHARE * row);
+        own.max(row.min(most)).max(self.least)
     }
 
     /// Whether the nudges were coarser than the output.
@@ -155,7 +177,15 @@ impl<'a> Measured<'a> {
     fn allowed(&self, index: usize, want: f64) -> f64 {
         let base = self.before.map_or(0.0, |before| before.value_at(index));
         let floor = self.floor.atol + self.floor.rtol * finite(want - base).abs();
-        floor.max(self.times * self.spread(index, want))
+        floor.max(self.explained(index, want))
+    }
+
+    fn explained(&self, index: usize, want: f64) -> f64 {
+        (self.times * self.moved(index, want)).max(self.units * self.unit(index, want))
+    }
+
+    pub fn allowed_spreads(&self, index: usize, want: f64) -> f64 {
+        self.explained(index, want) / self.spread(index, want)
     }
 
     /// What a few elements may be off by. One that lies just behind a kink, as at a ReLU, does not
