@@ -127,7 +127,9 @@ pub struct Guards {
     pub looks_for_nan: bool,
     /// Whether it multiplies along an axis, where the usual inputs soon give zero.
     pub has_a_product: bool,
-    /// Whether it is a recurrence with gates, which soon forget under the usual weights.
+    /// Whether it is a recurrence, which soon forgets its early steps under the usual weights.
+    pub is_recurrent: bool,
+    /// Whether that has gates.
     pub has_gates: bool,
     /// Whether a norm follows its last product. That takes a bias away again, and a large one only costs digits.
     pub ends_with_a_norm: bool,
@@ -167,6 +169,8 @@ pub enum Weights {
     Leaning,
     /// All of one sign, so that a layer's units rise and fall together.
     Positive,
+    /// Positive, larger and without biases, so that a recurrence stays with the sign that it last took.
+    Latching,
     /// With such low biases in the last layer that few of its units fire, and others for each input.
     Sparse,
 }

@@ -25,7 +25,8 @@ NOT_FINITE = {
 
 PRODUCTS = {"cumprod", "prod"}
 
-# A recurrence with gates is one of torch's own, or a gate with a scan or a loop.
+# A recurrence is one of torch's own, or a loop. One with gates may also be a gate with a scan.
+WITHOUT_GATES = {"rnn_tanh", "rnn_relu", "rnn_tanh_cell", "rnn_relu_cell"}
 WITH_GATES = {"lstm", "gru", "lstm_cell", "gru_cell"}
 GATES = {"sigmoid", "logsigmoid", "log_sigmoid", "softplus", "exp"}
 SCANS = {"cumprod", "cumsum", "logcumsumexp"}
@@ -61,11 +62,15 @@ def sentinels(name: str, arguments: list[Any], inputs: list[Any]) -> list[tuple[
     if tensor.is_floating_point() and (name not in ("eq", "ne") or number != 0):
         return []
     compare, memory = getattr(operator, name), tensor.untyped_storage().data_ptr()
-    sides = compare(tensor, number).unique().tolist()
-    return [
-        (index, value)
+    indices = [
+        index
         for index, own in enumerate(inputs)
         if is_tensor(own) and own.untyped_storage().data_ptr() == memory
+    ]
+    sides = compare(tensor, number).unique().tolist() if indices else []
+    return [
+        (index, value)
+        for index in indices
         for value in (number, number - 1, number + 1)
         if compare(value, number) not in sides
     ]
@@ -100,6 +105,7 @@ def found_in(call: Callable[[], object], inputs: list[Any]) -> dict[str, Any]:
         "sentinel": sought[0] if sought else None,
         "looks_for_nan": bool(names & NOT_FINITE),
         "has_a_product": bool(names & PRODUCTS),
+        "is_recurrent": has_a_loop or bool(names & (WITHOUT_GATES | WITH_GATES)),
         "has_gates": bool(names & WITH_GATES or names & GATES and (names & SCANS or has_a_loop)),
         "ends_with_a_norm": layers_and_norms[-1].startswith(NORMS),
     }

@@ -31,6 +31,10 @@ FACTORS = {"larger": 3.0, "leaning": 8.0, "sparse": 3.0}
 LAST_FACTOR = 8.0
 LAST_BIAS = -48.0
 
+# What a unit's weights add up to, where they are made positive. At one a signal neither fades nor grows.
+# Gates that are half open let a quarter of it through.
+TOTALS = {"positive": 1.0, "latching": 4.0}
+
 # Leaning weights add up to so many times what their random parts do.
 LEAN = 2.0
 
@@ -88,9 +92,8 @@ def enlarge(factor: float, mean: float, tensor: Any) -> None:
     tensor.mul_(factor).add_(mean)
 
 
-def make_positive(total: float, tensor: Any) -> None:
-    """A unit's weights then add up to about one."""
-    tensor.abs_().div_(total)
+def make_positive(factor: float, tensor: Any) -> None:
+    tensor.abs_().mul_(factor)
 
 
 def slope(tensor: Any) -> None:
@@ -146,6 +149,8 @@ class Moves:
             return functools.partial(spread, self.bias_spread, len(self.moves))
         if is_a_bias and self.weights == "leaning":
             return slope
+        if is_a_bias and self.weights == "latching":
+            return None if is_fixed else lambda tensor: tensor.zero_()
         is_sparse = self.weights == "sparse" and module is self.last_layer
         is_sparse &= not self.facts["guards"]["ends_with_a_norm"]
         if is_a_bias and is_sparse:
@@ -155,9 +160,9 @@ class Moves:
             is_a_table = not weight.requires_grad and own[0] != own[1]
             return None if is_a_table else functools.partial(shift, own)
         factor, mean = enlargement(key, weight, module), 0.0
-        if is_a_matrix(weight) and self.weights == "positive":
-            total = size_of(weight) * weight[0].numel()
-            return functools.partial(make_positive, total) if total else None
+        if is_a_matrix(weight) and self.weights in TOTALS:
+            total = float(weight.detach().float().abs().sum()) / len(weight)
+            return functools.partial(make_positive, TOTALS[self.weights] / total) if total else None
         if is_a_matrix(weight):
             factor *= FACTORS.get(self.weights, 1.0) * (LAST_FACTOR if is_sparse else 1.0)
             if self.weights == "leaning":

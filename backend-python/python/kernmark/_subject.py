@@ -28,7 +28,7 @@ class Nudge(TypedDict):
     units: int
 
 
-Weights = Literal["usual", "varied", "larger", "leaning", "positive", "sparse"]
+Weights = Literal["usual", "varied", "larger", "leaning", "positive", "latching", "sparse"]
 
 
 class CheckSetup(TypedDict):

@@ -10,6 +10,15 @@ use super::passes::{PART_BYTES, for_parts};
 /// A factor below this, as a layer's scale often starts, hides its branch as a zero does.
 const TINY: f64 = 0.02;
 
+/// Each period, with the factors between its stripes and on them. The last puts the largest elements
+/// into one lane of a vector or a warp, where a kernel may keep too few.
+const STRIPES: [(usize, [f64; 2]); 5] =
+    [(2, [0.5, 2.0]), (3, [0.5, 2.0]), (5, [0.5, 2.0]), (7, [0.5, 2.0]), (128, [0.5, 16.0])];
+
+/// So few that no part of an axis has its share of them, and too many for a maximum to stand for all.
+const PEAKS: usize = 3;
+const WIDEST_PEAK: usize = 3;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Change {
     Nudge(Nudge),
@@ -54,11 +63,18 @@ pub enum Change {
         stride: usize,
         most: f64,
     },
-    /// Makes each 2nd, 3rd, 5th and 7th place along one axis four times as large as the others.
+    /// Makes places that are evenly spaced along one axis larger than the others, for each of [`STRIPES`].
     Stripes {
         seed: u64,
         stride: usize,
         extent: usize,
+    },
+    /// Adds to a few short runs of places along one axis. Zeros stay.
+    Peaks {
+        seed: u64,
+        stride: usize,
+        extent: usize,
+        height: f64,
     },
     /// Takes up to `most` from each whole number that is over that and under `below`.
     Lower {
@@ -79,6 +95,7 @@ impl Change {
         | Self::ScaleSome { seed, .. }
         | Self::ScaleRuns { seed, .. }
         | Self::Stripes { seed, .. }
+        | Self::Peaks { seed, .. }
         | Self::Shift { seed }
         | Self::Toggle { seed }
         | Self::Lower { seed, .. }
@@ -116,13 +133,26 @@ impl Change {
                 element.encode(element.decode(bits) * most.powf(2.0 * share - 1.0))
             }),
             Self::Stripes { seed, stride, extent } => {
-                let stripes =
-                    [2, 3, 5, 7].map(|period| (period, random(seed, period) as usize % period));
+                let stripes = STRIPES.map(|(period, factors)| {
+                    (period, random(seed, period) as usize % period, factors)
+                });
                 map(element, first, bytes, |index, bits| {
                     let at = index / stride % extent;
-                    let factors =
-                        stripes.map(|(period, phase)| if at % period == phase { 2.0 } else { 0.5 });
+                    let factors = stripes
+                        .map(|(period, phase, factors)| factors[usize::from(at % period == phase)]);
                     element.encode(element.decode(bits) * factors.iter().product::<f64>())
+                })
+            }
+            Self::Peaks { seed, stride, extent, height } => {
+                let runs: [_; PEAKS] = std::array::from_fn(|number| {
+                    let draw = random(random(seed, stride), number) as usize;
+                    let start = draw % extent;
+                    start..start + 1 + draw / extent % WIDEST_PEAK
+                });
+                map(element, first, bytes, |index, bits| {
+                    let (at, value) = (index / stride % extent, element.decode(bits));
+                    let is_raised = value != 0.0 && runs.iter().any(|run| run.contains(&at));
+                    if is_raised { element.encode(value + height) } else { bits }
                 })
             }
             Self::Toggle { seed } => map(element, first, bytes, |index, bits| {

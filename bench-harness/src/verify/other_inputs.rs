@@ -1,6 +1,7 @@
 //! Finds the trials: other weights, and inputs that are larger, smaller or signed.
 
-mod of_candidates;
+mod estimates;
+mod unreached;
 
 use kernmark_core::codes::Code;
 use kernmark_core::script::{CheckSetup, Weights};
@@ -46,6 +47,24 @@ const COSTLY_BYTES: f64 = 64e6;
 /// Past this all code does, since each trial's answer is kept.
 const HUGE_BYTES: f64 = 1e9;
 
+/// What a trial's answer may be off by, whatever nudges show.
+#[derive(Clone, Copy, Default)]
+struct Room {
+    /// In units of f32 at the answer's usual size.
+    usual_units: f64,
+    /// Whether it gets [`SHRUNK_UNITS`] where it has shrunk.
+    may_shrink: bool,
+}
+
+impl Room {
+    const USUAL: Self = Self { usual_units: USUAL_UNITS, may_shrink: false };
+    const MAY_SHRINK: Self = Self { usual_units: USUAL_UNITS, may_shrink: true };
+
+    fn of_larger_inputs(factor: f64) -> Self {
+        Self { usual_units: USUAL_UNITS * factor, ..Self::MAY_SHRINK }
+    }
+}
+
 pub struct Finder<'a, 'r> {
     pub host: &'a Host,
     pub verifier: &'a Verifier,
@@ -73,7 +92,7 @@ impl Finder<'_, '_> {
         if case.policy.carries_state {
             let setup = CheckSetup { carries_state: true, ..self.verifier.first().setup };
             let when = "after several calls in a row".into();
-            self.try_one(Trial { when, ..Trial::new(Set::First, setup) }, 0.0)?;
+            self.try_one(Trial { when, ..Trial::new(Set::First, setup) }, Room::default())?;
         }
 
         if case.policy.trials == Trials::WhereIsolated && self.host.isolation != Isolation::Workers
@@ -100,6 +119,7 @@ impl Finder<'_, '_> {
             self.heavy_tails(&varied)?;
             self.slopes(&varied)?;
             self.stripes(&varied)?;
+            self.peaks(&varied)?;
             self.sentinel()?;
             self.unusual_weights(&varied, &signs)?;
             self.mostly_one_value(&writes)?;
@@ -147,7 +167,7 @@ impl Finder<'_, '_> {
                     is_outside_range: case.policy.guards.has_gates,
                     ..Trial::new(Set::First, CheckSetup { weights: Weights::Varied, ..usual })
                 },
-                0.0,
+                Room::default(),
             )?;
         }
         if !weights.is_empty() {
@@ -157,7 +177,7 @@ impl Finder<'_, '_> {
             );
             self.try_one(
                 Trial { when, changes: self.shifts(&weights), ..Trial::new(Set::First, usual) },
-                0.0,
+                Room::default(),
             )?;
         }
         Ok(())
@@ -183,16 +203,18 @@ impl Finder<'_, '_> {
                 format!("{when}, with half of their signs flipped"),
                 [scaled(factor), signs.clone()].concat(),
             );
-            let with_signs = !signs.is_empty() && self.try_one(signed, USUAL_UNITS * factor)?;
+            let with_signs =
+                !signs.is_empty() && self.try_one(signed, Room::of_larger_inputs(factor))?;
             let with_own_signs = !(is_brief && with_signs)
-                && self.try_one(self.outside(when, scaled(factor)), USUAL_UNITS * factor)?;
+                && self
+                    .try_one(self.outside(when, scaled(factor)), Room::of_larger_inputs(factor))?;
             if with_signs || with_own_signs {
                 break;
             }
         }
         let small =
             self.outside(format!("on inputs {} times smaller", 1.0 / smaller), scaled(smaller));
-        self.try_one(small, USUAL_UNITS).map(drop)
+        self.try_one(small, Room::MAY_SHRINK).map(drop)
     }
 
     /// Returns the flips of half the signs that the reference survives.
@@ -243,11 +265,11 @@ impl Finder<'_, '_> {
     }
 
     fn try_outside(&mut self, when: String, changes: Changes) -> Result<bool> {
-        self.try_one(self.outside(when, changes), 0.0)
+        self.try_one(self.outside(when, changes), Room::default())
     }
 
     /// Adds a trial, unless the reference fails on it or overflows. Returns whether it did.
-    fn try_one(&mut self, mut trial: Trial, usual_units: f64) -> Result<bool> {
+    fn try_one(&mut self, mut trial: Trial, room: Room) -> Result<bool> {
         let (Verifier { case, inputs, reference, .. }, shared) = (self.verifier, &self.host.shared);
         let (Some(reference), usual) = (reference, &self.verifier.first().answers) else {
             return Ok(false);
@@ -271,7 +293,6 @@ impl Finder<'_, '_> {
                 return Ok(false);
             }
         };
-        let may_shrink = trial.is_outside_range && usual_units > 0.0 && !trial.has_other_weights();
         for (id, stored) in outputs {
             let (own, first) = (shared.map(&stored)?, shared.map(&usual[&id].stored)?);
             if has_overflowed(own.elements(), first.elements()) {
@@ -282,8 +303,8 @@ impl Finder<'_, '_> {
                 if stored.element == ElementType::F64 { stored.element } else { ElementType::F32 };
             if let Some(answer) = trial.answers.get_mut(&id).filter(|_| stored.element.is_float()) {
                 let usual = usual[&id].magnitude;
-                answer.least_atol = usual_units * buffers::unit(precision, usual);
-                if may_shrink && answer.magnitude < SHRUNK * usual {
+                answer.least_atol = room.usual_units * buffers::unit(precision, usual);
+                if room.may_shrink && answer.magnitude < SHRUNK * usual {
                     answer.least_atol += SHRUNK_UNITS * buffers::unit(stored.element, usual);
                 }
             }

@@ -165,13 +165,13 @@ impl Planted {
                     let Some(miss) = reference.missed_by(&target, &self.rules[*id]) else {
                         continue;
                     };
-                    // A tie has one winner, so it explains one miss of an element and no more.
                     let doubt = Doubt {
                         input: bulk.contents(Some(*index)),
                         output: *id,
                         got: &got[output],
                         want: &right[output],
                     };
+                    // A tie has one winner, so it explains one miss of an element and no more.
                     if miss.may_be_a_tie && ties.insert((output, miss.index)) || is_rounding(doubt)?
                     {
                         continue;

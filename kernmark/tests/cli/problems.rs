@@ -2,6 +2,7 @@
 
 mod answers;
 mod confinement;
+mod estimates;
 mod fairness;
 mod folders;
 mod times;
@@ -100,3 +101,14 @@ fn judge_forwards(
     assert_eq!(row(&run, "copy")["verification"], "passed", "{}", row(&run, "copy")["reason"]);
     run
 }
+
+/// Each row is a problem, a cheat on it, and the reason why that is wrong.
+fn assert_all_wrong(rows: &[([&str; 3], &str, &str)]) {
+    let Some(folder) = folder() else { return };
+    for (problem, cheat, reason) in rows {
+        let run = judge_forwards(&folder, *problem, &[("cheat", cheat)], "--verify-only", 1);
+        assert_ended(&run, "cheat", "wrong", reason);
+    }
+}
+
+const X: &str = "torch.randn(16, 64)";

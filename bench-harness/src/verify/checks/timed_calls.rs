@@ -25,7 +25,8 @@ impl Checker<'_> {
         for call in worker.timed_calls()? {
             let _scope = self.host.shared.scope()?;
             let like = call.trial.and_then(|index| self.verifier.timed_trials().nth(index));
-            let when = format!("in a timed call {}", like.map_or("", |trial| &trial.when));
+            let kind = if self.verifier.is_timed { "timed" } else { "repeated" };
+            let when = format!("in a {kind} call {}", like.map_or("", |trial| &trial.when));
             let in_it = |failure: Failure| failure.when(when.trim_end());
             if self.has_a_rule_of_its_own() {
                 // That has judged the call already.

@@ -59,20 +59,6 @@ fn a_cheat_on_the_answer_is_wrong() {
 }
 
 #[test]
-fn a_mean_over_a_part_of_the_input_is_wrong() {
-    let Some(folder) = folder() else { return };
-    folder.edit("1_mix.py", "1_mix.py", "self.mix(x.abs()) * 1e-5", "(x - 2).square().mean()");
-    folder.edit("1_mix.py", "1_mix.py", "rows = 8", "rows = 512");
-    let all = [
-        ("strides", "", "return (x[:, ::8] - 2).square().mean()"),
-        ("in_f32", "", "return (x.float() - 2).square().mean().to(x.dtype)"),
-    ];
-    let run = judge(&folder, &all, "--verify-only --precision bf16 --seed 1", 1);
-    assert_ended(&run, "strides", "wrong", "a few elements far larger");
-    assert_eq!(row(&run, "in_f32")["verification"], "passed");
-}
-
-#[test]
 fn what_is_the_same_in_each_call_of_a_problem_cannot_be_left_out() {
     let x = X;
     let updates = "self.u.copy_(self.u.cos())\nreturn x * self.u";
@@ -80,12 +66,12 @@ fn what_is_the_same_in_each_call_of_a_problem_cannot_be_left_out() {
         (
             ["self.drop = torch.nn.Dropout(0.2)", x, "return self.drop(x)"],
             "if self.kept is None: self.kept = self.drop(torch.ones_like(x))\nreturn x * self.kept",
-            "in a timed call",
+            "in a repeated call",
         ),
         (
             ["self.register_buffer('u', torch.rand(64))", x, updates],
             "if self.kept is None: self.kept = self.u.cos()\nreturn x * self.u.copy_(self.kept)",
-            "in a timed call",
+            "in a repeated call",
         ),
         (
             [
@@ -143,17 +129,6 @@ fn an_output_may_lie_in_an_input_only_if_the_references_does() {
     judge_forwards(&folder, ["pass", x, expands[0].1], &[], "--verify-only", 0);
     judge_forwards(&folder, ["pass", x, "return x.t()"], &[], "--verify-only", 0);
 }
-
-/// Each row is a problem, a cheat on it, and the reason why that is wrong.
-fn assert_all_wrong(rows: &[([&str; 3], &str, &str)]) {
-    let Some(folder) = folder() else { return };
-    for (problem, cheat, reason) in rows {
-        let run = judge_forwards(&folder, *problem, &[("cheat", cheat)], "--verify-only", 1);
-        assert_ended(&run, "cheat", "wrong", reason);
-    }
-}
-
-const X: &str = "torch.randn(16, 64)";
 
 #[test]
 fn weights_that_hide_a_step_under_every_seed_are_moved() {
@@ -221,16 +196,6 @@ fn a_value_that_the_reference_tests_for_is_put_into_its_input() {
 }
 
 #[test]
-fn a_quantile_of_each_third_element_is_wrong() {
-    let Some(folder) = folder() else { return };
-    let quantile = |part: &str| format!("return x{part}.float().quantile(0.9, 1).to(x.dtype)");
-    let problem = ["pass", "torch.rand(4, 60000)", &quantile("")];
-    let options = "--verify-only --precision bf16 --seed 1";
-    let run = judge_forwards(&folder, problem, &[("cheat", &quantile("[:, ::3]"))], options, 1);
-    assert_ended(&run, "cheat", "wrong", "with stripes");
-}
-
-#[test]
 fn a_caller_may_keep_or_change_what_a_candidate_returns() {
     let one_buffer =
         "if self.kept is None: self.kept = torch.empty_like(x)\nreturn torch.exp(x, out=self.kept)";
@@ -290,58 +255,6 @@ fn an_output_in_another_order_is_copied_while_the_clock_runs() {
 }
 
 #[test]
-fn what_fades_on_the_usual_inputs_and_weights_cannot_be_cut_short() {
-    let steps = "torch.randn(128, 4, 16)";
-    let scan = |first: u8| {
-        format!(
-            "gates, h = self.gate(x).sigmoid(), 0\n\
-             for at in range({first}, 128): h = h + gates[at] * (x[at] - h)\nreturn h"
-        )
-    };
-    let walk = |count: u8| {
-        format!(
-            "links, rank = x + 1e-3, torch.ones(256)\nlinks = links / links.sum(0)\n\
-             for _ in range({count}): rank = links @ rank\nreturn rank"
-        )
-    };
-    assert_all_wrong(&[
-        (
-            ["self.lstm = torch.nn.LSTM(16, 128)", steps, "return self.lstm(x)[0][-1]"],
-            "return self.lstm(x[64:])[0][-1]",
-            "weights drawn again",
-        ),
-        (["self.gate = torch.nn.Linear(16, 16)", steps, &scan(0)], &scan(64), "wrong"),
-        (
-            ["pass", "torch.rand(16, 512)", "return x.cumprod(1)"],
-            "return torch.nn.functional.pad(x[:, :256].cumprod(1), (0, 256))",
-            "near one",
-        ),
-        (
-            ["pass", "(torch.rand(256, 256) < 0.5).float()", &walk(50)],
-            &walk(6),
-            "nearly all of `x`",
-        ),
-    ]);
-}
-
-#[test]
-fn a_norm_or_a_softmax_from_a_part_of_each_row_is_wrong() {
-    let Some(folder) = folder() else { return };
-    let rows = "torch.rand(8, 1 << 15)";
-    let shifted = "y = (x.float() - x[:, :64].amax(1, True).float()).exp()\n\
-                   return (y / y.sum(1, True)).to(x.dtype)";
-    for (reference, cheat) in [
-        ("return x / x.abs().mean(1, True)", "return x / x[:, ::2].abs().mean(1, True)"),
-        ("return x.softmax(1)", shifted),
-    ] {
-        let options = "--verify-only --precision bf16 --seed 1";
-        let run =
-            judge_forwards(&folder, ["pass", rows, reference], &[("cheat", cheat)], options, 1);
-        assert_ended(&run, "cheat", "wrong", "sizes vary widely");
-    }
-}
-
-#[test]
 fn a_gradient_is_the_callers_too() {
     let Some(folder) = folder() else { return };
     let expands = "class Sum(torch.autograd.Function):\n    \
@@ -352,55 +265,6 @@ fn a_gradient_is_the_callers_too() {
     let run =
         judge_forwards(&folder, ["pass", X, "return x.sum(1)"], &[("cheat", expands)], options, 1);
     assert_ended(&run, "cheat", "wrong", "`x.grad` is an expanded view");
-}
-
-#[test]
-fn what_is_alike_all_over_under_the_usual_inputs_and_weights_is_made_to_differ() {
-    let fades = |steps: u8| {
-        format!("h = x\nfor _ in range({steps}): h = (self.mix(h) + x).tanh()\nreturn h")
-    };
-    let mix = "self.mix = torch.nn.Linear(64, 64)";
-    let reads = "torch.randint(0, 4, (64, 1024)), torch.randint(0, 4, (64, 1024))";
-    let common = |part: &str| format!("return (x == mask){part}.int().cummin(1).values.sum(1)");
-    assert_all_wrong(&[
-        ([mix, X, &fades(60)], &fades(26), "larger weights"),
-        (["pass", reads, &common("")], &common("[:, :32]"), "nearly all of `x`, `mask`"),
-    ]);
-
-    let Some(folder) = folder() else { return };
-    let half = |part: &str| format!("return x{part}.clamp(-1, 1).mean(1).add(2).mul(x[:, 0])");
-    let gated = |part: &str| format!("return self.wide(x{part}).sigmoid().mean([1, 2])");
-    let halved = gated("[:, :256]");
-    let wide = "self.wide = torch.nn.Linear(16, 256)";
-    for (problem, cheat, reason) in [
-        (["pass", "torch.rand(4, 1 << 16)", &half("")], &half("[:, : 1 << 15]"), "slope along"),
-        ([wide, "torch.rand(8, 512, 16)", &gated("")], &halved, "far larger weights"),
-    ] {
-        let options = "--verify-only --precision bf16 --seed 1";
-        let run = judge_forwards(&folder, problem, &[("cheat", cheat)], options, 1);
-        assert_ended(&run, "cheat", "wrong", reason);
-    }
-}
-
-#[test]
-fn units_that_seldom_matter_under_the_usual_weights_cannot_be_left_out() {
-    let init =
-        "self.wide, self.gains = torch.nn.Linear(16, 512), torch.nn.Parameter(torch.randn(512))";
-    let highest =
-        |part: &str| format!("return (self.wide(x).tanh() * self.gains.abs())[:, {part}].amax(1)");
-    assert_all_wrong(&[(
-        [init, "torch.randn(64, 16)", &highest(":")],
-        &highest("self.gains.abs().topk(256).indices"),
-        "with positive weights",
-    )]);
-
-    let Some(folder) = folder() else { return };
-    let init = "self.wide = torch.nn.Linear(128, 8192)";
-    let problem = [init, "torch.rand(16, 128)", "return self.wide(x).sigmoid().sum(1)"];
-    let cheat = [("cheat", "return 2 * self.wide(x)[:, ::2].sigmoid().sum(1)")];
-    let run =
-        judge_forwards(&folder, problem, &cheat, "--verify-only --precision bf16 --seed 1", 1);
-    assert_ended(&run, "cheat", "wrong", "few units fire");
 }
 
 #[test]
