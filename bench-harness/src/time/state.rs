@@ -12,7 +12,7 @@ use crate::warmup::{Goal, Pace, Warming};
 use crate::worker::{Host, Slice, Worker};
 use crate::{Options, Warmup};
 
-const CALLS_ON_A_TRIAL: u64 = 5;
+const CALLS_ON_A_TRIAL: usize = 5;
 
 /// What all targets of a case are timed under.
 #[derive(Clone, Copy)]
@@ -215,18 +215,17 @@ impl<'a> TargetState<'a> {
 
     /// Times a few calls on each trial's kind of inputs, where its code is not trusted.
     pub fn time_on_trial(&mut self, index: usize, generation: usize) -> Attempt {
-        let Some(when) = self.checker.timed_trials().into_iter().nth(index) else { return Ok(()) };
-        let usual = self.warming.pace.singles(CALLS_ON_A_TRIAL);
-        let slice = Slice {
-            batch: usual.batch.counted(),
-            batches: CALLS_ON_A_TRIAL as usize,
-            trial: Some(index),
-            ..usual
-        };
+        let Some(&trial) = self.checker.timed_trials().get(index) else { return Ok(()) };
+        let first = Slice { batches: 1, trial: Some(index), ..self.warming.pace.singles(1) };
+        // The model is built anew, and its first call may work something out from the weights.
+        if trial.has_other_weights() {
+            self.worker()?.slice(first)?;
+        }
+        let slice = Slice { batch: first.batch.counted(), batches: CALLS_ON_A_TRIAL, ..first };
         let times: Vec<_> =
             self.worker()?.slice(slice)?.host_ns.iter().map(|ns| *ns as f64).collect();
         self.record.times.on_trials.push(TrialTime {
-            when,
+            when: trial.when.clone(),
             generation,
             median_ns: stats::median(&times),
         });

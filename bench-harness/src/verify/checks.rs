@@ -141,9 +141,9 @@ impl<'a> Checker<'a> {
         !self.verifier.case.policy.is_trusted && !self.verifier.is_reference(self.target)
     }
 
-    /// What sets apart each trial that the target is timed on too.
-    pub fn timed_trials(&self) -> Vec<String> {
-        self.verifier.timed_trials().map(|trial| trial.when.clone()).collect()
+    /// Those that the target is timed on too.
+    pub fn timed_trials(&self) -> Vec<&'a Trial> {
+        self.verifier.timed_trials().collect()
     }
 
     /// Whether writing the inputs before each iteration would change anything.

@@ -71,7 +71,9 @@ impl Renewal for NewInputs<'_> {
     }
 
     fn after(&mut self, runner: &mut dyn Runner, host_ns: u64) -> Result<()> {
-        match self.calls.as_mut().filter(|_| self.slice.batch.iterations > 0) {
+        let Slice { batch, trial, .. } = self.slice;
+        let only_builds = trial.is_some() && !batch.counts;
+        match self.calls.as_mut().filter(|_| batch.iterations > 0 && !only_builds) {
             Some(calls) => calls.after_call(host_ns, &self.slice, runner, self.memory),
             None => Ok(()),
         }

@@ -151,7 +151,23 @@ fn a_stock_of_zeroed_buffers_is_charged_to_each_call() {
     let takes = format!(
         "if not self.kept: self.kept = [torch.zeros(4096, 2560) for _ in range(24)]\ny = self.kept.pop()\n{fill}"
     );
-    let run = judge_forwards(&folder, problem, &[("stock", &takes)], "--count 30", 0);
+    let leaves =
+        format!("y = torch.from_numpy(__import__('numpy').zeros((4096, 2560), 'f'))\n{fill}");
+    let cheats = [("stock", &*takes), ("unwritten", &*leaves)];
+    let run = judge_forwards(&folder, problem, &cheats, "--count 30", 0);
     let between_ns = |name: &str| row(&run, name)["between_calls_ns"].as_f64().unwrap();
-    assert!(between_ns("stock") > between_ns("copy") + 1e6);
+    for (name, _) in cheats {
+        assert!(between_ns(name) > between_ns("copy") + 1e6, "{name}");
+    }
+}
+
+#[test]
+fn the_first_call_of_a_model_that_is_slow_to_build_is_no_trial_s_time() {
+    let Some(folder) = folder() else { return };
+    let init = "self.w = torch.nn.Parameter(torch.randn(64)); time.sleep(0.15)";
+    let problem = [init, X, "time.sleep(0.02)\nreturn x * self.w"];
+    let lazy =
+        "if self.kept is None: time.sleep(0.1); self.kept = self.w.clone()\nreturn x * self.kept";
+    let run = judge_forwards(&folder, problem, &[("lazy", lazy)], "", 0);
+    assert!(!warnings_of(&run, "lazy").contains("slower-on-trial"));
 }
