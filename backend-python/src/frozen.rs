@@ -19,6 +19,9 @@ use crate::protocol::Place;
 /// In an entry of `/proc/PID/pagemap`: the page is a file's, or shared.
 const PAGE_IS_SHARED: u64 = 1 << 61;
 
+/// The same: the page is mapped only here, or swapped out. One that was never written is neither.
+const PAGE_IS_ITS_OWN: u64 = 1 << 56 | 1 << 62;
+
 /// The hold on a session's process from outside. It is taken before any candidate's code runs there.
 pub struct Frozen {
     pid: Pid,
@@ -151,12 +154,41 @@ impl Frozen {
 
     /// Whether a write to these addresses may show at others too. It is known once they are read or written.
     pub fn is_shared(&self, span: Range<u64>) -> bool {
+        self.page_entries(span.clone()).iter().any(|entry| entry & PAGE_IS_SHARED != 0)
+            // The system's huge page of zeros has that mark too, and lies in no file.
+            && self.maps_a_file(&span).unwrap_or(true)
+    }
+
+    /// Shared memory counts as one.
+    fn maps_a_file(&self, span: &Range<u64>) -> Option<bool> {
+        let maps = std::fs::read(format!("/proc/{}/maps", self.pid)).ok()?;
+        for line in String::from_utf8_lossy(&maps).lines() {
+            let mut fields = line.split_whitespace();
+            let ((start, end), inode) = (fields.next()?.split_once('-')?, fields.nth(3)?);
+            let [start, end] = [start, end].map(|own| u64::from_str_radix(own, 16).ok());
+            if start? < span.end && span.start < end? && inode != "0" {
+                return Some(true);
+            }
+        }
+        Some(false)
+    }
+
+    /// How many of these bytes lie in pages that the system has yet to give memory.
+    pub fn unwritten_bytes(&self, span: Range<u64>) -> usize {
+        let entries = self.page_entries(span);
+        let is_unwritten =
+            |entry: &&u64| *entry & PAGE_IS_ITS_OWN == 0 || *entry & PAGE_IS_SHARED != 0;
+        entries.iter().filter(is_unwritten).count() * rustix::param::page_size()
+    }
+
+    fn page_entries(&self, span: Range<u64>) -> Vec<u64> {
         let page = rustix::param::page_size() as u64;
         let (first, end) = (span.start / page, span.end.div_ceil(page));
-        let mut entries = vec![0; 8 * (end - first) as usize];
-        let is_shared = |entry: &[u8; 8]| u64::from_ne_bytes(*entry) & PAGE_IS_SHARED != 0;
-        self.pages.read_exact_at(&mut entries, 8 * first).is_ok()
-            && entries.as_chunks().0.iter().any(is_shared)
+        let mut bytes = vec![0; 8 * (end - first) as usize];
+        if self.pages.read_exact_at(&mut bytes, 8 * first).is_err() {
+            return Vec::new();
+        }
+        bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect()
     }
 
     pub fn read(

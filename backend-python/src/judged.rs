@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 use kernmark_core::codes::Code;
 use kernmark_core::flush::Flusher;
-use kernmark_core::script::{CheckSetup, Function, GRADIENT, PASS, Weights};
+use kernmark_core::script::{CheckSetup, Function, GRADIENT, PASS};
 use kernmark_core::{
     Batch, Body, BufferId, Context, Details, Device, DeviceTimes, ElementType, Error, ErrorKind,
     Examined, Profiler, Program, Result, Runner, Survey, Tensor, Threading, Warning,
@@ -31,6 +31,7 @@ use crate::link::{Group, Link};
 use crate::protocol::{self as ask, FirstCall, Output, Place};
 use crate::returned::{self, Returned};
 use crate::runner::{CONTEXT_BYTES, Session};
+use crate::spared::Spared;
 
 /// The empty calls that the hand-over is measured on.
 const EMPTY_CALLS: usize = 25;
@@ -67,13 +68,12 @@ pub struct Judged {
     spare_places: Option<Vec<Option<Place>>>,
     /// For the next call. Like its inputs, this is withheld until then.
     setup: CheckSetup,
-    /// Those of the last call. Other weights take another model, which the session must build first.
-    weights: Weights,
     hand_over_ns: u64,
     /// For each call that counts: on the usual inputs, and on the trials. In one mean, the many calls of
     /// either kind would hide work before the others.
     off_the_clock: [Vec<OffTheClock>; 2],
     returned: Returned,
+    spared: Spared,
     times: DeviceTimes,
 }
 
@@ -117,10 +117,10 @@ impl Judged {
                 .is_some_and(|own| own.to_string() == "backward"),
             spare_places,
             setup: CheckSetup::default(),
-            weights: Weights::Usual,
             hand_over_ns: 0,
             off_the_clock: Default::default(),
             returned: Returned::default(),
+            spared: Spared::default(),
             times,
         };
         judged.measure_hand_over()?;
@@ -266,7 +266,7 @@ impl Judged {
     ) -> Result<()> {
         let span = self.frozen.span(place, element, shape).filter(|own| !own.is_empty());
         if self.spare_places.is_some() && span.is_some_and(|own| self.frozen.is_shared(own)) {
-            let message = format!("it has mapped shared memory over `{name}`");
+            let message = format!("it has mapped a file or shared memory over `{name}`");
             return Err(Error::new(ErrorKind::Crashed, message));
         }
         Ok(())
@@ -325,7 +325,6 @@ impl Runner for Judged {
         if let Some(inputs) = &mut self.for_the_rule {
             inputs.extend(self.withheld.clone());
         }
-        let weights = self.setup.weights;
         let is_a_trial = std::mem::take(&mut self.setup.is_a_timed_trial);
         let mut ran = self.make_ready(batch)?;
         // An empty batch would show the inputs of the next.
@@ -337,8 +336,7 @@ impl Runner for Judged {
                 ran.between_calls += self.frozen.freeze(&mut self.session.carrier.link)? - begun;
             }
             self.write_withheld(None)?;
-            let has_built = std::mem::replace(&mut self.weights, weights) != weights;
-            if batch.counts && !has_built {
+            if batch.counts {
                 self.off_the_clock[usize::from(is_a_trial)].push(ran);
             }
         }
@@ -357,6 +355,9 @@ impl Runner for Judged {
             Some(told_ns.clamp(outside_ns.saturating_sub(self.hand_over_ns), outside_ns));
         if batch.iterations == 0 {
             return Ok(());
+        }
+        if let (true, Some(Ok(outputs))) = (batch.counts, &self.outputs) {
+            self.spared.note_call(outputs, &self.frozen)?;
         }
         if self.session.first.is_some() {
             self.session.quickest =
@@ -391,8 +392,8 @@ impl Runner for Judged {
 
     fn details(&self) -> Details {
         let mut details = self.session.details();
-        let stock_ns = self.returned.spared_by_stocks().as_nanos() as f64;
-        details.between_calls_ns = self.mean_ns(|own| own.between_calls).map(|ns| ns + stock_ns);
+        let spared_ns = self.spared.time().as_nanos() as f64;
+        details.between_calls_ns = self.mean_ns(|own| own.between_calls).map(|ns| ns + spared_ns);
         let informed_ns = self.mean_ns(|own| own.informed).unwrap_or(0.0);
         details.hand_over_ns = Some(self.hand_over_ns as f64 + informed_ns);
         details

@@ -24,7 +24,7 @@ mod returned;
 mod runner;
 mod server;
 mod snapshot;
-mod stock;
+mod spared;
 mod survey;
 
 use kernmark_core::axis::AxisValue;

@@ -1,10 +1,8 @@
 //! Holds what a candidate returns to what a caller expects of it: tensors of their own, in the
 //! reference's order, that the caller may keep or change.
 
-use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
-use std::time::Duration;
 
 use kernmark_core::script::ReferenceFacts;
 use kernmark_core::{Buffer, Result, Role};
@@ -12,24 +10,20 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::frozen::Frozen;
 use crate::protocol::{Output, Place};
-use crate::stock::Stock;
 
 /// How many elements of an output are spoilt before the candidate gets its memory back.
 const SPOILT_ELEMENTS: usize = 8;
 
-/// How many show whether most of it never changes.
-const SAMPLED_ELEMENTS: usize = 32;
-
 /// An output that lies in the host's memory.
 #[derive(Clone)]
-struct Placed {
-    output: Output,
+pub struct Placed {
+    pub output: Output,
     place: Place,
-    span: Range<u64>,
+    pub span: Range<u64>,
 }
 
 impl Placed {
-    fn of(output: &Output, frozen: &Frozen) -> Option<Self> {
+    pub fn of(output: &Output, frozen: &Frozen) -> Option<Self> {
         let place = output.place.clone()?;
         let span = frozen.span(&place, output.element, &output.shape)?;
         Some(Self { output: output.clone(), place, span })
@@ -54,7 +48,7 @@ impl Placed {
     }
 
     /// The address of the element that a random number picks. It must have elements.
-    fn address(&self, draw: u64) -> u64 {
+    pub fn address(&self, draw: u64) -> u64 {
         let Output { element, shape, .. } = &self.output;
         let index = draw as usize % shape.iter().product::<usize>();
         Frozen::address_of(&self.place, *element, shape, index)
@@ -74,8 +68,6 @@ pub struct Returned {
     kept: Vec<(Placed, u64)>,
     /// The name of one that has changed meanwhile.
     overwritten: Option<String>,
-    /// By the name of each output.
-    stocks: BTreeMap<String, Stock>,
 }
 
 /// Those that the reference gives memory of their own.
@@ -151,7 +143,6 @@ impl Returned {
     ) -> Result<bool> {
         let mut all = own_tensors(outputs, reference, frozen);
         all.retain(|own| own.output.is_the_callers());
-        self.look_for_stocks(&all, frozen)?;
         self.calls += 1;
         if self.secret.hash_one(self.calls).is_multiple_of(self.calls) {
             self.look_at_kept(frozen)?;
@@ -170,23 +161,6 @@ impl Returned {
             }
         }
         Ok(false)
-    }
-
-    fn look_for_stocks(&mut self, all: &[Placed], frozen: &Frozen) -> Result<()> {
-        for own in all.iter().filter(|own| !own.span.is_empty()) {
-            let element = |number: usize| {
-                let place = Place(own.address(self.secret.hash_one(number)), Vec::new());
-                Ok(frozen.read(&place, own.output.element, &[])?.into_bytes())
-            };
-            let stock = self.stocks.entry(own.output.name.clone()).or_default();
-            stock.note_call(&own.span, || (0..SAMPLED_ELEMENTS).map(element).collect())?;
-        }
-        Ok(())
-    }
-
-    /// How much of each call's work may have been done before any call was timed.
-    pub fn spared_by_stocks(&self) -> Duration {
-        self.stocks.values().map(Stock::spared).sum()
     }
 
     fn look_at_kept(&mut self, frozen: &Frozen) -> Result<()> {

@@ -184,7 +184,7 @@ pub fn conclude(
                 duration(early_ns)
             ),
             false => format!(
-                "its gain is within the {} that handing a call over takes, so it does not count; use a larger size",
+                "its gain is within the {} that handing a call over takes, so it does not count; a longer call may show it",
                 duration(hand_over_ns + early_ns)
             ),
         };

@@ -144,7 +144,7 @@ fn all_the_time_after_a_candidate_learns_its_seed_counts_against_it() {
 }
 
 #[test]
-fn a_stock_of_zeroed_buffers_is_charged_to_each_call() {
+fn zeros_from_a_stock_or_from_unwritten_pages_are_charged_to_each_call() {
     let Some(folder) = folder() else { return };
     let fill = "y[:16, :64] = x\nreturn y";
     let problem = ["pass", X, &format!("y = torch.zeros(4096, 2560)\n{fill}")];
