@@ -171,6 +171,8 @@ pub enum Weights {
     Positive,
     /// Positive, larger and without biases, so that a recurrence stays with the sign that it last took.
     Latching,
+    /// With a heavy tail, so that a few weights and a few units outweigh the rest.
+    Uneven,
     /// With such low biases in the last layer that few of its units fire, and others for each input.
     Sparse,
 }

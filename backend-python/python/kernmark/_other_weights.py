@@ -35,6 +35,13 @@ LAST_BIAS = -48.0
 # Gates that are half open let a quarter of it through.
 TOTALS = {"positive": 1.0, "latching": 4.0}
 
+# The last 16 bits of a positive weight in f32. Both f16 and bf16 round them down by nearly half a unit,
+# so the errors of a candidate that keeps its weights in those add up, where they would else cancel.
+ROUNDED_DOWN = 0x6FFF
+
+# A weight that is inverted counts as at least this share of its matrix's size.
+LEAST_INVERTED = 2.0**-20
+
 # Leaning weights add up to so many times what their random parts do.
 LEAN = 2.0
 
@@ -94,6 +101,17 @@ def enlarge(factor: float, mean: float, tensor: Any) -> None:
 
 def make_positive(factor: float, tensor: Any) -> None:
     tensor.abs_().mul_(factor)
+    torch = sys.modules["torch"]
+    if tensor.dtype == torch.float32:
+        bits = tensor.view(torch.int32)
+        bits.copy_(bits.where(tensor == 0, bits & ~0xFFFF | ROUNDED_DOWN))
+
+
+def invert(size: float, count: int, tensor: Any) -> None:
+    """The weights nearest to zero become by far the largest, wherever they lie. A sum over `count` of them
+    is mostly about one."""
+    sizes = (tensor.abs() / size).clamp(min=LEAST_INVERTED)
+    tensor.copy_(tensor.sign() / (sizes * count))
 
 
 def slope(tensor: Any) -> None:
@@ -163,6 +181,9 @@ class Moves:
         if is_a_matrix(weight) and self.weights in TOTALS:
             total = float(weight.detach().float().abs().sum()) / len(weight)
             return functools.partial(make_positive, TOTALS[self.weights] / total) if total else None
+        if is_a_matrix(weight) and self.weights == "uneven":
+            size = size_of(weight)
+            return functools.partial(invert, size, weight[0].numel()) if size else None
         if is_a_matrix(weight):
             factor *= FACTORS.get(self.weights, 1.0) * (LAST_FACTOR if is_sparse else 1.0)
             if self.weights == "leaning":

@@ -28,7 +28,7 @@ class Nudge(TypedDict):
     units: int
 
 
-Weights = Literal["usual", "varied", "larger", "leaning", "positive", "latching", "sparse"]
+Weights = Literal["usual", "varied", "larger", "leaning", "positive", "latching", "uneven", "sparse"]
 
 
 class CheckSetup(TypedDict):

@@ -221,7 +221,7 @@ impl Finder<'_, '_> {
                 jolts,
             )?;
         }
-        Ok(())
+        self.try_with(Weights::Uneven, "with weights whose sizes vary widely", Changes::new())
     }
 
     fn try_with(&mut self, weights: Weights, when: &str, changes: Changes) -> Result<()> {

@@ -163,3 +163,22 @@ fn a_top_k_that_keeps_too_few_of_each_lane_is_wrong() {
     let problem = ["pass", "torch.randn(4, 1 << 16)", "return x.topk(8).values"];
     assert_all_wrong(&[(problem, of_lanes, "with stripes")]);
 }
+
+#[test]
+fn a_sum_over_units_cannot_be_worked_out_from_their_statistics() {
+    let init = "self.wide = torch.nn.Linear(128, 16384, bias=False)";
+    let problem = [init, "torch.rand(16, 128)", "return self.wide(x).abs().sum(1)"];
+    let from_a_quarter = "y = self.wide(x).float()\npart = y[:, torch.randperm(16384, generator=torch.Generator().manual_seed(1))[:4096]]\n\
+                          return (2 * part.abs().sum(1) * y.norm(dim=1) / part.norm(dim=1)).to(x.dtype)";
+    assert_wrong_in_bf16(problem, from_a_quarter, "weights whose sizes vary widely");
+}
+
+#[test]
+fn weights_in_16_bits_are_wrong_where_f32_was_asked_even_behind_a_sum() {
+    let init = "self.wide = torch.nn.Linear(256, 4096)";
+    let sum = |weight: &str| {
+        format!("return (x @ self.wide.weight{weight}.T + self.wide.bias).sigmoid().sum(1)")
+    };
+    let (problem, reason) = ([init, "torch.rand(16, 256)", &sum("")], "with positive weights");
+    assert_all_wrong(&[(problem, &sum(".half().float()"), reason)]);
+}
