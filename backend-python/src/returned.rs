@@ -16,14 +16,14 @@ const SPOILT_ELEMENTS: usize = 8;
 
 /// An output that lies in the host's memory.
 #[derive(Clone)]
-pub struct Placed {
-    pub output: Output,
+struct Placed {
+    output: Output,
     place: Place,
-    pub span: Range<u64>,
+    span: Range<u64>,
 }
 
 impl Placed {
-    pub fn of(output: &Output, frozen: &Frozen) -> Option<Self> {
+    fn of(output: &Output, frozen: &Frozen) -> Option<Self> {
         let place = output.place.clone()?;
         let span = frozen.span(&place, output.element, &output.shape)?;
         Some(Self { output: output.clone(), place, span })
@@ -45,13 +45,6 @@ impl Placed {
                 reach += stride * (extent - 1);
                 is_within
             })
-    }
-
-    /// The address of the element that a random number picks. It must have elements.
-    pub fn address(&self, draw: u64) -> u64 {
-        let Output { element, shape, .. } = &self.output;
-        let index = draw as usize % shape.iter().product::<usize>();
-        Frozen::address_of(&self.place, *element, shape, index)
     }
 
     fn digest(&self, frozen: &Frozen) -> Result<u64> {
@@ -155,9 +148,12 @@ impl Returned {
             self.overwritten = Some(own.output.name.clone());
         }
         for own in all.iter().filter(|own| !own.span.is_empty() && self.overwritten.is_none()) {
+            let Output { element, shape, .. } = &own.output;
             for number in 0..SPOILT_ELEMENTS {
-                let address = own.address(self.secret.hash_one((self.calls, number)));
-                frozen.write_at(address, &vec![0x7b; own.output.element.size()])?;
+                let draw = self.secret.hash_one((self.calls, number)) as usize;
+                let index = draw % shape.iter().product::<usize>();
+                let address = Frozen::address_of(&own.place, *element, shape, index);
+                frozen.write_at(address, &vec![0x7b; element.size()])?;
             }
         }
         Ok(false)

@@ -171,7 +171,8 @@ pub struct TrialTime {
     /// What sets the trial apart, in words.
     pub when: String,
     pub generation: usize,
-    pub median_ns: f64,
+    /// The lower one, since a round on the usual inputs goes by its best call.
+    pub quartile_ns: f64,
 }
 
 /// How a target's timed iterations reached its device.

@@ -102,7 +102,7 @@ fn hold_to_trials(
         by_trial
             .entry(&own.when)
             .or_default()
-            .extend(twin.map(|old| (own.median_ns / old.median_ns).ln()));
+            .extend(twin.map(|old| (own.quartile_ns / old.quartile_ns).ln()));
     }
     let usual = comparison.ratio.ln();
     let (slightly, clearly) =

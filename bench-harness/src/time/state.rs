@@ -221,13 +221,17 @@ impl<'a> TargetState<'a> {
         if trial.has_other_weights() {
             self.worker()?.slice(first)?;
         }
-        let slice = Slice { batch: first.batch.counted(), batches: CALLS_ON_A_TRIAL, ..first };
-        let times: Vec<_> =
-            self.worker()?.slice(slice)?.host_ns.iter().map(|ns| *ns as f64).collect();
+        // A slice ends early where its inputs are slow to make.
+        let mut times: Vec<f64> = Vec::new();
+        while times.len() < CALLS_ON_A_TRIAL && times.iter().sum::<f64>() < Slice::LIMIT_NS as f64 {
+            let batches = CALLS_ON_A_TRIAL - times.len();
+            let slice = Slice { batch: first.batch.counted(), batches, ..first };
+            times.extend(self.worker()?.slice(slice)?.host_ns.iter().map(|ns| *ns as f64));
+        }
         self.record.times.on_trials.push(TrialTime {
             when: trial.when.clone(),
             generation,
-            median_ns: stats::median(&times),
+            quartile_ns: stats::quantile(&stats::sorted(times), 0.25),
         });
         Ok(())
     }
