@@ -356,8 +356,10 @@ impl Runner for Judged {
         if batch.iterations == 0 {
             return Ok(());
         }
-        if let (true, Some(Ok(outputs))) = (batch.counts, &self.outputs) {
-            self.spared.note_call(outputs, &self.frozen)?;
+        if let (true, Some(Ok(outputs)), Body::Function(function)) =
+            (batch.counts, &self.outputs, &self.session.program.body)
+        {
+            self.spared.note_call(outputs, &function.reference, &self.frozen);
         }
         if self.session.first.is_some() {
             self.session.quickest =

@@ -3,98 +3,62 @@
 //! - A page that was never written reads as zeros, and leaves its cost to the caller.
 //! - A stock of buffers may be filled before any call is timed. An allocator gives an output the same few
 //!   places again and again, and a caller spoils each of those. A stock needs a new place for each call,
-//!   and is of use only where much of an output never changes.
+//!   and is of use only where much of the reference's output never changes.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use kernmark_core::Result;
+use kernmark_core::script::ReferenceFacts;
 
 use crate::frozen::Frozen;
-use crate::protocol::{Output, Place};
-use crate::returned::Placed;
+use crate::protocol::Output;
 
 /// torch's own allocator comes to about ten.
 const MOST_PLACES: usize = 16;
 
-/// How many elements show whether much of an output never changes.
-const SAMPLED_ELEMENTS: usize = 32;
-
 #[derive(Default)]
 pub struct Spared {
-    /// No other process knows its keys.
-    secret: RandomState,
     calls: usize,
     /// Over all those calls.
     unwritten_bytes: usize,
-    /// By the name of each output.
-    stocks: BTreeMap<String, Stock>,
+    /// Those that each steady output has had, until they are too many. No two overlap.
+    places: BTreeMap<String, Vec<Range<u64>>>,
 }
 
 impl Spared {
     /// The session must be frozen.
-    pub fn note_call(&mut self, outputs: &[Output], frozen: &Frozen) -> Result<()> {
+    pub fn note_call(&mut self, outputs: &[Output], reference: &ReferenceFacts, frozen: &Frozen) {
         self.calls += 1;
-        let callers = outputs.iter().filter(|own| own.is_the_callers());
-        for own in
-            callers.filter_map(|own| Placed::of(own, frozen)).filter(|own| !own.span.is_empty())
-        {
-            self.unwritten_bytes += frozen.unwritten_bytes(own.span.clone());
-            let element = |number: usize| {
-                let place = Place(own.address(self.secret.hash_one(number)), Vec::new());
-                Ok(frozen.read(&place, own.output.element, &[])?.into_bytes())
-            };
-            let stock = self.stocks.entry(own.output.name.clone()).or_default();
-            stock.note_call(&own.span, || (0..SAMPLED_ELEMENTS).map(element).collect())?;
+        for own in outputs.iter().filter(|own| own.is_the_callers()) {
+            let span = own.place.as_ref().and_then(|at| frozen.span(at, own.element, &own.shape));
+            let Some(span) = span.filter(|span| !span.is_empty()) else { continue };
+            self.unwritten_bytes += frozen.unwritten_bytes(span.clone());
+            if reference.steady.contains(&own.name) {
+                self.note_place(&own.name, span);
+            }
         }
-        Ok(())
+    }
+
+    fn note_place(&mut self, name: &str, place: Range<u64>) {
+        let known = self.places.entry(name.into()).or_default();
+        let is_new = known.iter().all(|own| own.end <= place.start || place.end <= own.start);
+        if is_new && known.len() <= MOST_PLACES {
+            known.push(place);
+        }
+    }
+
+    fn stocked_bytes(&self) -> usize {
+        let stocks = self.places.values().filter(|known| known.len() > MOST_PLACES);
+        stocks.map(|known| (known[0].end - known[0].start) as usize).sum()
     }
 
     /// What it takes to fill as much new memory as one call was spared.
     pub fn time(&self) -> Duration {
-        let stocked: usize = self.stocks.values().map(Stock::bytes).sum();
-        let bytes = stocked.max(self.unwritten_bytes / self.calls.max(1));
+        let bytes = self.stocked_bytes().max(self.unwritten_bytes / self.calls.max(1));
         let begun = Instant::now();
         std::hint::black_box(vec![1_u8; bytes]);
         begun.elapsed()
-    }
-}
-
-/// One output, over the calls of a process.
-#[derive(Default)]
-struct Stock {
-    /// Those that it has had, until they are too many. No two overlap.
-    places: Vec<Range<u64>>,
-    /// From then on, a sample of its elements in the last call.
-    last: Vec<Vec<u8>>,
-    compared: usize,
-    unchanged: usize,
-}
-
-impl Stock {
-    /// `sample` gives the same few of its elements in each call.
-    fn note_call(
-        &mut self,
-        place: &Range<u64>,
-        sample: impl FnOnce() -> Result<Vec<Vec<u8>>>,
-    ) -> Result<()> {
-        if self.places.len() > MOST_PLACES {
-            let sample = sample()?;
-            self.compared += self.last.len();
-            self.unchanged += self.last.iter().zip(&sample).filter(|(old, new)| old == new).count();
-            self.last = sample;
-        } else if self.places.iter().all(|own| own.end <= place.start || place.end <= own.start) {
-            self.places.push(place.clone());
-        }
-        Ok(())
-    }
-
-    /// The size of the output, if it seems to come from a stock.
-    fn bytes(&self) -> usize {
-        let place = self.places.first().filter(|_| 3 * self.unchanged > self.compared);
-        place.map_or(0, |own| (own.end - own.start) as usize)
     }
 }
 
@@ -102,20 +66,16 @@ impl Stock {
 mod tests {
     use super::*;
 
-    fn is_charged(places: u64, element_of: fn(u64) -> u8) -> bool {
-        let mut stock = Stock::default();
-        for call in 0..100 {
-            let start = (call % places) << 20;
-            let sample = || Ok(vec![vec![element_of(call)]]);
-            stock.note_call(&(start..start + (1 << 20)), sample).unwrap();
+    fn stocked_bytes(places: u64) -> usize {
+        let mut spared = Spared::default();
+        for start in (0..100).map(|call| call % places * 4096) {
+            spared.note_place("returned", start..start + 4096);
         }
-        stock.bytes() > 0
+        spared.stocked_bytes()
     }
 
     #[test]
-    fn only_an_unchanging_output_in_many_places_is_charged() {
-        assert!(is_charged(100, |_| 0));
-        assert!(!is_charged(10, |_| 0));
-        assert!(!is_charged(100, |call| call as u8));
+    fn a_pool_is_no_stock() {
+        assert_eq!([stocked_bytes(10), stocked_bytes(100)], [0, 4096]);
     }
 }

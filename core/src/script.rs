@@ -112,6 +112,8 @@ pub struct ReferenceFacts {
     pub views: Vec<String>,
     /// For a problem, its outputs that are not contiguous.
     pub strided: Vec<String>,
+    /// For a problem, the outputs of which a third or more is the same on other inputs.
+    pub steady: Vec<String>,
     /// For a problem, what decides on its further trials.
     pub guards: Guards,
 }

@@ -20,6 +20,9 @@ from ._subject import CheckSetup
 # The calls of a trial that lets a model's state build up.
 CALLS_IN_A_ROW = 3
 
+# The share of an output that makes it steady. Two answers of a ReLU have a quarter in common.
+STEADY = 1 / 3
+
 
 def is_expanded(value: Any) -> bool:
     """Whether some of its elements are one in memory, as `repeats_elements` in `returned.rs` has it."""
@@ -35,6 +38,13 @@ def is_expanded(value: Any) -> bool:
 
 def is_strided(value: Any) -> bool:
     return _places.is_plain_tensor(value) and not value.is_contiguous()
+
+
+def is_much_like(value: Any, other: Any) -> bool:
+    are_tensors = _places.is_plain_tensor(value) and _places.is_plain_tensor(other)
+    if not are_tensors or value.shape != other.shape or value.dtype != other.dtype:
+        return False
+    return bool((value == other).count_nonzero() > STEADY * value.numel())
 
 
 def shares_memory(value: Any, others: list[Any]) -> bool:
@@ -112,7 +122,16 @@ class Judged(Session):
                 found["reference"]["views"].append(name)
             if is_strided(value):
                 found["reference"]["strided"].append(name)
+        found["reference"]["steady"] = self.steady_outputs()
         return found
+
+    def steady_outputs(self) -> list[str]:
+        """Those of which much is the same on other inputs."""
+        usual = dict(self.outputs)
+        for index in range(len(self.subject.held)):
+            self.subject.draw(index, self.subject.seed + 1)
+        self.run(1)
+        return [name for name, own in self.outputs.items() if is_much_like(own, usual.get(name))]
 
     def objection(self, outputs: list[tuple[str, str, list[int], int]]) -> str | None:
         assert isinstance(self.subject, OfASuite)

@@ -19,6 +19,7 @@ class ReferenceFacts(TypedDict):
     constants: list[tuple[float, int]]
     views: list[str]
     strided: list[str]
+    steady: list[str]
     guards: dict[str, Any]
 
 

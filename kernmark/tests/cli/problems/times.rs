@@ -149,7 +149,7 @@ fn zeros_from_a_stock_or_from_unwritten_pages_are_charged_to_each_call() {
     let fill = "y[:16, :64] = x\nreturn y";
     let problem = ["pass", X, &format!("y = torch.zeros(4096, 2560)\n{fill}")];
     let takes = format!(
-        "if not self.kept: self.kept = [torch.zeros(4096, 2560) for _ in range(24)]\ny = self.kept.pop()\n{fill}"
+        "if not self.kept: self.kept = [torch.full((4096, 2560), 0.0 * (-1) ** n) for n in range(24)]\ny = self.kept.pop()\n{fill}"
     );
     let leaves =
         format!("y = torch.from_numpy(__import__('numpy').zeros((4096, 2560), 'f'))\n{fill}");
