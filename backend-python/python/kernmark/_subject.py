@@ -29,7 +29,9 @@ class Nudge(TypedDict):
     units: int
 
 
-Weights = Literal["usual", "varied", "larger", "leaning", "positive", "latching", "uneven", "sparse"]
+Weights = Literal[
+    "usual", "varied", "larger", "leaning", "positive", "latching", "uneven", "sparse"
+]
 
 
 class CheckSetup(TypedDict):

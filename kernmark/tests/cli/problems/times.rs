@@ -169,5 +169,7 @@ fn the_first_call_of_a_model_that_is_slow_to_build_is_no_trial_s_time() {
     let lazy =
         "if self.kept is None: time.sleep(0.1); self.kept = self.w.clone()\nreturn x * self.kept";
     let run = judge_forwards(&folder, problem, &[("lazy", lazy)], "", 0);
-    assert!(!warnings_of(&run, "lazy").contains("slower-on-trial"));
+    let is_its_own = |own: &&Value| own["candidate"] == row(&run, "lazy")["id"];
+    let comparison = list(&run["comparisons"]).iter().find(is_its_own).unwrap();
+    assert!(comparison["ratio"].as_f64().unwrap() < 1.0, "{comparison}");
 }
