@@ -174,11 +174,11 @@ fn a_sum_over_units_cannot_be_worked_out_from_their_statistics() {
 }
 
 #[test]
-fn weights_in_16_bits_are_wrong_where_f32_was_asked_even_behind_a_sum() {
+fn weights_in_bf16_are_wrong_where_f32_was_asked_even_behind_a_sum() {
     let init = "self.wide = torch.nn.Linear(256, 4096)";
     let sum = |weight: &str| {
         format!("return (x @ self.wide.weight{weight}.T + self.wide.bias).sigmoid().sum(1)")
     };
     let (problem, reason) = ([init, "torch.rand(16, 256)", &sum("")], "with positive weights");
-    assert_all_wrong(&[(problem, &sum(".half().float()"), reason)]);
+    assert_all_wrong(&[(problem, &sum(".bfloat16().float()"), reason)]);
 }
