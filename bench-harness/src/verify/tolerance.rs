@@ -143,25 +143,20 @@ impl<'a> Measured<'a> {
 
     /// What rounding explains of one element.
     pub fn spread(&self, index: usize, want: f64) -> f64 {
-        self.moved(index, want).max(self.unit(index, want))
+        let (moved, last_place) = self.move_and_last_place(index, want);
+        moved.max(last_place)
     }
 
-    /// The last place of an element, or of what it was before if that is larger.
-    fn unit(&self, index: usize, want: f64) -> f64 {
-        let before = self.before.map_or(0.0, |before| before.value_at(index));
-        let size = finite(want).abs().max(finite(before).abs());
-        self.precision.map_or(0.0, |precision| unit(precision, size))
-    }
-
-    /// How far nudges move an element, with its share of how far they move its row.
-    fn moved(&self, index: usize, want: f64) -> f64 {
+    /// How far nudges move an element, with its share of how far they move its row. Then its last place, or
+    /// that of what it was before if that is larger.
+    fn move_and_last_place(&self, index: usize, want: f64) -> (f64, f64) {
         let own = self.scale * f64::from(self.own[index]);
-        if self.precision.is_none() {
-            return own;
-        }
+        let Some(precision) = self.precision else { return (own, 0.0) };
+        let before = self.before.map_or(0.0, |before| before.value_at(index));
+        let last_place = unit(precision, finite(want).abs().max(finite(before).abs()));
         let row = f64::from(self.rows[index / self.width]);
-        let most = (OWN_TIMES * own.max(self.unit(index, want))).max(ROW_SHARE * row);
-        own.max(row.min(most)).max(self.least)
+        let most = (OWN_TIMES * own.max(last_place)).max(ROW_SHARE * row);
+        (own.max(row.min(most)).max(self.least), last_place)
     }
 
     /// Whether the nudges were coarser than the output.
@@ -181,7 +176,8 @@ impl<'a> Measured<'a> {
     }
 
     fn explained(&self, index: usize, want: f64) -> f64 {
-        (self.times * self.moved(index, want)).max(self.units * self.unit(index, want))
+        let (moved, last_place) = self.move_and_last_place(index, want);
+        (self.times * moved).max(self.units * last_place)
     }
 
     pub fn allowed_spreads(&self, index: usize, want: f64) -> f64 {
