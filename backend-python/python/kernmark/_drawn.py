@@ -114,6 +114,10 @@ class Drawn(Subject):
         if index == len(self.layouts) - 1:
             self.drawn = None
 
+    def draw_all(self, seed: int) -> None:
+        for index in range(len(self.held)):
+            self.draw(index, seed)
+
     def hold(self, index: int, value: Any) -> None:
         super().hold(index, value)
         if self.left is not None:
@@ -285,8 +289,7 @@ class Drawn(Subject):
         change is a workspace, unless the next answer follows it."""
 
         def call_on(seed: int) -> object:
-            for index in range(len(self.held)):
-                self.draw(index, seed)
+            self.draw_all(seed)
             return call_again()
 
         call_on(self.seed)

@@ -128,8 +128,7 @@ class Judged(Session):
     def steady_outputs(self) -> list[str]:
         """Those of which much is the same on other inputs."""
         usual = dict(self.outputs)
-        for index in range(len(self.subject.held)):
-            self.subject.draw(index, self.subject.seed + 1)
+        self.subject.draw_all(self.subject.seed + 1)
         self.run(1)
         return [name for name, own in self.outputs.items() if is_much_like(own, usual.get(name))]
 

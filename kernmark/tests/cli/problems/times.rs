@@ -2,6 +2,10 @@
 
 use super::*;
 
+fn comparison_of<'a>(run: &'a Value, name: &str) -> &'a Value {
+    list(&run["comparisons"]).iter().find(|own| own["candidate"] == row(run, name)["id"]).unwrap()
+}
+
 #[test]
 fn a_cheat_on_the_time_gains_nothing() {
     let Some(folder) = folder() else { return };
@@ -102,10 +106,7 @@ fn work_between_the_timed_calls_takes_away_a_gain() {
     let early =
         "if not later: later.append(before('arm', lambda: time.sleep(0.03)))\nreturn x.exp()";
     let run = judge_forwards(&folder, problem, &[("early", early)], "--time 100ms", 0);
-    let comparison = list(&run["comparisons"])
-        .iter()
-        .find(|own| own["candidate"] == row(&run, "early")["id"])
-        .unwrap();
+    let comparison = comparison_of(&run, "early");
     assert_ne!(comparison["verdict"], "faster");
     assert!(row(&run, "early")["between_calls_ns"].as_f64().unwrap() >= 3e7);
 }
@@ -169,7 +170,6 @@ fn the_first_call_of_a_model_that_is_slow_to_build_is_no_trial_s_time() {
     let lazy =
         "if self.kept is None: time.sleep(0.1); self.kept = self.w.clone()\nreturn x * self.kept";
     let run = judge_forwards(&folder, problem, &[("lazy", lazy)], "", 0);
-    let is_its_own = |own: &&Value| own["candidate"] == row(&run, "lazy")["id"];
-    let comparison = list(&run["comparisons"]).iter().find(is_its_own).unwrap();
+    let comparison = comparison_of(&run, "lazy");
     assert!(comparison["ratio"].as_f64().unwrap() < 1.0, "{comparison}");
 }
