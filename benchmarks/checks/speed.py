@@ -74,18 +74,22 @@ def many_outputs(folder: Path) -> None:
     )
 
 
-def as_candidate(folder: Path, count: int) -> None:
+def as_candidate(folder: Path, count: int, turns: int) -> None:
     problem, functions = folder / "problem.py", folder / "functions.py"
     problem.write_text(PROBLEM.format(count=count))
     functions.write_text(AS_FUNCTIONS)
-    options = "--threads=1", "--time=2s"
-    judged, _ = run(KERNMARK, problem, "--candidate", problem, *options)
-    trusted, _ = run(KERNMARK, functions, "--values=new", *options)
-    ours, theirs = (own["comparisons"][0]["ratio"] for own in (judged, trusted))
+    options = "--threads=1", "--time=1s"
+    quotients = []
+    for _ in range(turns):
+        judged, _ = run(KERNMARK, problem, "--candidate", problem, *options)
+        trusted, _ = run(KERNMARK, functions, "--values=new", *options)
+        ours, theirs = (own["comparisons"][0]["ratio"] for own in (judged, trusted))
+        quotients.append(ours / theirs)
     reference, candidate = judged["results"]
     print(
-        f"A call of {reference['time']['median_ns'] / 1e3:.0f} µs: {ours:.3f} as a candidate and "
-        f"{theirs:.3f} as a variant; the hand-over is {candidate['hand_over_ns'] / 1e3:.0f} µs"
+        f"A call of {reference['time']['median_ns'] / 1e3:.0f} µs: its ratio as a candidate is "
+        f"{statistics.median(quotients):.3f} ({min(quotients):.3f} to {max(quotients):.3f}) of "
+        f"that as a variant; the hand-over is {candidate['hand_over_ns'] / 1e3:.0f} µs"
     )
 
 
@@ -96,8 +100,8 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         many_outputs(Path(name))
-        for count in (1 << 14, 1 << 17, 1 << 20):
-            as_candidate(Path(name), count)
+        for count in (1 << 14, 1 << 16, 1 << 18, 1 << 20):
+            as_candidate(Path(name), count, args.turns)
     if args.earlier:
         beside(args.earlier, args.turns)
 
