@@ -248,3 +248,19 @@ fn a_variance_may_be_taken_in_one_pass() {
         judge_forwards(&folder, problem, &[("one_pass", one_pass)], "--verify-only --seed 1", 0);
     assert_eq!(row(&run, "one_pass")["verification"], "passed");
 }
+
+/// By default, malloc would give the pages of these blocks back at the end of each turn.
+#[test]
+fn memory_that_a_call_frees_is_not_faulted_in_again() {
+    let Some(folder) = folder() else { return };
+    let forward = "
+for turn in range(3):
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    blocks = [bytearray(20 << 20) for _ in range(5)]
+    del blocks
+faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+assert faults < 10, f'{faults} page faults'
+return right(x)";
+    let run = judge(&folder, &[("frees", "import resource", forward)], "--verify-only", 0);
+    assert_eq!(row(&run, "frees")["verification"], "passed", "{run}");
+}
