@@ -39,6 +39,7 @@ const PACKAGE: &[(&str, &str)] = &package![
     "_errors",
     "_functions",
     "_guards",
+    "_heap",
     "_held",
     "_judge",
     "_judged",

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from . import _errors, _guards, _own_kernels, _places, _processes, _seeds, _values
+from . import _errors, _guards, _heap, _own_kernels, _places, _processes, _seeds, _values
 from ._arrays import ELEMENTS, Kind, Torch, kind_of
 from ._errors import Refusal
 from ._problems import OfASuite, Problem
@@ -68,6 +68,7 @@ class Judged(Session):
         self.kept: list[Any] = []
         self.shifters: dict[str, Callable[[int], None]] = {}
         self.is_a_row = False
+        self.room = _heap.Room()
 
     def confine(self, filters: list[list[int]]) -> None:
         try:
@@ -153,6 +154,7 @@ class Judged(Session):
         """All that needs none of the next call's secrets."""
         self.setup = setup
         self.before_calls(1)
+        self.room.before_a_call()
         self.shifters = self.subject.weights.state_shifters()
         self.is_a_row = setup["carries_state"] and not self.subject.pass_name
 

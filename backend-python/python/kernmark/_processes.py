@@ -16,11 +16,6 @@ SECCOMP_MODE_FILTER = 2
 LANDLOCK_RESTRICT_SELF = 446
 CAPABILITY_VERSION = 0x20080522
 CAP_DAC_OVERRIDE = 1 << 1
-M_TRIM_THRESHOLD = -1
-M_MMAP_THRESHOLD = -3
-
-# By itself, glibc's malloc raises its threshold up to this, as it sees large blocks freed.
-LARGEST_HEAP_BLOCK = 32 << 20
 
 
 def adopt_orphans() -> None:
@@ -30,17 +25,6 @@ def adopt_orphans() -> None:
 
 def die_with_parent() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
-
-
-def keep_freed_memory() -> None:
-    """Has malloc keep the pages of its heap, and not give them back to the system.
-
-    It gives back only the heap's end, so chance decides whether each call must fault its pages in
-    again. That can double the time in one process and not in the next.
-    """
-    libc = ctypes.CDLL(None)
-    libc.mallopt(M_TRIM_THRESHOLD, -1)
-    libc.mallopt(M_MMAP_THRESHOLD, LARGEST_HEAP_BLOCK)
 
 
 def let_trace(pid: int) -> None:

@@ -25,7 +25,7 @@ import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
-from . import _errors, _libraries, _loading, _processes, _seeds
+from . import _errors, _heap, _libraries, _loading, _processes, _seeds
 from ._judged import Judged
 from ._session import Session
 
@@ -296,7 +296,7 @@ class Server:
         for file in files:
             os.set_inheritable(file, False)
         show_stack_on_request(self.config["folder"])
-        _processes.keep_freed_memory()
+        _heap.keep_freed_memory()
         # Forks share their layout, so each shifts what it allocates from here on.
         shift = [bytearray(random.randrange(1, size)) for size in (512, 512, 4096, 65536)]
 

@@ -264,3 +264,18 @@ return right(x)";
     let run = judge(&folder, &[("frees", "import resource", forward)], "--verify-only", 0);
     assert_eq!(row(&run, "frees")["verification"], "passed", "{run}");
 }
+
+#[test]
+fn the_calls_after_the_first_find_their_pages_faulted_in() {
+    let Some(folder) = folder() else { return };
+    let forward = "
+before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+if len(blocks) < 3:
+    blocks.append(bytearray(20 << 20))
+faults = resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+assert len(blocks) == 1 or faults < 10, f'{faults} page faults'
+return right(x)";
+    let grows = ("grows", "import resource\nblocks = []", forward);
+    let run = judge(&folder, &[grows], "--verify-only", 0);
+    assert_eq!(row(&run, "grows")["verification"], "passed", "{run}");
+}
