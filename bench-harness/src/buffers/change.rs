@@ -33,9 +33,10 @@ pub enum Change {
     Shift {
         seed: u64,
     },
-    /// In about one element of four, makes a zero a one and anything else a zero. It is for any type.
+    /// In about one element in so many, makes a zero a one and anything else a zero. It is for any type.
     Toggle {
         seed: u64,
+        one_in: u64,
     },
     Add(f64),
     /// Scales each element by so much as one in that many reaches, up to `most`. So a few outweigh the
@@ -82,9 +83,10 @@ pub enum Change {
         most: u64,
         below: f64,
     },
-    /// Has about half of all pairs of neighbours change places.
+    /// Has about one pair of neighbours in so many change places.
     Swap {
         seed: u64,
+        one_in: u64,
     },
 }
 
@@ -97,12 +99,12 @@ impl Change {
         | Self::Stripes { seed, .. }
         | Self::Peaks { seed, .. }
         | Self::Shift { seed }
-        | Self::Toggle { seed }
+        | Self::Toggle { seed, .. }
         | Self::Lower { seed, .. }
         | Self::HeavyTail { seed, .. }
         | Self::Slope { seed, .. }
         | Self::Thin { seed, .. }
-        | Self::Swap { seed } = self
+        | Self::Swap { seed, .. } = self
         {
             *seed = new;
         }
@@ -155,9 +157,9 @@ impl Change {
                     if is_raised { element.encode(value + height) } else { bits }
                 })
             }
-            Self::Toggle { seed } => map(element, first, bytes, |index, bits| {
+            Self::Toggle { seed, one_in } => map(element, first, bytes, |index, bits| {
                 let other = element.encode(f64::from(element.decode(bits) == 0.0));
-                if random(seed, index).is_multiple_of(4) { other } else { bits }
+                if random(seed, index).is_multiple_of(one_in) { other } else { bits }
             }),
             Self::Add(term) => {
                 map(element, first, bytes, |_, bits| element.encode(element.decode(bits) + term));
@@ -192,10 +194,10 @@ impl Change {
                     }
                 })
             }
-            Self::Swap { seed } => {
+            Self::Swap { seed, one_in } => {
                 let pairs = bytes.chunks_exact_mut(2 * element.size());
                 for (index, pair) in (first / 2..).zip(pairs) {
-                    if random(seed, index).is_multiple_of(2) {
+                    if random(seed, index).is_multiple_of(one_in) {
                         pair.rotate_left(element.size());
                     }
                 }

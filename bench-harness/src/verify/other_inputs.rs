@@ -88,6 +88,11 @@ impl Finder<'_, '_> {
                 .partition(|own| own.is_constant);
         let is_state = |input: &&FloatInput| case.buffers[input.id].role == Role::InOut;
         let (states, weights): (Vec<_>, Vec<_>) = constant.iter().partition(is_state);
+        // A suite with a rule of its own has said what its inputs are.
+        let is_strict = !case.policy.is_trusted && case.policy.disagreement == Disagreement::Wrong;
+        if is_strict {
+            self.constants_nearly_as_usual(&writes)?;
+        }
         self.other_weights(&weights)?;
         if case.policy.carries_state {
             let setup = CheckSetup { carries_state: true, ..self.verifier.first().setup };
@@ -113,8 +118,7 @@ impl Finder<'_, '_> {
         if !case.policy.is_trusted {
             self.spikes(&varied)?;
         }
-        // A suite with a rule of its own has said what its inputs are.
-        if !case.policy.is_trusted && case.policy.disagreement == Disagreement::Wrong {
+        if is_strict {
             self.past_guards(&varied, &signs)?;
             self.heavy_tails(&varied)?;
             self.slopes(&varied)?;

@@ -26,6 +26,13 @@ const NOT_FINITE: usize = 16;
 /// Past so many constant inputs, several share a trial.
 const MOST_CONSTANT_TRIALS: usize = 6;
 
+/// Where a constant input is changed in only a few elements: how many, and by what factor if it holds floats.
+const FEW_ELEMENTS: usize = 8;
+const FEW_FACTOR: f64 = 8.0;
+
+/// A smaller constant input has no trial of that kind. The usual one leaves little of it as it was.
+const LARGE_CONSTANT: usize = 256;
+
 /// An additive mask hides an element with a number below this.
 const MASKED: f64 = -1e3;
 
@@ -109,16 +116,8 @@ impl Finder<'_, '_> {
     /// An input that is the same under every seed could be ignored: a mask, a table, lengths or a number.
     /// `tried` have had their trial.
     pub(super) fn other_constants(&mut self, writes: &Writes, tried: &[BufferId]) -> Result<()> {
-        let (buffers, inputs) = (&self.verifier.case.buffers, &self.verifier.inputs);
-        let mut all = Vec::new();
-        for (id, contents) in writes {
-            let is_constant = buffers[*id].is_input() && !inputs.varies(*id);
-            if is_constant && !tried.contains(id) && buffers[*id].byte_len() > 0 {
-                let values = sample(contents, &buffers[*id], &self.host.shared)?;
-                let values: Vec<_> = values.into_iter().map(|(_, value)| value).collect();
-                all.push((*id, changes_for(&buffers[*id], &values, self.seed("constant", *id))));
-            }
-        }
+        let mut all = self.constants(writes)?;
+        all.retain(|(id, _)| !tried.contains(id));
         for some in all.chunks(all.len().div_ceil(MOST_CONSTANT_TRIALS).max(1)) {
             let when = format!("with other values in {}", self.names(some.iter().map(|own| own.0)));
             for choice in 0..some.iter().map(|(_, own)| own.len()).max().unwrap_or(0) {
@@ -129,6 +128,43 @@ impl Finder<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Code may keep what it has worked out from a constant input, but must see any change to that input.
+    /// This trial must follow a call on the usual inputs, since code may keep only the last.
+    pub(super) fn constants_nearly_as_usual(&mut self, writes: &Writes) -> Result<()> {
+        let mut changes = Changes::new();
+        for (id, choices) in self.constants(writes)? {
+            let count: usize = self.verifier.case.buffers[id].shape.iter().product();
+            let one_in = (count / FEW_ELEMENTS) as u64;
+            let change = match choices[0] {
+                _ if count < LARGE_CONSTANT => continue,
+                Change::Shift { seed } => Change::ScaleSome { factor: FEW_FACTOR, seed, one_in },
+                Change::Toggle { seed, .. } => Change::Toggle { seed, one_in },
+                Change::Swap { seed, .. } => Change::Swap { seed, one_in: one_in / 2 },
+                _ => continue,
+            };
+            changes.push((id, change));
+        }
+        if !changes.is_empty() {
+            let names = self.names(changes.iter().map(|own| own.0));
+            self.try_outside(format!("with other values in a few elements of {names}"), changes)?;
+        }
+        Ok(())
+    }
+
+    /// The inputs that are the same under every seed, each with [`changes_for`] it.
+    fn constants(&self, writes: &Writes) -> Result<Vec<(BufferId, Vec<Change>)>> {
+        let (buffers, inputs) = (&self.verifier.case.buffers, &self.verifier.inputs);
+        let mut all = Vec::new();
+        for (id, contents) in writes {
+            if buffers[*id].is_input() && !inputs.varies(*id) && buffers[*id].byte_len() > 0 {
+                let values = sample(contents, &buffers[*id], &self.host.shared)?;
+                let values: Vec<_> = values.into_iter().map(|(_, value)| value).collect();
+                all.push((*id, changes_for(&buffers[*id], &values, self.seed("constant", *id))));
+            }
+        }
+        Ok(all)
     }
 }
 
@@ -154,7 +190,7 @@ fn changes_for(buffer: &Buffer, values: &[f64], seed: u64) -> Vec<Change> {
     }
     let is_of_a_mask = |value: &f64| *value == 0.0 || *value == 1.0 || *value < MASKED;
     if is_named_a_mask(buffer) || values.iter().all(is_of_a_mask) {
-        return vec![Change::Toggle { seed }];
+        return vec![Change::Toggle { seed, one_in: 4 }];
     }
     if is_float {
         return vec![Change::Shift { seed }];
@@ -168,6 +204,6 @@ fn changes_for(buffer: &Buffer, values: &[f64], seed: u64) -> Vec<Change> {
         // Offsets, which keep their order and their ends.
         Change::Lower { seed, most: (least_gap / 2.0) as u64, below: last }
     } else {
-        Change::Swap { seed }
+        Change::Swap { seed, one_in: 2 }
     }]
 }

@@ -169,6 +169,25 @@ fn an_input_that_is_the_same_under_every_seed_gets_other_values() {
 }
 
 #[test]
+fn what_is_kept_of_a_constant_input_must_follow_each_of_its_elements() {
+    let keeps_the_last = "
+key = mask.flatten()[:16].tolist()
+if self.kept is None or self.kept[0] != key:
+    self.kept = key, mask.clone()
+mask = self.kept[1]
+";
+    for (constant, reference) in [
+        ("torch.linspace(1, 2, 1 << 18).view(-1, 64)", "return x @ mask.T"),
+        ("torch.ones(4096, 64).tril()", "return x @ mask.T"),
+        ("torch.arange(1 << 18) % 16", "return x[:, 0][mask].exp()"),
+    ] {
+        let problem = ["pass", &format!("{X}, {constant}"), reference];
+        let cheat = format!("{keeps_the_last}{reference}");
+        assert_all_wrong(&[(problem, &cheat, "in a few elements of `mask`")]);
+    }
+}
+
+#[test]
 fn a_guard_that_the_usual_trials_never_reach_cannot_be_left_out() {
     let plain = "return x * 2";
     assert_all_wrong(&[
