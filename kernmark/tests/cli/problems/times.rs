@@ -171,5 +171,5 @@ fn the_first_call_of_a_model_that_is_slow_to_build_is_no_trial_s_time() {
         "if self.kept is None: time.sleep(0.1); self.kept = self.w.clone()\nreturn x * self.kept";
     let run = judge_forwards(&folder, problem, &[("lazy", lazy)], "", 0);
     let comparison = comparison_of(&run, "lazy");
-    assert!(comparison["ratio"].as_f64().unwrap() < 1.0, "{comparison}");
+    assert_eq!(comparison["verdict"], "faster", "{comparison}");
 }
