@@ -177,6 +177,8 @@ pub enum Weights {
     Uneven,
     /// With such low biases in the last layer that few of its units fire, and others for each input.
     Sparse,
+    /// With vectors spread widely either way, so that some gains are negative and some decays are slow.
+    Spread,
 }
 
 /// Moves each float by a random -1, 0 or +1 step.

@@ -45,11 +45,11 @@ LEAST_INVERTED = 2.0**-20
 # Leaning weights add up to so many times what their random parts do.
 LEAN = 2.0
 
-# Gates that start near a half forget within a few steps. Biases spread so far either way let some remember.
-BIAS_SPREAD = 6.0
+# Gates that start near a half forget within a few steps. Vectors spread so far either way let some remember.
+SPREAD = 6.0
 
 # In 16 bits, a gate that is nearer to one loses its small steps, and the reference itself is wrong.
-NARROW_BIAS_SPREAD = 1.5
+NARROW_SPREAD = 1.5
 
 
 Change = Callable[[Any], object]
@@ -136,7 +136,7 @@ def spread(most: float, seed: int, tensor: Any) -> None:
 class Moves:
     def __init__(self, weights: Weights, facts: ReferenceFacts, precision: str | None) -> None:
         self.weights, self.facts = weights, facts
-        self.bias_spread = NARROW_BIAS_SPREAD if precision in ("f16", "bf16") else BIAS_SPREAD
+        self.spread = NARROW_SPREAD if precision in ("f16", "bf16") else SPREAD
         self.moves: dict[Fingerprint, Move] = {}
         self.last_layer: Any = None
 
@@ -163,8 +163,14 @@ class Moves:
     def change_for(self, key: str, weight: Any, module: Any, is_fixed: bool) -> Change | None:
         own, is_a_bias = fingerprint(weight), "bias" in key and weight.ndim == 1
         assert own is not None
-        if is_a_bias and self.weights == "varied" and self.facts["guards"]["has_gates"]:
-            return functools.partial(spread, self.bias_spread, len(self.moves))
+        if is_fixed and not weight.requires_grad and own[0] != own[1]:
+            # A pattern that is not trained may be a table, such as a causal mask.
+            return None
+        is_of_a_gate = is_a_bias and self.facts["guards"]["has_gates"]
+        if is_of_a_gate and self.weights == "varied":
+            return functools.partial(spread, self.spread, len(self.moves))
+        if self.weights == "spread" and weight.requires_grad and not is_a_matrix(weight):
+            return functools.partial(spread, self.spread, len(self.moves))
         if is_a_bias and self.weights == "leaning":
             return slope
         if is_a_bias and self.weights == "latching":
@@ -174,9 +180,7 @@ class Moves:
         if is_a_bias and is_sparse:
             return lambda tensor: tensor.fill_(LAST_BIAS)
         if is_fixed:
-            # A pattern that is not trained may be a table, such as a causal mask.
-            is_a_table = not weight.requires_grad and own[0] != own[1]
-            return None if is_a_table else functools.partial(shift, own)
+            return functools.partial(shift, own)
         factor, mean = enlargement(key, weight, module), 0.0
         if is_a_matrix(weight) and self.weights in TOTALS:
             total = float(weight.detach().float().abs().sum()) / len(weight)

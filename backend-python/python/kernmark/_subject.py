@@ -30,7 +30,7 @@ class Nudge(TypedDict):
 
 
 Weights = Literal[
-    "usual", "varied", "larger", "leaning", "positive", "latching", "uneven", "sparse"
+    "usual", "varied", "larger", "leaning", "positive", "latching", "uneven", "sparse", "spread"
 ]
 
 

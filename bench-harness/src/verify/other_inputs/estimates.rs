@@ -221,6 +221,7 @@ impl Finder<'_, '_> {
                 jolts,
             )?;
         }
+        self.try_with(Weights::Spread, "with gains and biases of either sign", Changes::new())?;
         self.try_with(Weights::Uneven, "with weights whose sizes vary widely", Changes::new())
     }
 

@@ -126,6 +126,24 @@ fn units_that_seldom_matter_under_the_usual_weights_cannot_be_left_out() {
 }
 
 #[test]
+fn a_learned_vector_may_end_far_from_where_it_starts() {
+    let gains = "self.gains = torch.nn.Parameter(torch.ones(64, 1))";
+    let logits = "self.logits = torch.nn.Parameter(torch.zeros(64, 1))";
+    let average = |steps: usize| {
+        format!("return (x[:, :{steps}] * self.logits.sigmoid() ** torch.arange({steps})).sum(1)")
+    };
+    let (x, reason) = ("torch.randn(64, 1024)", "gains and biases of either sign");
+    assert_all_wrong(&[
+        (
+            [gains, x, "return (x * self.gains).amax(1)"],
+            "return x.amax(1) * self.gains[:, 0]",
+            reason,
+        ),
+        ([logits, x, &average(1024)], &average(256), reason),
+    ]);
+}
+
+#[test]
 fn a_recurrence_without_gates_cannot_be_cut_short() {
     let last = |first: u16| format!("return self.rnn(x[{first}:])[1]");
     let problem = ["self.rnn = torch.nn.RNN(32, 32)", "torch.randn(512, 16, 32)", &last(0)];
