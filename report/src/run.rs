@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
             );
         }
         if results.interrupted {
-            all.push("Interrupted: these are the targets that had finished.".into());
+            all.push("Interrupted: only targets that had finished are shown.".into());
         }
         all.extend(suite::headlines(results));
         all.extend(serving::choice(results));
