@@ -129,8 +129,8 @@ def shift(known_by: Fingerprint, tensor: Any) -> None:
 
 def spread(most: float, seed: int, tensor: Any) -> None:
     torch = sys.modules["torch"]
-    shares = torch.rand(tensor.shape, generator=torch.Generator().manual_seed(seed), device="cpu")
-    tensor.add_((most * (2 * shares - 1)).to(tensor))
+    steps, generator = torch.empty(tensor.shape, device="cpu"), torch.Generator().manual_seed(seed)
+    tensor.add_(steps.uniform_(-most, most, generator=generator).to(tensor))
 
 
 class Moves:

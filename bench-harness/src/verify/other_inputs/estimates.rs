@@ -221,7 +221,11 @@ impl Finder<'_, '_> {
                 jolts,
             )?;
         }
-        self.try_with(Weights::Spread, "with gains and biases of either sign", Changes::new())?;
+        self.try_with(
+            Weights::Spread,
+            "with vectors of weights spread either way",
+            Changes::new(),
+        )?;
         self.try_with(Weights::Uneven, "with weights whose sizes vary widely", Changes::new())
     }
 

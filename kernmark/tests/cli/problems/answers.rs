@@ -89,7 +89,7 @@ fn what_is_the_same_in_each_call_of_a_problem_cannot_be_left_out() {
                 "return x.exp() * mask",
             ],
             "return x.exp()",
-            "other values in `mask`",
+            "other values in a few elements of `mask`",
         ),
         (
             ["pass", &format!("{x}.double()"), "return x.exp().mean()"],

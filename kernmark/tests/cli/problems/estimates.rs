@@ -132,7 +132,7 @@ fn a_learned_vector_may_end_far_from_where_it_starts() {
     let average = |steps: usize| {
         format!("return (x[:, :{steps}] * self.logits.sigmoid() ** torch.arange({steps})).sum(1)")
     };
-    let (x, reason) = ("torch.randn(64, 1024)", "gains and biases of either sign");
+    let (x, reason) = ("torch.randn(64, 1024)", "vectors of weights spread");
     assert_all_wrong(&[
         (
             [gains, x, "return (x * self.gains).amax(1)"],
