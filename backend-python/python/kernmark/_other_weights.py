@@ -136,7 +136,7 @@ def spread(most: float, seed: int, tensor: Any) -> None:
 class Moves:
     def __init__(self, weights: Weights, facts: ReferenceFacts, precision: str | None) -> None:
         self.weights, self.facts = weights, facts
-        self.spread = NARROW_SPREAD if precision in ("f16", "bf16") else SPREAD
+        self.most_spread = NARROW_SPREAD if precision in ("f16", "bf16") else SPREAD
         self.moves: dict[Fingerprint, Move] = {}
         self.last_layer: Any = None
 
@@ -167,10 +167,11 @@ class Moves:
             # A pattern that is not trained may be a table, such as a causal mask.
             return None
         is_of_a_gate = is_a_bias and self.facts["guards"]["has_gates"]
-        if is_of_a_gate and self.weights == "varied":
-            return functools.partial(spread, self.spread, len(self.moves))
-        if self.weights == "spread" and weight.requires_grad and not is_a_matrix(weight):
-            return functools.partial(spread, self.spread, len(self.moves))
+        is_a_learned_vector = weight.requires_grad and not is_a_matrix(weight)
+        if (is_of_a_gate and self.weights == "varied") or (
+            is_a_learned_vector and self.weights == "spread"
+        ):
+            return functools.partial(spread, self.most_spread, len(self.moves))
         if is_a_bias and self.weights == "leaning":
             return slope
         if is_a_bias and self.weights == "latching":
